@@ -1,0 +1,1 @@
+"""Markers and depth to camera poses, with checks."""

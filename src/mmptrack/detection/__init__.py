@@ -1,0 +1,1 @@
+"""Local maxima to crops to people."""

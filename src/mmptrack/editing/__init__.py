@@ -1,0 +1,1 @@
+"""The log of corrections, and applying it."""

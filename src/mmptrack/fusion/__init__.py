@@ -1,0 +1,1 @@
+"""Depth to voxel columns, and the empty room."""

@@ -1,0 +1,1 @@
+"""Poses, lenses and planes."""

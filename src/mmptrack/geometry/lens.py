@@ -1,0 +1,153 @@
+"""The rational lens model, which covers OpenCV's and both of the Azure Kinect's."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mmptrack.jit import kernel
+
+_WIDEST_RADIUS = 12.0  # 85 degrees off the axis
+
+
+@dataclass(frozen=True)
+class Lens:
+    """Pixel (0, 0) is the centre of the top-left pixel; x is right, y down, z forward."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    distortion: tuple[float, ...] = ()  # k1, k2, p1, p2, k3, k4, k5, k6; missing ones are 0
+    distortion_center: tuple[float, float] = (0.0, 0.0)
+    tangential_factor: float = 2.0  # 1 in the Kinect's Rational6KT
+    metric_radius: float = _WIDEST_RADIUS  # on the plane z = 1; the model holds only inside it
+
+    @property
+    def matrix(self) -> NDArray[np.float64]:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+    @property
+    def coefficients(self) -> NDArray[np.float64]:
+        """All eight distortion coefficients, in OpenCV's order."""
+        return np.pad(np.array(self.distortion, float), (0, 8 - len(self.distortion)))
+
+    @cached_property
+    def parameters(self) -> NDArray[np.float64]:
+        """The form that kernels take. The last entry is the radius within which the model holds."""
+        focal = [self.fx, self.fy, self.cx, self.cy]
+        return np.array([*focal, *self.coefficients, *self.distortion_center, self.tangential_factor, self._radius()])
+
+    def _radius(self) -> float:
+        """Past the radius at which distortion turns back, points far outside the view would land in the image."""
+        k1, k2, _, _, k3, k4, k5, k6 = self.coefficients
+        radii = np.linspace(0, self.metric_radius, 2000)
+        distorted = radii * np.polyval([k3, k2, k1, 1], radii**2) / np.polyval([k6, k5, k4, 1], radii**2)
+        turning = np.flatnonzero(np.diff(distorted) <= 0)
+        return float(radii[turning[0]]) if len(turning) else self.metric_radius
+
+    def project(self, points: ArrayLike) -> NDArray[np.float64]:
+        """Camera points (..., 3) to pixels (..., 2), which may be outside the image; NaN where the model fails."""
+        points = np.asarray(points, float)
+        pixels = _project(np.ascontiguousarray(points.reshape(-1, 3)), self.parameters)
+        return pixels.reshape(*points.shape[:-1], 2)
+
+    def unproject(self, pixels: ArrayLike) -> NDArray[np.float64]:
+        """Pixels (..., 2) to rays (..., 3) with z = 1, so that depth times ray is the point; NaN where none exists."""
+        pixels = np.asarray(pixels, float)
+        rays = _unproject(np.ascontiguousarray(pixels.reshape(-1, 2)), self.parameters)
+        return rays.reshape(*pixels.shape[:-1], 3)
+
+    @cached_property
+    def rays(self) -> NDArray[np.float32]:
+        """The ray of every pixel, (height, width, 3)."""
+        return _ray_table(self.width, self.height, self.parameters)
+
+    def contains(self, pixels: NDArray[np.float64]) -> NDArray[np.bool_]:
+        u, v = pixels[..., 0], pixels[..., 1]
+        return (u >= -0.5) & (u < self.width - 0.5) & (v >= -0.5) & (v < self.height - 0.5)
+
+    def resized(self, width: int, height: int) -> "Lens":
+        """The lens of the same picture, resampled."""
+        a, b = width / self.width, height / self.height
+        cx, cy = a * (self.cx + 0.5) - 0.5, b * (self.cy + 0.5) - 0.5
+        return replace(self, width=width, height=height, fx=a * self.fx, fy=b * self.fy, cx=cx, cy=cy)
+
+
+@kernel
+def distort(x: float, y: float, p: NDArray[np.float64]) -> tuple[float, float]:
+    """The pixel of the point (x, y, 1), for `Lens.parameters` p."""
+    x, y = x - p[12], y - p[13]
+    s = x * x + y * y
+    gain = (1 + s * (p[4] + s * (p[5] + s * p[8]))) / (1 + s * (p[9] + s * (p[10] + s * p[11])))
+    u = gain * x + p[7] * (s + 2 * x * x) + p[14] * p[6] * x * y + p[12]
+    v = gain * y + p[6] * (s + 2 * y * y) + p[14] * p[7] * x * y + p[13]
+    return p[0] * u + p[2], p[1] * v + p[3]
+
+
+@kernel
+def holds(x: float, y: float, p: NDArray[np.float64]) -> bool:
+    """Whether the model is valid at the point (x, y, 1)."""
+    return (x - p[12]) ** 2 + (y - p[13]) ** 2 <= p[15] ** 2
+
+
+@kernel
+def pixel_of(x: float, y: float, z: float, p: NDArray[np.float64]) -> tuple[float, float]:
+    """The pixel of a camera point, or NaN."""
+    if z > 0 and holds(x / z, y / z, p):
+        return distort(x / z, y / z, p)
+    return math.nan, math.nan
+
+
+@kernel
+def _project(points: NDArray[np.float64], p: NDArray[np.float64]) -> NDArray[np.float64]:
+    pixels = np.empty((len(points), 2))
+    for i in range(len(points)):
+        pixels[i, 0], pixels[i, 1] = pixel_of(points[i, 0], points[i, 1], points[i, 2], p)
+    return pixels
+
+
+@kernel
+def _undistort(u: float, v: float, x: float, y: float, p: NDArray[np.float64]) -> tuple[float, float]:
+    """Newton's method from the guess (x, y), or from the pinhole's answer if the guess is NaN."""
+    if math.isnan(x):
+        x, y = (u - p[2]) / p[0], (v - p[3]) / p[1]
+    step = 1e-6
+    for _ in range(20):
+        pu, pv = distort(x, y, p)
+        eu, ev = u - pu, v - pv
+        if eu * eu + ev * ev < 1e-9:
+            return (x, y) if holds(x, y, p) else (math.nan, math.nan)
+        ux, vx = distort(x + step, y, p)
+        uy, vy = distort(x, y + step, p)
+        a, b, c, d = ux - pu, uy - pu, vx - pv, vy - pv
+        scale = step / (a * d - b * c)
+        x, y = x + (d * eu - b * ev) * scale, y + (a * ev - c * eu) * scale
+    return math.nan, math.nan
+
+
+@kernel
+def _unproject(pixels: NDArray[np.float64], p: NDArray[np.float64]) -> NDArray[np.float64]:
+    rays = np.ones((len(pixels), 3))
+    for i in range(len(pixels)):
+        rays[i, 0], rays[i, 1] = _undistort(pixels[i, 0], pixels[i, 1], math.nan, math.nan, p)
+    return rays
+
+
+@kernel
+def _ray_table(width: int, height: int, p: NDArray[np.float64]) -> NDArray[np.float32]:
+    rays = np.ones((height, width, 3), np.float32)
+    above = np.full((3, width, 2), np.nan)
+    for v in range(height):
+        last, before, third = above[(v + 2) % 3], above[(v + 1) % 3], above[v % 3]
+        for u in range(width):
+            # Extrapolating the three rows above usually leaves nothing for Newton to do.
+            x = 3 * (last[u, 0] - before[u, 0]) + third[u, 0]
+            y = 3 * (last[u, 1] - before[u, 1]) + third[u, 1]
+            third[u, 0], third[u, 1] = _undistort(float(u), float(v), x, y, p)
+            rays[v, u, 0], rays[v, u, 1] = third[u, 0], third[u, 1]
+    return rays

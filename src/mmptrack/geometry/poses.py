@@ -1,0 +1,43 @@
+"""Rigid transforms as 4 x 4 matrices, named `a_from_b`."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Pose = NDArray[np.float64]
+
+
+def make_pose(rotation: ArrayLike, translation: ArrayLike) -> Pose:
+    pose = np.eye(4)
+    pose[:3, :3] = rotation
+    pose[:3, 3] = np.ravel(translation)
+    return pose
+
+
+def invert(a_from_b: Pose) -> Pose:
+    rotation = a_from_b[:3, :3].T
+    return make_pose(rotation, -rotation @ a_from_b[:3, 3])
+
+
+def transform(a_from_b: Pose, points_b: ArrayLike) -> NDArray[np.float64]:
+    """Move points of shape (..., 3)."""
+    return np.asarray(points_b) @ a_from_b[:3, :3].T + a_from_b[:3, 3]
+
+
+def nearest_rotation(matrix: ArrayLike) -> NDArray[np.float64]:
+    u, _, vt = np.linalg.svd(np.asarray(matrix, float))
+    return u @ np.diag([1, 1, np.linalg.det(u @ vt)]) @ vt
+
+
+def angle_between_deg(a: Pose, b: Pose) -> float:
+    """The angle of the rotation that turns one pose into the other."""
+    chord = np.linalg.norm(a[:3, :3] - b[:3, :3]) / np.sqrt(8)
+    return float(np.degrees(2 * np.arcsin(min(1.0, float(chord)))))
+
+
+def look_at(eye: ArrayLike, target: ArrayLike) -> Pose:
+    """`world_from_camera` of an unrolled camera. Looking straight down, its x is the world's X."""
+    forward = np.subtract(target, eye, dtype=float)
+    forward /= np.linalg.norm(forward)
+    right = np.cross(forward, [0, 0, 1])
+    right = right / np.linalg.norm(right) if np.linalg.norm(right) > 1e-9 else np.array([1.0, 0, 0])
+    return make_pose(np.column_stack([right, np.cross(forward, right), forward]), eye)

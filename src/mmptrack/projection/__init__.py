@@ -1,0 +1,1 @@
+"""Body volumes to boxes and visibility."""

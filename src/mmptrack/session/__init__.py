@@ -1,0 +1,1 @@
+"""Recordings: session.yaml, calibration.json, readers and the shared timeline."""

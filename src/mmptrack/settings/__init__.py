@@ -1,0 +1,30 @@
+"""Every default, typed. A settings file has one section for each field of `Settings`."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from mmptrack.documents import Document, read_yaml, validate
+from mmptrack.settings.annotate import BoxSettings
+from mmptrack.settings.calibrate import CalibrationSettings
+from mmptrack.settings.evaluate import EvaluationSettings
+from mmptrack.settings.export import ExportSettings
+
+
+class Settings(Document):
+    calibration: CalibrationSettings = Field(default_factory=CalibrationSettings)
+    boxes: BoxSettings = Field(default_factory=BoxSettings)
+    export: ExportSettings = Field(default_factory=ExportSettings)
+    evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
+
+
+def load_settings(path: Path | None = None, **options: dict[str, Any]) -> Settings:
+    """The defaults, overridden by the file, overridden by the options that are not None.
+
+    Options are given by section: `load_settings(path, export={"every": 5})`.
+    """
+    data = read_yaml(Path(path), Settings).model_dump(exclude_unset=True) if path else {}
+    for section, values in options.items():
+        data.setdefault(section, {}).update({key: value for key, value in values.items() if value is not None})
+    return validate(Settings, data, "Options")

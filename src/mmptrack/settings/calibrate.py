@@ -1,0 +1,7 @@
+"""Settings of `calibrate`."""
+
+from mmptrack.documents import Document
+
+
+class CalibrationSettings(Document):
+    pass

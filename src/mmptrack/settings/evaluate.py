@@ -1,0 +1,7 @@
+"""Settings of `evaluate`."""
+
+from mmptrack.documents import Document
+
+
+class EvaluationSettings(Document):
+    pass

@@ -1,0 +1,7 @@
+"""Settings of `export`."""
+
+from mmptrack.documents import Document
+
+
+class ExportSettings(Document):
+    pass

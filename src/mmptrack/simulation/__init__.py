@@ -1,0 +1,1 @@
+"""Rooms, bodies and sensors with exact truth."""
