@@ -1,0 +1,154 @@
+"""A session's corrected tracks: the automatic result with the log replayed over it."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.annotations.store import Annotations
+from mmptrack.editing.anchored import anchor_edit
+from mmptrack.editing.anchors import Rig, picture_indices
+from mmptrack.editing.edits import Edit
+from mmptrack.editing.log import Entry, Verdict, append, log_lock, read_log
+from mmptrack.editing.tracks import Refusal, Tracks
+from mmptrack.session.session import Session
+
+KEPT_STATES = 12  # undoing further than this replays the log from its start
+
+
+class Outdated(Refusal):
+    """The log has grown since the caller looked, so its ids may now mean other people."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of an entry under the present run."""
+
+    entry: Entry
+    status: Literal["applied", "needless", "lapsed"]
+    reason: str = ""
+    verdict_stands: bool = False
+
+
+@dataclass(frozen=True)
+class Corrected:
+    tracks: Tracks
+    outcomes: tuple[Outcome, ...] = ()
+
+
+class Editor:
+    """The one way in which the shell and the page make edits."""
+
+    def __init__(self, session: Session, annotations: Annotations) -> None:
+        self.session, self.annotations = session, annotations
+        self._start = Corrected(Tracks.automatic(annotations))
+        self._recent: deque[Corrected] = deque(maxlen=KEPT_STATES)
+        self.refresh()
+
+    @cached_property
+    def picture_indices(self) -> dict[str, NDArray[np.int32]]:
+        return picture_indices(self.annotations)
+
+    @cached_property
+    def rig(self) -> Rig:
+        return Rig(self.session, self.annotations, self.picture_indices)
+
+    @property
+    def tracks(self) -> Tracks:
+        return self.corrected.tracks
+
+    def refresh(self) -> None:
+        """Catch up with the log, whoever wrote to it."""
+        log = read_log(self.session.folder)
+        while self._recent and not _leads_to(self._recent[-1], log.done):
+            self._recent.pop()
+        state = self._recent[-1] if self._recent else self._start
+        for entry in log.done[len(state.outcomes) :]:
+            state = self._replay(state, entry)
+            self._recent.append(state)
+        self.log, self.corrected = log, state
+
+    def _replay(self, state: Corrected, entry: Entry) -> Corrected:
+        tracks = state.tracks
+        try:
+            for anchored in entry.edits:
+                for edit in anchored.edits(tracks, self.rig):
+                    tracks = edit.apply(tracks)
+        except Refusal as refusal:
+            return replace(state, outcomes=(*state.outcomes, Outcome(entry, "lapsed", str(refusal))))
+        stands = entry.verdict is not None and self._stands(entry.verdict, tracks)
+        if entry.edits and tracks is state.tracks:
+            outcome = Outcome(entry, "needless", "That is already so.", stands)
+        else:
+            outcome = Outcome(entry, "applied", "", stands)
+        return Corrected(tracks, (*state.outcomes, outcome))
+
+    def _stands(self, verdict: Verdict, tracks: Tracks) -> bool:
+        """Whether the people shown are still linked as they were. If a new run links them otherwise, ask again."""
+        pairs = {(anchor.id, self.rig.person_at(tracks, anchor)) for anchor in verdict.seen}
+        then, now = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
+        return None not in now and len(then) == len(now) == len(pairs)
+
+    def make(
+        self, edits: Sequence[Edit], seen_length: int | None = None, verdict: Verdict | None = None, said: str = ""
+    ) -> Entry:
+        """Make all the edits or none. `seen_length` is the length of the log when the caller chose the ids."""
+        with log_lock(self.session.folder):
+            self._catch_up(seen_length)
+            tracks, anchored = self.tracks, []
+            for edit in edits:
+                result = edit.apply(tracks)
+                anchored.append(anchor_edit(edit, tracks, result, self.rig))
+                tracks = result
+            entry = Entry(said=said or ", ".join(map(str, edits)), edits=tuple(anchored), verdict=verdict)
+            # What is logged must be what later replays give.
+            outcome = self._replay(self.corrected, entry).outcomes[-1]
+            if outcome.status != "applied":
+                raise Refusal(outcome.reason)
+            return self._commit(entry)
+
+    def undo(self, seen_length: int | None = None, with_edits: bool = False) -> Entry:
+        """`with_edits` passes over entries that only answer the queue."""
+        with log_lock(self.session.folder):
+            self._catch_up(seen_length)
+            entries = [entry for entry in self.log.done if entry.edits or not with_edits]
+            if not entries:
+                raise Refusal("There is nothing to undo.")
+            return self._commit(Entry(said=f"undo: {entries[-1].said}", undo=entries[-1].key))
+
+    def redo(self, seen_length: int | None = None) -> Entry:
+        with log_lock(self.session.folder):
+            self._catch_up(seen_length)
+            if not self.log.undone:
+                raise Refusal("There is nothing to redo.")
+            return self._commit(Entry(said=f"redo: {self.log.undone[-1].said}", redo=self.log.undone[-1].key))
+
+    def _catch_up(self, seen_length: int | None) -> None:
+        self.refresh()
+        if seen_length not in (None, self.log.length):
+            raise Outdated("The corrections were changed elsewhere. Look at the tracks as they are now, and try again.")
+
+    def _commit(self, entry: Entry) -> Entry:
+        append(self.session.folder, entry)
+        self.refresh()
+        return entry
+
+    def history(self) -> list[dict[str, str]]:
+        return [
+            {"made": outcome.entry.made, "said": outcome.entry.said, "status": outcome.status, "reason": outcome.reason}
+            for outcome in self.corrected.outcomes
+        ]
+
+    def lapsed(self) -> list[str]:
+        """A sentence for each part of the log that has no effect although it should."""
+        broken = [f"Line {number} is cut short or damaged, and was left out." for number in self.log.broken_lines]
+        lapsed = [outcome for outcome in self.corrected.outcomes if outcome.status == "lapsed"]
+        return broken + [f"No longer applies: {outcome.entry.said}. {outcome.reason}" for outcome in lapsed]
+
+
+def _leads_to(state: Corrected, entries: Sequence[Entry]) -> bool:
+    return [outcome.entry for outcome in state.outcomes] == list(entries[: len(state.outcomes)])

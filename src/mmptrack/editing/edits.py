@@ -1,0 +1,201 @@
+"""The edits as a person asks for them: in ids, frames and world metres. Each is a function of the tracks."""
+
+import unicodedata
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from mmptrack.documents import Document, validate
+from mmptrack.editing import placing
+from mmptrack.editing.tracks import Refusal, Tracks, joined
+
+MAX_NAME_LENGTH = 80
+
+Whole = Annotated[int, Field(ge=0, lt=2**31 - 1)]
+Metres = Annotated[float, Field(ge=-1000, le=1000)]
+
+
+def _check_two(id: int, other: int) -> None:
+    if id == other:
+        raise Refusal(f"Both ids are {id}. Name two different people.")
+
+
+def _one_name(tracks: Tracks, id: int, other: int) -> str:
+    """The name of two people who turn out to be one."""
+    name, other_name = tracks.names.get(id, ""), tracks.names.get(other, "")
+    if name and other_name:
+        raise Refusal(f'{id} is named "{name}" and {other} is named "{other_name}". Clear one of the names first.')
+    return name or other_name
+
+
+class Merge(Document):
+    """`other` becomes `id`."""
+
+    op: Literal["merge"] = "merge"
+    id: Whole
+    other: Whole
+
+    def __str__(self) -> str:
+        return f"merge {self.other} into {self.id}"
+
+    def apply(self, tracks: Tracks) -> Tracks:
+        _check_two(self.id, self.other)
+        rows = joined(tracks[self.id].rows, tracks[self.other].rows)
+        rows = rows.take(np.argsort(rows["frame"], kind="stable"))
+        shared = rows["frame"][1:][np.diff(rows["frame"]) == 0]
+        if len(shared):
+            raise Refusal(
+                f"{self.id} and {self.other} are both present in {len(shared)} of the frames from {shared[0]} to "
+                f"{shared[-1]}, so they cannot be one person. Split, swap or delete that part first."
+            )
+        return tracks.changed({self.id: rows, self.other: rows[:0]}, {self.id: _one_name(tracks, self.id, self.other)})
+
+
+class Split(Document):
+    """From `frame` on, the track is someone new."""
+
+    op: Literal["split"] = "split"
+    id: Whole
+    frame: Whole
+
+    def __str__(self) -> str:
+        return f"split {self.id} at frame {self.frame}"
+
+    def apply(self, tracks: Tracks) -> Tracks:
+        track = tracks[self.id]
+        if not track.first < self.frame <= track.last:
+            raise Refusal(
+                f"{self.id} lasts from frame {track.first} to {track.last}, so a split at {self.frame} "
+                "would leave one part empty."
+            )
+        return tracks.changed({self.id: track.before(self.frame), tracks.next_id: track.since(self.frame)})
+
+
+class Swap(Document):
+    """From `frame` on, each has the other's track. Names stay with the ids."""
+
+    op: Literal["swap"] = "swap"
+    id: Whole
+    other: Whole
+    frame: Whole
+
+    def __str__(self) -> str:
+        return f"swap {self.id} and {self.other} from frame {self.frame}"
+
+    def apply(self, tracks: Tracks) -> Tracks:
+        _check_two(self.id, self.other)
+        one, two = tracks[self.id], tracks[self.other]
+        tracks.check_frame(self.frame)
+        if max(one.last, two.last) < self.frame:
+            raise Refusal(f"Neither {self.id} nor {self.other} appears from frame {self.frame} on.")
+        rows = {
+            self.id: joined(one.before(self.frame), two.since(self.frame)),
+            self.other: joined(two.before(self.frame), one.since(self.frame)),
+        }
+        left = [id for id in rows if len(rows[id])]
+        return tracks.changed(rows, {left[0]: _one_name(tracks, self.id, self.other)} if len(left) == 1 else {})
+
+
+class Delete(Document):
+    """A whole track, or its frames from `first` to `last` inclusive."""
+
+    op: Literal["delete"] = "delete"
+    id: Whole
+    first: Whole | None = None
+    last: Whole | None = None
+
+    def __str__(self) -> str:
+        start = "" if self.first is None else f" from frame {self.first}"
+        end = "" if self.last is None else f" to frame {self.last}"
+        return f"delete {self.id}{start}{end}"
+
+    def span(self, tracks: Tracks) -> tuple[int, int]:
+        track = tracks[self.id]
+        return track.first if self.first is None else self.first, track.last if self.last is None else self.last
+
+    def apply(self, tracks: Tracks) -> Tracks:
+        track, (first, last) = tracks[self.id], self.span(tracks)
+        if not len(track.during(first, last)):
+            raise Refusal(f"{self.id} does not appear from frame {first} to {last}.")
+        return tracks.changed({self.id: joined(track.before(first), track.since(last + 1))})
+
+
+class Position(Document):
+    frame: Whole
+    x_m: Metres
+    y_m: Metres
+    height_m: float | None = Field(None, ge=0.2, le=2.6)  # None keeps the person's height
+
+
+class Place(Document):
+    """Add or move positions; of someone new if `id` is None."""
+
+    op: Literal["place"] = "place"
+    id: Whole | None = None
+    positions: tuple[Position, ...] = Field(min_length=1, max_length=10_000)
+
+    def __str__(self) -> str:
+        first, last = self.positions[0].frame, self.positions[-1].frame
+        frames = f"at frame {first}" if first == last else f"from frame {first} to {last}"
+        return f"place {'someone new' if self.id is None else self.id} {frames}"
+
+    def apply(self, tracks: Tracks) -> Tracks:
+        id = tracks.next_id if self.id is None else self.id
+        track = None if self.id is None else tracks[id]
+        for position in self.positions:
+            tracks.check_frame(position.frame)
+            track = placing.placed(track, position.frame, position.x_m, position.y_m, position.height_m, tracks.fps)
+        assert track is not None
+        placing.check_vacant(tracks, id, track)
+        return tracks.changed({id: track.rows})
+
+
+class Fill(Document):
+    """Interpolate across the gap that holds `frame`."""
+
+    op: Literal["fill"] = "fill"
+    id: Whole
+    frame: Whole
+
+    def __str__(self) -> str:
+        return f"fill the gap in {self.id} at frame {self.frame}"
+
+    def apply(self, tracks: Tracks) -> Tracks:
+        track = tracks[self.id]
+        if len(track.during(self.frame, self.frame)) or not track.first < self.frame < track.last:
+            raise Refusal(f"Frame {self.frame} is not in a gap between two parts of {self.id}.")
+        filled = placing.filled(track, self.frame)
+        placing.check_vacant(tracks, self.id, filled)
+        return tracks.changed({self.id: filled.rows})
+
+
+class Name(Document):
+    """People of one name are one person in every session. An empty name clears it."""
+
+    op: Literal["name"] = "name"
+    id: Whole
+    name: str
+
+    def __str__(self) -> str:
+        return f'name {self.id} "{self.name}"' if self.name else f"clear the name of {self.id}"
+
+    def apply(self, tracks: Tracks) -> Tracks:
+        name = " ".join(unicodedata.normalize("NFC", self.name).split())
+        if len(name) > MAX_NAME_LENGTH or any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+            raise Refusal(f"A name has at most {MAX_NAME_LENGTH} characters, and no control characters.")
+        for other, taken in tracks.names.items():
+            if other != self.id and taken.casefold() == name.casefold():
+                raise Refusal(f'{other} is already named "{taken}". If {self.id} is the same person, merge them.')
+        return tracks.changed({self.id: tracks[self.id].rows}, {self.id: name})
+
+
+Edit = Annotated[Merge | Split | Swap | Delete | Place | Fill | Name, Field(discriminator="op")]
+
+
+class _Asked(Document):
+    edit: Edit
+
+
+def parse_edit(fields: object) -> Edit:
+    return validate(_Asked, {"edit": fields}, "The edit").edit

@@ -1,0 +1,115 @@
+"""`corrections.jsonl`: one JSON object a line, only ever appended to."""
+
+import json
+import os
+import uuid
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import Field
+
+from mmptrack.documents import Document, validate
+from mmptrack.editing.anchored import Anchored
+from mmptrack.editing.anchors import Anchor
+from mmptrack.errors import MmptrackError
+from mmptrack.files import read_text
+
+FILE_NAME = "corrections.jsonl"
+FORMAT_VERSION = 1
+MAX_BYTES = 2**28
+
+
+class Verdict(Document):
+    """A person's answer to an item of the review queue."""
+
+    kind: str
+    answer: Literal["accepted", "dismissed"]
+    at: Anchor
+    seen: tuple[Anchor, ...] = ()  # the people shown, as the answer left them: equal ids mean one person
+
+
+class Entry(Document):
+    """One action: edits that stand or fall together, a verdict, both, or the undoing or redoing of an entry."""
+
+    version: int = FORMAT_VERSION
+    key: str = Field(default_factory=lambda: uuid.uuid4().hex[:12])
+    made: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    said: str  # in the ids and frames of its day, for people to read
+    edits: tuple[Anchored, ...] = ()
+    verdict: Verdict | None = None
+    undo: str | None = None
+    redo: str | None = None
+
+
+class Log:
+    """The entries in force, in order, and the undone ones that may still be redone, the next one last."""
+
+    def __init__(self, lines: Iterable[str], path: Path) -> None:
+        self.done: list[Entry] = []
+        self.undone: list[Entry] = []
+        self.broken_lines: list[int] = []
+        self.length = 0
+        for number, line in enumerate(lines, 1):
+            if not line.strip():
+                continue
+            self.length += 1
+            if (entry := _parse(line, f"{path}, line {number}")) is None:
+                self.broken_lines.append(number)
+            elif entry.undo:
+                _move(entry.undo, self.done, self.undone)
+            elif entry.redo:
+                _move(entry.redo, self.undone, self.done)
+            else:
+                self.done.append(entry)
+                self.undone.clear()
+
+
+def _move(key: str, source: list[Entry], target: list[Entry]) -> None:
+    target.extend(entry for entry in source if entry.key == key)
+    source[:] = [entry for entry in source if entry.key != key]
+
+
+@lru_cache(maxsize=2**14)
+def _parse(line: str, source: str) -> Entry | None:
+    """None for a line that is not JSON, which is what a kill in the middle of a write leaves."""
+    try:
+        data = json.loads(line)
+    except (ValueError, RecursionError):
+        return None
+    if isinstance(data, dict) and isinstance(data.get("version"), int) and data["version"] > FORMAT_VERSION:
+        raise MmptrackError(f"{source} has format {data['version']}, from a newer mmptrack. Upgrade mmptrack.")
+    try:
+        return validate(Entry, data, source)
+    except MmptrackError as error:
+        raise MmptrackError(f"{error}. Repair or remove that line.") from error
+
+
+def read_log(session_folder: Path) -> Log:
+    path = session_folder / FILE_NAME
+    return Log(read_text(path, MAX_BYTES).split("\n") if path.exists() else [], path)
+
+
+def log_lock(session_folder: Path) -> FileLock:
+    """Held from reading the log to appending to it. Rewriting the CSV files is slow, and has a lock of its own."""
+    return FileLock(session_folder.resolve() / ".corrections.lock", is_singleton=True)
+
+
+def append(session_folder: Path, entry: Entry) -> None:
+    """Returns once the entry is on the disk."""
+    fields = {name: value for name, value in entry.model_dump(mode="json").items() if value not in (None, [])}
+    with (session_folder / FILE_NAME).open("ab+") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
+        unfinished = file.read(1) not in (b"", b"\n")
+        file.write(b"\n" * unfinished + json.dumps(fields).encode() + b"\n")
+        file.flush()
+        os.fsync(file.fileno())
+    if hasattr(os, "O_DIRECTORY"):  # a new file's name is durable only once its folder is
+        folder = os.open(session_folder, os.O_DIRECTORY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

@@ -1,0 +1,79 @@
+"""Positions given by hand, and the frames between them."""
+
+import numpy as np
+
+from mmptrack.annotations.automatic import PERSON
+from mmptrack.editing.tracks import INTERPOLATED, PLACED, Refusal, Rows, Track, Tracks, floor_m, joined
+
+BRIDGE_S = 5.0  # a placed position is joined to the track across a gap this long
+EASE_S = 0.5  # a move fades out over this time on either side
+USUAL_HEIGHT_M = 1.7
+SAME_PLACE_M = 0.2
+
+
+def _between(start: Rows, end: Rows) -> Rows:
+    """The rows strictly between two single rows, on a straight line, each with the nearer end's shape."""
+    ends = joined(start, end)
+    frames = np.arange(ends["frame"][0] + 1, ends["frame"][1])
+    rows = ends.take((frames > ends["frame"].mean()).astype(int))
+    for column in ("x_m", "y_m", "height_m"):
+        rows[column] = np.interp(frames, ends["frame"], ends[column])
+    rows["frame"], rows["id"], rows["score"] = frames, INTERPOLATED, np.nan
+    return rows
+
+
+def filled(track: Track, frame: int) -> Track:
+    before, after = track.before(frame), track.since(frame)
+    return Track(joined(before, _between(before[-1:], after[:1]), after))
+
+
+def _side(rows: Rows, key: Rows, shift_m: np.ndarray | None, fps: float) -> Rows:
+    """The rows on one side of a placed position, nearest first, made to meet it."""
+    away = np.abs(rows["frame"] - key["frame"][0])
+    bridge = max(BRIDGE_S * fps, 1)
+    keys = np.flatnonzero((rows["id"] == PLACED) & (away <= bridge))
+    if len(keys) or (len(rows) and shift_m is None and away[0] <= bridge):
+        kept = rows[keys[0] :] if len(keys) else rows
+        nearest = kept[:1]
+        line = _between(key, nearest) if nearest["frame"] > key["frame"] else _between(nearest, key)[::-1]
+        return joined(line, kept)
+    if shift_m is None:
+        return rows
+    rows, share = joined(rows), np.maximum(1 - away / (EASE_S * fps), 0)
+    rows["x_m"] += share * shift_m[0]
+    rows["y_m"] += share * shift_m[1]
+    return rows
+
+
+def placed(track: Track | None, frame: int, x_m: float, y_m: float, height_m: float | None, fps: float) -> Track:
+    """The track with this position in it.
+
+    It runs straight to other placed positions within BRIDGE_S. Otherwise an added position is joined to the rest of
+    the track within that time, and a moved one takes its neighbours along, less and less.
+    """
+    if track is None:
+        track, key = Track(np.empty(0, PERSON)), np.zeros(1, PERSON)
+        key["height_m"], key["shape"] = USUAL_HEIGHT_M, -1
+    else:
+        key = track.rows.take([np.abs(track.frames - frame).argmin()])
+    shift_m = np.array([x_m, y_m]) - floor_m(key)[0] if len(track.during(frame, frame)) else None
+    key["frame"], key["id"], key["score"], key["x_m"], key["y_m"] = frame, PLACED, np.nan, x_m, y_m
+    if height_m is not None:
+        key["height_m"] = height_m
+    reach = int(BRIDGE_S * fps) + 1
+    before = _side(track.during(frame - reach, frame - 1)[::-1], key, shift_m, fps)[::-1]
+    after = _side(track.during(frame + 1, frame + reach), key, shift_m, fps)
+    return Track(joined(track.before(frame - reach), before, key, after, track.since(frame + reach + 1)))
+
+
+def check_vacant(tracks: Tracks, id: int, track: Track) -> None:
+    """Refuse a track whose new frames mostly repeat someone else's."""
+    added = track.rows[~np.isin(track.frames, tracks[id].frames)] if id in tracks.by_id else track.rows
+    if not len(added):
+        return
+    others = tracks.people(added["frame"][0], added["frame"][-1])
+    others = others[(others["id"] != id) & np.isin(others["frame"], added["frame"])]
+    apart_m = floor_m(others) - floor_m(added)[np.searchsorted(added["frame"], others["frame"])]
+    taken = others[np.linalg.norm(apart_m, axis=1) < SAME_PLACE_M]
+    if len(taken) > len(added) / 2:
+        raise Refusal(f"{taken['id'][0]} is already in that place at frame {taken['frame'][0]}.")

@@ -1,0 +1,134 @@
+"""People's tracks as immutable values, so that an edit shares every track that it leaves alone."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.annotations.automatic import PERSON
+from mmptrack.annotations.store import Annotations
+from mmptrack.errors import MmptrackError
+
+Rows = NDArray[np.void]
+
+INTERPOLATED, PLACED = 0, -1
+"""What stands in a row's `id` field when an edit made the row."""
+
+
+class Refusal(MmptrackError):
+    """An edit that cannot be made to these tracks. The message is the reason."""
+
+
+def joined(*parts: Rows) -> Rows:
+    """PERSON rows end to end. As plain bytes they are copied many times faster than field by field."""
+    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(PERSON)
+
+
+def floor_m(rows: Rows) -> NDArray[np.float64]:
+    return np.stack([rows["x_m"], rows["y_m"]], axis=-1).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    """One person's PERSON rows by frame. Their `id` field keeps the tracker's id, whoever they now belong to."""
+
+    rows: Rows
+
+    @cached_property
+    def frames(self) -> NDArray[np.int32]:
+        return np.ascontiguousarray(self.rows["frame"])
+
+    @cached_property
+    def first(self) -> int:
+        return int(self.rows["frame"][0])
+
+    @cached_property
+    def last(self) -> int:
+        return int(self.rows["frame"][-1])
+
+    @cached_property
+    def visits(self) -> NDArray[np.int32]:
+        """The first and last frame of each unbroken stretch, (n, 2)."""
+        breaks = np.flatnonzero(np.diff(self.frames) > 1)
+        return np.column_stack([self.frames[np.r_[0, breaks + 1]], self.frames[np.r_[breaks, -1]]])
+
+    def _index(self, frame: int) -> int:
+        # A key of the array's own type saves NumPy from converting the whole array.
+        return int(self.frames.searchsorted(np.int32(frame)))
+
+    def before(self, frame: int) -> Rows:
+        return self.rows[: self._index(frame)]
+
+    def since(self, frame: int) -> Rows:
+        return self.rows[self._index(frame) :]
+
+    def during(self, first: int, last: int) -> Rows:
+        return self.rows[self._index(first) : self._index(last + 1)]
+
+    def visit_at(self, frame: int) -> tuple[int, int]:
+        """The stretch that holds this frame, or else the next one, or else the last."""
+        first, last = self.visits[min(int(np.searchsorted(self.visits[:, 1], frame)), len(self.visits) - 1)]
+        return int(first), int(last)
+
+
+@dataclass(frozen=True, eq=False)
+class Tracks:
+    """Everyone in a session, by id."""
+
+    fps: float
+    frames: range
+    by_id: Mapping[int, Track]
+    next_id: int  # ids are never used twice
+    names: Mapping[int, str] = field(default_factory=dict)
+
+    @staticmethod
+    def of_rows(people: Rows, fps: float, frames: range) -> "Tracks":
+        rows = people.take(np.argsort(people["id"], kind="stable"))
+        parts = np.split(rows, np.flatnonzero(np.diff(rows["id"])) + 1) if len(rows) else []
+        by_id = {int(part["id"][0]): Track(part) for part in parts}
+        return Tracks(fps, frames, by_id, max(by_id, default=0) + 1)
+
+    @staticmethod
+    def automatic(annotations: Annotations) -> "Tracks":
+        summary = annotations.summary
+        return Tracks.of_rows(annotations.automatic.people, summary.fps, range(summary.first_frame, summary.end_frame))
+
+    def __getitem__(self, id: int) -> Track:
+        if id not in self.by_id:
+            raise Refusal(f"Nobody has the id {id}.")
+        return self.by_id[id]
+
+    def count(self, seconds: float) -> int:
+        """That time in frames; at least one."""
+        return max(1, round(seconds * self.fps))
+
+    def check_frame(self, frame: int) -> None:
+        if frame not in self.frames:
+            raise Refusal(
+                f"Frame {frame} is outside the annotated frames, {self.frames.start} to {self.frames.stop - 1}."
+            )
+
+    def people(self, first: int | None = None, last: int | None = None) -> Rows:
+        """PERSON rows under their present ids, by frame and then id: of all frames, or of first to last."""
+        first = self.frames.start if first is None else first
+        last = self.frames.stop - 1 if last is None else last
+        ids = sorted(id for id, track in self.by_id.items() if track.first <= last and track.last >= first)
+        parts = [self.by_id[id].during(first, last) for id in ids]
+        rows = joined(np.empty(0, PERSON), *parts)
+        rows["id"] = np.repeat(ids, [len(part) for part in parts])
+        return rows if first == last else rows.take(np.argsort(rows["frame"], kind="stable"))
+
+    def at(self, frame: int) -> Rows:
+        return self.people(frame, frame)
+
+    def changed(self, rows_by_id: Mapping[int, Rows], names: Mapping[int, str] | None = None) -> "Tracks":
+        """With these people's rows replaced. Someone left without rows is gone, and so is their name."""
+        by_id = dict(self.by_id)
+        for id, rows in rows_by_id.items():
+            by_id[id] = Track(rows)
+            if not len(rows):
+                del by_id[id]
+        names = {id: name for id, name in {**self.names, **(names or {})}.items() if name and id in by_id}
+        return replace(self, by_id=by_id, names=names, next_id=max(self.next_id, max(rows_by_id, default=0) + 1))
