@@ -6,9 +6,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-SLICES, DIRECTIONS = 12, 16
-"""A shape is how far, in centimetres, each of a body's slices reaches in each direction: int8 (SLICES, DIRECTIONS)."""
-
 BANDS, LOOK_VALUES = 5, 9
 
 PERSON = np.dtype(
@@ -22,6 +19,7 @@ PERSON = np.dtype(
         ("shape", "i4"),  # a row of `shapes`, which is stretched to `height_m`; -1 for an average standing figure
         ("shape_dx_m", "f4"),  # where the shape's origin lies, from (x_m, y_m)
         ("shape_dy_m", "f4"),
+        ("base_m", "f4"),  # the lowest point of the body: 0 unless it lies or sits on something
     ]
 )
 
@@ -49,7 +47,7 @@ class Automatic:
     """Rows are in order of frame, then id."""
 
     people: NDArray[np.void]
-    shapes: NDArray[np.int8]
+    shapes: NDArray[np.int8]  # (n, SLICES, DIRECTIONS), as `geometry.shapes` defines them
     looks: NDArray[np.void]
     joins: NDArray[np.void]
     rejected: NDArray[np.void]

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from mmptrack.documents import Document, read_yaml, validate
-from mmptrack.settings.annotate import BoxSettings
+from mmptrack.settings.annotate import BoxSettings, DetectionSettings, TrackingSettings
 from mmptrack.settings.calibrate import CalibrationSettings
 from mmptrack.settings.evaluate import EvaluationSettings
 from mmptrack.settings.export import ExportSettings
@@ -14,6 +14,8 @@ from mmptrack.settings.export import ExportSettings
 
 class Settings(Document):
     calibration: CalibrationSettings = Field(default_factory=CalibrationSettings)
+    detection: DetectionSettings = Field(default_factory=DetectionSettings)
+    tracking: TrackingSettings = Field(default_factory=TrackingSettings)
     boxes: BoxSettings = Field(default_factory=BoxSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)

@@ -1,5 +1,6 @@
 """Settings of `annotate`."""
 
+from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
@@ -7,6 +8,24 @@ from pydantic import Field
 from mmptrack.documents import Document
 
 
+class DetectionSettings(Document):
+    weights: Path | None = None  # the shipped ones by default
+    device: Literal["cpu", "cuda"] = "cpu"
+    range_m: float = Field(10.0, ge=1, le=30)
+    room_samples: int = Field(24, ge=1, le=200)
+    color_interval_s: float = Field(0.25, ge=0, le=60)  # between colour pictures decoded, over the whole rig
+
+
+class TrackingSettings(Document):
+    offline: bool = True  # false leaves the Hungarian pass alone, as in the paper
+    min_score: float = Field(0.5, ge=0.2, lt=1)
+    max_speed_m_s: float = Field(4.0, gt=0, le=20)
+    lifetime_s: float = Field(0.7, ge=0, le=60)  # how long the Hungarian pass waits for a lost person
+    max_gap_s: float = Field(2.0, ge=0, le=60)  # the longest gap that is filled
+    smoothing_s: float = Field(0.1, ge=0, le=2)
+    min_join_confidence: float = Field(0.75, ge=0.5, le=1)
+
+
 class BoxSettings(Document):
     volume: Literal["body", "cube"] = "body"
-    cube_side_m: float = Field(1.0, gt=0, le=5)
+    cube_side_m: float = Field(1.0, gt=0, le=2.5)

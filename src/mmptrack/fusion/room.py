@@ -1,0 +1,104 @@
+"""The empty room: what each depth camera sees when nothing is in the way."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.fusion.voxels import Columns, DepthView, Grid, voxelise
+from mmptrack.jit import kernel
+
+if TYPE_CHECKING:
+    from mmptrack.session.camera import DepthStream
+
+FLYING_JUMP = 0.03  # as a share of the depth
+_SEEN_SHARE = 0.2  # a surface is the room's if it shows in this share of the samples, and nothing behind it does
+_NO_LIMIT = np.iinfo(np.uint16).max
+
+
+@dataclass(frozen=True)
+class Background:
+    """In the sensor's units. A reading from `near` to `far` shows the room unchanged."""
+
+    depth: NDArray[np.uint16]  # 0 where the room gives no reading
+    near: NDArray[np.uint16]
+    far: NDArray[np.uint16]
+
+
+def sample_depth(stream: "DepthStream", indices: Iterable[int]) -> NDArray[np.uint16]:
+    """Those pictures, (n, height, width); a damaged one has no readings."""
+    indices = list(indices)
+    samples = np.zeros((len(indices), stream.lens.height, stream.lens.width), np.uint16)
+    for sample, index in zip(samples, indices, strict=True):
+        if (depth := stream.read(index)) is not None:
+            sample[:] = depth
+    return samples
+
+
+def empty_depth(samples: NDArray[np.uint16], unit_m: float) -> Background:
+    """People only ever hide the room, so it is the farthest surface that each pixel shows often."""
+    depth, tolerance = _farthest_surface(samples, max(1, round(_SEEN_SHARE * len(samples))), np.float32(unit_m))
+    # Outlines flicker between the surfaces on either side, so a pixel may also read what a neighbour does.
+    square = np.ones((3, 3), np.uint8)
+    near = cv2.erode(np.where(depth > 0, cv2.subtract(depth, tolerance).clip(1), _NO_LIMIT), square)
+    return Background(depth, near, cv2.dilate(cv2.add(depth, tolerance), square))
+
+
+@kernel
+def _farthest_surface(
+    samples: NDArray[np.uint16], rank: int, unit_m: np.float32
+) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
+    """Loops run along rows, without branches, so that they compile to vector instructions."""
+    count, height, width = samples.shape
+    depth, tolerance = np.zeros((height, width), np.uint16), np.zeros((height, width), np.uint16)
+    zero, one = np.float32(0), np.float32(1)
+    for v in range(height):
+        farthest = np.zeros((rank, width), np.uint16)
+        for n in range(count):
+            carried = samples[n, v].copy()
+            for r in range(rank):
+                row = farthest[r]
+                for u in range(width):
+                    row[u], carried[u] = max(row[u], carried[u]), min(row[u], carried[u])
+        guess = farthest[rank - 1].astype(np.float32)
+        reach = np.float32(0.05) / unit_m + np.float32(0.005) * unit_m * guess * guess
+        seen, holes = np.zeros(width, np.float32), np.zeros(width, np.float32)
+        total, squares = np.zeros(width, np.float32), np.zeros(width, np.float32)
+        for n in range(count):
+            row = samples[n, v]
+            for u in range(width):
+                error = np.float32(row[u]) - guess[u]
+                weight = one if abs(error) <= reach[u] else zero
+                seen[u] += weight
+                total[u] += weight * error
+                squares[u] += weight * error * error
+                holes[u] += one if row[u] == 0 else zero
+        for u in range(width):
+            if guess[u] > 0 and 2 * seen[u] >= holes[u]:
+                mean = total[u] / seen[u]
+                spread = np.sqrt(max(zero, squares[u] / seen[u] - mean * mean))
+                depth[v, u] = guess[u] + mean + 0.5
+                tolerance[v, u] = min(0.03 / unit_m + 0.01 * guess[u] + 3 * spread, _NO_LIMIT)
+    return depth, tolerance
+
+
+@dataclass(frozen=True)
+class Room:
+    grid: Grid
+    views: Sequence[DepthView]
+    backgrounds: Sequence[Background]
+    columns: Columns
+    witnesses: Sequence[NDArray[np.bool_]]  # for each voxel, one pixel that tells whether it is still there
+
+    @staticmethod
+    def build(views: Sequence[DepthView], backgrounds: Sequence[Background], range_m: float) -> "Room":
+        grid = Grid.covering(views, range_m)
+        columns = grid.columns()
+        witnesses = [
+            voxelise(background.depth, view, grid, columns, FLYING_JUMP)
+            for view, background in zip(views, backgrounds, strict=True)
+        ]
+        return Room(grid, views, backgrounds, columns, witnesses)

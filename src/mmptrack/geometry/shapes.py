@@ -1,0 +1,68 @@
+"""A body's volume, as a stack of convex slices from its lowest point to its highest.
+
+A slice is given by its reach: how far it extends from the body's floor point in each of a fan of directions.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.jit import kernel
+
+SLICES, DIRECTIONS = 12, 16
+_ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
+COS, SIN = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
+RINGS = SLICES + 2
+
+_FIGURE_CM = np.array([18, 15, 15, 16, 18, 21, 22, 21, 21, 20, 11, 9])
+FIGURE = np.repeat(_FIGURE_CM[:, None], DIRECTIONS, axis=1).astype(np.int8)
+"""Someone standing, averaged over all headings."""
+
+
+def pack(reach_m: NDArray[np.floating]) -> NDArray[np.int8]:
+    """The stored form: whole centimetres."""
+    return np.rint(reach_m * 100).clip(-127, 127).astype(np.int8)
+
+
+def reach_of(points: NDArray[np.floating], base_m: float, height_m: float) -> NDArray[np.float32]:
+    """The slices round surface points (n, 3) given from the floor point. An empty slice copies the nearest."""
+    slices = ((points[:, 2] - base_m) / (height_m - base_m) * SLICES).astype(int).clip(0, SLICES - 1)
+    along = points[:, :2] @ np.array([COS, SIN])
+    filled = np.unique(slices)
+    nearest = filled[np.abs(filled - np.arange(SLICES)[:, None]).argmin(axis=1)]
+    return np.array([along[slices == s].max(axis=0) for s in nearest], np.float32)
+
+
+@kernel
+def slice_at(z_m: float, base_m: float, height_m: float) -> int:
+    return min(max(int((z_m - base_m) / (height_m - base_m) * SLICES), 0), SLICES - 1)
+
+
+@kernel
+def outside_m(reach_m: NDArray[np.float32], base_m: float, height_m: float, x: float, y: float, z: float) -> float:
+    """About how far a point, given from the floor point, lies outside the volume; negative inside."""
+    s = slice_at(z, base_m, height_m)
+    excess = max(z - height_m, base_m - z)
+    for k in range(DIRECTIONS):
+        excess = max(excess, x * COS[k] + y * SIN[k] - reach_m[s, k])
+    return excess
+
+
+@kernel
+def rings_of(shape: NDArray[np.int8], x_m: float, y_m: float, base_m: float, height_m: float) -> NDArray[np.float64]:
+    """The volume's surface in the world, (RINGS, DIRECTIONS, 3): the soles, the middle of each slice, the crown."""
+    rings = np.empty((RINGS, DIRECTIONS, 3))
+    for s in range(SLICES):
+        for k in range(DIRECTIONS):
+            # A convex outline touches its tangent at the derivative of its reach.
+            out = shape[s, k] / 100
+            side = (float(shape[s, (k + 1) % DIRECTIONS]) - shape[s, k - 1]) / (200 * SIN[1])
+            rings[s + 1, k, 0] = x_m + out * COS[k] - side * SIN[k]
+            rings[s + 1, k, 1] = y_m + out * SIN[k] + side * COS[k]
+            rings[s + 1, k, 2] = base_m + (s + 0.5) / SLICES * (height_m - base_m)
+    for end, source, scale, z in ((0, 1, 0.85, base_m + 0.01), (RINGS - 1, SLICES, 0.45, height_m - 0.005)):
+        for axis in range(2):
+            center = rings[source, :, axis].mean()
+            for k in range(DIRECTIONS):
+                rings[end, k, axis] = center + scale * (rings[source, k, axis] - center)
+        rings[end, :, 2] = z
+    return rings
