@@ -1,0 +1,77 @@
+"""Where cameras go."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.poses import Pose, look_at, make_pose
+from mmptrack.simulation.layout import cell_centres
+from mmptrack.simulation.render import Scene, View
+from mmptrack.simulation.rooms import Room
+
+_USEFUL_RANGE_M = 7.0
+_WORTH_OF_A_FURTHER_VIEW = 0.35
+
+
+def aimed(eye_m: NDArray[np.float64], heading_rad: float, down_rad: float, roll_rad: float = 0.0) -> Pose:
+    """`world_from_camera`, looking that far below the horizon."""
+    level = look_at(eye_m, eye_m + np.array([np.cos(heading_rad), np.sin(heading_rad), 0]))
+    return level @ make_pose(Rotation.from_euler("XZ", [-down_rad, roll_rad]).as_matrix(), np.zeros(3))
+
+
+def displaced(world_from_camera: Pose, error_m: float, rng: Generator, lever_m: float = 3.0) -> Pose:
+    """The pose as a flawed calibration has it: a point `lever_m` ahead is moved by exactly `error_m`."""
+    shift, turn = rng.normal(size=3), rng.normal(size=3) / lever_m
+    scale = error_m / np.linalg.norm(shift + np.cross(turn, (0, 0, lever_m)))
+    scale = min(scale, error_m / np.linalg.norm(shift) * 2)  # where turn and shift cancel, both would grow unchecked
+    return world_from_camera @ make_pose(Rotation.from_rotvec(turn * scale).as_matrix(), shift * scale)
+
+
+def sketch(lens: Lens) -> Lens:
+    """The lens with just enough pixels to tell what it would see."""
+    return lens.resized(64, round(64 * lens.height / lens.width))
+
+
+def covering_rig(room: Room, lens: Lens, count: int, rng: Generator) -> list[Pose]:
+    """Poses under the ceiling, chosen so that heads and hips are seen everywhere, and from several sides."""
+    spots = cell_centres(room.floor, room.floor.free & room.inside)
+    spots = spots[rng.choice(len(spots), 1500)]
+    points = np.column_stack([spots, np.resize([0.8, 1.3, 1.8], len(spots))])
+    scene, small = Scene.still(room.mesh), sketch(lens)
+    mounts = list(_mounts(room, count, rng))
+    poses = [pose for _, pose in mounts]
+    seen = np.array([View(small, pose, scene).sees(points, _USEFUL_RANGE_M) for pose in poses])
+    eyes = np.array([eye for eye, _ in mounts])
+    apart_m = min(2.0, 0.5 * np.sqrt(room.width_m * room.length_m / count))
+
+    def best_beside(others: list[int]) -> int:
+        gain = seen @ _WORTH_OF_A_FURTHER_VIEW ** seen[others].sum(0)
+        crowding = (np.linalg.norm(eyes[:, None] - eyes[others], axis=2) < apart_m).sum(1)
+        return int(np.argmax(np.where(crowding == crowding.min(), gain, -1)))
+
+    chosen: list[int] = []
+    for _ in range(count):
+        chosen.append(best_beside(chosen))
+    for _ in range(2 * count):
+        chosen = [*chosen[1:], best_beside(chosen[1:])]
+    middle = room.width_m / 2, room.length_m / 2
+    return [poses[n] for n in sorted(chosen, key=lambda n: np.arctan2(*(eyes[n, :2] - middle)))]
+
+
+def _mounts(room: Room, count: int, rng: Generator) -> Iterator[tuple[NDArray[np.float64], Pose]]:
+    """Along the walls, and in a large room on a grid as well, each turned several ways."""
+    spacing_m = max(1.5, (room.width_m + room.length_m) / max(9, count))
+    xs, ys = (np.linspace(0.2, size - 0.2, int(size / spacing_m) + 2) for size in (room.width_m, room.length_m))
+    for x in xs:
+        for y in ys:
+            on_wall = x in xs[[0, -1]] or y in ys[[0, -1]]
+            if on_wall or min(room.width_m, room.length_m) > 9:
+                eye = np.array([x, y, min(room.height_m - 0.2, rng.uniform(2.7, 3.1))])
+                inward = np.arctan2(room.length_m / 2 - y, room.width_m / 2 - x)
+                for turn in (-0.45, 0, 0.45) if on_wall else (0, 2.1, 4.2):
+                    down = np.radians(rng.uniform(33, 42))
+                    yield eye, aimed(eye, inward + turn + rng.normal(0, 0.06), down, rng.normal(0, 0.015))
