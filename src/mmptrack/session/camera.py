@@ -1,7 +1,9 @@
 """One camera of a rig and its streams of pictures."""
 
+import logging
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,15 @@ from numpy.typing import NDArray
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
 
+log = logging.getLogger(__name__)
+
+# Cameras share a clock when their `clock` is the same text.
+WIRED_CLOCK = "the sync cable"
+START_CLOCK = "the first picture"
+TIMESTAMPS_CLOCK = "timestamps files"
+
+_NAMED_DAMAGE = 3
+
 
 class Stream(ABC):
     """Pictures in recorded order. Reading is safe from several threads, in any order, and fastest going forward."""
@@ -17,9 +28,24 @@ class Stream(ABC):
     lens: Lens
     times_s: NDArray[np.float64]  # of each picture, on the camera's own clock, without `time_offset_s`
     files: tuple[Path, ...]  # all that the pictures are read from
+    delay_s: float = 0.0  # how long after the rig's instant it is set to expose
+    stated_fps: float | None = None  # for a stream too short to show its rate
 
     def __len__(self) -> int:
         return len(self.times_s)
+
+    @cached_property
+    def damaged(self) -> set[int]:
+        """The pictures that reading has found damaged so far."""
+        return set()
+
+    def skip(self, index: int, message: str) -> None:
+        """Count a damaged picture, and name the first few."""
+        if index not in self.damaged:
+            self.damaged.add(index)
+            if len(self.damaged) <= _NAMED_DAMAGE:
+                more = " `mmptrack inspect` counts any further ones." if len(self.damaged) == _NAMED_DAMAGE else ""
+                log.warning("%s. The picture is skipped.%s", message, more)
 
 
 class DepthStream(Stream):
@@ -40,6 +66,16 @@ class ColorStream(Stream):
         return None
 
 
+@dataclass(frozen=True)
+class Device:
+    """What a Kinect file says of its recording."""
+
+    depth_mode: str | None
+    color_mode: str | None
+    sync_role: str  # master, subordinate or standalone
+    firmware: str | None
+
+
 @dataclass(frozen=True, eq=False)
 class Camera:
     """Has depth, colour or both. Its name is safe as a file name."""
@@ -49,6 +85,11 @@ class Camera:
     color: ColorStream | None
     color_from_depth: Pose  # the identity unless it has both
     serial: str | None = None
+    clock: str = START_CLOCK  # what its times count from
+    time_offset_s: float | None = None
+    device: Device | None = None
+    up_in_depth: NDArray[np.float64] | None = None  # a unit vector, from an accelerometer: good to a few degrees
+    problems: tuple[str, ...] = ()  # found on opening, each with its remedy
 
     @property
     def labelled(self) -> DepthStream | ColorStream:
@@ -56,3 +97,8 @@ class Camera:
         stream = self.color if self.color is not None else self.depth
         assert stream is not None
         return stream
+
+    @property
+    def leading(self) -> DepthStream | ColorStream:
+        """The stream that gives the camera its place in time: depth, if there is any."""
+        return self.depth if self.depth is not None else self.labelled

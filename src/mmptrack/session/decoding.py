@@ -1,0 +1,77 @@
+"""Stored bytes to pictures. Each function raises `DamagedPicture` rather than give a wrong one."""
+
+import re
+
+import cv2
+import numpy as np
+import simplejpeg
+from numpy.typing import NDArray
+
+from mmptrack.geometry.lens import Lens
+
+# Quirks that many cameras put into every picture, and that change no pixel.
+_HARMLESS = re.compile(r"\b\d{1,2} extraneous bytes before marker 0xd9|JFIF revision|Adobe color|Invalid SOS")
+
+
+class DamagedPicture(Exception):
+    """Its text continues a sentence that begins with the picture's name."""
+
+
+def check_size(width: int, height: int, lens: Lens) -> None:
+    if (width, height) != (lens.width, lens.height):
+        raise DamagedPicture(f"is {width} x {height}, but the intrinsics are for {lens.width} x {lens.height}")
+
+
+def reduced_size(lens: Lens, reduction: int) -> tuple[int, int]:
+    return -(-lens.width // reduction), -(-lens.height // reduction)
+
+
+def reduce(picture: NDArray[np.uint8], lens: Lens, reduction: int) -> NDArray[np.uint8]:
+    if reduction == 1:
+        return picture
+    return cv2.resize(picture, reduced_size(lens, reduction), interpolation=cv2.INTER_AREA)
+
+
+def decode_jpeg(data: bytes | NDArray[np.uint8], lens: Lens, reduction: int) -> NDArray[np.uint8]:
+    """Unlike OpenCV, this notices a JPEG whose middle is missing, as a Kinect's is under USB load."""
+    width, height = reduced_size(lens, reduction)
+    try:
+        stored_height, stored_width, *_ = simplejpeg.decode_jpeg_header(data, strict=False)
+        check_size(stored_width, stored_height, lens)
+        try:
+            return simplejpeg.decode_jpeg(data, "BGR", min_width=width, min_height=height)
+        except ValueError as warning:
+            if not _HARMLESS.search(str(warning)):
+                raise
+            return simplejpeg.decode_jpeg(data, "BGR", min_width=width, min_height=height, strict=False)
+    except (ValueError, IndexError, KeyError) as error:
+        raise DamagedPicture(f"is a damaged JPEG ({error})") from error
+
+
+def whole_jpeg(data: bytes, lens: Lens) -> bytes | None:
+    """The bytes, if they are a JPEG that decodes without damage."""
+    try:
+        decode_jpeg(data, lens, 8)
+    except DamagedPicture:
+        return None
+    return data
+
+
+def decode_raw_color(data: NDArray[np.uint8], layout: str, lens: Lens, reduction: int) -> NDArray[np.uint8]:
+    """A Kinect's BGRA, or its YUY2 or NV12, which are full-range BT.601 although the file does not say so."""
+    width, height = lens.width, lens.height
+    check_length(data, width * height * {"BGRA": 8, "YUY2": 4, "NV12": 3}[layout] // 2)
+    if layout == "BGRA":
+        return cv2.cvtColor(reduce(data.reshape(height, width, 4), lens, reduction), cv2.COLOR_BGRA2BGR)
+    if layout == "YUY2":
+        luma, chroma = cv2.split(data.reshape(height, width, 2))
+    else:
+        luma, chroma = np.split(data.reshape(-1, width), [height])
+    chroma = chroma.reshape(-1, width // 2, 2)
+    u, v = cv2.split(cv2.resize(chroma, reduced_size(lens, reduction), interpolation=cv2.INTER_AREA))
+    return cv2.cvtColor(cv2.merge([reduce(luma, lens, reduction), v, u]), cv2.COLOR_YCrCb2BGR)
+
+
+def check_length(data: NDArray[np.uint8], expected: int) -> None:
+    if len(data) != expected:
+        raise DamagedPicture(f"has {len(data)} bytes instead of {expected}")

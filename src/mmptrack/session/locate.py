@@ -1,0 +1,82 @@
+"""Finding sessions and calibrations from the folder in which a command runs."""
+
+import logging
+import os
+from pathlib import Path
+
+from natsort import natsorted
+
+from mmptrack.errors import MmptrackError
+
+DESCRIPTION = "session.yaml"
+CALIBRATION = "calibration.json"
+_SEARCH_DEPTH = 4
+
+log = logging.getLogger(__name__)
+
+
+def files_in(folder: Path, suffixes: set[str]) -> list[str]:
+    """Names with one of these suffixes in any letter case, in natural order. Hidden files do not count."""
+    with os.scandir(folder) as entries:
+        names = [entry.name for entry in entries if entry.name[0] != "." and not entry.is_dir()]
+    return natsorted(sorted(name for name in names if name[name.rfind(".") :].lower() in suffixes), key=str.casefold)
+
+
+def find_description(folder: Path) -> Path | None:
+    """`session.yaml`, also when spelt `Session.YML`: ignoring such a file would silently drop what it says."""
+    names = [name for name in files_in(folder, {".yaml", ".yml"}) if Path(name).stem.lower() == "session"]
+    if len(names) > 1:
+        raise MmptrackError(f"{folder} holds both {' and '.join(names)}. Keep only {DESCRIPTION}.")
+    return folder / names[0] if names else None
+
+
+def is_session(folder: Path) -> bool:
+    return folder.is_dir() and bool(find_description(folder) or files_in(folder, {".mkv"}))
+
+
+def find_marker_session(folder: Path) -> Path:
+    """The folder itself, or else `calibration/` or `data/calibration/` in it."""
+    for candidate in (folder, folder / "calibration", folder / "data" / "calibration"):
+        if is_session(candidate):
+            return candidate
+    raise MmptrackError(
+        f"Found no recording in {folder.resolve()}, nor in its calibration/ or data/calibration/. "
+        f"Name a folder that holds Kinect .mkv files or a {DESCRIPTION}."
+    )
+
+
+def find_calibration(session_folder: Path) -> Path:
+    """The session's own calibration, or else the nearest in a folder above."""
+    if (session_folder / CALIBRATION).is_file():
+        return session_folder / CALIBRATION
+    # A linked session belongs first to the folder that holds the link.
+    as_named = Path(os.path.normpath(session_folder.absolute()))
+    for folder in (*as_named.parents, *session_folder.resolve().parents):
+        if (folder / CALIBRATION).is_file():
+            log.info("Using the calibration %s", folder / CALIBRATION)
+            return folder / CALIBRATION
+    raise MmptrackError(
+        f"Found no {CALIBRATION} in {as_named} or a folder above it. "
+        "Run `mmptrack calibrate` first, or name a file with --calibration."
+    )
+
+
+def find_annotated(folder: Path) -> list[Path]:
+    """The folder itself if it is annotated, or else every annotated session below it."""
+    found: dict[Path, Path] = {}
+    for session_folder in _annotated(folder, _SEARCH_DEPTH):
+        found.setdefault(session_folder.resolve(), session_folder)
+    if not found:
+        raise MmptrackError(f"Found no annotations in {folder.resolve()} or below it. Run `mmptrack annotate` first.")
+    return list(found.values())
+
+
+def _annotated(folder: Path, depth: int) -> list[Path]:
+    try:
+        if (folder / "annotations" / "annotations.json").is_file():
+            return [folder]
+        with os.scandir(folder) as entries:
+            names = [entry.name for entry in entries if depth and entry.name[0] != "." and entry.is_dir()]
+    except OSError:
+        return []
+    return [found for name in natsorted(names) for found in _annotated(folder / name, depth - 1)]

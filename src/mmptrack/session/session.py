@@ -1,0 +1,93 @@
+"""A session: one recording by a rig of cameras."""
+
+import logging
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.documents import read_yaml, validate
+from mmptrack.errors import MmptrackError
+from mmptrack.session.camera import Camera
+from mmptrack.session.description import CameraEntry, Description, Markers
+from mmptrack.session.locate import DESCRIPTION, files_in, find_description, is_session
+from mmptrack.session.timeline import Timeline, build_timeline
+
+_PATH_KEYS = ("recording", "device_calibration", "depth", "color", "timestamps", "color_timestamps")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    folder: Path
+    cameras: dict[str, Camera]
+    markers: Markers = field(default_factory=Markers)
+    zones: tuple[NDArray[np.float64], ...] = ()  # excluded polygons of the floor, each (corners, 2) in metres
+
+    @property
+    def name(self) -> str:
+        return self.folder.resolve().name
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        """Raises unless the cameras' clocks are tied together."""
+        return build_timeline(list(self.cameras.values()), self.folder / DESCRIPTION)
+
+
+def open_session(folder: Path, quiet: bool = False) -> Session:
+    """Unless `quiet`, logs the problems that do not stop the session from being used."""
+    folder = Path(folder)
+    source, description = _describe(folder)
+    cameras = {}
+    for name, entry in description.cameras.items():
+        camera = _open_camera(name, entry, folder, description.fps, f"{source}: cameras.{name}")
+        cameras[name] = replace(camera, time_offset_s=entry.time_offset_s)
+        for problem in () if quiet else camera.problems:
+            log.warning("%s", problem)
+    zones = tuple(np.array(zone.exclude) for zone in description.zones.values())
+    return Session(folder, cameras, description.markers, zones)
+
+
+def _describe(folder: Path) -> tuple[Path, Description]:
+    """Without cameras in `session.yaml`, each Kinect file in the folder is one."""
+    if not is_session(folder):
+        fault = f"holds neither Kinect .mkv files nor a {DESCRIPTION}" if folder.is_dir() else "is not a folder"
+        raise MmptrackError(f"{folder.resolve()} {fault}. Name the folder of one recording.")
+    source = find_description(folder)
+    description = read_yaml(source, Description) if source else Description()
+    if not description.cameras:
+        found = {name[: -len(".mkv")]: {"recording": name} for name in files_in(folder, {".mkv"})}
+        if not found:
+            raise MmptrackError(f"{source} lists no cameras, and {folder} holds no Kinect .mkv files. Add `cameras:`.")
+        source = folder
+        description = description.model_copy(
+            update={"cameras": validate(Description, {"cameras": found}, folder).cameras}
+        )
+    spellings: dict[str, str] = {}
+    for name in description.cameras:
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise MmptrackError(f"{source}: the cameras {other} and {name} differ only in letter case. Rename one.")
+    return source or folder, description
+
+
+def _open_camera(name: str, entry: CameraEntry, folder: Path, fps: float | None, where: str) -> Camera:
+    """Readers are imported here, so that a session pays only for the libraries that it needs."""
+    paths = {key: _find(folder, text, f"{where}.{key}") for key in _PATH_KEYS if (text := getattr(entry, key))}
+    if entry.recording:
+        from mmptrack.session.kinect import open_kinect
+
+        return open_kinect(name, paths["recording"], paths.get("device_calibration"))
+    from mmptrack.session.described import open_described
+
+    return open_described(name, entry, paths, fps, where)
+
+
+def _find(folder: Path, text: str, where: str) -> Path:
+    """A path that was typed on Windows works elsewhere too."""
+    for path in (folder / text, folder / text.replace("\\", "/")):
+        if path.is_dir() or path.is_file():
+            return path
+    raise MmptrackError(f"{where}: there is no {folder / text}. Paths are absolute, or relative to {DESCRIPTION}.")

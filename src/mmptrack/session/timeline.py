@@ -1,0 +1,139 @@
+"""The frames of a rig, and which picture of each stream belongs to each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.errors import MmptrackError
+from mmptrack.session.camera import Camera, Stream
+from mmptrack.session.clocks import check_tied, rig_times_s
+from mmptrack.session.fields import MAX_PICTURES
+from mmptrack.session.slots import nearest_slots, own_slots, period_s
+
+_SAME_RATE = 3e-4  # 30 and 29.97 frames a second differ by more
+_STILL_FPS = 15.0  # for single pictures that state no rate
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """`depth`, `color` and `labelled` give, for each camera that has that stream, each frame's picture or -1."""
+
+    fps: float
+    times_s: NDArray[np.float64]
+    depth: dict[str, NDArray[np.int32]]
+    color: dict[str, NDArray[np.int32]]
+    labelled: dict[str, NDArray[np.int32]]
+
+    def __len__(self) -> int:
+        return len(self.times_s)
+
+
+@dataclass(frozen=True)
+class Pace:
+    """One stream's pictures as frames. Frames in its gaps and beyond its ends are evenly spaced."""
+
+    slots: NDArray[np.int64]
+    times_s: NDArray[np.float64]
+    period_s: float
+
+    @classmethod
+    def of(cls, times_s: NDArray[np.float64], stated_fps: float | None) -> "Pace":
+        period = period_s(times_s)
+        if period is None:
+            period = 1 / (stated_fps or _STILL_FPS)
+            return cls(np.arange(len(times_s)), times_s[0] + period * np.arange(len(times_s)), period)
+        slots = own_slots(times_s, period)
+        distinct = np.diff(times_s, prepend=-np.inf) > 0
+        times_s = _extended(slots, slots[distinct], times_s[distinct], period)
+        return cls(slots, times_s, float(np.polyfit(slots, times_s - times_s[0], 1)[0]))
+
+    @property
+    def fps(self) -> float:
+        fps = 1 / self.period_s
+        return float(round(fps) if abs(fps - round(fps)) < 5e-4 * fps else f"{fps:.5g}")
+
+    def position(self, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+        return _extended(times_s, self.times_s, self.slots, 1 / self.period_s)
+
+    def time_s(self, slots: NDArray[np.int64]) -> NDArray[np.float64]:
+        return _extended(slots, self.slots, self.times_s, self.period_s)
+
+
+def _extended(x: NDArray, known_x: NDArray, known_y: NDArray, slope: float) -> NDArray[np.float64]:
+    """Linear interpolation that goes on beyond both ends."""
+    return np.interp(x, known_x, known_y) + slope * (x - np.clip(x, known_x[0], known_x[-1]))
+
+
+def build_timeline(cameras: Sequence[Camera], source: Path) -> Timeline:
+    """`source` is the file in which the user would correct an offset."""
+    check_tied(cameras, source)
+    pacers = [camera for camera in cameras if camera.depth is not None] or list(cameras)
+    leader, pace = _fastest(pacers)
+    positions = {camera: pace.position(rig_times_s(camera, camera.leading)) for camera in cameras}
+    _check_overlap(positions, source)
+    slots = {camera: pace.slots if camera is leader else nearest_slots(positions[camera]) for camera in cameras}
+    first, last = min(slots[camera][0] for camera in pacers), max(slots[camera][-1] for camera in pacers)
+    if last - first >= MAX_PICTURES:
+        raise MmptrackError(
+            f"{source.parent} would last {last - first + 1:,} frames, over the limit of {MAX_PICTURES:,}. "
+            "Look for a wrong time or time_offset_s, or split the recording."
+        )
+    frames = np.arange(first, last + 1)
+
+    depth, color = {}, {}
+    for camera in cameras:
+        own, moved = slots[camera], slots[camera] - positions[camera]
+        pictures = _pictures(own, moved, frames)
+        if camera.depth is not None:
+            depth[camera.name] = pictures
+        if camera.color is not None and _has_other_times(camera.color, camera.leading):
+            # Colour moves with the camera's own depth, so that the two stay a pair.
+            at = pace.position(rig_times_s(camera, camera.color))
+            at += np.interp(at, positions[camera], moved)
+            pictures = _pictures(color_slots := nearest_slots(at), color_slots - at, frames)
+        if camera.color is not None:
+            color[camera.name] = pictures
+    times_s = pace.time_s(frames)
+    labelled = {camera.name: (depth | color)[camera.name] for camera in cameras}
+    return Timeline(pace.fps, np.round(times_s - times_s[0], 6), depth, color, labelled)
+
+
+def _has_other_times(a: Stream, b: Stream) -> bool:
+    return a.delay_s != b.delay_s or not np.array_equal(a.times_s, b.times_s)
+
+
+def _fastest(cameras: Sequence[Camera]) -> tuple[Camera, Pace]:
+    """Of the cameras of the highest rate, the one with the most pictures."""
+    timed = [camera for camera in cameras if len(camera.leading) > 1] or cameras
+    paces = {camera: Pace.of(rig_times_s(camera, camera.leading), camera.leading.stated_fps) for camera in timed}
+    shortest_s = min(pace.period_s for pace in paces.values())
+    fastest = [camera for camera in timed if paces[camera].period_s <= shortest_s * (1 + _SAME_RATE)]
+    leader = max(fastest, key=lambda camera: len(camera.leading))
+    return leader, paces[leader]
+
+
+def _check_overlap(positions: dict[Camera, NDArray[np.float64]], source: Path) -> None:
+    """Cameras that never record at the same time have clocks that were wrongly taken for one."""
+    in_order = sorted(positions, key=lambda camera: positions[camera][0])
+    reached = positions[in_order[0]][-1]
+    for count, camera in enumerate(in_order[1:], 1):
+        if positions[camera][0] > reached + 1.5:
+            raise MmptrackError(
+                f"{camera.name} starts only after {', '.join(c.name for c in in_order[:count])} stopped, so their "
+                f"clocks differ or they are of different takes. Correct `time_offset_s` in {source}; "
+                "`mmptrack inspect` estimates it."
+            )
+        reached = max(reached, positions[camera][-1])
+
+
+def _pictures(slots: NDArray[np.int64], moved: NDArray[np.float64], frames: NDArray[np.int64]) -> NDArray[np.int32]:
+    """Each frame's picture: of several, the one that was moved least."""
+    order = np.lexsort((np.round(np.abs(moved), 4), slots))
+    taken, best = np.unique(slots[order], return_index=True)
+    inside = (taken >= frames[0]) & (taken <= frames[-1])
+    pictures = np.full(len(frames), -1, np.int32)
+    pictures[taken[inside] - frames[0]] = order[best[inside]]
+    return pictures
