@@ -1,0 +1,1 @@
+"""Simulated people: their bodies, clothes, postures and paths."""

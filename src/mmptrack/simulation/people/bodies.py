@@ -1,0 +1,133 @@
+"""The stock that people are drawn from: bodies, strides and, where there is any, recorded motion."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+
+import numpy as np
+
+from mmptrack.simulation.people import postures
+from mmptrack.simulation.people import skeleton as bones
+from mmptrack.simulation.people.body import Body, Figure
+from mmptrack.simulation.people.clothes import dress
+from mmptrack.simulation.people.mannequin import mannequin
+from mmptrack.simulation.people.outfit import Outfit, choose_outfit
+from mmptrack.simulation.people.skeleton import Array, Pose, articulate, mirrored, torso_middle
+from mmptrack.simulation.world import Seat
+
+Movement = Callable[[float], Pose]
+"""A pose for any time in seconds."""
+
+CLIP_FPS = 15
+CHILD_BELOW_M = 1.45
+_RECORDED_SHARE = 0.65
+# How far each bone strays, in radians about X, Y and Z: heads and arms much, what bears weight little.
+_RESTLESSNESS = np.full((bones.BONES, 3), 0.012)
+_RESTLESSNESS[[bones.WAIST, bones.RIBS, bones.CHEST]] = 0.02, 0.02, 0.05
+_RESTLESSNESS[[bones.NECK, bones.HEAD]] = 0.04, 0.06, 0.16
+_RESTLESSNESS[bones.ARM + bones.HAND] = 0.035, 0.07, 0.07
+_RESTLESSNESS[bones.FOREARM] = 0, 0.1, 0
+
+
+@dataclass(frozen=True)
+class Clip:
+    """Recorded motion, on the spot and facing +X."""
+
+    poses: Array  # (frames, BONES, 3), at CLIP_FPS
+    telling: Array  # the frames that show the action, rather than the standing between repeats
+
+
+@dataclass(frozen=True)
+class Stride:
+    """Two steps, to be repeated."""
+
+    poses: Array  # (phases, BONES, 3)
+    length_legs: float
+
+    def pose(self, distance_legs: float) -> Pose:
+        phase, share = divmod(distance_legs / self.length_legs * len(self.poses), 1)
+        before, after = self.poses.take([int(phase), int(phase) + 1], axis=0, mode="wrap")
+        return before + share * (after - before)
+
+
+@dataclass(frozen=True)
+class Bodies:
+    shapes: Sequence[Body]
+    strides: Sequence[Stride]
+    clips: Mapping[str, Sequence[Clip]] = field(default_factory=dict)  # by action
+
+    def figure(self, rng: np.random.Generator, child: bool = False, outfit: Outfit | None = None) -> Figure:
+        body = self.shapes[rng.choice([i for i, small in enumerate(self._children) if small == child])]
+        body = body.scaled(rng.uniform(0.98, 1.02))
+        return dress(rng, body, outfit or choose_outfit(rng, body.feminine))
+
+    @cached_property
+    def _children(self) -> list[bool]:
+        return [body.height_m < CHILD_BELOW_M for body in self.shapes]
+
+    def stride(self, rng: np.random.Generator) -> Stride:
+        stride = self.strides[rng.integers(len(self.strides))]
+        return Stride(mirrored(stride.poses), stride.length_legs) if rng.random() < 0.5 else stride
+
+    def movement(self, rng: np.random.Generator, action: str) -> Movement:
+        """The action done on the spot. At time 0 it is in full swing."""
+        if action in self.clips and (action not in postures.POSTURES or rng.random() < _RECORDED_SHARE):
+            return _replay(rng, self.clips[action][rng.integers(len(self.clips[action]))])
+        return fidget(rng, _either_side(rng, postures.POSTURES[action](rng)))
+
+
+@cache
+def built_in_bodies() -> Bodies:
+    rng = np.random.default_rng(0)
+    heights_m = [*np.clip(rng.normal(1.71, 0.1, 80), 1.48, 2.0), *np.linspace(0.95, 1.42, 16)]
+    return Bodies([mannequin(rng, height_m) for height_m in heights_m], [Stride(*postures.gait(rng)) for _ in range(8)])
+
+
+def fidget(rng: np.random.Generator, pose: Pose, amount: float = 1.0) -> Movement:
+    """Hold a pose as a living person does."""
+    rates, phases = rng.uniform(0.2, 1.3, (2, *pose.shape)), rng.uniform(0, 2 * np.pi, (2, *pose.shape))
+    return lambda time_s: pose + amount * _RESTLESSNESS * np.sin(rates * time_s + phases).sum(axis=0)
+
+
+def take_seat(rng: np.random.Generator, figure: Figure, seat: Seat) -> tuple[Pose, Array, float]:
+    """A pose for the seat, the place (x, y, heading) of the torso, and the height of the pelvis."""
+    hips_m = seat.height_m + (0.07 if seat.lying else 0.052) * figure.height_m
+    pose = _either_side(rng, postures.lie(rng) if seat.lying else postures.sit(rng, figure, hips_m))
+    joints = articulate(figure.joints, pose)[1]
+    ahead_m = (torso_middle(joints) - joints[bones.PELVIS])[0]
+    heading_rad = seat.heading_rad + rng.normal(0, 0.04 if seat.lying else 0.15)
+    place = (seat.x_m + ahead_m * np.cos(heading_rad), seat.y_m + ahead_m * np.sin(heading_rad), heading_rad)
+    return pose, np.array(place), hips_m
+
+
+@cache
+def held_arms(hold: str) -> tuple[list[int], Array]:
+    """The bones that a hold of `postures.ARM_HOLDS` fixes, and their rotations. A hanging arm stays free."""
+    arms = postures.ARM_HOLDS[hold]
+    fixed = [bone for side in range(2) if arms[side] != postures.HANGING for bone in bones.ARMS[side::2]]
+    return fixed, postures.posture(arms)[fixed]
+
+
+def holding(pose: Pose, hold: str) -> Pose:
+    fixed, rotations = held_arms(hold)
+    pose = pose.copy()
+    pose[fixed] = rotations
+    return pose
+
+
+def _either_side(rng: np.random.Generator, poses: Pose) -> Pose:
+    return mirrored(poses) if rng.random() < 0.5 else poses
+
+
+def _replay(rng: np.random.Generator, clip: Clip) -> Movement:
+    """To and fro, so that it never jumps."""
+    start, last, rate = rng.choice(clip.telling), len(clip.poses) - 1, CLIP_FPS * rng.uniform(0.7, 1.0)
+    flip, habit = rng.random() < 0.5, rng.normal(0, 0.7 * _RESTLESSNESS)
+
+    def movement(time_s: float) -> Pose:
+        frame = last - abs((start + rate * time_s) % (2 * last) - last)
+        before = min(int(frame), last - 1)
+        pose = habit + clip.poses[before] + (frame - before) * (clip.poses[before + 1] - clip.poses[before])
+        return mirrored(pose) if flip else pose
+
+    return movement

@@ -1,0 +1,115 @@
+"""Plays like the paper's recordings: people who walk about a room, use it, meet, leave and come back."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.errors import MmptrackError
+from mmptrack.simulation.people.bodies import Bodies, built_in_bodies
+from mmptrack.simulation.people.luggage import make_luggage
+from mmptrack.simulation.people.outfit import Outfit, choose_outfit, pick
+from mmptrack.simulation.people.performance import Looks, Performance
+from mmptrack.simulation.people.stage import Stage
+from mmptrack.simulation.people.steering import STEP_S
+from mmptrack.simulation.people.visitor import Activity, Visitor
+from mmptrack.simulation.world import Floor, Moment, Play
+
+_LEAD_IN_STEPS = 15
+_CART_FLOOR_M2 = 8.0  # of wide floor, for each cart
+
+
+def choreograph(
+    floor: Floor,
+    rng: np.random.Generator,
+    count: int,
+    duration_s: float,
+    bodies: Bodies | None = None,
+    alike: bool = False,
+    *,
+    still: int = 0,
+    hard: bool = False,
+    where: NDArray[np.bool_] | None = None,
+) -> Play:
+    """`count` people with ids from 1, all in the room at time 0. Past `duration_s` nobody goes anywhere.
+
+    `alike` dresses everyone the same, the first `still` people never move, and `hard` has people seek each other out
+    and come and go far more often. `where` marks the cells in which people have business, all by default.
+    """
+    if not count:
+        return lambda time_s: Moment(())
+    stage = Stage(floor, count, where)
+    visitors = _cast(stage, rng, count, bodies or built_in_bodies(), alike, still)
+    steps = int(np.ceil(duration_s / STEP_S)) + 2
+    paths, present = np.empty((count, steps, 3)), np.empty((count, steps), bool)
+    # The play opens on people already under way.
+    for step in range(-_LEAD_IN_STEPS, steps):
+        stage.time_s = step * STEP_S
+        for visitor in visitors:
+            while next(visitor.activity, True):
+                visitor.approachable = False
+                visitor.activity = _next_activity(visitor, visitors, hard)
+        stage.crowd.step()
+        paths[:, max(step, 0)] = np.column_stack([stage.crowd.position, stage.crowd.heading_rad])
+        present[:, max(step, 0)] = stage.crowd.present
+    parts = [Performance(i + 1, one.looks, one.cues, paths[i], present[i]) for i, one in enumerate(visitors)]
+
+    def play(time_s: float) -> Moment:
+        seen = [shown for part in parts if (shown := part.at(time_s))]
+        return Moment(tuple(person for person, _ in seen), tuple(prop for _, props in seen for prop in props))
+
+    return play
+
+
+def _cast(stage: Stage, rng: np.random.Generator, count: int, bodies: Bodies, alike: bool, still: int) -> list[Visitor]:
+    stage.time_s = -_LEAD_IN_STEPS * STEP_S
+    uniform = choose_outfit(rng, feminine=False) if alike else None
+    wide_m2 = len(stage.ground.places(0.55)) * stage.ground.floor.cell_m**2
+    carts = min(int(wide_m2 / _CART_FLOOR_M2), rng.binomial(count - min(still, count), 0.08))
+    visitors = []
+    for index in range(count):
+        carried = pick(rng, {"": 16, "basket": 2, "box": 0.7, "suitcase": 0.5})
+        kind = "" if index < still else "cart" if index < still + carts else carried
+        visitors.append(Visitor(index, _looks(rng, bodies, uniform, kind), stage, bodies, rng))
+    for visitor in visitors[:still]:
+        visitor.freeze()
+    for visitor in visitors[still:]:
+        seats = [seat for seat in stage.vacant_seats() if not seat.lying]
+        if seats and not visitor.looks.luggage and rng.random() < 0.15:
+            visitor.begin_seated(seats[rng.integers(len(seats))], rng.uniform(4, 20))
+    for visitor in visitors:
+        if not (stage.crowd.present[visitor.index] or any(visitor.appear(stage.spots) for _ in range(20))):
+            raise MmptrackError(f"{count} people do not fit in the simulated room. Ask for fewer, or a larger room.")
+    return visitors
+
+
+def _looks(rng: np.random.Generator, bodies: Bodies, uniform: Outfit | None, luggage: str) -> Looks:
+    figure = bodies.figure(rng, child=not (uniform or luggage) and rng.random() < 0.08, outfit=uniform)
+    hold = pick(rng, {"hanging": 14, "pockets": 2, "reading": 1.5, "phoning": 1, "behind": 0.5})
+    return Looks(figure, bodies.stride(rng), make_luggage(rng, luggage) if luggage else None, hold)
+
+
+def _next_activity(visitor: Visitor, everyone: list[Visitor], hard: bool) -> Activity:
+    stage, rng, crowd = visitor.stage, visitor.rng, visitor.crowd
+    near = np.hypot(*(crowd.position - visitor.position).T) < 6
+    others = [other for other in everyone if other.approachable and near[other.index] and not crowd.cart[other.index]]
+    waiting = [other for other in others if not crowd.wish[other.index].any()]
+    seats = [] if visitor.looks.luggage else stage.vacant_seats()
+    on_foot, eager = not crowd.cart[visitor.index], 3 if hard else 1
+    may_leave = len(stage.exits) > 0 and stage.time_s > 2 and on_foot
+    activity = pick(
+        rng,
+        {
+            "stroll": 4,
+            "browse": 4,
+            "sit": 1.3 * bool(seats),
+            "meet": 1.0 * eager * (on_foot and bool(others)),
+            "queue": 0.8 * eager * (on_foot and bool(waiting)),
+            "leave": (1.5 if hard else 0.8) * may_leave,
+        },
+    )
+    if activity == "sit":
+        return visitor.sit(seats[rng.integers(len(seats))])
+    if activity == "meet":
+        return visitor.meet(others[rng.integers(len(others))])
+    if activity == "queue":
+        return visitor.queue_behind(waiting[rng.integers(len(waiting))])
+    return {"stroll": visitor.stroll, "browse": visitor.browse, "leave": visitor.leave}[activity]()
