@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmptrack.simulation.people import postures
 from mmptrack.simulation.people import skeleton as bones
@@ -34,7 +35,7 @@ class Clip:
     """Recorded motion, on the spot and facing +X."""
 
     poses: Array  # (frames, BONES, 3), at CLIP_FPS
-    telling: Array  # the frames that show the action, rather than the standing between repeats
+    telling: NDArray[np.intp]  # the frames that show the action, rather than the standing between repeats
 
 
 @dataclass(frozen=True)
@@ -79,8 +80,15 @@ class Bodies:
 @cache
 def built_in_bodies() -> Bodies:
     rng = np.random.default_rng(0)
-    heights_m = [*np.clip(rng.normal(1.71, 0.1, 80), 1.48, 2.0), *np.linspace(0.95, 1.42, 16)]
-    return Bodies([mannequin(rng, height_m) for height_m in heights_m], [Stride(*postures.gait(rng)) for _ in range(8)])
+    feminine = rng.random(96) < 0.5
+    shapes = [mannequin(rng, *traits) for traits in zip(draw_heights_m(rng, feminine, 16), feminine, strict=True)]
+    return Bodies(shapes, [Stride(*postures.gait(rng)) for _ in range(8)])
+
+
+def draw_heights_m(rng: np.random.Generator, feminine: NDArray[np.bool_], children: int) -> Array:
+    """The last so many are children."""
+    adults = np.clip(rng.normal(np.where(feminine, 1.64, 1.77), 0.08), 1.48, 2.02)
+    return np.concatenate([adults[: len(adults) - children], np.linspace(0.95, 1.42, children)])
 
 
 def fidget(rng: np.random.Generator, pose: Pose, amount: float = 1.0) -> Movement:

@@ -64,8 +64,7 @@ _ARM_JOINTS_M = (0.87, 1.12, 1.4)
 _LEG_JOINTS_M = (0.08, 0.49, 0.92)
 
 
-def mannequin(rng: np.random.Generator, height_m: float) -> Body:
-    feminine = bool(rng.random() < 0.5)
+def mannequin(rng: np.random.Generator, height_m: float, feminine: bool) -> Body:
     girth = float(np.clip(rng.gamma(2, 0.085) - 0.14, -0.12, 0.5))
     shoulders, hips = rng.normal((0.93, 1.08) if feminine else (1.03, 1.0), 0.03)
     joints = np.zeros((bones.BONES, 3))

@@ -12,13 +12,14 @@ from mmptrack.simulation.people.body import Figure
 from mmptrack.simulation.people.ground import Ground, direction, heading_of
 from mmptrack.simulation.people.luggage import Luggage, make_luggage
 from mmptrack.simulation.people.outfit import pick
+from mmptrack.simulation.people.postures import POSTURES
 from mmptrack.simulation.people.skeleton import Array, Pose
 from mmptrack.simulation.world import Floor, Mesh, Moment, Person, Play, Seat
 
 # fmt: off
 _ACTIONS = {
     "walk": 26, "stand": 17, "talk": 6, "sit": 21, "bend": 7, "crouch": 4.5, "kneel": 2.5, "reach": 4, "reach_up": 4,
-    "kick": 1.5, "sit_on_floor": 3, "lie": 3, "run": 1, "dance": 1,
+    "kick": 1.5, "sit_on_floor": 3, "lie": 3, "run": 1, "dance": 1, "rise": 1.5,
 }
 # fmt: on
 _UPRIGHT = ("walk", "stand", "talk")
@@ -124,7 +125,7 @@ class _Scene:
 
     def _stand(self, figure: Figure, action: str) -> bool:
         rng = self.rng
-        action = action if action in self.bodies.clips or action not in ("run", "dance") else "walk"
+        action = action if action in self.bodies.clips or action in POSTURES else "walk"
         pose, luggage, company = self._pose(action), None, ""
         if self.extras and rng.random() < self.sociability:
             friend = int(rng.integers(len(self.extras)))
@@ -155,7 +156,7 @@ class _Scene:
         return True
 
     def _pose(self, action: str) -> Pose:
-        if action == "walk":
+        if action == "walk" and (action not in self.bodies.clips or self.rng.random() < 0.5):
             return self.bodies.stride(self.rng).pose(self.rng.uniform(0, 100))
         return self.bodies.movement(self.rng, action)(0)
 
