@@ -10,9 +10,11 @@ from mmptrack.settings.annotate import BoxSettings, DetectionSettings, TrackingS
 from mmptrack.settings.calibrate import CalibrationSettings
 from mmptrack.settings.evaluate import EvaluationSettings
 from mmptrack.settings.export import ExportSettings
+from mmptrack.settings.record import RecordSettings
 
 
 class Settings(Document):
+    record: RecordSettings = Field(default_factory=RecordSettings)
     calibration: CalibrationSettings = Field(default_factory=CalibrationSettings)
     detection: DetectionSettings = Field(default_factory=DetectionSettings)
     tracking: TrackingSettings = Field(default_factory=TrackingSettings)
