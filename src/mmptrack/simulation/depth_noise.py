@@ -13,6 +13,8 @@ from mmptrack.simulation.raster import FAR_M, OWNER_SHIFT, Canvas
 from mmptrack.simulation.render import View
 
 _FIELD_PX = 1400
+# Single precision and unsigned indices let the compiler do several pixels at once.
+_F, _U = np.float32, np.uint32
 
 
 class Response(NamedTuple):
@@ -35,39 +37,76 @@ class Response(NamedTuple):
     warp_px: float = 0.0  # a slow, fixed error of disparity
 
 
+class _Noise(NamedTuple):
+    """Normal deviates for one row of pixels."""
+
+    jitter: NDArray[np.float32]
+    speckle: NDArray[np.float32]
+    flicker: NDArray[np.float32]  # this and the next two come in blotches
+    across: NDArray[np.float32]
+    along: NDArray[np.float32]
+
+
 class DepthSensor:
     """One unit, with the fixed patterns that are its own."""
 
     def __init__(self, view: View, response: Response, light: NDArray[np.float32], rng: np.random.Generator):
         """`light` is the strength of the illuminator at each pixel, from 0 to 1."""
-        self._response, self._focal_px = Response(*map(float, response)), float(view.lens.fx)
-        self._shape = height, width = light.shape
-        stretch = np.nan_to_num(np.sqrt(1 + view.grid.x**2 + view.grid.y**2), nan=np.inf)
-        self._shrink = 1 / stretch
-        self._light = light * np.exp(0.8 * response.blotchiness * self._patch(_fields()[1], rng))
-        self._light *= np.exp(0.5 * response.blotchiness * self._patch(_fields()[2], rng))
-        warp = rng.standard_normal((4, 5), np.float32) * np.float32(response.warp_px)
+        self._response, self._focal_px = Response(*map(np.float32, response)), np.float32(view.lens.fx)
+        height, width = light.shape
+        self._slack = _FIELD_PX - height, _FIELD_PX - width
+        self._shrink = 1 / np.sqrt(1 + view.grid.x**2 + view.grid.y**2)
+        top, left = rng.integers(self._slack)
+        fine, coarse = _fields()[1:, top : top + height, left : left + width]
+        self._light = light * np.exp(self._response.blotchiness * (0.7 * fine + 0.6 * coarse))
+        warp = rng.standard_normal((4, 5), np.float32) * self._response.warp_px
         self._warp = cv2.resize(warp, (width, height), interpolation=cv2.INTER_CUBIC)
 
     def measure(self, canvas: Canvas, rng: np.random.Generator) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
         """Depth in mm, and the owner of the surface that each reading came from; both 0 where there is none."""
-        white, blotches, _ = _fields()
-        noise = tuple(self._patch(field, rng) for field in (white, white, blotches, blotches, blotches))
-        return _measure(canvas, self._response, self._focal_px, self._light, self._shrink, self._warp, noise)
-
-    def _patch(self, field: NDArray[np.float32], rng: np.random.Generator) -> NDArray[np.float32]:
-        """Cutting noise out of a larger field costs nothing, while drawing it afresh would cost more than the rest."""
-        height, width = self._shape
-        top, left = rng.integers([_FIELD_PX - height, _FIELD_PX - width])
-        return field[top : top + height, left : left + width]
+        patterns = self._light, self._shrink, self._warp
+        corners = rng.integers(self._slack, size=(len(_Noise._fields), 2))
+        return _measure(canvas, self._response, self._focal_px, patterns, _fields(), corners)
 
 
 @cache
-def _fields() -> tuple[NDArray[np.float32], ...]:
-    """Noise of unit variance: white, in blotches of a few pixels, and in larger ones."""
-    white = np.random.default_rng(0).standard_normal((3, _FIELD_PX, _FIELD_PX), np.float32)
-    blurred = [cv2.GaussianBlur(field, (0, 0), px) for field, px in zip(white[1:], (2.2, 7), strict=True)]
-    return white[0], *(field / field.std() for field in blurred)
+def _fields() -> NDArray[np.float32]:
+    """Noise of unit variance: white, in blotches of a few pixels, and in larger ones.
+
+    Each picture cuts its noise out of these, since drawing it afresh would cost more than all the rest.
+    """
+    fields = np.random.default_rng(0).standard_normal((3, _FIELD_PX, _FIELD_PX), np.float32)
+    for field, blur_px in zip(fields[1:], (2.2, 7), strict=True):
+        field[:] = cv2.GaussianBlur(field, (0, 0), blur_px)
+        field /= field.std()
+    return fields
+
+
+@kernel
+def _measure(
+    canvas: Canvas,
+    response: Response,
+    focal_px: float,
+    patterns: tuple,
+    fields: NDArray[np.float32],
+    corners: NDArray[np.int64],
+) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
+    height, width = canvas.z_m.shape
+    light, shrink, warp = patterns
+    depth_mm, owners = np.empty((height, width), np.uint16), np.empty((height, width), np.uint8)
+    z_m, paint = np.empty(width, np.float32), np.empty(width, np.uint32)
+    for v in range(height):
+        rows = [fields[int(n > 1), top + v][left : left + width] for n, (top, left) in enumerate(corners)]
+        noise = _Noise(rows[0], rows[1], rows[2], rows[3], rows[4])
+        _trace_outlines(canvas, v, response, focal_px, noise, z_m, paint)
+        if response.baseline_m:
+            _cast_shadows(z_m if response.baseline_m > 0 else z_m[::-1], abs(response.baseline_m) * focal_px)
+        _read_out(z_m, paint, response, light[v], shrink[v], warp[v], focal_px, noise)
+        for u in range(width):
+            valid = (z_m[u] > response.min_m) & (z_m[u] < response.max_m)
+            depth_mm[v, u] = np.uint16(np.int32(z_m[u] * _F(1000) + _F(0.5)) if valid else 0)
+            owners[v, u] = paint[u] >> OWNER_SHIFT if valid else 0
+    return depth_mm, owners
 
 
 @kernel
@@ -77,72 +116,84 @@ def _chance(normal: float) -> float:
 
 
 @kernel
-def _measure(
+def _trace_outlines(
     canvas: Canvas,
+    v: int,
     response: Response,
     focal_px: float,
+    noise: _Noise,
+    row_m: NDArray[np.float32],
+    row_paint: NDArray[np.uint32],
+) -> None:
+    """Fill in row `v`, with the holes, flying pixels and raggedness that jumps and inside corners cause."""
+    z_m, paint = canvas
+    jitter, speckle, flicker, across, along = noise
+    last_row, last_column = z_m.shape[0] - 1, z_m.shape[1] - 1
+    edge, ragged_px, triangulates = int(response.edge_px), response.ragged_px, response.baseline_m != 0
+    slope = _F(12 * edge / focal_px)  # steeper than any surface that answers
+    for u in range(last_column + 1):
+        row, column = v, u
+        if ragged_px:
+            row = min(max(int(v + 0.5 + ragged_px * along[u]), 0), last_row)
+            column = min(max(int(u + 0.5 + ragged_px * across[u]), 0), last_column)
+        i, i0, i1 = _U(row), _U(max(row - edge, 0)), _U(min(row + edge, last_row))
+        j, j0, j1 = _U(column), _U(max(column - edge, 0)), _U(min(column + edge, last_column))
+        z, surface = z_m[i, j], paint[i, j]
+        up, down, left, right = z_m[i0, j], z_m[i1, j], z_m[i, j0], z_m[i, j1]
+        if max(abs(up + down - z - z), abs(left + right - z - z)) > _F(0.1) * slope * z and z < FAR_M:
+            nearest, farthest, jump = min(up, down, left, right), max(up, down, left, right), 0.03 + slope * z
+            if z - nearest > jump or farthest - z > jump:
+                luck = _chance(flicker[u] if triangulates else speckle[u])
+                thin = min(up, down) - z > jump or min(left, right) - z > jump
+                if luck < response.edge_holes or (thin and triangulates and luck < 0.8):
+                    z = _F(FAR_M)
+                elif z - nearest > jump and luck > 1 - response.fattening:
+                    i = i0 if up == nearest else i1 if down == nearest else i
+                    j = j if min(up, down) == nearest else j0 if left == nearest else j1
+                    z, surface = nearest, paint[i, j]
+                elif luck > 1 - response.flying and farthest - nearest < 2.5:
+                    z = _F(nearest + (farthest - nearest) * _chance(jitter[u]))
+            elif min(up + down, left + right) < (2 - 0.1 * slope) * z and _chance(flicker[u]) < response.corner_holes:
+                z = _F(FAR_M)
+        row_m[u], row_paint[u] = z, surface
+
+
+@kernel
+def _cast_shadows(row_m: NDArray[np.float32], disparity_m: float) -> None:
+    """The projector stands to one side, and cannot light what a nearer surface has covered for it."""
+    lit_to = -math.inf
+    for u in range(len(row_m)):
+        column = u + disparity_m / row_m[u]
+        lit_to = max(lit_to, column)
+        if column < lit_to - 1.5:
+            row_m[u] = FAR_M
+
+
+@kernel
+def _read_out(
+    row_m: NDArray[np.float32],
+    paint: NDArray[np.uint32],
+    response: Response,
     light: NDArray[np.float32],
     shrink: NDArray[np.float32],
     warp: NDArray[np.float32],
-    noise: tuple,
-) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
-    z_m, paint = canvas
-    jitter, speckle, flicker, across, along = noise
-    height, width = z_m.shape
-    depth_mm, owners = np.zeros((height, width), np.uint16), np.zeros((height, width), np.uint8)
-    edge, triangulates = int(response.edge_px), response.baseline_m != 0
-    disparity_m = abs(response.baseline_m) * focal_px
-    slope = 12 * edge / focal_px  # steeper than any surface that answers
-    side = -1 if response.baseline_m < 0 else 1
-    for v in range(height):
-        lit_to = -math.inf
-        for step in range(width):
-            u = step if side > 0 else width - 1 - step
-            if light[v, u] == 0:
-                continue
-            i, j = v, u
-            if response.ragged_px:
-                i = min(max(int(v + 0.5 + response.ragged_px * along[v, u]), 0), height - 1)
-                j = min(max(int(u + 0.5 + response.ragged_px * across[v, u]), 0), width - 1)
-            z, surface = z_m[i, j], paint[i, j]
-            if z == FAR_M:
-                continue
-            if triangulates:
-                # The projector stands to one side, and cannot light what a nearer surface has covered for it.
-                column = step + disparity_m / z
-                lit_to = max(lit_to, column)
-                if column < lit_to - 1.5:
-                    continue
-            i0, i1, j0, j1 = max(i - edge, 0), min(i + edge, height - 1), max(j - edge, 0), min(j + edge, width - 1)
-            around = z_m[i0, j], z_m[i1, j], z_m[i, j0], z_m[i, j1]
-            nearest, farthest, jump = min(around), max(around), 0.03 + slope * z
-            if z - nearest > jump or farthest - z > jump:
-                luck = _chance(flicker[v, u] if triangulates else speckle[v, u])
-                thin = min(around[0], around[1]) - z > jump or min(around[2], around[3]) - z > jump
-                if luck < response.edge_holes or (thin and triangulates and luck < 0.8):
-                    continue
-                if z - nearest > jump and luck > 1 - response.fattening:
-                    for n, m in ((i0, j), (i1, j), (i, j0), (i, j1)):
-                        if z_m[n, m] == nearest:
-                            z, surface = nearest, paint[n, m]
-                elif luck > 1 - response.flying and farthest - nearest < 2.5:
-                    z = nearest + (farthest - nearest) * _chance(jitter[v, u])
-            elif 2 * z - min(around[0] + around[1], around[2] + around[3]) > 0.1 * slope * z:
-                if _chance(flicker[v, u]) < response.corner_holes:
-                    continue
-            nearness = shrink[v, u] / z
-            cosine = min(1.0, (surface >> 8 & 0xFFFF) * 1e-3 * nearness)
-            signal = light[v, u] * (surface & 0xFF) / 255 * cosine * (response.reach_m * nearness) ** 2
-            if triangulates:
-                signal *= min(1.0, 16 * cosine * cosine)
-            doubt = 0.6 * response.blotchiness * flicker[v, u] + (0.03 if triangulates else 0.25) * speckle[v, u]
-            if signal < 1 + doubt + 0.5 * doubt * doubt:
-                continue
-            if triangulates:
-                error = warp[v, u] + response.disparity_noise_px * (along[v, u] + 0.35 * jitter[v, u])
-                z = disparity_m / (np.rint((disparity_m / z + error) / response.step_px) * response.step_px)
-            else:
-                z += (0.001 + response.noise_m / math.sqrt(signal)) * jitter[v, u]
-            if response.min_m < z < response.max_m:
-                depth_mm[v, u], owners[v, u] = int(z * 1000 + 0.5), surface >> OWNER_SHIFT
-    return depth_mm, owners
+    focal_px: float,
+    noise: _Noise,
+) -> None:
+    """Remove the readings whose signal is too weak, and add noise to the rest."""
+    jitter, speckle, flicker, _, along = noise
+    triangulates, steps_m = response.baseline_m != 0, abs(response.baseline_m) * focal_px / response.step_px
+    graininess = _F(0.03 if triangulates else 0.25)
+    for u in range(len(row_m)):
+        z = row_m[u]
+        nearness = shrink[u] / z
+        cosine = min(_F(1), _F(np.int32(paint[u] >> 8 & 0xFFFF)) * _F(1e-3) * nearness)
+        signal = light[u] * _F(np.int32(paint[u] & 0xFF)) * _F(1 / 255) * cosine * (response.reach_m * nearness) ** 2
+        doubt = _F(0.6) * response.blotchiness * flicker[u] + graininess * speckle[u]
+        if triangulates:
+            signal *= min(_F(1), _F(16) * cosine * cosine)
+            error_px = warp[u] + response.disparity_noise_px * (along[u] + _F(0.35) * jitter[u])
+            z = steps_m / np.rint(steps_m / z + error_px / response.step_px)
+        else:
+            z += (_F(0.001) + response.noise_m / np.sqrt(signal)) * jitter[u]
+        row_m[u] = z if signal > _F(1) + doubt + _F(0.5) * doubt * doubt else _F(0)

@@ -61,7 +61,7 @@ def plant(rng: Generator) -> Piece:
     count = int(rng.integers(40, 220))
     spots = rng.normal(size=(count, 1, 3))
     spots *= crown * rng.uniform(0.4, 1, (count, 1, 1)) / np.linalg.norm(spots, axis=2, keepdims=True)
-    leaves = spots + (0, 0, top_m - half) + rng.normal(0, rng.uniform(0.04, 0.08), (count, 3, 3))
+    leaves = np.add(spots, (0, 0, top_m - half)) + rng.normal(0, rng.uniform(0.04, 0.08), (count, 3, 3))
     return piece([*meshes, solid(leaves.reshape(-1, 3), np.arange(3 * count, dtype=np.int32).reshape(-1, 3), green)])
 
 

@@ -15,11 +15,11 @@ from mmptrack.jit import kernel
 
 NEAR_M = 0.02
 FAR_M = 1000.0  # the depth of a pixel that shows nothing
-OWNER_SHIFT = 24  # the top byte of a triangle's paint is its owner, 0 for none
+OWNER_SHIFT = 24  # the top byte of a pixel's paint is its owner
 _TILE = 16
 _BLOCK = 8  # tiles across a block
-_SMALL_PX = 24  # within this size, a lens bends an edge by less than the margin
-_MARGIN_PX = 0.5
+_SMALL_FOCALS = 0.2  # a smaller triangle is sought round its corners' pixels, a larger one tile by tile
+_BEND = 0.4  # no lens bends an edge by more than this times its length squared, both in focal lengths
 
 
 class RayGrid(NamedTuple):
@@ -89,34 +89,65 @@ def _locate(points: NDArray[np.float64], grid: RayGrid) -> tuple[NDArray[np.floa
 
 @kernel
 def _windows(edges: tuple, tiles: NDArray[np.float64], blocks: NDArray[np.float64], out: NDArray[np.int64]) -> int:
-    """List the tiles that a large triangle may touch, as first and past-the-last column and row."""
+    """List the runs of tiles that a large triangle may touch, as first and past-the-last column and row."""
     count = 0
     for i, j in np.ndindex(blocks.shape[:2]):
         if _touches(edges, blocks, i, j):
             for row in range(i * _BLOCK, min(tiles.shape[0], (i + 1) * _BLOCK)):
                 for column in range(j * _BLOCK, min(tiles.shape[1], (j + 1) * _BLOCK)):
                     if _touches(edges, tiles, row, column):
-                        out[count, 0], out[count, 1] = column * _TILE, (column + 1) * _TILE
-                        out[count, 2], out[count, 3] = row * _TILE, (row + 1) * _TILE
-                        count += 1
+                        if not (count and out[count - 1, 1] == column * _TILE and out[count - 1, 2] == row * _TILE):
+                            out[count, 0], out[count, 2], out[count, 3] = column * _TILE, row * _TILE, (row + 1) * _TILE
+                            count += 1
+                        out[count - 1, 1] = (column + 1) * _TILE
     return count
 
 
 @kernel
 def draw(
-    points: NDArray[np.float64], faces: NDArray[np.int32], paint: NDArray[np.uint32], grid: RayGrid, canvas: Canvas
+    points: NDArray[np.float64],
+    faces: NDArray[np.int32],
+    paint: NDArray[np.uint32],
+    starts: NDArray[np.int64],
+    grid: RayGrid,
+    canvas: Canvas,
 ) -> NDArray[np.int64]:
-    """Draw triangles, given in camera coordinates and grouped by owner.
+    """Draw triangles given in camera coordinates. Those from `starts[n]` on belong to owner n; owner 0 is nobody.
 
-    Returns each owner's silhouette, hidden parts included: first column and row, last column and row, pixels.
+    Returns (owners from 1, 2, 5): for the whole silhouette and for the part that shows, the first column and row,
+    the last column and row, and the number of pixels.
     """
+    pixels, outside = _locate(points, grid)
+    covered = np.zeros(canvas.z_m.shape, np.uint8)
+    extents, windows = np.empty((len(starts) - 2, 2, 5), np.int64), []
+    for owner in range(len(starts) - 1):
+        own = slice(starts[owner], starts[owner + 1])
+        windows.append(_draw_owner(points, pixels, outside, faces[own], paint[own], owner, grid, canvas, covered))
+        if owner:
+            extents[owner - 1, 0] = _extent(covered, owner, windows[owner], 0)
+    for owner in range(1, len(starts) - 1):
+        extents[owner - 1, 1] = _extent(canvas.paint, owner, windows[owner], OWNER_SHIFT)
+    return extents
+
+
+@kernel
+def _draw_owner(
+    points: NDArray[np.float64],
+    pixels: NDArray[np.float64],
+    outside: NDArray[np.uint8],
+    faces: NDArray[np.int32],
+    paint: NDArray[np.uint32],
+    owner: int,
+    grid: RayGrid,
+    canvas: Canvas,
+    covered: NDArray[np.uint8],
+) -> tuple[int, int, int, int]:
+    """Returns a window that holds all that was drawn."""
     ray_x, ray_y, tiles, blocks = grid.x, grid.y, grid.tiles, grid.blocks
     z_m, painted = canvas
     height, width = z_m.shape
-    pixels, outside = _locate(points, grid)
     windows = np.empty((tiles.shape[0] * tiles.shape[1], 4), np.int64)
-    counted = np.zeros((height, width), np.uint8)
-    extents = no_extents()
+    left, top, right, bottom, focal_px = width, height, 0, 0, grid.parameters[0]
     for t in range(len(faces)):
         i, j, k = faces[t, 0], faces[t, 1], faces[t, 2]
         if outside[i] & outside[j] & outside[k]:
@@ -131,50 +162,41 @@ def draw(
         # Scaled so that the three edge functions of a ray sum to the inverse of its depth.
         edges = _cross(b, c, 1 / volume), _cross(c, a, 1 / volume), _cross(a, b, 1 / volume)
         us, vs = (pixels[i, 0], pixels[j, 0], pixels[k, 0]), (pixels[i, 1], pixels[j, 1], pixels[k, 1])
-        if not math.isnan(us[0] + us[1] + us[2]) and max(max(us) - min(us), max(vs) - min(vs)) < _SMALL_PX:
-            windows[0, 0], windows[0, 1] = math.ceil(min(us) - _MARGIN_PX), math.ceil(max(us) + _MARGIN_PX)
-            windows[0, 2], windows[0, 3] = math.ceil(min(vs) - _MARGIN_PX), math.ceil(max(vs) + _MARGIN_PX)
+        size_px = max(max(us) - min(us), max(vs) - min(vs))
+        if not math.isnan(us[0] + us[1] + us[2]) and size_px < _SMALL_FOCALS * focal_px:
+            bend_px = 1e-3 + _BEND * size_px * size_px / focal_px
+            windows[0, 0], windows[0, 1] = math.ceil(min(us) - bend_px), math.ceil(max(us) + bend_px)
+            windows[0, 2], windows[0, 3] = math.ceil(min(vs) - bend_px), math.ceil(max(vs) + bend_px)
             count = 1
         else:
             count = _windows(edges, tiles, blocks, windows)
         (a0, b0, c0), (a1, b1, c1), (a2, b2, c2) = edges
-        owner = paint[t] >> OWNER_SHIFT
+        color, mark = np.uint32(paint[t] | owner << OWNER_SHIFT), np.uint8(owner)
         for w in range(count):
-            for v in range(max(0, windows[w, 2]), min(height, windows[w, 3])):
-                for u in range(max(0, windows[w, 0]), min(width, windows[w, 1])):
+            # Unsigned indices and a loop without branches let the compiler do several pixels at once.
+            first, end = np.uint32(max(0, windows[w, 0])), np.uint32(max(0, min(width, windows[w, 1])))
+            for v in range(np.uint32(max(0, windows[w, 2])), np.uint32(max(0, min(height, windows[w, 3])))):
+                for u in range(first, end):
                     x, y = ray_x[v, u], ray_y[v, u]
                     w0, w1, w2 = a0 * x + b0 * y + c0, a1 * x + b1 * y + c1, a2 * x + b2 * y + c2
-                    if not ((w0 >= 0) & (w1 >= 0) & (w2 >= 0)):
-                        continue
-                    z = 1 / (w0 + w1 + w2)
-                    if NEAR_M < z < z_m[v, u]:
-                        z_m[v, u], painted[v, u] = z, paint[t]
-                    if owner and counted[v, u] != owner:
-                        counted[v, u] = owner
-                        _include(extents, owner, u, v)
-    return extents
+                    z = np.float32(1) / np.float32(w0 + w1 + w2)
+                    hit = (w0 >= 0) & (w1 >= 0) & (w2 >= 0) & (z > NEAR_M)
+                    was_z, was_color, was_owner = z_m[v, u], painted[v, u], covered[v, u]
+                    z_m[v, u] = z if hit & (z < was_z) else was_z
+                    painted[v, u] = color if hit & (z < was_z) else was_color
+                    covered[v, u] = mark if hit else was_owner
+            left, right = min(left, windows[w, 0]), max(right, windows[w, 1])
+            top, bottom = min(top, windows[w, 2]), max(bottom, windows[w, 3])
+    return left, top, right, bottom
 
 
 @kernel
-def no_extents() -> NDArray[np.int64]:
-    extents = np.zeros((256, 5), np.int64)
-    extents[:, :2] = 2**31
-    return extents
-
-
-@kernel
-def _include(extents: NDArray[np.int64], owner: int, u: int, v: int) -> None:
-    extents[owner, 0], extents[owner, 1] = min(extents[owner, 0], u), min(extents[owner, 1], v)
-    extents[owner, 2], extents[owner, 3] = max(extents[owner, 2], u), max(extents[owner, 3], v)
-    extents[owner, 4] += 1
-
-
-@kernel
-def visible_extents(paint: NDArray[np.uint32]) -> NDArray[np.int64]:
-    """As `draw` returns, for the parts that show."""
-    extents = no_extents()
-    for v in range(paint.shape[0]):
-        for u in range(paint.shape[1]):
-            if paint[v, u] >> OWNER_SHIFT:
-                _include(extents, paint[v, u] >> OWNER_SHIFT, u, v)
-    return extents
+def _extent(
+    image: NDArray, owner: int, window: tuple[int, int, int, int], shift: int
+) -> tuple[int, int, int, int, int]:
+    left, top, right, bottom, count = window[2], window[3], -1, -1, 0
+    for v in range(max(0, window[1]), min(image.shape[0], window[3])):
+        for u in range(max(0, window[0]), min(image.shape[1], window[2])):
+            if image[v, u] >> shift == owner:
+                left, top, right, bottom, count = min(left, u), min(top, v), max(right, u), v, count + 1
+    return left, top, right, bottom, count

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.jit import kernel
-from mmptrack.simulation.raster import FAR_M, OWNER_SHIFT, Canvas, draw, ray_grid
+from mmptrack.simulation.raster import FAR_M, Canvas, draw, ray_grid
 from mmptrack.simulation.world import Mesh, Moment, merge
 
 MAX_PEOPLE = 255
@@ -21,20 +21,19 @@ class Scene:
     """Triangles ready for any number of cameras. Owner n is the nth person of the moment."""
 
     mesh: Mesh
-    owners: NDArray[np.uint32]  # (T,), already in the top byte
+    starts: NDArray[np.int64]  # each owner's first triangle, then the number of triangles
 
     @staticmethod
     def still(mesh: Mesh) -> "Scene":
-        return Scene(mesh, np.zeros(len(mesh.faces), np.uint32))
+        return Scene(mesh, np.array([0, len(mesh.faces)]))
 
     @staticmethod
     def of(moment: Moment) -> "Scene":
         if len(moment.people) > MAX_PEOPLE:
             raise ValueError(f"A moment holds at most {MAX_PEOPLE} people.")
-        meshes = [_NOTHING, *(person.body for person in moment.people), *moment.props]
-        owners = np.zeros(len(meshes), np.uint32)
-        owners[: len(moment.people) + 1] = np.arange(len(moment.people) + 1) << OWNER_SHIFT
-        return Scene(merge(meshes), np.repeat(owners, [len(mesh.faces) for mesh in meshes]))
+        meshes = [_NOTHING, *moment.props, *(person.body for person in moment.people)]
+        ends = np.cumsum([len(mesh.faces) for mesh in meshes])
+        return Scene(merge(meshes), np.append(0, ends[len(moment.props) :]))
 
     @cached_property
     def planes(self) -> NDArray[np.float32]:
@@ -66,7 +65,7 @@ class View:
         self._draw(room, self.room)
 
     def render(self, moving: Scene) -> tuple[Canvas, NDArray[np.int64]]:
-        """The picture, and each owner's whole silhouette as `draw` gives it."""
+        """The picture, and each person's extents as `draw` gives it."""
         canvas = Canvas(self.room.z_m.copy(), self.room.paint.copy())
         return canvas, self._draw(moving, canvas)
 
@@ -81,8 +80,8 @@ class View:
 
     def _draw(self, scene: Scene, canvas: Canvas) -> NDArray[np.int64]:
         points = transform(invert(self.world_from_camera), scene.mesh.vertices)
-        paint = self._painter(scene, self.world_from_camera[:3, 3].copy()) | scene.owners
-        return draw(points, scene.mesh.faces, paint, self.grid, canvas)
+        paint = self._painter(scene, self.world_from_camera[:3, 3].copy())
+        return draw(points, scene.mesh.faces, paint, scene.starts, self.grid, canvas)
 
 
 @kernel

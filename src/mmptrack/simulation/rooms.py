@@ -151,7 +151,7 @@ def make_room(
     clutter: float = 0.0,
     glossy: bool = False,
 ) -> Room:
-    """`clutter` from 0 to 1 adds lookalikes and narrows the ways between things. A glossy floor returns little depth."""
+    """`clutter` from 0 to 1 adds lookalikes and narrows the ways between things. Gloss is of the floor."""
     kind = KINDS[kind_name]
     width_m, length_m = size_m or (rng.uniform(*kind.width_m), rng.uniform(*kind.length_m))
     layout = Layout(rng, width_m, length_m, height_m or rng.uniform(*kind.height_m))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import cv2
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
@@ -77,14 +78,15 @@ class Stage:
 
     def shoot(self, moment: Moment, rng: Generator) -> list[tuple[NDArray[np.uint16], NDArray[np.int32]]]:
         """For each camera: depth in mm, and the id of the person that each reading came from, or 0."""
-        scene, ids = Scene.of(moment), np.array([0, *(person.id for person in moment.people)], np.int32)
+        scene, ids = Scene.of(moment), np.zeros(256, np.int32)
+        ids[1 : len(moment.people) + 1] = [person.id for person in moment.people]
         shots = []
         for camera in self.cameras:
             canvas, _ = camera.view.render(scene)
             if self.background_removed:
                 canvas.z_m[canvas.z_m == camera.view.room.z_m] = FAR_M
             depth_mm, owners = camera.sensor.measure(canvas, rng)
-            shots.append((depth_mm, ids.take(owners)))
+            shots.append((depth_mm, cv2.LUT(owners, ids)))
         return shots
 
     def _props(self, rng: Generator) -> tuple[Floor, list[Mesh]]:
