@@ -7,16 +7,17 @@ import numpy as np
 
 from mmptrack.simulation.people import skeleton as bones
 from mmptrack.simulation.people.body import Body
-from mmptrack.simulation.people.outfit import Fabric, Outfit, fabric, pick
-from mmptrack.simulation.people.shapes import Surface, ellipsoid, loft
+from mmptrack.simulation.people.loft import Surface, ellipsoid, loft
+from mmptrack.simulation.people.outfit import Outfit, fabric, pick
 from mmptrack.simulation.people.skeleton import Array
+from mmptrack.simulation.shapes import Finish
 
 
 @dataclass(frozen=True)
 class Accessory:
     surface: Surface
     weights: Array  # (V, BONES)
-    fabric: Fabric
+    fabric: Finish
 
 
 def head_extent(body: Body) -> tuple[Array, Array]:
@@ -26,7 +27,7 @@ def head_extent(body: Body) -> tuple[Array, Array]:
     return (low + high) / 2, (high - low) / 2
 
 
-def headwear(rng: np.random.Generator, body: Body, outfit: Outfit, hair: Fabric, bald: bool) -> Iterator[Accessory]:
+def headwear(rng: np.random.Generator, body: Body, outfit: Outfit, hair: Finish, bald: bool) -> Iterator[Accessory]:
     centre, radii = head_extent(body)
     (x, _, z), (rx, ry, rz) = centre, radii
     long = 1.0 if body.feminine else 0.06
@@ -53,7 +54,11 @@ def headwear(rng: np.random.Generator, body: Body, outfit: Outfit, hair: Fabric,
     elif style == "tail":
         yield _rigid(ellipsoid((x - rx - 0.03, 0, z - 0.06), (0.032, 0.035, rng.uniform(0.08, 0.16))), bones.HEAD, hair)
 
-    hat = pick(rng, {"none": 40, "cap": 3, "beanie": 2, "brim": 1, "scarf": 1, "hood": 9 * outfit.hood})
+    hat = (
+        "none"
+        if style == "full"
+        else pick(rng, {"none": 40, "cap": 3, "beanie": 2, "brim": 1, "scarf": 1, "hood": 9 * outfit.hood})
+    )
     cloth = outfit.top if hat == "hood" else fabric(rng)
     if hat in ("hood", "scarf"):
         ease = 0.04 if hat == "hood" else 0.02
@@ -116,7 +121,7 @@ def _section(body: Body, z_m: float) -> tuple[float, float, float]:
     return ring[:, 0].min(), ring[:, 0].max(), np.abs(ring[:, 1]).max()
 
 
-def _rigid(surface: Surface, bone: int, cloth: Fabric) -> Accessory:
+def _rigid(surface: Surface, bone: int, cloth: Finish) -> Accessory:
     weights = np.zeros((len(surface[0]), bones.BONES), np.float32)
     weights[:, bone] = 1
     return Accessory(surface, weights, cloth)

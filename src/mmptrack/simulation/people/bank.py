@@ -12,8 +12,8 @@ from mmptrack.files import replacing
 from mmptrack.simulation.people.anny_bodies import sample_bodies
 from mmptrack.simulation.people.bodies import Bodies, Clip, Stride
 from mmptrack.simulation.people.body import Body
+from mmptrack.simulation.people.loft import vertex_normals
 from mmptrack.simulation.people.mocap import MOTION_FIELDS, cut_motions
-from mmptrack.simulation.people.shapes import vertex_normals
 
 _VERSION = 1
 _HELD_OUT_EVERY = 5

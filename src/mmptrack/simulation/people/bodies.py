@@ -11,8 +11,9 @@ from mmptrack.simulation.people import postures
 from mmptrack.simulation.people import skeleton as bones
 from mmptrack.simulation.people.body import Body, Figure
 from mmptrack.simulation.people.clothes import dress
+from mmptrack.simulation.people.ground import direction
 from mmptrack.simulation.people.mannequin import mannequin
-from mmptrack.simulation.people.outfit import Outfit, choose_outfit
+from mmptrack.simulation.people.outfit import Outfit, choose_outfit, one_of
 from mmptrack.simulation.people.skeleton import Array, Pose, articulate, mirrored, torso_middle
 from mmptrack.simulation.world import Seat
 
@@ -21,7 +22,10 @@ Movement = Callable[[float], Pose]
 
 CLIP_FPS = 15
 CHILD_BELOW_M = 1.45
+STILLNESS = 0.1
+"""How much someone fidgets who never moves."""
 _RECORDED_SHARE = 0.65
+_GESTURING = np.isin(range(bones.BONES), [*bones.ARMS, bones.NECK, bones.HEAD])
 # How far each bone strays, in radians about X, Y and Z: heads and arms much, what bears weight little.
 _RESTLESSNESS = np.full((bones.BONES, 3), 0.012)
 _RESTLESSNESS[[bones.WAIST, bones.RIBS, bones.CHEST]] = 0.02, 0.02, 0.05
@@ -58,23 +62,38 @@ class Bodies:
     clips: Mapping[str, Sequence[Clip]] = field(default_factory=dict)  # by action
 
     def figure(self, rng: np.random.Generator, child: bool = False, outfit: Outfit | None = None) -> Figure:
-        body = self.shapes[rng.choice([i for i, small in enumerate(self._children) if small == child])]
-        body = body.scaled(rng.uniform(0.98, 1.02))
+        body = one_of(rng, self._by_age[child]).scaled(rng.uniform(0.98, 1.02))
         return dress(rng, body, outfit or choose_outfit(rng, body.feminine))
 
     @cached_property
-    def _children(self) -> list[bool]:
-        return [body.height_m < CHILD_BELOW_M for body in self.shapes]
+    def _by_age(self) -> list[list[Body]]:
+        """The adults, then the children."""
+        return [[body for body in self.shapes if (body.height_m < CHILD_BELOW_M) == child] for child in (False, True)]
 
     def stride(self, rng: np.random.Generator) -> Stride:
-        stride = self.strides[rng.integers(len(self.strides))]
+        stride = one_of(rng, self.strides)
         return Stride(mirrored(stride.poses), stride.length_legs) if rng.random() < 0.5 else stride
 
     def movement(self, rng: np.random.Generator, action: str) -> Movement:
         """The action done on the spot. At time 0 it is in full swing."""
         if action in self.clips and (action not in postures.POSTURES or rng.random() < _RECORDED_SHARE):
-            return _replay(rng, self.clips[action][rng.integers(len(self.clips[action]))])
+            return _replay(rng, one_of(rng, self.clips[action]))
         return fidget(rng, _either_side(rng, postures.POSTURES[action](rng)))
+
+    def take_seat(
+        self, rng: np.random.Generator, figure: Figure, seat: Seat, still: bool = False
+    ) -> tuple[Movement, Array, float]:
+        """Sitting or lying there, the place (x, y, heading) of the torso, and the height of the pelvis."""
+        hips_m = seat.height_m + (0.07 if seat.lying else 0.052) * figure.height_m
+        pose = _either_side(rng, postures.lie(rng) if seat.lying else postures.sit(rng, figure, hips_m))
+        joints = articulate(figure.joints, pose)[1]
+        heading_rad = seat.heading_rad + rng.normal(0, 0.04 if seat.lying else 0.15)
+        offset_m = (torso_middle(joints) - joints[bones.PELVIS])[0] * direction(heading_rad)
+        place = np.array([seat.x_m + offset_m[0], seat.y_m + offset_m[1], heading_rad])
+        if still or seat.lying or rng.random() < 0.75:
+            return fidget(rng, pose, STILLNESS if still else 1), place, hips_m
+        gestures = self.movement(rng, "talk")
+        return lambda time_s: np.where(_GESTURING[:, None], gestures(time_s), pose), place, hips_m
 
 
 @cache
@@ -95,17 +114,6 @@ def fidget(rng: np.random.Generator, pose: Pose, amount: float = 1.0) -> Movemen
     """Hold a pose as a living person does."""
     rates, phases = rng.uniform(0.2, 1.3, (2, *pose.shape)), rng.uniform(0, 2 * np.pi, (2, *pose.shape))
     return lambda time_s: pose + amount * _RESTLESSNESS * np.sin(rates * time_s + phases).sum(axis=0)
-
-
-def take_seat(rng: np.random.Generator, figure: Figure, seat: Seat) -> tuple[Pose, Array, float]:
-    """A pose for the seat, the place (x, y, heading) of the torso, and the height of the pelvis."""
-    hips_m = seat.height_m + (0.07 if seat.lying else 0.052) * figure.height_m
-    pose = _either_side(rng, postures.lie(rng) if seat.lying else postures.sit(rng, figure, hips_m))
-    joints = articulate(figure.joints, pose)[1]
-    ahead_m = (torso_middle(joints) - joints[bones.PELVIS])[0]
-    heading_rad = seat.heading_rad + rng.normal(0, 0.04 if seat.lying else 0.15)
-    place = (seat.x_m + ahead_m * np.cos(heading_rad), seat.y_m + ahead_m * np.sin(heading_rad), heading_rad)
-    return pose, np.array(place), hips_m
 
 
 @cache

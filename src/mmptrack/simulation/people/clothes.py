@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from mmptrack.simulation.people import skeleton as bones
 from mmptrack.simulation.people.accessories import bags, head_extent, headwear, skirts
 from mmptrack.simulation.people.body import Body, Figure
-from mmptrack.simulation.people.outfit import Fabric, Outfit, hair_fabric, skin_fabric
-from mmptrack.simulation.people.shapes import Surface
+from mmptrack.simulation.people.outfit import Outfit, hair_fabric, skin_fabric
 from mmptrack.simulation.people.skeleton import Array
+from mmptrack.simulation.shapes import solid
 from mmptrack.simulation.world import Mesh, merge
 
 _SKIN, _HAIR, _TOP, _TRIM, _BOTTOM, _SHOES = range(6)
@@ -19,11 +19,13 @@ def dress(rng: np.random.Generator, body: Body, outfit: Outfit) -> Figure:
     fabrics = (skin_fabric(rng), hair, outfit.top, outfit.trim, outfit.bottom, outfit.shoes)
     corners = body.faces.T
     on_arm = body.weights[:, bones.ARM + bones.FOREARM + bones.HAND].sum(axis=1) > 0.5
-    covering = _covering(body, outfit, on_arm, bald, tucked=rng.random() < 0.3)
+    covering = _covering(body, outfit, on_arm, bald, top_hem=1.14 if rng.random() < 0.25 else rng.uniform(0.9, 1.04))
 
     ease_m = np.array([0, 0.003, outfit.top_ease_m, 0, outfit.bottom_ease_m, 0.008])[covering]
+    # Cloth is gathered at the cuffs and the collar, and sleeves are slimmer than the rest.
+    ease_m *= (1 - 0.3 * on_arm) * (1 - 0.6 * body.weights[:, [*bones.HAND, bones.NECK]].sum(axis=1))
     folds = np.sin(body.vertices @ rng.normal(0, 22, (3, 4)) + rng.uniform(0, 6, 4)).sum(axis=1)
-    vertices = body.vertices + body.normals * (ease_m * np.where(on_arm, 0.7, 1) * (1 + 0.22 * folds))[:, None]
+    vertices = body.vertices + body.normals * (ease_m * (1 + 0.22 * folds))[:, None]
     _drape(vertices, body, (covering == _TOP) & ~on_arm, min(0.4 + 30 * outfit.top_ease_m, 1))
 
     of_faces = covering[corners].max(axis=0)
@@ -35,19 +37,13 @@ def dress(rng: np.random.Generator, body: Body, outfit: Outfit) -> Figure:
     clothed = Mesh(vertices.astype(np.float32), body.faces, np.clip(colors, 0, 255).astype(np.uint8), reflectivity)
 
     extras = [*headwear(rng, body, outfit, hair, bald), *skirts(rng, body, outfit), *bags(rng, body, outfit)]
-    mesh = merge([clothed, *(painted(extra.surface, extra.fabric) for extra in extras)])
+    mesh = merge([clothed, *(solid(*extra.surface, extra.fabric) for extra in extras)])
     weights = np.concatenate([body.weights, *(extra.weights for extra in extras)])
     return Figure(mesh, weights, body.joints, len(vertices), body.height_m)
 
 
-def painted(surface: Surface, cloth: Fabric) -> Mesh:
-    vertices, faces = surface
-    colors = np.full((len(faces), 3), cloth.color).astype(np.uint8)
-    return Mesh(vertices.astype(np.float32), faces, colors, np.full(len(faces), cloth.reflectivity, np.float32))
-
-
-def _covering(body: Body, outfit: Outfit, on_arm: NDArray[np.bool_], bald: bool, tucked: bool) -> NDArray[np.intp]:
-    """What covers each vertex."""
+def _covering(body: Body, outfit: Outfit, on_arm: NDArray[np.bool_], bald: bool, top_hem: float) -> NDArray[np.intp]:
+    """What covers each vertex. The top ends at the share `top_hem` of the hips' height."""
     x, _, z = body.vertices.T
     shoulder, wrist, hip, ankle = body.joints[[bones.ARM[0], bones.HAND[0], bones.THIGH[0], bones.FOOT[0]], 2]
     (head_x, _, head_z), (head_rx, _, head_rz) = head_extent(body)
@@ -57,7 +53,7 @@ def _covering(body: Body, outfit: Outfit, on_arm: NDArray[np.bool_], bald: bool,
         (on_head & above_hairline & (not bald), _HAIR),
         (on_head, _SKIN),
         (on_arm & (shoulder - z > 0.95 * outfit.sleeves * (shoulder - wrist)), _SKIN),
-        (on_arm | (z > hip * (1.14 if tucked else 1.0)), _TOP),
+        (on_arm | (z > hip * (top_hem)), _TOP),
         (z < ankle + 0.01, _SHOES),
         (hip - z <= outfit.trousers * (hip - ankle), _BOTTOM),
     )

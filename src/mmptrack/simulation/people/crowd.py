@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.simulation.people.bodies import Bodies, built_in_bodies
 from mmptrack.simulation.people.luggage import make_luggage
-from mmptrack.simulation.people.outfit import Outfit, choose_outfit, pick
+from mmptrack.simulation.people.outfit import Outfit, choose_outfit, one_of, pick
 from mmptrack.simulation.people.performance import Looks, Performance
-from mmptrack.simulation.people.stage import Stage
 from mmptrack.simulation.people.steering import STEP_S
+from mmptrack.simulation.people.venue import Venue
 from mmptrack.simulation.people.visitor import Activity, Visitor
 from mmptrack.simulation.world import Floor, Moment, Play
 
@@ -36,20 +36,20 @@ def choreograph(
     """
     if not count:
         return lambda time_s: Moment(())
-    stage = Stage(floor, count, where)
-    visitors = _cast(stage, rng, count, bodies or built_in_bodies(), alike, still)
+    venue = Venue(floor, count, where)
+    visitors = _cast(venue, rng, count, bodies or built_in_bodies(), alike, still)
     steps = int(np.ceil(duration_s / STEP_S)) + 2
     paths, present = np.empty((count, steps, 3)), np.empty((count, steps), bool)
     # The play opens on people already under way.
     for step in range(-_LEAD_IN_STEPS, steps):
-        stage.time_s = step * STEP_S
+        venue.time_s = step * STEP_S
         for visitor in visitors:
             while next(visitor.activity, True):
                 visitor.approachable = False
                 visitor.activity = _next_activity(visitor, visitors, hard)
-        stage.crowd.step()
-        paths[:, max(step, 0)] = np.column_stack([stage.crowd.position, stage.crowd.heading_rad])
-        present[:, max(step, 0)] = stage.crowd.present
+        venue.crowd.step()
+        paths[:, max(step, 0)] = np.column_stack([venue.crowd.position, venue.crowd.heading_rad])
+        present[:, max(step, 0)] = venue.crowd.present
     parts = [Performance(i + 1, one.looks, one.cues, paths[i], present[i]) for i, one in enumerate(visitors)]
 
     def play(time_s: float) -> Moment:
@@ -59,24 +59,24 @@ def choreograph(
     return play
 
 
-def _cast(stage: Stage, rng: np.random.Generator, count: int, bodies: Bodies, alike: bool, still: int) -> list[Visitor]:
-    stage.time_s = -_LEAD_IN_STEPS * STEP_S
+def _cast(venue: Venue, rng: np.random.Generator, count: int, bodies: Bodies, alike: bool, still: int) -> list[Visitor]:
+    venue.time_s = -_LEAD_IN_STEPS * STEP_S
     uniform = choose_outfit(rng, feminine=False) if alike else None
-    wide_m2 = len(stage.ground.places(0.55)) * stage.ground.floor.cell_m**2
+    wide_m2 = len(venue.ground.places(0.55)) * venue.ground.floor.cell_m**2
     carts = min(int(wide_m2 / _CART_FLOOR_M2), rng.binomial(count - min(still, count), 0.08))
     visitors = []
     for index in range(count):
         carried = pick(rng, {"": 16, "basket": 2, "box": 0.7, "suitcase": 0.5})
         kind = "" if index < still else "cart" if index < still + carts else carried
-        visitors.append(Visitor(index, _looks(rng, bodies, uniform, kind), stage, bodies, rng))
+        visitors.append(Visitor(index, _looks(rng, bodies, uniform, kind), venue, bodies, rng))
     for visitor in visitors[:still]:
         visitor.freeze()
     for visitor in visitors[still:]:
-        seats = [seat for seat in stage.vacant_seats() if not seat.lying]
+        seats = [seat for seat in venue.vacant_seats() if not seat.lying]
         if seats and not visitor.looks.luggage and rng.random() < 0.15:
-            visitor.begin_seated(seats[rng.integers(len(seats))], rng.uniform(4, 20))
+            visitor.begin_seated(one_of(rng, seats), rng.uniform(4, 20))
     for visitor in visitors:
-        if not (stage.crowd.present[visitor.index] or any(visitor.appear(stage.spots) for _ in range(20))):
+        if not (venue.crowd.present[visitor.index] or any(visitor.appear(venue.spots) for _ in range(20))):
             raise MmptrackError(f"{count} people do not fit in the simulated room. Ask for fewer, or a larger room.")
     return visitors
 
@@ -88,13 +88,13 @@ def _looks(rng: np.random.Generator, bodies: Bodies, uniform: Outfit | None, lug
 
 
 def _next_activity(visitor: Visitor, everyone: list[Visitor], hard: bool) -> Activity:
-    stage, rng, crowd = visitor.stage, visitor.rng, visitor.crowd
+    venue, rng, crowd = visitor.venue, visitor.rng, visitor.crowd
     near = np.hypot(*(crowd.position - visitor.position).T) < 6
     others = [other for other in everyone if other.approachable and near[other.index] and not crowd.cart[other.index]]
     waiting = [other for other in others if not crowd.wish[other.index].any()]
-    seats = [] if visitor.looks.luggage else stage.vacant_seats()
+    seats = [] if visitor.looks.luggage else venue.vacant_seats()
     on_foot, eager = not crowd.cart[visitor.index], 3 if hard else 1
-    may_leave = len(stage.exits) > 0 and stage.time_s > 2 and on_foot
+    may_leave = len(venue.exits) > 0 and venue.time_s > 2 and on_foot
     activity = pick(
         rng,
         {
@@ -107,9 +107,9 @@ def _next_activity(visitor: Visitor, everyone: list[Visitor], hard: bool) -> Act
         },
     )
     if activity == "sit":
-        return visitor.sit(seats[rng.integers(len(seats))])
+        return visitor.sit(one_of(rng, seats))
     if activity == "meet":
-        return visitor.meet(others[rng.integers(len(others))])
+        return visitor.meet(one_of(rng, others))
     if activity == "queue":
-        return visitor.queue_behind(waiting[rng.integers(len(waiting))])
+        return visitor.queue_behind(one_of(rng, waiting))
     return {"stroll": visitor.stroll, "browse": visitor.browse, "leave": visitor.leave}[activity]()

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmptrack.simulation.people import skeleton as bones
-from mmptrack.simulation.people.clothes import painted
-from mmptrack.simulation.people.outfit import Fabric, fabric
-from mmptrack.simulation.people.shapes import box, ellipsoid
+from mmptrack.simulation.people.loft import ellipsoid, loft
+from mmptrack.simulation.people.outfit import fabric
 from mmptrack.simulation.people.skeleton import Array
+from mmptrack.simulation.shapes import Finish, block, solid
 from mmptrack.simulation.world import Mesh, merge
 
 CART_AHEAD_M = 0.8
@@ -39,30 +39,33 @@ class Luggage:
 def make_luggage(rng: np.random.Generator, kind: str) -> Luggage:
     u, cloth = rng.uniform, fabric(rng)
     if kind == "cart":
-        return Luggage(kind, _cart(rng))
-    if kind == "box":
-        size = (u(0.25, 0.38), u(0.3, 0.48), u(0.12, 0.42))
-        parts, cloth = [box((0, 0, size[2] / 2), size)], Fabric((95, 140, 178), 0.9)
+        parts = _cart(rng)
+    elif kind == "box":
+        parts = [block(u(0.25, 0.38), u(0.3, 0.48), (0, u(0.12, 0.42)), Finish((95, 140, 178), 0.9))]
     elif kind == "basket":
-        parts = [box((0, 0, 0.11), (u(0.35, 0.48), u(0.14, 0.28), 0.22), True), box((0, 0, 0.29), (0.02, 0.02, 0.14))]
+        parts = [_tray(u(0.35, 0.48), u(0.14, 0.28), 0, 0.22, cloth), block(0.02, 0.02, (0.2, 0.36), cloth)]
     else:
         tall = u(0.5, 0.75)
         case = ellipsoid((0, 0, tall / 2), (u(0.17, 0.24), u(0.1, 0.14), tall / 2), 0.75)
-        parts = [case, box((0.1, 0, 0.65), (0.02, 0.12, 0.4))]
-    return Luggage(kind, merge([painted(part, cloth) for part in parts]))
+        parts = [solid(*case, cloth), block(0.02, 0.12, (0.45, 0.85), cloth).placed(0.1, 0)]
+    return Luggage(kind, merge(parts))
 
 
-def _cart(rng: np.random.Generator) -> Mesh:
+def _cart(rng: np.random.Generator) -> list[Mesh]:
     """A shopping cart, or a trolley with two shelves; empty or laden."""
     u = rng.uniform
     long, wide, rim = u(0.62, 0.78), u(0.44, 0.54), u(0.82, 1.0)
-    frame = [box((x * long / 2, y * wide / 2, rim / 2), (0.03, 0.03, rim)) for x in (-1, 1) for y in (-1, 1)]
-    frame += [box((0, 0, 0.16), (long, wide, 0.03)), box((-long / 2 - 0.03, 0, rim + 0.04), (0.04, wide, 0.04))]
-    deep = u(0.35, 0.48) if rng.random() < 0.7 else 0.05
-    frame.append(box((0, 0, rim - deep / 2), (long, wide, deep), open_top=True))
-    metal = Fabric((150, 150, 150), u(0.3, 0.9)) if rng.random() < 0.6 else fabric(rng)
+    bed = rim - (u(0.35, 0.48) if rng.random() < 0.7 else 0.05)
+    metal = Finish((150, 150, 150), u(0.3, 0.9)) if rng.random() < 0.6 else fabric(rng)
+    posts = [block(0.03, 0.03, (0, rim), metal).placed(x * long / 2, y * wide / 2) for x in (-1, 1) for y in (-1, 1)]
+    handle = block(0.04, wide, (rim, rim + 0.05), metal).placed(-long / 2 - 0.03, 0)
     goods = [
-        painted(box((u(-0.17, 0.17), u(-0.07, 0.07), rim - deep + tall / 2), (u(0.15, 0.3), 0.28, tall)), fabric(rng))
+        block(u(0.15, 0.3), 0.28, (bed, bed + tall), fabric(rng)).placed(u(-0.17, 0.17), u(-0.07, 0.07))
         for tall in u(0.15, 0.6, rng.integers(4))
     ]
-    return merge([*(painted(part, metal) for part in frame), *goods])
+    return [*posts, handle, block(long, wide, (0.15, 0.18), metal), _tray(long, wide, bed, rim, metal), *goods]
+
+
+def _tray(long_m: float, wide_m: float, bottom_m: float, rim_m: float, finish: Finish) -> Mesh:
+    rings = [(0, 0, bottom_m, 0, 0), *((0, 0, z_m, long_m / 2, wide_m / 2) for z_m in (bottom_m, rim_m))]
+    return solid(*loft(rings, sides=4, squareness=1), finish)

@@ -4,7 +4,7 @@ import numpy as np
 
 from mmptrack.simulation.people import skeleton as bones
 from mmptrack.simulation.people.body import Body
-from mmptrack.simulation.people.shapes import loft, vertex_normals
+from mmptrack.simulation.people.loft import loft, vertex_normals
 from mmptrack.simulation.people.skeleton import Array
 
 # For an adult 1.75 m tall. Rings are (x, z, radius along X, radius along Y, share of the build's extra girth).

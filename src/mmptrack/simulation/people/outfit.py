@@ -1,10 +1,12 @@
 """What someone wears, drawn with everyday frequencies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
+
+from mmptrack.simulation.shapes import Finish
 
 T = TypeVar("T")
 Palette = Mapping[tuple[int, int, int], float]
@@ -32,19 +34,13 @@ _SKIN: Palette = {(170, 190, 228): 3, (140, 170, 215): 4, (105, 140, 188): 3, (6
 
 
 @dataclass(frozen=True)
-class Fabric:
-    color: tuple[float, ...]  # BGR
-    reflectivity: float
-
-
-@dataclass(frozen=True)
 class Outfit:
     """Lengths are shares of the limb or of the wearer's height, so an outfit fits anyone."""
 
-    top: Fabric
-    trim: Fabric
-    bottom: Fabric
-    shoes: Fabric
+    top: Finish
+    trim: Finish
+    bottom: Finish
+    shoes: Finish
     pattern: str  # plain, stripes, sleeves, open (a jacket over a shirt) or print
     top_ease_m: float  # how far the cloth stands off the skin
     bottom_ease_m: float
@@ -60,34 +56,38 @@ def pick(rng: np.random.Generator, frequencies: Mapping[T, float]) -> T:
     return list(frequencies)[int(np.searchsorted(totals, rng.random() * totals[-1]))]
 
 
-def fabric(rng: np.random.Generator, palette: Palette = TOPS, absorbing: float = 0.15) -> Fabric:
+def one_of(rng: np.random.Generator, choices: Sequence[T]) -> T:
+    return choices[int(rng.integers(len(choices)))]
+
+
+def fabric(rng: np.random.Generator, palette: Palette = TOPS, absorbing: float = 0.15) -> Finish:
     """A shade from the palette. If it is dark, `absorbing` is the chance that it is dark in the infrared too."""
     color = np.clip(np.array(pick(rng, palette)) * rng.uniform(0.8, 1.2) * rng.normal(1, 0.04, 3), 5, 245)
     absorbs = color.max() < 70 and rng.random() < absorbing
-    return Fabric(tuple(color), max(rng.uniform(-0.08, 0.25), 0) if absorbs else rng.uniform(0.6, 1))
+    return Finish(tuple(color.astype(int)), max(rng.uniform(-0.08, 0.25), 0) if absorbs else rng.uniform(0.6, 1))
 
 
-def hair_fabric(rng: np.random.Generator) -> Fabric:
+def hair_fabric(rng: np.random.Generator) -> Finish:
     hair = fabric(rng, _HAIR, absorbing=0.7)
-    return Fabric(hair.color, max(0.8 * hair.reflectivity - 0.05, 0))
+    return Finish(hair.color, max(0.8 * hair.reflectivity - 0.05, 0))
 
 
-def skin_fabric(rng: np.random.Generator) -> Fabric:
+def skin_fabric(rng: np.random.Generator) -> Finish:
     return fabric(rng, _SKIN, absorbing=0)
 
 
 def choose_outfit(rng: np.random.Generator, feminine: bool) -> Outfit:
     skirts = 1.0 if feminine else 0.06
     skirt = pick(rng, {"none": 7, "coat": 1.3, "skirt": 1.5 * skirts, "dress": 1.5 * skirts})
-    warm = skirt == "coat" or rng.random() < 0.35
+    warm = skirt == "coat" or rng.random() < 0.4
     return Outfit(
         top=fabric(rng, absorbing=0.22 if warm else 0.08),
         trim=fabric(rng),
         bottom=fabric(rng, _BOTTOMS, absorbing=0.3),
         shoes=fabric(rng, _SHOES, absorbing=0.5),
         pattern=pick(rng, {"plain": 11, "stripes": 2, "sleeves": 1, "open": 7 if warm else 1, "print": 2}),
-        top_ease_m=rng.uniform(0.015, 0.045) if warm else rng.uniform(0.004, 0.018),
-        bottom_ease_m=rng.uniform(0.003, 0.025) if skirt in ("none", "coat") else 0.002,
+        top_ease_m=rng.triangular(0.015, 0.025, 0.065) if warm else rng.uniform(0.005, 0.025),
+        bottom_ease_m=rng.uniform(0.004, 0.035) if skirt in ("none", "coat") else 0.002,
         sleeves=1.0 if warm else pick(rng, {1.0: 4, 0.7: 1, 0.35: 4, 0.0: 0.5}),
         trousers=pick(rng, {1.0: 1, 0.3: 1} if skirt in ("skirt", "dress") else {1.0: 9, 0.8: 0.5, 0.45: 1}),
         skirt=skirt,

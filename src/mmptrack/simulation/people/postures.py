@@ -25,6 +25,7 @@ ARM_HOLDS: dict[str, tuple[Limb, Limb]] = {
     "phoning": (HANGING, (35, 18, -15, 148)),
     "explaining": ((8, 12, 5, 70), (20, 14, 10, 90)),
     "handshake": (HANGING, (32, 0, -22, 45)),
+    "hands on head": ((135, 45, -55, 115), (135, 45, -55, 115)),
     "hugging": ((68, 28, -70, 65), (48, 28, -70, 65)),
     "arm round": (HANGING, (-22, 72, 0, 25)),
     "cart": ((22, 8, -5, 58), (22, 8, -5, 58)),
@@ -33,6 +34,7 @@ ARM_HOLDS: dict[str, tuple[Limb, Limb]] = {
     "suitcase": (HANGING, (-12, 18, 0, 8)),
 }
 _IDLE_ARMS = {"hanging": 7.0, "pockets": 2, "folded": 2, "behind": 1, "akimbo": 1, "reading": 3, "phoning": 1}
+_IDLE_ARMS["hands on head"] = 0.3
 
 
 def posture(
@@ -114,9 +116,21 @@ def reach(rng: np.random.Generator) -> Pose:
 
 def kick(rng: np.random.Generator) -> Pose:
     u = rng.uniform
-    raised = (u(30, 95), u(0, 20), 0, u(0, 90)) if rng.random() < 0.7 else (u(-35, 10), u(15, 60), 0, u(0, 50))
-    arms = [(u(-30, 60), u(15, 80), 0, u(10, 90)) for _ in range(2)]
-    return posture(arms, ((0, 3, 5, 10), raised), u(-12, 3), u(0, 15))
+    raised = (u(30, 100), u(0, 25), 0, u(0, 110)) if rng.random() < 0.6 else (u(-40, 30), u(15, 70), 0, u(0, 70))
+    return posture(_flung_arms(rng), ((8, 3, 5, u(5, 25)), raised), u(-15, 8), u(0, 15))
+
+
+def lunge(rng: np.random.Generator) -> Pose:
+    """A long step or a wide stance, as in exercise, play or heavy work."""
+    u = rng.uniform
+    deep = u(15, 55)
+    apart = [(0.7 * deep, u(12, 28), 15, 1.3 * deep)] * 2
+    legs = apart if rng.random() < 0.5 else [(deep, 5, 0, deep), (10 - 0.75 * deep, 6, 10, 0.25 * deep)]
+    return posture(_flung_arms(rng), legs, 0, u(0, 30), u(-10, 10))
+
+
+def _flung_arms(rng: np.random.Generator) -> list[Limb]:
+    return [(rng.uniform(-30, 100), rng.uniform(5, 75), rng.uniform(-50, 30), rng.uniform(5, 120)) for _ in range(2)]
 
 
 def sit_on_floor(rng: np.random.Generator) -> Pose:
@@ -132,6 +146,7 @@ def sit_on_floor(rng: np.random.Generator) -> Pose:
 def lie(rng: np.random.Generator) -> Pose:
     """The feet point along +X."""
     u = rng.uniform
+    legs: list[Limb]
     roll = pick(rng, {0: 3, 88: 2, 178: 1})
     if roll == 88:
         legs = [(curl, -2, 0, 1.3 * curl) for curl in u(10, 65, 2)]
@@ -189,6 +204,6 @@ def gait(rng: np.random.Generator) -> tuple[Array, float]:
 
 POSTURES: dict[str, Callable[[np.random.Generator], Pose]] = {
     function.__name__: function
-    for function in (stand, talk, bend, crouch, kneel, reach_up, reach, kick, sit_on_floor, lie)
+    for function in (stand, talk, bend, crouch, kneel, reach_up, reach, kick, lunge, sit_on_floor, lie)
 }
 """Everything that needs no seat, by action."""

@@ -41,7 +41,11 @@ class Routes:
         graph = self._graph.copy()
         graph.data *= cost[graph.indices]
         node, end = self.tree.query([start, goal])[1]
-        onward = dijkstra(graph, indices=end, return_predecessors=True)[1]
+        # Most goals are near, so the search seldom needs to cover a large hall.
+        for limit in (4 + 2 * np.hypot(*(goal - start)), np.inf):
+            costs, onward = dijkstra(graph, indices=end, return_predecessors=True, limit=limit)
+            if np.isfinite(costs[node]):
+                break
         nodes = [node]
         while nodes[-1] != end:
             nodes.append(onward[nodes[-1]])

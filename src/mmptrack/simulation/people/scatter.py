@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
 from mmptrack.simulation.people import skeleton as bones
-from mmptrack.simulation.people.bodies import Bodies, Movement, built_in_bodies, fidget, holding, take_seat
+from mmptrack.simulation.people.bodies import Bodies, Movement, built_in_bodies, fidget, holding
 from mmptrack.simulation.people.body import Figure
 from mmptrack.simulation.people.ground import Ground, direction, heading_of
 from mmptrack.simulation.people.luggage import Luggage, make_luggage
-from mmptrack.simulation.people.outfit import pick
+from mmptrack.simulation.people.outfit import one_of, pick
 from mmptrack.simulation.people.postures import POSTURES
 from mmptrack.simulation.people.skeleton import Array, Pose
 from mmptrack.simulation.world import Floor, Mesh, Moment, Person, Play, Seat
@@ -19,7 +19,7 @@ from mmptrack.simulation.world import Floor, Mesh, Moment, Person, Play, Seat
 # fmt: off
 _ACTIONS = {
     "walk": 26, "stand": 17, "talk": 6, "sit": 21, "bend": 7, "crouch": 4.5, "kneel": 2.5, "reach": 4, "reach_up": 4,
-    "kick": 1.5, "sit_on_floor": 3, "lie": 3, "run": 1, "dance": 1, "rise": 1.5,
+    "kick": 1.5, "lunge": 1.5, "sit_on_floor": 3, "lie": 3, "run": 1, "dance": 1, "rise": 1.5,
 }
 # fmt: on
 _UPRIGHT = ("walk", "stand", "talk")
@@ -99,7 +99,7 @@ class _Scene:
             action = pick(rng, _ACTIONS)
             seats = [seat for seat in self.seats if action == ("lie" if seat.lying else "sit")]
             if seats and (action == "sit" or rng.random() < 0.7):
-                if self._seat(figure, action, seats[rng.integers(len(seats))]):
+                if self._seat(figure, action, one_of(rng, seats)):
                     return
             elif action != "sit" and len(self.open) and self._stand(figure, action):
                 return
@@ -115,12 +115,12 @@ class _Scene:
         return bool(np.abs(self.open - (seat.x_m, seat.y_m)).max(axis=1).min() < 1)
 
     def _seat(self, figure: Figure, action: str, seat: Seat) -> bool:
-        pose, place, hips_m = take_seat(self.rng, figure, seat)
-        core = figure.posed(pose, hips_m=hips_m, seated=1)[1][_CORE]
+        movement, place, hips_m = self.bodies.take_seat(self.rng, figure, seat)
+        core = figure.posed(movement(0), hips_m=hips_m, seated=1)[1][_CORE]
         if self._claim(place[None], np.empty((0, 3)), core) is None:
             return False
         self.seats.remove(seat)
-        self.extras.append(_Extra(figure, action, fidget(self.rng, pose), place, hips_m))
+        self.extras.append(_Extra(figure, action, movement, place, hips_m))
         return True
 
     def _stand(self, figure: Figure, action: str) -> bool:

@@ -115,9 +115,9 @@ class Crowd:
         mine, theirs = np.nonzero(depths_m)
         pushes = self._into_furniture_m(centres)[:, None] * self.ground.away(centres)
         np.add.at(pushes, mine, 0.4 * depths_m[mine, theirs, None] * unit(centres[mine] - centres[theirs]))
-        # A push on the side of a cart swings it round.
+        # A push on the side of a cart partly swings it round, and partly moves its owner aside.
         sideways = direction(self.heading_rad + np.pi / 2)
-        swing_m = (pushes[count:] * sideways).sum(axis=1) * self.cart
+        swing_m = 0.35 * (pushes[count:] * sideways).sum(axis=1) * self.cart
         self.heading_rad += np.clip(swing_m, -0.06, 0.06) / np.maximum(self.ahead_m, RADIUS_M)
         self.position += (pushes[:count] + pushes[count:] - swing_m[:, None] * sideways) * ~self.rooted[:, None]
 

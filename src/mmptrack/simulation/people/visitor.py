@@ -4,15 +4,15 @@ from collections.abc import Generator, Iterator, Mapping
 
 import numpy as np
 
-from mmptrack.simulation.people.bodies import Bodies, Movement, fidget, holding, take_seat
+from mmptrack.simulation.people.bodies import STILLNESS, Bodies, Movement, fidget, holding
 from mmptrack.simulation.people.ground import direction, heading_of, unit
 from mmptrack.simulation.people.luggage import CART_AHEAD_M
-from mmptrack.simulation.people.outfit import pick
+from mmptrack.simulation.people.outfit import one_of, pick
 from mmptrack.simulation.people.performance import FADE_S, Cue, Looks
 from mmptrack.simulation.people.postures import stand
 from mmptrack.simulation.people.skeleton import Array
-from mmptrack.simulation.people.stage import Stage
 from mmptrack.simulation.people.steering import RADIUS_M, STEP_S
+from mmptrack.simulation.people.venue import Venue
 from mmptrack.simulation.world import Seat
 
 Activity = Iterator[None]
@@ -26,10 +26,10 @@ _PATIENCE_S = 2.5
 
 
 class Visitor:
-    def __init__(self, index: int, looks: Looks, stage: Stage, bodies: Bodies, rng: np.random.Generator) -> None:
-        self.index, self.looks, self.stage, self.bodies, self.rng = index, looks, stage, bodies, rng
-        self.crowd = stage.crowd
-        self.pace_m_s = rng.uniform(0.7, 1.3)
+    def __init__(self, index: int, looks: Looks, venue: Venue, bodies: Bodies, rng: np.random.Generator) -> None:
+        self.index, self.looks, self.venue, self.bodies, self.rng = index, looks, venue, bodies, rng
+        self.crowd = venue.crowd
+        self.pace_m_s = rng.uniform(0.75, 1.45)
         self.radius_m = RADIUS_M
         if looks.luggage and looks.luggage.kind == "cart":
             self.pace_m_s, self.radius_m = 0.7 * self.pace_m_s, _CART_RADIUS_M
@@ -49,7 +49,7 @@ class Visitor:
         points, headings_rad = self.rng.choice(spots, 60), self.rng.uniform(-np.pi, np.pi, 60)
         fronts = points + self.crowd.ahead_m[self.index] * direction(headings_rad)
         room_m = np.minimum(self.crowd.room_m(points), self.crowd.room_m(fronts)) - self.radius_m
-        room_m[self.stage.ground.clearance_m(fronts) < self.radius_m - 0.02] = -1
+        room_m[self.venue.ground.clearance_m(fronts) < self.radius_m - 0.02] = -1
         best = np.minimum(room_m, 0.6).argmax()
         if room_m[best] > 0.02:
             self._put(np.append(points[best], headings_rad[best]))
@@ -57,21 +57,21 @@ class Visitor:
 
     def freeze(self) -> None:
         """Sit or stand in one place for good."""
-        seats = [seat for seat in self.stage.vacant_seats() if not seat.lying]
+        seats = [seat for seat in self.venue.vacant_seats() if not seat.lying]
         if seats:
-            self.begin_seated(seats[self.rng.integers(len(seats))], np.inf, restlessness=0.1)
+            self.begin_seated(one_of(self.rng, seats), np.inf, still=True)
         elif self.appear(self._choose_spot(0.25, 0.45)[None]):
-            self.cues = [Cue(self.stage.time_s, "stand", fidget(self.rng, stand(self.rng), 0.1))]
+            self.cues = [Cue(self.venue.time_s, "stand", fidget(self.rng, stand(self.rng), STILLNESS))]
             self.crowd.rooted[self.index] = True
             self.activity = self._wait(np.inf)
 
-    def begin_seated(self, seat: Seat, duration_s: float, restlessness: float = 1.0) -> None:
-        pose, place, hips_m = take_seat(self.rng, self.looks.figure, seat)
-        self.cues = [Cue(self.stage.time_s, "sit", fidget(self.rng, pose, restlessness), hips_m)]
+    def begin_seated(self, seat: Seat, duration_s: float, still: bool = False) -> None:
+        movement, place, hips_m = self.bodies.take_seat(self.rng, self.looks.figure, seat, still)
+        self.cues = [Cue(self.venue.time_s, "sit", movement, hips_m)]
         self._put(place)
         self._root(0.35)
         self.crowd.at_seat[self.index] = True
-        self.stage.claimed.append(seat)
+        self.venue.claimed.append(seat)
         self.activity = self._stay_and_rise(seat, duration_s)
 
     def stroll(self) -> Activity:
@@ -84,20 +84,20 @@ class Visitor:
         self.approachable = True
         if (yield from self._walk(self._choose_spot(0.3, 0.55))):
             if not self.crowd.cart[self.index]:
-                self.crowd.facing_rad[self.index] = heading_of(-self.stage.ground.away(self.position[None]))[0]
+                self.crowd.facing_rad[self.index] = heading_of(-self.venue.ground.away(self.position[None]))[0]
             yield from self._wait(0.6)
             for _ in range(self.rng.integers(1, 3)):
                 yield from self._do(_BROWSING, self.rng.uniform(2, 4.5))
 
     def sit(self, seat: Seat) -> Activity:
-        self.stage.claimed.append(seat)
-        if not (yield from self._walk(self.stage.approaches[seat])):
-            self.stage.claimed.remove(seat)
+        self.venue.claimed.append(seat)
+        if not (yield from self._walk(self.venue.approaches[seat])):
+            self.venue.claimed.remove(seat)
             return
-        pose, place, hips_m = take_seat(self.rng, self.looks.figure, seat)
+        movement, place, hips_m = self.bodies.take_seat(self.rng, self.looks.figure, seat)
         self.crowd.at_seat[self.index], self.crowd.facing_rad[self.index] = True, place[2]
         if (yield from self._shuffle(place[:2], 0.3)):
-            self._cue("lie" if seat.lying else "sit", fidget(self.rng, pose), hips_m)
+            self._cue("lie" if seat.lying else "sit", movement, hips_m)
             self.crowd.rooted[self.index] = True
             settled = yield from self._shuffle(place[:2], 0.02)
             self._root(0.35)
@@ -106,17 +106,18 @@ class Visitor:
             yield from self._stay_and_rise(seat, 0)
 
     def leave(self) -> Activity:
-        exits = self.stage.exits
+        exits = self.venue.exits
         if (yield from self._walk(self.rng.choice(exits), within_m=0.25)):
             self.crowd.present[self.index] = False
             yield from self._wait(self.rng.uniform(3, 12))
             while not self.appear(exits):
                 yield from self._wait(1)
+        yield from self._walk(self._choose_spot(0.45, np.inf))
 
     def queue_behind(self, other: "Visitor") -> Activity:
         heading_rad = self.crowd.heading_rad[other.index]
         spot = other.position - self.rng.uniform(0.5, 0.8) * direction(heading_rad)
-        if (yield from self._walk(self.stage.routes.points[self.stage.routes.tree.query(spot)[1]])):
+        if (yield from self._walk(self.venue.routes.points[self.venue.routes.tree.query(spot)[1]])):
             self.crowd.facing_rad[self.index] = heading_rad
             yield from self._do({"stand": 1}, self.rng.uniform(3, 7))
 
@@ -153,7 +154,7 @@ class Visitor:
             places = leader.position + 0.55 * direction(
                 crowd.heading_rad[leader.index] + np.pi * np.array([0.5, 1.5, 1])
             )
-            cramped = self.stage.ground.clearance_m(places) < 0.25
+            cramped = self.venue.ground.clearance_m(places) < 0.25
             place = places[(np.hypot(*(places - self.position).T) + 3 * cramped + (0, 0, 1.2)).argmin()]
             wish = crowd.velocity[leader.index] + 1.2 * (place - self.position)
             crowd.wish[self.index] = unit(wish) * min(np.hypot(*wish), 1.4)
@@ -164,21 +165,31 @@ class Visitor:
         self._at_ease()
         speed_m_s = pace * self.pace_m_s * self.rng.uniform(0.85, 1.15)
         for _ in range(2):
-            route = self.stage.routes.between(self.position, goal, self.crowd.standing(self.index), self.radius_m)
-            passed, since_s = 0, self.stage.time_s
-            while self.stage.time_s - since_s < _PATIENCE_S:
+            route = self.venue.routes.between(self.position, goal, self.crowd.standing(self.index), self.radius_m)
+            passed, since_s = 0, self.venue.time_s
+            while self.venue.time_s - since_s < _PATIENCE_S:
                 left_m = np.hypot(*(goal - self.position))
                 if left_m < within_m and len(route) - passed < 10 + 15 * within_m:
                     self.crowd.wish[self.index] = 0
                     return True
                 if onward := int(np.hypot(*(route[passed : passed + 10] - self.position).T).argmin()):
-                    passed, since_s = passed + onward, self.stage.time_s
+                    passed, since_s = passed + onward, self.venue.time_s
                 toward = unit(route[min(passed + 6, len(route) - 1)] - self.position)
                 # People turn before they set off.
                 aligned = np.clip(0.6 + toward @ direction(self.crowd.heading_rad[self.index]), 0.3, 1)
                 self.crowd.wish[self.index] = toward * min(aligned * speed_m_s, 0.3 + abs(left_m - within_m))
                 yield
+            if self.crowd.cart[self.index]:
+                yield from self._back_up()
         return False
+
+    def _back_up(self) -> Activity:
+        """Pull a wedged cart free."""
+        heading_rad = self.crowd.heading_rad[self.index]
+        self.crowd.facing_rad[self.index] = heading_rad
+        self.crowd.wish[self.index] = -0.4 * direction(heading_rad + self.rng.normal(0, 0.6))
+        yield from [None] * round(1.5 / STEP_S)
+        self._at_ease()
 
     def _shuffle(self, goal: Array, within_m: float) -> Attempt:
         """The last half metre to or from a seat."""
@@ -193,17 +204,17 @@ class Visitor:
     def _stay_and_rise(self, seat: Seat, duration_s: float) -> Activity:
         yield from self._wait(duration_s)
         self._at_ease()
-        while self.stage.ground.clearance_m(self.position) < RADIUS_M - 0.04:
-            yield from self._shuffle(self.stage.approaches[seat], 0.03)
+        while self.venue.ground.clearance_m(self.position) < RADIUS_M - 0.04:
+            yield from self._shuffle(self.venue.approaches[seat], 0.03)
             yield
         self.crowd.at_seat[self.index] = False
-        self.stage.claimed.remove(seat)
+        self.venue.claimed.remove(seat)
         yield from self._wait(0.4)
 
     def _do(self, actions: Mapping[str, float], duration_s: float) -> Activity:
         action = pick(self.rng, actions)
         head = self.position + 0.3 * direction(self.crowd.heading_rad[self.index])
-        cramped = self.stage.ground.clearance_m(head) < 0.08 or self.crowd.room_m(head[None], self.index)[0] < RADIUS_M
+        cramped = self.venue.ground.clearance_m(head) < 0.08 or self.crowd.room_m(head[None], self.index)[0] < RADIUS_M
         if self.looks.luggage or (action in _LOW and cramped):
             action = "stand"
         self._cue(action, self.bodies.movement(self.rng, action))
@@ -218,14 +229,14 @@ class Visitor:
 
     def _wait(self, duration_s: float) -> Activity:
         self.crowd.wish[self.index] = 0
-        end_s = self.stage.time_s + duration_s
-        while self.stage.time_s < end_s:
+        end_s = self.venue.time_s + duration_s
+        while self.venue.time_s < end_s:
             yield
 
     def _choose_spot(self, least_m: float, most_m: float) -> Array:
         """A vacant place with about this clearance, a short walk away."""
-        spots = self.rng.choice(self.stage.spots, 60)
-        clearance_m = self.stage.ground.clearance_m(spots) - (self.radius_m - RADIUS_M) * 1.5
+        spots = self.rng.choice(self.venue.spots, 60)
+        clearance_m = self.venue.ground.clearance_m(spots) - (self.radius_m - RADIUS_M) * 1.5
         misfit = 20 * np.abs(clearance_m - np.clip(clearance_m, least_m, most_m))
         misfit += 10 * np.maximum(0.5 - self.crowd.room_m(spots), 0)
         misfit += 0.3 * np.abs(np.hypot(*(spots - self.position).T) - self.rng.uniform(2, 8))
@@ -246,4 +257,4 @@ class Visitor:
         self._cue("stand", fidget(self.rng, holding(stand(self.rng), self.looks.hold)))
 
     def _cue(self, action: str, movement: Movement, hips_m: float = 0.0) -> None:
-        self.cues.append(Cue(self.stage.time_s, action, movement, hips_m))
+        self.cues.append(Cue(self.venue.time_s, action, movement, hips_m))

@@ -33,12 +33,6 @@ def ellipsoid(centre: ArrayLike, radii: ArrayLike, squareness: float = 0.0) -> S
     return loft(rings, 10, squareness)
 
 
-def box(centre: ArrayLike, size: ArrayLike, open_top: bool = False) -> Surface:
-    (x, y, z), (rx, ry, rz) = np.asarray(centre), np.asarray(size) / 2
-    rings = [(x, y, z - rz, 0, 0), (x, y, z - rz, rx, ry), (x, y, z + rz, rx, ry), (x, y, z + rz, 0, 0)]
-    return loft(rings[:3] if open_top else rings, 4, 1.0)
-
-
 def vertex_normals(vertices: Array, faces: NDArray[np.int32]) -> Array:
     a, b, c = vertices[faces.T]
     of_faces = np.repeat(np.cross(b - a, c - a), 3, axis=0)

@@ -15,7 +15,7 @@ _SEAT_REACH_M = 0.85
 _SEATS_APART_M = 0.55
 
 
-class Stage:
+class Venue:
     def __init__(self, floor: Floor, count: int, where: NDArray[np.bool_] | None) -> None:
         self.ground = Ground(floor)
         self.routes = Routes(self.ground)
