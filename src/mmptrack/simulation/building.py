@@ -45,7 +45,7 @@ def build_shell(layout: Layout, doorways: int, glossy: bool = False) -> tuple[Do
     with_doorway = [roomy[n] for n in rng.permutation(len(roomy))[:doorways]]
     doors = []
     for wall in layout.walls:
-        plaster = Finish(tuple(rng.integers(190, 235, 3)), rng.uniform(0.6, 1))
+        plaster = Finish(tuple(rng.integers(200, 225) + rng.integers(-7, 8, 3)), rng.uniform(0.6, 1))
         start, end = -_WALL_M, wall.length_m + _WALL_M
         if wall in with_doorway:
             along_m = rng.uniform(0.7, wall.length_m - _DOOR_M - 0.7)

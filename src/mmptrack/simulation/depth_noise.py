@@ -53,7 +53,7 @@ class DepthSensor:
     def __init__(self, view: View, response: Response, light: NDArray[np.float32], rng: np.random.Generator):
         """`light` is the strength of the illuminator at each pixel, from 0 to 1."""
         self._response, self._focal_px = Response(*map(np.float32, response)), np.float32(view.lens.fx)
-        height, width = light.shape
+        self.view, (height, width) = view, light.shape
         self._slack = _FIELD_PX - height, _FIELD_PX - width
         self._shrink = 1 / np.sqrt(1 + view.grid.x**2 + view.grid.y**2)
         top, left = rng.integers(self._slack)
@@ -61,6 +61,10 @@ class DepthSensor:
         self._light = light * np.exp(self._response.blotchiness * (0.7 * fine + 0.6 * coarse))
         warp = rng.standard_normal((4, 5), np.float32) * self._response.warp_px
         self._warp = cv2.resize(warp, (width, height), interpolation=cv2.INTER_CUBIC)
+
+    def sees(self, points_m: NDArray[np.float64], reach_m: float) -> NDArray[np.bool_]:
+        """Like `View.sees`, but only where the illuminator shines."""
+        return self.view.sees(points_m, reach_m, within=self._light > 0)
 
     def measure(self, canvas: Canvas, rng: np.random.Generator) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:
         """Depth in mm, and the owner of the surface that each reading came from; both 0 where there is none."""

@@ -69,13 +69,19 @@ class View:
         canvas = Canvas(self.room.z_m.copy(), self.room.paint.copy())
         return canvas, self._draw(moving, canvas)
 
-    def sees(self, points_m: NDArray[np.float64], reach_m: float = FAR_M) -> NDArray[np.bool_]:
-        """Which world points (n, 3) are in the picture, in reach and not hidden by the room."""
+    def sees(
+        self,
+        points_m: NDArray[np.float64],
+        reach_m: float = FAR_M,
+        slack_m: float = 0.05,
+        within: NDArray[np.bool_] | None = None,
+    ) -> NDArray[np.bool_]:
+        """Which world points (..., 3) are in the picture, in reach, and less than `slack_m` behind the room's surface."""
         points = transform(invert(self.world_from_camera), points_m)
         pixels = self.lens.project(points)
-        seen = self.lens.contains(pixels) & (np.linalg.norm(points, axis=1) < reach_m)
+        seen = self.lens.contains(pixels) & (np.linalg.norm(points, axis=-1) < reach_m)
         u, v = np.rint(pixels[seen]).astype(int).T
-        seen[seen] = points[seen, 2] < self.room.z_m[v, u] + 0.05
+        seen[seen] = (points[seen][:, 2] < self.room.z_m[v, u] + slack_m) & (True if within is None else within[v, u])
         return seen
 
     def _draw(self, scene: Scene, canvas: Canvas) -> NDArray[np.int64]:

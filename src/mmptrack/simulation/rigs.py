@@ -1,6 +1,6 @@
 """Where cameras go."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.random import Generator
@@ -9,11 +9,14 @@ from scipy.spatial.transform import Rotation
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, look_at, make_pose
+from mmptrack.simulation.building import WIDE_OPEN_RAD
+from mmptrack.simulation.devices import Device
 from mmptrack.simulation.layout import cell_centres
 from mmptrack.simulation.render import Scene, View
 from mmptrack.simulation.rooms import Room
+from mmptrack.simulation.world import merge
 
-_USEFUL_RANGE_M = 7.0
+USEFUL_RANGE_M = 7.0
 _WORTH_OF_A_FURTHER_VIEW = 0.35
 
 
@@ -36,19 +39,21 @@ def sketch(lens: Lens) -> Lens:
     return lens.resized(64, round(64 * lens.height / lens.width))
 
 
-def covering_rig(room: Room, lens: Lens, count: int, rng: Generator) -> list[Pose]:
+def covering_rig(room: Room, device: Device, count: int, rng: Generator, beside: Sequence[Pose] = ()) -> list[Pose]:
     """Poses under the ceiling, chosen so that heads and hips are seen everywhere, and from several sides."""
     spots = cell_centres(room.floor, room.floor.free & room.inside)
     spots = spots[rng.choice(len(spots), 1500)]
     points = np.column_stack([spots, np.resize([0.8, 1.3, 1.8], len(spots))])
-    scene, small = Scene.still(room.mesh), sketch(lens)
-    mounts = list(_mounts(room, count, rng))
-    poses = [pose for _, pose in mounts]
-    seen = np.array([View(small, pose, scene).sees(points, _USEFUL_RANGE_M) for pose in poses])
-    eyes = np.array([eye for eye, _ in mounts])
+    doors = [door.opened(angle) for door in room.doors for angle in (0.5, WIDE_OPEN_RAD)]
+    scene, small = Scene.still(merge([room.mesh, *doors])), sketch(device.depth_lens)
+    lit = device.lit(small.rays[..., 0], small.rays[..., 1]) > 0
+    poses = [*beside, *_mounts(room, count + len(beside), rng)]
+    seen = np.array([View(small, pose, scene).sees(points, USEFUL_RANGE_M, within=lit) for pose in poses])
+    eyes = np.array(poses)[:, :3, 3]
     apart_m = min(2.0, 0.5 * np.sqrt(room.width_m * room.length_m / count))
 
     def best_beside(others: list[int]) -> int:
+        others = [*range(len(beside)), *others]
         gain = seen @ _WORTH_OF_A_FURTHER_VIEW ** seen[others].sum(0)
         crowding = (np.linalg.norm(eyes[:, None] - eyes[others], axis=2) < apart_m).sum(1)
         return int(np.argmax(np.where(crowding == crowding.min(), gain, -1)))
@@ -62,7 +67,7 @@ def covering_rig(room: Room, lens: Lens, count: int, rng: Generator) -> list[Pos
     return [poses[n] for n in sorted(chosen, key=lambda n: np.arctan2(*(eyes[n, :2] - middle)))]
 
 
-def _mounts(room: Room, count: int, rng: Generator) -> Iterator[tuple[NDArray[np.float64], Pose]]:
+def _mounts(room: Room, count: int, rng: Generator) -> Iterator[Pose]:
     """Along the walls, and in a large room on a grid as well, each turned several ways."""
     spacing_m = max(1.5, (room.width_m + room.length_m) / max(9, count))
     xs, ys = (np.linspace(0.2, size - 0.2, int(size / spacing_m) + 2) for size in (room.width_m, room.length_m))
@@ -74,4 +79,4 @@ def _mounts(room: Room, count: int, rng: Generator) -> Iterator[tuple[NDArray[np
                 inward = np.arctan2(room.length_m / 2 - y, room.width_m / 2 - x)
                 for turn in (-0.45, 0, 0.45) if on_wall else (0, 2.1, 4.2):
                     down = np.radians(rng.uniform(33, 42))
-                    yield eye, aimed(eye, inward + turn + rng.normal(0, 0.06), down, rng.normal(0, 0.015))
+                    yield aimed(eye, inward + turn + rng.normal(0, 0.06), down, rng.normal(0, 0.015))

@@ -12,7 +12,7 @@ from mmptrack.simulation import furniture as f
 from mmptrack.simulation import lookalikes as like
 from mmptrack.simulation.building import Door, build_shell, hang_from_ceiling, hang_on_wall, pillar
 from mmptrack.simulation.catalogue import Catalogue, from_catalogue
-from mmptrack.simulation.layout import Layout
+from mmptrack.simulation.layout import Layout, Wall
 from mmptrack.simulation.shapes import Span
 from mmptrack.simulation.world import Floor, Mesh, merge
 
@@ -27,6 +27,7 @@ class Room:
     mesh: Mesh  # all that never moves
     floor: Floor
     inside: NDArray[np.bool_]  # like `floor.free`: the cells within the walls
+    walls: tuple[Wall, ...]
     doors: tuple[Door, ...]
 
 
@@ -51,6 +52,14 @@ def _rows_of_desks(layout: Layout) -> None:
             places = int(rng.integers(1, 4))
             layout.put(f.desk(rng, places), x, y + 0.6 * places, facing, gap_m=0)
             y += 1.2 * places + rng.uniform(0.6, 1.6)
+
+
+def _cafe_tables(layout: Layout) -> None:
+    rng = layout.rng
+    xs, ys = (np.linspace(1.35, size - 1.35, int((size - 2.7) / 2.9) + 1) for size in (layout.width_m, layout.length_m))
+    for x in xs:
+        for y in ys:
+            layout.put(f.cafe_table(rng), x, y, rng.normal(0, 0.1), gap_m=0.5)
 
 
 @dataclass(frozen=True)
@@ -101,7 +110,7 @@ KINDS = {
         (f.counter, f.sofa, f.stool, f.cabinet, like.plant, like.coat_rack, like.waste_bin, like.sign),
         (f.cafe_table,),
         ("appliance", "counter", *_SMALL),
-        per_wall_m=0.22,
+        arrange=_cafe_tables,
     ),
     "office": Kind(
         (5.8, 6.8),
@@ -180,4 +189,6 @@ def make_room(
         hang_on_wall(layout)
     for _ in range(rng.poisson(layout.area_m2 * (0.02 * bool(kind.per_m2) + 0.06 * clutter))):
         hang_from_ceiling(layout)
-    return Room(width_m, length_m, layout.height_m, merge(layout.meshes), layout.floor, layout.inside, doors)
+    return Room(
+        width_m, length_m, layout.height_m, merge(layout.meshes), layout.floor, layout.inside, layout.walls, doors
+    )

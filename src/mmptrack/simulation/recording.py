@@ -1,0 +1,169 @@
+"""A scenario, written as an ordinary session with exact truth."""
+
+import json
+import os
+import re
+import shutil
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import yaml
+from threadpoolctl import threadpool_limits
+
+from mmptrack.errors import MmptrackError
+from mmptrack.files import write_text
+from mmptrack.progress import Progress, silent
+from mmptrack.session.calibration import Calibration, write_calibration
+from mmptrack.session.locate import CALIBRATION, DESCRIPTION
+from mmptrack.settings.simulate import SimulationSettings
+from mmptrack.simulation.color import encode_jpeg
+from mmptrack.simulation.markers import DICTIONARY
+from mmptrack.simulation.outputs import OUTPUTS, Output
+from mmptrack.simulation.render import Scene
+from mmptrack.simulation.rigs import displaced
+from mmptrack.simulation.scenario import Scenario, make_scenario
+from mmptrack.simulation.truth import Row, box_rows, track_rows, writing_truth
+
+STAMP = "simulation.json"
+_OURS = re.compile(r"cam\d+(\.mkv)?|\.\w{8}-cam\d+\.mkv|truth|annotations|session\.yaml|calibration\.json")
+_MARKER_FRAMES = 10
+
+
+def simulate(
+    folder: Path, settings: SimulationSettings | None = None, workers: int | None = None, progress: Progress = silent
+) -> Path:
+    """Write a simulated session, and return its folder. The files depend on the settings alone.
+
+    In the `session` layout that is `folder` itself, with a calibration. In the `project` layout it is `data/take`,
+    beside the marker recording `data/calibration`, and the calibration is left for `calibrate` to find.
+    """
+    settings, folder = settings or SimulationSettings(), Path(folder)
+    project = settings.layout == "project"
+    takes = [folder / "data" / "take", folder / "data" / "calibration"] if project else [folder]
+    for take in takes:
+        _check_replaceable(take)
+    with threadpool_limits(1):
+        scenario = make_scenario(settings)
+        for take in takes:
+            _clear(take, settings)
+        _check_space(takes[0], scenario, settings)
+        record(takes[0], scenario, settings, workers, progress)
+        if project:
+            _record_markers(takes[1], scenario, settings, workers)
+        else:
+            write_calibration(folder / CALIBRATION, _calibration(scenario, settings.calibration_error_m, settings.seed))
+    return takes[0]
+
+
+def record(
+    folder: Path,
+    scenario: Scenario,
+    settings: SimulationSettings,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Film a scenario into an empty folder."""
+    output = OUTPUTS[settings.format or ("mkv" if settings.is_azure_kinect else "folders")]
+    workers, names = workers or os.cpu_count() or 1, [camera.name for camera in scenario.cameras]
+    with ExitStack() as stack:
+        truth = stack.enter_context(writing_truth(folder / "truth", names))
+        sinks = {
+            camera.name: stack.enter_context(output.writing(folder, camera, number, settings))
+            for number, camera in enumerate(scenario.cameras)
+        }
+        pool, written = stack.enter_context(ThreadPoolExecutor(workers)), Counter[str]()
+        for first in range(0, settings.frames, 6 * workers):  # in batches, or a slow disk would fill the memory
+            frames = range(first, min(first + 6 * workers, settings.frames))
+            for frame, shot in zip(frames, pool.map(partial(_shoot, scenario, settings, output), frames), strict=True):
+                truth["tracks"].writerows(shot.tracks)
+                for name, images in shot.images.items():
+                    sinks[name](frame / settings.fps, images)
+                    truth["frames"].writerow((frame, f"{frame / settings.fps:.6f}", name, written[name]))
+                    truth[name].writerows(shot.boxes[name])
+                    written[name] += 1
+                progress("Simulating", frame + 1, settings.frames)
+    write_calibration(folder / "truth" / CALIBRATION, _calibration(scenario))
+    markers = {marker.id: marker.corners_m.tolist() for marker in scenario.markers}
+    write_text(folder / "truth" / "markers.json", json.dumps({"version": 1, "corners_m": markers}))
+    description = {
+        "fps": settings.fps,
+        "markers": {"dictionary": DICTIONARY, "size_m": settings.marker_size_m},
+        "cameras": {camera.name: output.describe(camera) for camera in scenario.cameras},
+    }
+    write_text(folder / DESCRIPTION, yaml.safe_dump(description, sort_keys=False, default_flow_style=None))
+
+
+@dataclass(frozen=True)
+class _Shot:
+    images: dict[str, dict[str, bytes]]  # by camera and track; a camera that missed the frame is absent
+    tracks: list[Row]
+    boxes: dict[str, list[Row]]
+
+
+def _shoot(scenario: Scenario, settings: SimulationSettings, output: Output, frame: int) -> _Shot:
+    rng, time_s = np.random.default_rng([settings.seed, frame, 1]), frame / settings.fps
+    moment = scenario.play(time_s)
+    scene, people = Scene.of(moment), moment.people
+    # Every camera has the first and the last frame, so that truth and a reader count the same frames.
+    kept = rng.random(len(scenario.cameras)) >= settings.dropped * (0 < frame < settings.frames - 1)
+    cameras = [camera for camera, keep in zip(scenario.cameras, kept, strict=True) if keep]
+    images, extents = {camera.name: dict[str, bytes]() for camera in cameras}, {}
+    depth_px = np.zeros(len(people), np.int64)
+    for camera in cameras:
+        if camera.depth:
+            canvas, extents[camera.name] = camera.depth.view.render(scene)
+            depth_mm, owners = camera.depth.measure(canvas, rng)
+            depth_px += cv2.calcHist([owners], [0], None, [256], [0, 256]).ravel()[1 : len(people) + 1].astype(int)
+            images[camera.name]["DEPTH"] = output.encode_depth(depth_mm)
+        if camera.color:
+            picture, extents[camera.name] = camera.color.photograph(scene, rng)
+            images[camera.name]["COLOR"] = encode_jpeg(picture)
+    boxes = {c.name: box_rows(frame, people, depth_px, extents[c.name], c.labelled.lens) for c in cameras}
+    return _Shot(images, track_rows(frame, time_s, people, depth_px), boxes)
+
+
+def _record_markers(folder: Path, scenario: Scenario, settings: SimulationSettings, workers: int | None) -> None:
+    frames = _MARKER_FRAMES * (4 if settings.people_among_markers else 1)
+    if not settings.people_among_markers:
+        empty = replace(scenario.play(0), people=(), props=tuple(door.opened(0) for door in scenario.room.doors))
+        scenario = replace(scenario, play=lambda _: empty)
+    record(folder, scenario, settings.model_copy(update={"duration_s": frames / settings.fps}), workers)
+
+
+def _calibration(scenario: Scenario, error_m: float = 0.0, seed: int = 0) -> Calibration:
+    rng, cameras = np.random.default_rng([seed, 0, 2]), scenario.cameras
+    poses = {camera.name: displaced(camera.labelled.world_from_camera, error_m, rng) for camera in cameras}
+    return Calibration.from_color_poses(poses, depth_only=[camera.name for camera in cameras if not camera.color])
+
+
+def _check_replaceable(folder: Path) -> None:
+    if folder.exists() and not (folder / STAMP).is_file() and (folder.is_file() or any(folder.iterdir())):
+        raise MmptrackError(f"{folder} exists, and `simulate` did not write it. Name a new or an empty folder.")
+    if (folder / "corrections.jsonl").exists():
+        raise MmptrackError(f"{folder} holds corrections.jsonl, which a new session would void. Name another folder.")
+
+
+def _clear(folder: Path, settings: SimulationSettings) -> None:
+    """Remove an earlier simulation and its annotations, but nothing else."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for path in list(folder.iterdir()):
+        if _OURS.fullmatch(path.name):
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    write_text(folder / STAMP, json.dumps({"version": 1, "settings": settings.model_dump(mode="json")}, indent=1))
+
+
+def _check_space(folder: Path, scenario: Scenario, settings: SimulationSettings) -> None:
+    output = OUTPUTS[settings.format or ("mkv" if settings.is_azure_kinect else "folders")]
+    first = _shoot(scenario, settings, output, 0).images.values()
+    needed = sum(len(image) for images in first for image in images.values()) * settings.frames
+    if needed > (free := shutil.disk_usage(folder).free):
+        raise MmptrackError(
+            f"The session needs about {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free. "
+            "Shorten --duration, or name a folder on another disk."
+        )
