@@ -1,0 +1,64 @@
+"""OpenCV's marker dictionaries, and reading markers in one picture."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.errors import MmptrackError
+
+NAMES = {name.upper(): getattr(cv2.aruco, name) for name in dir(cv2.aruco) if name.startswith("DICT_")}
+_SIZES = (50, 100, 250, 1000)
+# A dictionary such as DICT_6X6_250 is the start of the largest of its family.
+FAMILIES = tuple(name for name in NAMES if not name.endswith(tuple(f"_{size}" for size in _SIZES[:-1])))
+
+
+@dataclass(frozen=True, eq=False)
+class Detection:
+    id: int
+    corners_px: NDArray[np.float64]  # (4, 2), clockwise from the marker's top left
+
+
+class Dictionary:
+    def __init__(self, name: str) -> None:
+        self.name = "DICT_" + name.strip().upper().removeprefix("DICT_")
+        if self.name not in NAMES:
+            raise MmptrackError(f"There is no marker dictionary {name!r}. Choose from {', '.join(NAMES)}.")
+        self._codes = cv2.aruco.getPredefinedDictionary(NAMES[self.name])
+        self.cells: int = self._codes.markerSize + 2  # along a side, with the border
+
+    def __len__(self) -> int:
+        return len(self._codes.bytesList)
+
+    @property
+    def family(self) -> str:
+        start, _, size = self.name.rpartition("_")
+        return f"{start}_{_SIZES[-1]}" if size.isdigit() else self.name
+
+    def black_cells(self, marker_id: int) -> NDArray[np.bool_]:
+        return self._codes.generateImageMarker(marker_id, self.cells) == 0
+
+    def smallest_name(self, highest_id: int) -> str:
+        """Of the family's dictionaries that hold this id."""
+        if not self.name.endswith("_1000"):
+            return self.name
+        return self.name.removesuffix("1000") + str(next(size for size in _SIZES if size > highest_id))
+
+    def detect(self, gray: NDArray[np.uint8], zoom: int = 1) -> list[Detection]:
+        """With corners good to a pixel or two. Enlarging by `zoom` reads smaller and more slanted markers."""
+        parameters = cv2.aruco.DetectorParameters()
+        parameters.detectInvertedMarker = True
+        parameters.minMarkerPerimeterRate = 32 / max(gray.shape)
+        parameters.perspectiveRemovePixelPerCell = 6
+        parameters.perspectiveRemoveIgnoredMarginPerCell = 0.25
+        if zoom > 1:
+            gray = cv2.resize(gray, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+            parameters.adaptiveThreshWinSizeMin, parameters.adaptiveThreshWinSizeMax = 3 * zoom + 1, 13 * zoom + 1
+            parameters.adaptiveThreshWinSizeStep = 5 * zoom
+            parameters.polygonalApproxAccuracyRate = 0.05
+        corners, ids, _ = cv2.aruco.ArucoDetector(self._codes, parameters).detectMarkers(gray)
+        return [
+            Detection(int(marker_id), (quad.reshape(4, 2).astype(float) + 0.5) / zoom - 0.5)
+            for quad, marker_id in zip(corners, () if ids is None else ids.ravel(), strict=True)
+        ]

@@ -1,0 +1,127 @@
+"""`calibrate`: from a recording to a checked calibration.json and its report."""
+
+import logging
+import shutil
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmptrack.calibration.checks import CameraFigures, odd_intrinsics
+from mmptrack.calibration.drift import check_take
+from mmptrack.calibration.fingerprint import coarse, encode
+from mmptrack.calibration.report import write_report
+from mmptrack.calibration.sizes import StatedSizes
+from mmptrack.calibration.solve import Outcome, solve
+from mmptrack.calibration.survey import Survey, survey_session
+from mmptrack.errors import MmptrackError
+from mmptrack.files import replacing
+from mmptrack.progress import Progress, silent
+from mmptrack.session.calibration import Calibration, write_calibration
+from mmptrack.session.camera import Camera
+from mmptrack.session.locate import CALIBRATION, find_marker_session
+from mmptrack.session.session import open_session
+from mmptrack.settings.calibrate import CalibrationSettings
+
+REPORT = "calibration.html"
+FAILED_REPORT = "calibration-failed.html"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    calibration: Calibration
+    path: Path
+    report: Path
+    backup: Path | None  # of the calibration that this one replaced
+    dictionary: str | None
+    marker_sizes_m: dict[int, float]  # by id, as solved
+    scale_error: float | None  # of the sizes that depth measures against those stated
+    cameras: dict[str, CameraFigures]
+
+    def figures(self) -> dict[str, Any]:
+        return {
+            "calibration": self.path,
+            "report": self.report,
+            "backup": self.backup,
+            "dictionary": self.dictionary,
+            "marker_sizes_m": self.marker_sizes_m,
+            "scale_error": self.scale_error,
+            "cameras": {name: asdict(figures) for name, figures in self.cameras.items()},
+        }
+
+
+def calibrate(folder: Path, settings: CalibrationSettings | None = None, progress: Progress = silent) -> Calibrated:
+    """Calibrate from the recording in `folder`, or in its `calibration/` or `data/calibration/`, and write in `folder`.
+
+    A calibration that fails its checks raises, and replaces nothing.
+    """
+    folder, settings = Path(folder), settings or CalibrationSettings()
+    session = open_session(find_marker_session(folder))
+    cameras = session.cameras
+    sizes = StatedSizes(settings.marker_size_m or session.markers.size_m, settings.marker_sizes_m)
+    suspicions = [text for camera in cameras.values() for text in odd_intrinsics(camera)]
+    survey = survey_session(session, settings, progress)
+    try:
+        outcome = solve(cameras, survey, sizes, settings)
+    except MmptrackError as error:
+        outcome = Outcome.failed(str(error))
+    for camera in cameras.values():
+        _check_still(camera, survey, outcome)
+
+    if outcome.faults:
+        write_report(folder / FAILED_REPORT, session, survey, outcome)
+        causes = "\n".join([*suspicions, *outcome.faults, *outcome.notes])
+        raise MmptrackError(f"The calibration failed, and replaces nothing.\n{causes}\nSee {folder / FAILED_REPORT}")
+    for note in (*suspicions, *outcome.notes):
+        log.warning("%s", note)
+
+    calibration = Calibration.from_color_poses(
+        outcome.world_from_color,
+        {name: _extras(camera, survey) for name, camera in cameras.items()},
+        depth_only=[name for name, camera in cameras.items() if camera.color is None],
+    )
+    backup = _back_up(folder / CALIBRATION)
+    write_report(folder / REPORT, session, survey, outcome)
+    write_calibration(folder / CALIBRATION, calibration)
+    (folder / FAILED_REPORT).unlink(missing_ok=True)
+    sizes_m = {marker.id: marker.size_m for marker in outcome.rig.markers}
+    return Calibrated(
+        calibration,
+        folder / CALIBRATION,
+        folder / REPORT,
+        backup,
+        survey.dictionary,
+        sizes_m,
+        outcome.scale_error,
+        outcome.figures,
+    )
+
+
+def _check_still(camera: Camera, survey: Survey, outcome: Outcome) -> None:
+    if camera.depth is not None:
+        scan = survey.scans[camera.name]
+        pose = outcome.world_from_color.get(camera.name, np.eye(4)) @ camera.color_from_depth
+        cells_m = coarse(scan.samples, camera.depth.lens) * camera.depth.unit_m
+        check_take(camera, scan.times_s - scan.times_s[0], cells_m, pose, "Fix it firmly, and record again.")
+
+
+def _extras(camera: Camera, survey: Survey) -> dict[str, Any]:
+    extras: dict[str, Any] = {"serial": camera.serial} if camera.serial else {}
+    if camera.depth is not None:
+        extras["room"] = encode(survey.scans[camera.name].room_m, camera.depth.lens)
+    return extras
+
+
+def _back_up(path: Path) -> Path | None:
+    """Under a new number each time: older recordings may need any of the earlier calibrations."""
+    if not path.is_file():
+        return None
+    number = 1
+    while (backup := path.with_name(f"{path.stem}.backup-{number}.json")).exists():
+        number += 1
+    with replacing(backup) as scratch:
+        shutil.copyfile(path, scratch)
+    return backup

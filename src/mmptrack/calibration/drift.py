@@ -1,0 +1,215 @@
+"""Whether a calibration still holds for a recording, judged from the static room alone."""
+
+import logging
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.calibration.fingerprint import (
+    FARTHER,
+    NEARER,
+    SAME,
+    UNSEEN,
+    Change,
+    align,
+    coarse,
+    coarse_surface,
+    compare,
+    decode,
+    search,
+)
+from mmptrack.calibration.overlap import contradictions
+from mmptrack.calibration.surfaces import Surface
+from mmptrack.errors import MmptrackError
+from mmptrack.geometry.poses import Pose, transform
+from mmptrack.session.calibration import Calibration
+from mmptrack.session.camera import Camera
+
+_BUMP = (1.6, 0.07)  # degrees and metres; either moves a person at 4 m by a good part of a body's depth
+_NUDGE = (0.7, 0.035)
+_MIN_CELLS = 60
+_RECALIBRATE = "Record the markers again and run `mmptrack calibrate`."
+
+log = logging.getLogger(__name__)
+
+
+def check_camera(
+    camera: Camera, calibration: Calibration, times_s: NDArray[np.float64], samples: NDArray[np.uint16]
+) -> None:
+    """Refuse a depth camera that moved during these samples, or since `calibrate` stored what it saw."""
+    assert camera.depth is not None
+    lens, world_from_depth = camera.depth.lens, calibration.world_from_depth(camera)
+    cells_m = coarse(samples, lens) * camera.depth.unit_m
+    readings = np.count_nonzero(cells_m, axis=(1, 2))
+    usable = readings >= max(_MIN_CELLS, 0.25 * readings.max(initial=0))
+    if not usable.any():
+        return
+    cells_m = cells_m[usable]
+    check_take(camera, np.asarray(times_s)[usable], cells_m, world_from_depth)
+    if calibrated := _stored_room(camera.name, calibration):
+        # People only hide the room, so it is among the farthest readings.
+        now = coarse_surface(np.sort(cells_m, axis=0)[-1 - len(cells_m) // 4], lens).grid.reshape(1, -1, 3)
+        _check_since_calibration(camera.name, calibration, calibrated, now, world_from_depth)
+
+
+def check_take(
+    camera: Camera,
+    times_s: NDArray[np.float64],
+    cells_m: NDArray[np.float64],
+    world_from_depth: Pose,
+    remedy: str = "Annotate the part that suits the calibration, with --start or --end. The rest needs another.",
+) -> None:
+    """`cells_m` are `coarse` pictures."""
+    assert camera.depth is not None
+    if len(cells_m) < 2:
+        return
+    first = coarse_surface(np.sort(cells_m[:3], axis=0)[1] if len(cells_m) > 2 else cells_m[0], camera.depth.lens)
+    views = first.rays * np.where(cells_m > 0, cells_m, np.nan)[..., None]
+    changes = _changes(first, views.reshape(len(views), -1, 3), world_from_depth)
+    bumped = np.array([_is_motion(change, _BUMP) for change in changes])
+    strange = np.array([_is_another_view(change.unmoved, first, world_from_depth) for change in changes])
+    # One picture can mislead: someone may stand right before the camera.
+    lasting = _in_runs(bumped, 2) | _in_runs(bumped | strange, 3)
+    for end in (0, -1):
+        lasting[end] |= _is_motion(changes[end], _BUMP, min_gain=0.25)
+    if lasting.any() and not lasting.all():
+        after = int(np.flatnonzero(lasting != lasting[0])[0])
+        change = changes[after if lasting[after] else after - 1]
+        what = _describe(change) if _is_motion(change, _BUMP) else "moved or covered"
+        raise MmptrackError(
+            f"Camera {camera.name} was {what} during the recording, between {times_s[after - 1]:.1f} s and "
+            f"{times_s[after]:.1f} s. {remedy}"
+        )
+    nudged = _in_runs(np.array([_is_motion(change, _NUDGE) for change in changes]), 2)
+    if nudged.any():
+        worst = max((changes[index] for index in np.flatnonzero(nudged)), key=lambda change: change.turn_deg)
+        log.warning("Camera %s is not quite steady: it was %s during the recording.", camera.name, _describe(worst))
+
+
+def _check_since_calibration(
+    name: str, calibration: Calibration, calibrated: Surface, now: NDArray[np.float64], world_from_depth: Pose
+) -> None:
+    (change,) = _changes(calibrated, now, world_from_depth)
+    own = _share(change.unmoved, SAME)
+    for other in calibration.extras if own < 0.85 else ():
+        room = _stored_room(other, calibration) if other != name else None
+        if room and _share(compare(room, now), SAME) > max(0.6, (1 + own) / 2, _share(change.moved, SAME) - 0.05):
+            raise MmptrackError(
+                f"The recording of camera {name} shows what {other} saw when it was calibrated. The files, or the "
+                "cameras, were swapped: give each recording the name that its camera has in the calibration."
+            )
+    if _is_motion(change, _BUMP):
+        raise MmptrackError(
+            f"Camera {name} was {_describe(change)} since it was calibrated, so its people would be labelled in the "
+            f"wrong places. {_RECALIBRATE}"
+        )
+    if _is_another_view(change.unmoved, calibrated, world_from_depth):
+        raise MmptrackError(
+            f"Camera {name} no longer shows the room that it showed when it was calibrated: it was moved or covered, "
+            f"or the calibration is of another rig. {_RECALIBRATE}"
+        )
+    if _is_motion(change, _NUDGE):
+        log.warning("Camera %s was %s since it was calibrated. Calibrate again soon.", name, _describe(change))
+
+
+def _stored_room(name: str, calibration: Calibration) -> Surface | None:
+    stored = calibration.extras.get(name, {}).get("room")
+    try:
+        return None if stored is None else decode(stored)
+    except (ValueError, TypeError, LookupError) as error:
+        raise MmptrackError(
+            f"The calibration's cameras.{name}.room is damaged, or from a newer mmptrack. Run `mmptrack calibrate` "
+            "again, or delete that key to do without the check for moved cameras."
+        ) from error
+
+
+def _changes(earlier: Surface, views: NDArray[np.float64], world_from_depth: Pose) -> list[Change]:
+    unmoved = compare(earlier, views)
+    poses, moved = np.tile(np.eye(4), (len(views), 1, 1)), unmoved.copy()
+
+    def improve(indices: NDArray[np.intp], start: Pose) -> None:
+        found = align(earlier, views[indices], np.tile(start, (len(indices), 1, 1)))
+        states = compare(earlier, views[indices], found)
+        better = _score(states) > _score(moved[indices])
+        poses[indices[better]], moved[indices[better]] = found[better], states[better]
+
+    same = np.array([_share(states, SAME) for states in unmoved])
+    if len(doubtful := np.flatnonzero(same < 0.94)):
+        improve(doubtful, np.eye(4))
+        worst = min(doubtful, key=lambda index: _share(moved[index], SAME))
+        if _share(moved[worst], SAME) < 0.75:
+            start = search(earlier, views[worst], world_from_depth[2, :3])
+            if _is_motion(Change(start, unmoved[worst], compare(earlier, views[worst, None], start[None])[0]), _BUMP):
+                improve(doubtful, start)
+    return [Change(*fields) for fields in zip(poses, unmoved, moved, strict=True)]
+
+
+def _score(states: NDArray[np.int8]) -> NDArray[np.float64]:
+    return np.sum(states == SAME, axis=-1) - np.sum(states == FARTHER, axis=-1) - np.sum(states == NEARER, axis=-1) / 2
+
+
+def _share(states: NDArray[np.int8], state: int) -> float:
+    return np.count_nonzero(states == state) / max(_MIN_CELLS, np.count_nonzero(states))
+
+
+def _is_motion(change: Change, limits: tuple[float, float], min_gain: float = 0.06) -> bool:
+    """A moved camera explains the whole room. Following moved furniture instead loses the walls."""
+    if change.turn_deg < limits[0] and change.shift_m < limits[1]:
+        return False
+    both = (change.unmoved != UNSEEN) & (change.moved != UNSEEN)
+    was, now = change.unmoved == SAME, change.moved == SAME
+    gained, lost = np.count_nonzero(both & now & ~was), np.count_nonzero(both & was & ~now)
+    # Furniture hardly ever swings about the very point where the camera is.
+    needed = max(min_gain, 0.12 if change.shift_m > _BUMP[1] else 0) * max(4 * _MIN_CELLS, np.count_nonzero(both))
+    fits = _share(change.moved, SAME) > max(0.45, 3 * _share(change.moved, FARTHER))
+    return fits and gained > needed and gained > 5 * lost
+
+
+def _is_another_view(states: NDArray[np.int8], earlier: Surface, world_from_depth: Pose) -> bool:
+    """Whether more has changed than people and furniture can: nearly everything, or all that is high on the walls."""
+    if np.count_nonzero(states) < 2 * _MIN_CELLS:
+        return False
+    if _share(states, SAME) < 0.1 + 0.15 * _share(states, FARTHER):
+        return True
+    if states.size != earlier.smooth.size:
+        return False
+    high = states[transform(world_from_depth, earlier.grid.reshape(-1, 3))[:, 2] > 1.5]
+    walls = np.count_nonzero(high) > max(_MIN_CELLS, 0.1 * np.count_nonzero(states))
+    return walls and _share(high, SAME) < 0.08 and _share(states, SAME) < 0.6 and _share(states, FARTHER) > 0.12
+
+
+def _in_runs(flags: NDArray[np.bool_], length: int) -> NDArray[np.bool_]:
+    """Those flags that are part of a run of at least that length."""
+    ends = np.convolve(flags, np.ones(length))[: len(flags)] >= length
+    return np.convolve(ends, np.ones(length))[length - 1 :] > 0
+
+
+def _describe(change: Change) -> str:
+    shift = f" and moved by {100 * change.shift_m:.0f} cm" if change.shift_m > 0.025 else ""
+    return f"turned by {change.turn_deg:.1f} degrees{shift}"
+
+
+def check_overlap(
+    cameras: Iterable[Camera] | Mapping[str, Camera],
+    calibration: Calibration,
+    room_m: Mapping[str, NDArray[np.float32]],
+) -> None:
+    """Refuse a calibration under which cameras see through what other cameras see as solid."""
+    views = {
+        camera.name: (
+            calibration.world_from_depth(camera),
+            coarse_surface(coarse(room_m[camera.name], camera.depth.lens), camera.depth.lens),
+        )
+        for camera in (cameras.values() if isinstance(cameras, Mapping) else cameras)
+        if camera.depth is not None and camera.name in room_m
+    }
+    if not (pairs := contradictions(views)):
+        return
+    suspects = [name for name in views if all(name in pair for pair in pairs)]
+    blame = f" Most likely {' or '.join(suspects)} has the wrong pose." if suspects else ""
+    listed = "; ".join(" and ".join(pair) for pair in pairs[:6])
+    raise MmptrackError(
+        f"Under this calibration the cameras disagree about the room ({listed}): "
+        f"one sees through what the other sees as solid, so people would be labelled twice.{blame} {_RECALIBRATE}"
+    )

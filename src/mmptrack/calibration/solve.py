@@ -1,0 +1,167 @@
+"""From what the cameras saw to where they stand."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from mmptrack.calibration.bundle import solve_markers
+from mmptrack.calibration.checks import CameraFigures, cloud_distances_m, faults, floor_fit, reprojection_px
+from mmptrack.calibration.fingerprint import coarse, coarse_surface
+from mmptrack.calibration.floor import floor_from_depth, floor_from_markers
+from mmptrack.calibration.graph import Placement, Rig, camera_groups, find_placements, seen_twice
+from mmptrack.calibration.groups import explain_groups
+from mmptrack.calibration.joint import Solution, solve_jointly
+from mmptrack.calibration.overlap import contradictions
+from mmptrack.calibration.sightings import Sighting
+from mmptrack.calibration.sizes import StatedSizes, starting_sizes
+from mmptrack.calibration.start import planar_poses, start_rig
+from mmptrack.calibration.survey import Survey
+from mmptrack.errors import MmptrackError
+from mmptrack.geometry.planes import GROUND, Plane, move_plane, world_on_floor
+from mmptrack.geometry.poses import Pose, invert
+from mmptrack.session.camera import Camera
+from mmptrack.settings.calibrate import CalibrationSettings
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    rig: Rig  # as the markers show it
+    world_from_color: dict[str, Pose]  # to be written: with the stated `color_from_depth` it places the depth right
+    figures: dict[str, CameraFigures]
+    scale_error: float | None = None
+    faults: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def failed(cls, cause: str) -> "Outcome":
+        return cls(Rig({}), {}, {}, faults=[cause])
+
+
+def solve(cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, settings: CalibrationSettings) -> Outcome:
+    """Markers, g2o, the floor, the solve with depth, the checks. Raises where there is no answer to check."""
+    surfaces = {name: scan.surface for name, scan in survey.scans.items()}
+    rig, notes = _from_markers(list(cameras), survey, sizes) if survey.sightings else (_alone(cameras), [])
+    rig = rig.moved(_standing_on(_find_floor(rig, cameras, survey, settings), rig.world_from_color))
+    if rig.markers:
+        solution = solve_jointly(rig, cameras, surfaces if settings.use_depth else {}, survey.readings)
+    else:
+        solution = Solution(rig, {}, {})
+    poses = solution.rig.world_from_color | {
+        name: pose @ invert(cameras[name].color_from_depth) for name, pose in solution.world_from_depth.items()
+    }
+    new_from_world = _standing_on(GROUND, poses)
+    rig, poses = solution.rig.moved(new_from_world), {name: new_from_world @ pose for name, pose in poses.items()}
+
+    world_from_depth = {name: poses[name] @ cameras[name].color_from_depth for name in surfaces}
+    figures = _measure(rig, poses, world_from_depth, survey, solution.uncertainty_m)
+    scale_error = sizes.scale_error(m for m in rig.markers if any(s in survey.readings for s in m.sightings))
+    found = [fault for name, camera in cameras.items() for fault in faults(camera, figures[name], settings)]
+    found += _gross_faults(rig, world_from_depth, survey)
+    if scale_error is not None and abs(scale_error) > 0.02:
+        text = sizes.explain(scale_error)
+        (found if abs(scale_error) > settings.max_scale_error else notes).insert(0, text)
+    return Outcome(rig, poses, figures, scale_error, found, notes)
+
+
+def _alone(cameras: Mapping[str, Camera]) -> Rig:
+    return Rig({name: np.eye(4) for name in cameras})
+
+
+def _from_markers(names: Sequence[str], survey: Survey, sizes: StatedSizes) -> tuple[Rig, list[str]]:
+    twice = seen_twice(survey.sightings)
+    notes = [
+        f"Marker id {marker_id} is seen twice at once by {camera}, so it was left out. Print each id only once."
+        for marker_id, camera in twice.items()
+    ]
+    sightings = [sighting for sighting in survey.sightings if sighting.id not in twice]
+    placements = find_placements(sightings)
+    _require_one_group(names, placements, sightings, notes)
+    poses = planar_poses(sightings, survey.readings)
+    readings = {sighting: survey.readings[sighting] for sighting in sightings if sighting in survey.readings}
+    rig = solve_markers(start_rig(names, placements, poses, starting_sizes(sizes, poses, readings)), poses)
+    notes += _rejections(sightings, rig)
+    _require_one_group(names, [marker.sightings for marker in rig.markers], sightings, notes)
+    return rig, notes
+
+
+def _require_one_group(
+    names: Sequence[str], placements: Iterable[Placement], sightings: Sequence[Sighting], notes: Sequence[str]
+) -> None:
+    if len(groups := camera_groups(names, placements)) > 1 or not sightings:
+        raise MmptrackError("\n".join([explain_groups(groups, sightings), *notes]))
+
+
+def _rejections(sightings: Sequence[Sighting], rig: Rig) -> list[str]:
+    used = {sighting for marker in rig.markers for sighting in marker.sightings}
+    cameras: dict[int, dict[str, None]] = {}
+    for sighting in sightings:
+        if sighting not in used:
+            cameras.setdefault(sighting.id, {})[sighting.camera] = None
+    if not cameras:
+        return []
+    listed = "; ".join(f"id {marker_id} in {', '.join(names)}" for marker_id, names in sorted(cameras.items()))
+    return [f"Left out sightings that contradict the rest ({listed}). Is an id printed twice, or a marker bent?"]
+
+
+def _find_floor(rig: Rig, cameras: Mapping[str, Camera], survey: Survey, settings: CalibrationSettings) -> Plane:
+    if not survey.scans:
+        return floor_from_markers(rig)
+    return floor_from_depth(
+        {name: rig.world_from_color[name] @ cameras[name].color_from_depth for name in survey.scans},
+        survey.scans,
+        {name: camera.up_in_depth for name, camera in cameras.items() if camera.up_in_depth is not None},
+        next(iter(rig.world_from_color.values())),
+        settings.camera_height_m,
+    )
+
+
+def _standing_on(floor: Plane, poses: Mapping[str, Pose]) -> Pose:
+    """From the frame of `floor` and `poses` to the world, whose origin is under the first camera."""
+    first_from_old = invert(next(iter(poses.values())))
+    return world_on_floor(move_plane(first_from_old, floor)) @ first_from_old
+
+
+def _measure(
+    rig: Rig,
+    poses: Mapping[str, Pose],
+    world_from_depth: Mapping[str, Pose],
+    survey: Survey,
+    uncertainty_m: Mapping[str, float],
+) -> dict[str, CameraFigures]:
+    surfaces = {name: scan.surface for name, scan in survey.scans.items()}
+    errors_px, distances_m = reprojection_px(rig), cloud_distances_m(world_from_depth, surfaces)
+    figures = {}
+    for name, pose in poses.items():
+        seen = [(marker, s) for marker in rig.markers for s in marker.sightings if s.camera == name]
+        color_from_world = invert(rig.world_from_color[name])
+        ratios = [
+            survey.readings[sighting].range_m / (color_from_world @ marker.world_from_marker)[2, 3]
+            for marker, sighting in seen
+            if sighting in survey.readings
+        ]
+        figures[name] = CameraFigures(
+            height_m=float(pose[2, 3]),
+            pitch_deg=float(-np.degrees(np.arcsin(np.clip(pose[2, 2], -1, 1)))),
+            markers=len(seen),
+            reprojection_px=errors_px.get(name),
+            scale_error=float(np.median(ratios)) - 1 if ratios else None,
+            cloud_distance_cm=100 * distances_m[name] if name in distances_m else None,
+            uncertainty_cm=100 * uncertainty_m[name] if name in uncertainty_m else None,
+        )
+        if name in surfaces and (floor := floor_fit(world_from_depth[name], surfaces[name])):
+            figures[name] = replace(figures[name], floor_offset_cm=100 * floor[0], floor_tilt_deg=floor[1])
+    return figures
+
+
+def _gross_faults(rig: Rig, world_from_depth: Mapping[str, Pose], survey: Survey) -> list[str]:
+    views = {
+        name: (world_from_depth[name], coarse_surface(coarse(scan.room_m, scan.surface.lens), scan.surface.lens))
+        for name, scan in survey.scans.items()
+    }
+    found = []
+    for a, b in contradictions(views):
+        ids = sorted({marker.id for marker in rig.markers if {a, b} <= {s.camera for s in marker.sightings}})
+        cause = f"They share id {', '.join(map(str, ids))}: is one printed twice?" if ids else "They share no marker."
+        found.append(f"{a} and {b} disagree about the room: one sees through what the other sees as solid. {cause}")
+    return found

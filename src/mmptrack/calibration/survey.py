@@ -1,0 +1,95 @@
+"""Reading a calibration recording: the markers in its colour, the room in its depth."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.calibration.aruco import Dictionary
+from mmptrack.calibration.readings import Reading, read_markers
+from mmptrack.calibration.scan import Scan, scan_camera
+from mmptrack.calibration.sightings import Sighting, choose_moments, count_by_family, find_sightings, read_album
+from mmptrack.errors import MmptrackError
+from mmptrack.progress import Progress
+from mmptrack.session.camera import Camera
+from mmptrack.session.session import Session
+from mmptrack.settings.calibrate import CalibrationSettings
+
+T = TypeVar("T")
+_MAX_THREADS = 6  # each holds one camera's pictures
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    scans: dict[str, Scan]
+    dictionary: str | None = None
+    sightings: Sequence[Sighting] = ()
+    readings: dict[Sighting, Reading] = field(default_factory=dict)
+    moments: dict[str, NDArray[np.intp]] = field(default_factory=dict)  # each camera's colour picture at each
+
+
+def survey_session(session: Session, settings: CalibrationSettings, progress: Progress) -> Survey:
+    """A lone depth camera needs no markers, so none are looked for."""
+    cameras = list(session.cameras.values())
+    name = settings.dictionary or session.markers.dictionary
+    dictionary = Dictionary(name) if name else None
+    if len(cameras) > 1 and (blind := [camera.name for camera in cameras if camera.color is None]):
+        raise MmptrackError(
+            f"{', '.join(blind)} recorded no colour, and so cannot be tied to the other cameras. Record the markers "
+            "with colour on, or give the infrared pictures as `color` with `registered: true`."
+        )
+    scans = _each("Reading depth", scan_camera, [camera for camera in cameras if camera.depth is not None], progress)
+    if len(cameras) == 1 and scans:
+        return Survey(scans)
+
+    moments = choose_moments(session, settings.max_moments)
+
+    def likeliest_family() -> Dictionary | None:
+        def count(camera: Camera) -> Counter[str]:
+            indices = moments[camera.name]
+            return count_by_family(read_album(camera, indices[:: 1 + len(indices) // 10]))
+
+        counts = sum(_each("Finding the dictionary", count, cameras, progress).values(), Counter[str]())
+        return Dictionary(counts.most_common(1)[0][0]) if counts else None
+
+    def look(camera: Camera) -> tuple[list[Sighting], dict[Sighting, Reading]]:
+        assert dictionary is not None
+        found = find_sightings(read_album(camera, moments[camera.name]), dictionary)
+        return found, read_markers(camera, moments[camera.name], found)
+
+    dictionary = dictionary or likeliest_family()
+    results = _each("Finding markers", look, cameras, progress).values() if dictionary else ()
+    sightings = [sighting for found, _ in results for sighting in found]
+    other = likeliest_family() if name and len(sightings) < len(cameras) else None
+    if dictionary and other and (other.family != dictionary.family or not sightings):
+        raise MmptrackError(
+            f"The markers are not from {dictionary.name}, but from {other.name} or a smaller dictionary of that "
+            f"family. Give --dictionary {other.name}, or name none and let it be found."
+        )
+    if dictionary is None or not sightings:
+        raise MmptrackError(
+            f"Found no ArUco markers in {session.folder}. Print some with `mmptrack markers`, lay them flat where two "
+            "cameras or more see each, at least 25 pixels wide and with their white margin, and record again."
+        )
+    readings = {sighting: reading for _, read in results for sighting, reading in read.items()}
+    found_name = dictionary.smallest_name(max(sighting.id for sighting in sightings))
+    if not name:
+        log.info("The markers are from %s.", found_name)
+    return Survey(scans, dictionary.name if name else found_name, sightings, readings, moments)
+
+
+def _each(stage: str, work: Callable[[Camera], T], cameras: Sequence[Camera], progress: Progress) -> dict[str, T]:
+    results: dict[str, T] = {}
+    with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
+        for camera, result in zip(cameras, pool.map(work, cameras), strict=True):
+            results[camera.name] = result
+            progress(stage, len(results), len(cameras))
+    return results

@@ -1,0 +1,65 @@
+"""`mmptrack calibrate`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mmptrack.cli.common import HERE, ConfigOption, JsonOption, SessionArgument, console, print_json, progress_bars, say
+
+if TYPE_CHECKING:
+    from mmptrack.calibration.calibrate import Calibrated
+
+
+def calibrate(
+    session: SessionArgument = HERE,
+    marker_size: Annotated[
+        float | None,
+        typer.Option(metavar="M", help="The side of a marker's black square, in metres. Default: measured from depth."),
+    ] = None,
+    dictionary: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The markers' dictionary, like DICT_6X6_250. Default: found.")
+    ] = None,
+    camera_height: Annotated[
+        float | None,
+        typer.Option(metavar="M", help="Roughly how high the first camera is, should the floor be in doubt."),
+    ] = None,
+    config: ConfigOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Find where the cameras stand, and write calibration.json and a report.
+
+    A rig needs a recording of ArUco markers. A single depth camera needs none: it finds the floor. A folder with no
+    recording uses the one in its calibration/ or data/calibration/.
+
+    \b
+    Example:
+      mmptrack calibrate data/calibration --marker-size 0.30
+    """
+    from mmptrack.calibration.calibrate import calibrate as run
+    from mmptrack.settings import load_settings
+
+    options = {"marker_size_m": marker_size, "dictionary": dictionary, "camera_height_m": camera_height}
+    settings = load_settings(config, calibration=options).calibration
+    with progress_bars() as progress:
+        result = run(session, settings, progress)
+    _print_table(result)
+    if result.backup:
+        say(f"The last calibration is kept as {result.backup}")
+    say(f"Wrote {result.path} and {result.report}")
+    if json:
+        print_json(result.figures())
+
+
+def _print_table(result: "Calibrated") -> None:
+    from rich import box
+    from rich.table import Table
+
+    from mmptrack.calibration.checks import tabulate
+
+    headings, *rows = tabulate(result.cameras)
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, heading in enumerate(headings):
+        table.add_column(heading.replace(" ", "\n"), justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    console().print(table)
