@@ -1,7 +1,38 @@
 """Settings of `export`."""
 
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
 from mmptrack.documents import Document
+
+BoxKind = Literal["full", "visible", "cube"]
+FormatName = Literal["mot", "mmptrack", "wildtrack", "aicity", "coco", "yolo", "cvat", "reid"]
+CameraName = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class ExportSettings(Document):
-    pass
+    """None leaves the choice to the format or to the annotations."""
+
+    format: FormatName = "mot"
+    boxes: BoxKind | None = None
+    images: bool = True
+    min_visibility: float | None = Field(None, ge=0, le=1)
+    every: int | None = Field(None, ge=1, le=10**6)
+    start_s: float = Field(0.0, ge=0)
+    end_s: float | None = Field(None, gt=0)
+    cameras: tuple[CameraName, ...] | None = Field(None, min_length=1)
+    scale: float = Field(1.0, ge=0.01, le=4)
+    blur_heads: bool = False
+    jpeg_quality: int = Field(95, ge=1, le=100)
+    val_share: float | None = Field(None, ge=0, lt=1)  # of the frames, to hold out
+    val_sessions: tuple[CameraName, ...] | None = None  # the sessions to hold out, in place of `val_share`
+    split_gap_s: float = Field(2.0, ge=0)  # left out where one session is cut in two
+    grey_unlabelled: bool = True  # in yolo, where a person could be without a label
+    coco_first_frame: Literal[0, 1] = 0  # MMTracking counts from 0, and ByteTrack from 1
+
+    @model_validator(mode="after")
+    def _range_is_not_empty(self) -> Self:
+        if self.end_s is not None and self.end_s <= self.start_s:
+            raise ValueError("end_s (--end) must be later than start_s (--start)")
+        return self

@@ -1,0 +1,139 @@
+"""Scoring a session's annotations against reference labels."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from mmptrack.annotations.store import Annotations, open_annotations
+from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
+from mmptrack.editing.publish import publish
+from mmptrack.errors import MmptrackError
+from mmptrack.evaluation.alignment import align
+from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points, mean_difference
+from mmptrack.evaluation.metrics import Scores, score
+from mmptrack.export.sources import stored_kind
+from mmptrack.geometry.poses import transform
+from mmptrack.projection.kinds import boxes_of_kind
+from mmptrack.projection.projector import EDGES
+from mmptrack.session.calibration import read_calibration
+from mmptrack.session.locate import CALIBRATION, files_in
+from mmptrack.session.session import Session, open_session
+from mmptrack.settings import Settings
+from mmptrack.settings.export import BoxKind
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """A part is None, or empty, where the truth has nothing to compare with."""
+
+    floor: Scores | None
+    images: Scores | None  # all cameras together, with ids shared between them
+    cameras: dict[str, Scores]
+    idf1_within_cameras: float | None  # each camera's ids taken on their own, as in TrackEval's COMBINED row
+    boxes: BoxKind
+    min_iou: float
+    radius_m: float | None
+
+
+def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None = None) -> Evaluation:
+    """Score the corrected annotations against `tracks.csv`, `boxes/<camera>.csv` or both in `truth_folder`."""
+    options = (settings or Settings()).evaluation
+    session_folder, truth_folder = Path(session_folder), Path(truth_folder)
+    annotations, session = open_annotations(session_folder), open_session(session_folder)
+    cameras = _cameras_with_truth(session, truth_folder)
+    has_tracks = (truth_folder / "tracks.csv").is_file()
+    if not cameras and not has_tracks:
+        raise MmptrackError(f"{truth_folder} holds neither tracks.csv nor boxes/<camera>.csv. Name the truth folder.")
+    publish(session, annotations)
+    kind = options.boxes or stored_kind(annotations)
+    listed = read_frames(truth_folder) if (truth_folder / "frames.csv").is_file() else None
+    span = pl.col("frame").is_between(annotations.summary.first_frame, annotations.summary.end_frame, closed="left")
+
+    def within(table: pl.DataFrame, camera: str | None = None) -> pl.DataFrame:
+        """Only frames that were annotated, and that the truth lists if it has a list."""
+        if listed is None:
+            return table.filter(span)
+        rows = listed if camera is None else listed.filter(camera=camera)
+        return table.filter(span).join(rows, on="frame", how="semi")
+
+    floor = None
+    if has_tracks:
+        tracks = _in_world_of(truth_folder, read_tracks(annotations.folder), session, annotations)
+        comparison = compare_points(within(read_tracks(truth_folder)), within(tracks), options.radius_m)
+        similarity = _mean_similarity([comparison])
+        floor = replace(
+            score([comparison]),
+            mean_distance_m=None if similarity is None else (1 - similarity) * 2 * options.radius_m,
+            mean_height_error_m=mean_difference([comparison], "height_m"),
+        )
+    comparisons = {
+        name: compare_boxes(
+            within(_true_boxes(truth_folder, name, kind), name),
+            within(boxes_of_kind(session, annotations, name, kind), name),
+            options.min_iou,
+            options.excusing_iou,
+        )
+        for name in cameras
+    }
+    in_images = score_cameras(comparisons, kind, options.min_iou)
+    return replace(in_images, floor=floor, radius_m=options.radius_m if floor else None)
+
+
+def score_cameras(comparisons: Mapping[str, Comparison], kind: BoxKind, min_iou: float) -> Evaluation:
+    cameras = {name: _score_boxes([comparison]) for name, comparison in comparisons.items()}
+    together = _score_boxes(list(comparisons.values())) if len(cameras) > 1 else next(iter(cameras.values()), None)
+    sizes = {name: len(comparison.truth) + len(comparison.results) for name, comparison in comparisons.items()}
+    weighted = sum((cameras[name].idf1 or 0) * size for name, size in sizes.items())
+    within_cameras = weighted / sum(sizes.values()) if any(sizes.values()) else None
+    return Evaluation(None, together, cameras, within_cameras, kind, min_iou, None)
+
+
+def _score_boxes(comparisons: Sequence[Comparison]) -> Scores:
+    visibility_error = mean_difference(comparisons, "visibility")
+    return replace(score(comparisons), mean_iou=_mean_similarity(comparisons), mean_visibility_error=visibility_error)
+
+
+def _mean_similarity(comparisons: Sequence[Comparison]) -> float | None:
+    count = sum(int(each.matched.sum()) for each in comparisons)
+    return sum(float(each.pairs.similarity[each.matched].sum()) for each in comparisons) / count if count else None
+
+
+def _cameras_with_truth(session: Session, truth_folder: Path) -> list[str]:
+    files = files_in(truth_folder / "boxes", {".csv"}) if (truth_folder / "boxes").is_dir() else []
+    if unknown := [file for file in files if file.removesuffix(".csv") not in session.cameras]:
+        raise MmptrackError(
+            f"{truth_folder / 'boxes' / unknown[0]} is of no camera of this session. "
+            f"Name each file <camera>.csv, after one of: {', '.join(session.cameras)}."
+        )
+    return [name for name in session.cameras if f"{name}.csv" in files]
+
+
+def _true_boxes(truth_folder: Path, camera: str, kind: BoxKind) -> pl.DataFrame:
+    """The truth's boxes are of the kind asked for, unless it also has the visible ones."""
+    boxes = read_boxes(truth_folder, camera)
+    if kind != "visible" or any(f"visible_{edge}" not in boxes.columns for edge in EDGES):
+        return boxes
+    scored = pl.col("scored") * pl.col("visible_left").is_not_null()
+    return boxes.with_columns(*(pl.coalesce(f"visible_{edge}", edge).alias(edge) for edge in EDGES), scored)
+
+
+def _in_world_of(truth_folder: Path, tracks: pl.DataFrame, session: Session, annotations: Annotations) -> pl.DataFrame:
+    path = truth_folder / CALIBRATION
+    if not path.is_file():
+        log.info("%s has no %s, so its positions are taken to be in the annotations' world.", truth_folder, CALIBRATION)
+        return tracks
+    truth = read_calibration(path)
+    cameras = [camera for camera in session.cameras.values() if camera.name in truth.poses]
+    if not cameras:
+        raise MmptrackError(f"{path} has none of this session's cameras ({', '.join(session.cameras)}). Rename them.")
+    truth_from_world = align(
+        [truth.world_from_depth(camera) for camera in cameras],
+        [annotations.calibration.world_from_depth(camera) for camera in cameras],
+    )
+    points = transform(truth_from_world, tracks.select("x_m", "y_m", z_m=0.0).to_numpy())
+    return tracks.with_columns(x_m=points[:, 0], y_m=points[:, 1])

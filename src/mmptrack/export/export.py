@@ -1,0 +1,59 @@
+"""Annotated sessions to a data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mmptrack.export.card import write_card
+from mmptrack.export.dataset import Format
+from mmptrack.export.folder import whole_folder
+from mmptrack.export.formats import aicity, coco, cvat, mmptrack, mot, reid, wildtrack, yolo
+from mmptrack.export.labels import build_dataset
+from mmptrack.export.pictures import write_pictures
+from mmptrack.export.sources import open_sources
+from mmptrack.progress import Progress, silent
+from mmptrack.settings import Settings
+from mmptrack.settings.export import FormatName
+
+FORMATS: dict[FormatName, Format] = {
+    "mot": mot.FORMAT,
+    "mmptrack": mmptrack.FORMAT,
+    "wildtrack": wildtrack.FORMAT,
+    "aicity": aicity.FORMAT,
+    "coco": coco.FORMAT,
+    "yolo": yolo.FORMAT,
+    "cvat": cvat.FORMAT,
+    "reid": reid.FORMAT,
+}
+
+
+@dataclass(frozen=True)
+class Export:
+    folder: Path
+    card: dict[str, Any]  # as in its card.json
+
+
+def export(
+    folders: Sequence[Path | str] | Path | str,
+    out: Path | str | None = None,
+    settings: Settings | None = None,
+    progress: Progress = silent,
+    workers: int | None = None,
+) -> Export:
+    """Export every annotated session in or below `folders`.
+
+    `out` defaults to `export/<format>`: in the folder if there is one, and otherwise in the current folder.
+    """
+    paths = [Path(folders)] if isinstance(folders, Path | str) else [Path(folder) for folder in folders]
+    options = (settings or Settings()).export
+    format = FORMATS[options.format]
+    out = Path(out or (paths[0] if len(paths) == 1 else Path()) / "export" / options.format)
+    sources = open_sources(paths, workers)
+    with whole_folder(out) as folder:
+        dataset = build_dataset(sources, options, format, workers, progress)
+        format.check(dataset)
+        if options.images:
+            dataset = write_pictures(dataset, folder, format)
+        counts = format.write(dataset, folder)
+        return Export(out, write_card(dataset, folder, format, counts or {}))

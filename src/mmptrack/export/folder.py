@@ -1,0 +1,84 @@
+"""An export appears whole or not at all, and replaces nothing but an untouched export."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mmptrack.errors import MmptrackError
+
+MANIFEST = ".mmptrack-files"  # JSON: a version, and the size of each file written
+
+
+@contextmanager
+def whole_folder(out: Path) -> Iterator[Path]:
+    """Yield an empty folder beside `out`, which takes its place if the block ends well."""
+    out = out.resolve()
+    if Path.cwd().is_relative_to(out) or os.path.ismount(out):
+        raise MmptrackError(f"{out} is the current folder, above it, or a whole drive. Give --out a new folder in it.")
+    _refuse_foreign_files(out)
+    work = out.with_name(f".{out.name}.mmptrack-partial")
+    new, old = work / "new", work / "old"
+    try:
+        work.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise MmptrackError(
+            f"Cannot write in {out.parent}: {error.strerror}. Name another folder with --out."
+        ) from error
+    try:
+        lock = FileLock(work / "lock").acquire(timeout=0)
+    except Timeout as error:
+        raise MmptrackError(f"Another export to {out} is running. Wait for it, or give another --out.") from error
+    try:
+        with lock:
+            try:
+                _tidy(out, new, old)  # after a run that was killed
+                new.mkdir()
+                yield new
+                sizes = {name: status.st_size for name, status in _files(new)}
+                (new / MANIFEST).write_text(json.dumps({"version": 1, "sizes": sizes}), encoding="utf-8")
+                _refuse_foreign_files(out)
+                if out.exists():
+                    out.rename(old)
+                new.rename(out)
+            finally:
+                _tidy(out, new, old)
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def _tidy(out: Path, new: Path, old: Path) -> None:
+    if (old / MANIFEST).exists() and new.exists() and not out.exists():
+        old.rename(out)
+    for folder in (old, new):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _refuse_foreign_files(out: Path) -> None:
+    if not out.exists():
+        return
+    if not out.is_dir():
+        raise MmptrackError(f"{out} is a file. Name a new or empty folder with --out.")
+    try:
+        sizes, written_ns = json.loads((out / MANIFEST).read_bytes())["sizes"], (out / MANIFEST).stat().st_mtime_ns
+    except (OSError, ValueError, KeyError):
+        sizes, written_ns = {}, 0
+    for name, status in _files(out):
+        if name == MANIFEST and sizes:
+            continue
+        if sizes.get(name) != status.st_size or status.st_mtime_ns > written_ns:
+            fault = "was changed after it was exported" if name in sizes else "is not from an export"
+            raise MmptrackError(f"{out / name} {fault}, so {out} is left as it is. Move it, or give another --out.")
+
+
+def _files(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                yield from _files(entry.path, f"{prefix}{entry.name}/")
+            else:
+                yield prefix + entry.name, entry.stat(follow_symlinks=False)

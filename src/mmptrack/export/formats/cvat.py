@@ -1,0 +1,73 @@
+"""CVAT for video 1.1: one task per camera."""
+
+from pathlib import Path
+from xml.sax.saxutils import escape
+
+import polars as pl
+
+from mmptrack.export.dataset import Clip, Dataset, Format, View
+from mmptrack.export.unlabelled import rectangles
+from mmptrack.export.writing import FROM_CORNER, write_file, write_json
+
+_ID_RANGE = ["1", "2147483647", "1"]  # least, greatest, step
+_ID = {"name": "person_id", "mutable": False, "input_type": "number", "default_value": "1", "values": _ID_RANGE}
+_LABELS = [
+    {"name": "person", "type": "rectangle", "attributes": [_ID]},
+    {"name": "ignore", "type": "polygon", "attributes": []},
+]
+_HEAD = """<?xml version="1.0" encoding="utf-8"?>
+<annotations>
+<version>1.1</version>
+<meta><task>
+<name>{name}</name><size>{size}</size><mode>interpolation</mode>
+<start_frame>0</start_frame><stop_frame>{last}</stop_frame>
+<labels>
+<label><name>person</name><type>rectangle</type><attributes><attribute>
+<name>person_id</name><mutable>False</mutable><input_type>number</input_type>
+<default_value>1</default_value><values>{values}</values>
+</attribute></attributes></label>
+<label><name>ignore</name><type>polygon</type><attributes></attributes></label>
+</labels>
+<original_size><width>{lens.width}</width><height>{lens.height}</height></original_size>
+</task></meta>
+"""
+_BOX = (
+    '<box frame="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}" outside="{}" occluded="{}" keyframe="1" z_order="0">'
+    '<attribute name="person_id">{}</attribute></box>\n'
+)
+_REGION = (
+    '<track id="{0}" label="ignore"><polygon frame="0" points="{1:g},{2:g};{3:g},{2:g};{3:g},{4:g};{1:g},{4:g}" '
+    'outside="0" occluded="0" keyframe="1" z_order="0"></polygon></track>\n'
+)
+
+
+def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
+    return f"{clip.split}/{view.name}/images/frame_{index:06d}.jpg"
+
+
+def _write(dataset: Dataset, folder: Path) -> None:
+    write_json(folder / "labels.json", _LABELS)
+    for clip, view in dataset.views():
+        size = len(clip.frames)
+        boxes = view.boxes.with_columns(FROM_CORNER, pl.col("hidden").cast(pl.Int8), outside=0)
+        # A track stays on screen until a box says that it is outside.
+        following = boxes.with_columns(pl.col("index") + 1, outside=1).filter(pl.col("index") < size)
+        rows = pl.concat([boxes, following.join(boxes, on=["index", "id"], how="anti")]).sort("id", "index")
+        box = pl.format(_BOX, "index", "left", "top", "right", "bottom", "outside", "hidden", "id")
+        tracks = rows.select("id", text=box).group_by("id", maintain_order=True).agg(pl.col("text").str.join(""))
+        parts = [
+            _HEAD.format(name=escape(view.name), size=size, last=size - 1, lens=view.lens, values="\n".join(_ID_RANGE))
+        ]
+        parts += [f'<track id="{person}" label="person">\n{text}</track>\n' for person, text in tracks.iter_rows()]
+        free_id = max(tracks["id"], default=0) + 1
+        parts += [_REGION.format(number, *edges) for number, edges in enumerate(rectangles(view), free_id)]
+        write_file(folder / clip.split / view.name / "annotations.xml", "".join([*parts, "</annotations>\n"]))
+
+
+FORMAT = Format(
+    _write,
+    _picture_path,
+    "Frames count from 0. CVAT renumbers tracks, so the id is also in the attribute person_id; labels.json defines the "
+    "task's labels. Hidden people are marked occluded. The regions in which a person could be unlabelled are polygons "
+    "with the label ignore.",
+)

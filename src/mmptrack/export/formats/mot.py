@@ -1,0 +1,78 @@
+"""MOTChallenge: one sequence per camera."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from mmptrack.export.dataset import Clip, Dataset, Format, View
+from mmptrack.export.overlaps import box_pairs
+from mmptrack.export.writing import HEIGHT, WIDTH, write_file
+
+BENCHMARK = "MOT17"  # whose rules apply, and the folder in which TrackEval looks by default
+PEDESTRIAN, DISTRACTOR = 1, 8
+FIRST_PIXEL = 1
+_CLASSES = [
+    "pedestrian",
+    "person on vehicle",
+    "car",
+    "bicycle",
+    "motorbike",
+    "non motorized vehicle",
+    "static person",
+    "distractor",
+]
+_TWIN_IOU = 0.7
+
+
+def ground_truth(view: View) -> pl.DataFrame:
+    """The boxes with `frame`, `scored` and `distractor`, still with the first pixel at 0.
+
+    A result on a distractor is no false alarm. But a distractor right behind a visible person could take that person's
+    result and leave a miss, so such a box is only unscored.
+    """
+    boxes = view.boxes.with_columns(frame=pl.col("index") + 1, scored=(~pl.col("hidden")).cast(pl.Int8))
+    twins = box_pairs(boxes, boxes.filter(scored=1), _TWIN_IOU).first
+    return boxes.with_columns(distractor=pl.col("hidden") & pl.Series(np.bincount(twins, minlength=len(boxes)) == 0))
+
+
+def _sequence(clip: Clip, view: View) -> str:
+    return f"{BENCHMARK}-{clip.split}/{view.name}"
+
+
+def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
+    return f"{_sequence(clip, view)}/img1/{index + 1:06d}.jpg"
+
+
+def _write(dataset: Dataset, folder: Path) -> None:
+    for split in dataset.splits:
+        names = [view.name for _, view in dataset.views(split)]
+        write_file(folder / "seqmaps" / f"{BENCHMARK}-{split}.txt", "\n".join(["name", *names, ""]))
+    for clip, view in dataset.views():
+        sequence = folder / _sequence(clip, view)
+        write_file(
+            sequence / "seqinfo.ini",
+            f"[Sequence]\nname={view.name}\nimDir=img1\nframeRate={max(1, round(clip.fps))}\n"
+            f"seqLength={len(clip.frames)}\nimWidth={view.lens.width}\nimHeight={view.lens.height}\nimExt=.jpg\n",
+        )
+        (sequence / "img1").mkdir(exist_ok=True)
+        write_file(sequence / "gt" / "labels.txt", "\n".join([*_CLASSES, ""]))
+        rows = ground_truth(view).select(
+            "frame",
+            "id",
+            (pl.col("left", "top") + FIRST_PIXEL).round(2),
+            WIDTH.round(2),
+            HEIGHT.round(2),
+            "scored",
+            pl.when("distractor").then(DISTRACTOR).otherwise(PEDESTRIAN),
+            "visibility",
+        )
+        rows.sort("id", "frame").write_csv(sequence / "gt" / "gt.txt", include_header=False)
+
+
+FORMAT = Format(
+    _write,
+    _picture_path,
+    "Frames count from 1, and the top-left pixel is (1, 1). Hidden people have flag 0, and class 8 (distractor) "
+    "unless they are right behind a visible person.",
+)

@@ -1,0 +1,49 @@
+"""Ultralytics YOLO: one label file for each picture, with no ids and no way to ignore anything."""
+
+import logging
+from pathlib import Path
+
+import polars as pl
+
+from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
+from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH, texts_by_frame, write_file, write_files
+
+log = logging.getLogger(__name__)
+
+
+def _stem(view: View, index: int) -> str:
+    return f"{view.name}_{index:06d}"
+
+
+def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
+    return f"images/{clip.split}/{_stem(view, index)}.jpg"
+
+
+def _write(dataset: Dataset, folder: Path) -> None:
+    for clip, view in dataset.views():
+        (folder / "images" / clip.split).mkdir(parents=True, exist_ok=True)
+        across, down = view.lens.width, view.lens.height
+        center = (pl.col("left") + WIDTH / 2) / across, (pl.col("top") + HEIGHT / 2) / down
+        numbers = (share.cast(pl.Decimal(7, 6)) for share in (*center, WIDTH / across, HEIGHT / down))
+        texts = texts_by_frame(
+            view.shown.with_columns(FROM_CORNER), pl.format("0 {} {} {} {}\n", *numbers), len(clip.frames)
+        )
+        indices = (view.pictures != NO_PICTURE).nonzero()[0].tolist()
+        write_files(dataset, folder / "labels" / clip.split, {f"{_stem(view, i)}.txt": texts[i] for i in indices})
+
+    train, val = dataset.splits[0], dataset.splits[-1]
+    if train == val:
+        log.warning("There is only one split, so data.yaml names it for both training and validation.")
+    # Without `path`, Ultralytics starts from this file's folder, so the export can be moved.
+    write_file(folder / "data.yaml", f"train: images/{train}\nval: images/{val}\nnames:\n  0: person\n")
+
+
+FORMAT = Format(
+    _write,
+    _picture_path,
+    "One class, and no ids. Hidden people and dropped frames are left out. Unless grey_unlabelled is off, the part of "
+    "each view in which a person could be unlabelled is grey, except round labelled people.",
+    defaults={"val_share": 0.2},
+    gapless=False,
+    greys_unlabelled=True,
+)

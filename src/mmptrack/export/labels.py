@@ -1,0 +1,127 @@
+"""The one path from annotations to the frames, boxes and ids that every format writes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from mmptrack.editing.anchors import picture_indices
+from mmptrack.errors import MmptrackError
+from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
+from mmptrack.export.sources import Source, identities, safe_name, stored_kind
+from mmptrack.export.splits import Block, split_into_blocks
+from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of
+from mmptrack.export.writing import HEIGHT, WIDTH
+from mmptrack.geometry.lens import Lens
+from mmptrack.parallel import core_count
+from mmptrack.progress import Progress, silent
+from mmptrack.projection.coverage import Coverage
+from mmptrack.projection.kinds import boxes_of_kind
+from mmptrack.projection.projector import EDGES
+from mmptrack.session.camera import Camera
+from mmptrack.session.fields import MAX_IMAGE_SIDE
+from mmptrack.settings.export import ExportSettings
+
+_DEFAULTS = {"min_visibility": 0.25, "every": 1, "val_share": 0.0}
+
+
+def build_dataset(
+    sources: Sequence[Source],
+    settings: ExportSettings,
+    format: Format,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Dataset:
+    """Reads no picture."""
+    settings = _filled_in(settings, format, sources)
+    known = {camera.name: None for source in sources for camera in source.cameras}
+    if unknown := [name for name in settings.cameras or () if name not in known]:
+        raise MmptrackError(f"--cameras: no session has a camera {unknown[0]!r}. There are: {', '.join(known)}.")
+    ids = identities(sources)
+    blocks = split_into_blocks([each for each in sources if _cameras(each, settings)], settings, format.cuts_sessions)
+    dataset = Dataset((), settings, core_count(workers), progress)
+    for source in dict.fromkeys(block.source for block in blocks):
+        own = [block for block in blocks if block.source is source]
+        dataset = replace(dataset, clips=(*dataset.clips, *_clips(dataset, format, own, ids[source])))
+    [(name, count)] = Counter(view.name.casefold() for _, view in dataset.views()).most_common(1)
+    if count > 1:
+        raise MmptrackError(f"Two cameras would be exported under the name {name}. Rename a session or a camera.")
+    return dataset
+
+
+def _filled_in(settings: ExportSettings, format: Format, sources: Sequence[Source]) -> ExportSettings:
+    kinds = {stored_kind(source.annotations) for source in sources}
+    if settings.boxes is None and len(kinds) > 1:
+        raise MmptrackError("Some of the sessions hold cube boxes and some full ones. Choose one kind with --boxes.")
+    defaults = {**_DEFAULTS, "boxes": kinds.pop(), **format.defaults}
+    return settings.model_copy(update={key: value for key, value in defaults.items() if getattr(settings, key) is None})
+
+
+def _cameras(source: Source, settings: ExportSettings) -> list[Camera]:
+    return [camera for camera in source.cameras if settings.cameras is None or camera.name in settings.cameras]
+
+
+def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int, int]) -> list[Clip]:
+    """The clips of one session."""
+    source, settings = blocks[0].source, dataset.settings
+    annotations, cameras = source.annotations, _cameras(source, settings)
+    calibration, room_m = annotations.calibration, annotations.automatic.room_m
+    coverage = Coverage.of(
+        source.session.cameras, calibration, room_m, source.session.zones, annotations.settings.detection.range_m
+    )
+    recorded = picture_indices(annotations)
+    redrawn = [camera for camera in cameras if format.undistorted and is_distorted(camera.labelled.lens)]
+    projected = pinhole_boxes(dataset, source, redrawn, np.concatenate([block.frames for block in blocks]))
+
+    views: list[list[View]] = [[] for _ in blocks]
+    for number, camera in enumerate(cameras, 1):
+        if camera in redrawn:
+            lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
+        else:
+            lens, boxes = camera.labelled.lens, boxes_of_kind(source.session, annotations, camera.name, settings.boxes)
+        lens, boxes = _scaled(lens, boxes, settings.scale)
+        boxes = boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility)
+        pose = calibration.world_from_labelled(camera)
+        unlabelled = coverage.in_view(lens, pose)
+        indices = recorded.get(camera.name, np.full(annotations.summary.end_frame, NO_PICTURE))
+        if indices.max() >= len(camera.labelled):
+            raise MmptrackError(
+                f"{source.session.folder}: the recording of {camera.name} is shorter than when it was annotated. "
+                "Restore it, or run `mmptrack annotate` again."
+            )
+        boxes = boxes.filter(indices[boxes["frame"].to_numpy()] != NO_PICTURE)
+        for block, own in zip(blocks, views, strict=True):
+            name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
+            own.append(View(name, number, camera, lens, pose, pictures, _during(boxes, block, ids), unlabelled))
+        dataset.progress(f"Labels of {source.name}", number, len(cameras))
+
+    fps, tracks = (
+        annotations.summary.fps / (settings.every or 1),
+        source.tracks.select("frame", "id", "x_m", "y_m", "height_m"),
+    )
+    return [
+        Clip(block.name, block.split, source, block.frames, fps, _during(tracks, block, ids), tuple(own), ids)
+        for block, own in zip(blocks, views, strict=True)
+    ]
+
+
+def _scaled(lens: Lens, boxes: pl.DataFrame, scale: float) -> tuple[Lens, pl.DataFrame]:
+    """Boxes under a pixel across are dropped: readers refuse those that round to nothing."""
+    width, height = (max(1, round(side * scale)) for side in (lens.width, lens.height))
+    if max(width, height) > MAX_IMAGE_SIDE:
+        raise MmptrackError(f"--scale {scale:g} gives {width} x {height} pixels; the limit is {MAX_IMAGE_SIDE} a side.")
+    edges = [
+        ((pl.col(names).cast(pl.Float64) + 0.5) * (new / old) - 0.5).clip(0, new - 1).round(2)
+        for names, new, old in ((EDGES[::2], width, lens.width), (EDGES[1::2], height, lens.height))
+    ]
+    boxes = boxes.select("frame", "id", *edges, pl.col("visibility").cast(pl.Float64).round(3))
+    return lens.resized(width, height), boxes.filter(WIDTH > 1, HEIGHT > 1)
+
+
+def _during(table: pl.DataFrame, block: Block, ids: dict[int, int]) -> pl.DataFrame:
+    """The block's rows, with `index` in place of `frame`, and the data set's ids."""
+    indices = pl.DataFrame({"frame": block.frames, "index": np.arange(len(block.frames))})
+    rows = table.cast({"frame": pl.Int64}).join(indices, on="frame").drop("frame")
+    return rows.with_columns(pl.col("id").replace_strict(ids, return_dtype=pl.Int64)).sort("index", "id")

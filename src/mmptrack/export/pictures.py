@@ -1,0 +1,159 @@
+"""A view's pictures as they are exported: copied where that will do, and otherwise redrawn on every core."""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TypeVar
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
+from mmptrack.export.heads import blur, head_points
+from mmptrack.export.undistortion import is_distorted, undistortion_maps
+from mmptrack.export.unlabelled import full_mask
+from mmptrack.export.writing import write_file
+from mmptrack.parallel import ordered_map
+from mmptrack.projection.projector import EDGES, volumes_of
+from mmptrack.settings.export import ExportSettings
+
+log = logging.getLogger(__name__)
+
+Picture = NDArray[np.uint8]
+T = TypeVar("T")
+
+GREY = 114  # what YOLO pads pictures with
+_FARTHEST_SHADE_M = 10.0
+_RUN = 64
+
+
+def shade_depth(depth: NDArray[np.uint16], unit_m: float) -> Picture:
+    """Near is bright, and no reading is black. The scale is fixed, so that all frames and cameras agree."""
+    shades = 255 - cv2.convertScaleAbs(depth, alpha=255 * unit_m / _FARTHEST_SHADE_M).clip(0, 235)
+    return cv2.cvtColor(shades * (depth > 0), cv2.COLOR_GRAY2BGR)
+
+
+class Pictures:
+    """Safe to use from several threads."""
+
+    def __init__(self, clip: Clip, view: View, settings: ExportSettings, grey: bool = False) -> None:
+        self._clip, self._view, self._settings = clip, view, settings
+        recorded, size = view.camera.labelled.lens, (view.lens.width, view.lens.height)
+        self._size = None if size == (recorded.width, recorded.height) else size
+        undistorts = is_distorted(recorded) and not is_distorted(view.lens)
+        self._maps = undistortion_maps(recorded.resized(*size), view.lens) if undistorts else None
+        self._grey = full_mask(view) if grey and view.unlabelled.any() else None
+        self._people = clip.source.people if settings.blur_heads else None
+        self._frames = None if self._people is None else np.ascontiguousarray(self._people["frame"])
+        self._unchanged = all(step is None for step in (self._size, self._maps, self._grey, self._people))
+
+    def read(self, index: int) -> Picture | None:
+        """None if the camera dropped that frame, or the picture is damaged."""
+        view, picture = self._view, self._recorded(index)
+        if picture is None:
+            return None
+        if self._size:
+            shrinks = view.lens.width < picture.shape[1]
+            picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+        if self._maps:
+            picture = cv2.remap(picture, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        if self._people is not None or self._grey is not None:
+            picture = picture.copy()  # the reader may hand the same array out again
+            self._blur_heads(picture, index)
+            self._grey_out(picture, index)
+        return picture
+
+    def encoded(self, index: int, suffix: str) -> bytes | None:
+        color, source = self._view.camera.color, int(self._view.pictures[index])
+        if self._unchanged and suffix == ".jpg" and color and source != NO_PICTURE and (stored := color.jpeg(source)):
+            return stored
+        picture = self.read(index)
+        return None if picture is None else self.encode(picture, suffix)
+
+    def encode(self, picture: Picture, suffix: str) -> bytes:
+        options = [cv2.IMWRITE_JPEG_QUALITY, self._settings.jpeg_quality] if suffix == ".jpg" else []
+        return cv2.imencode(suffix, picture, options)[1].tobytes()
+
+    def blank(self, suffix: str) -> bytes:
+        return self.encode(np.zeros((self._view.lens.height, self._view.lens.width, 3), np.uint8), suffix)
+
+    def _recorded(self, index: int) -> Picture | None:
+        camera, source = self._view.camera, int(self._view.pictures[index])
+        if source == NO_PICTURE:
+            return None
+        if camera.color is not None:
+            return camera.color.read(source, next((n for n in (8, 4, 2) if n * self._settings.scale <= 1), 1))
+        assert camera.depth is not None
+        depth = camera.depth.read(source)
+        return None if depth is None else shade_depth(depth, camera.depth.unit_m)
+
+    def _blur_heads(self, picture: Picture, index: int) -> None:
+        if self._people is None or self._frames is None:
+            return
+        frame, shapes = self._clip.frames[index], self._clip.source.annotations.automatic.shapes
+        start, end = np.searchsorted(self._frames, np.array([frame, frame + 1], self._frames.dtype))
+        for body, shape in zip(*volumes_of(self._people[start:end], shapes), strict=True):
+            blur(picture, head_points(body, shape), self._view.lens, self._view.world_from_camera)
+
+    @cached_property
+    def _shown(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+        shown = self._view.shown
+        return shown["index"].to_numpy(), shown.select(EDGES).to_numpy()
+
+    def _grey_out(self, picture: Picture, index: int) -> None:
+        """Labelled people keep a margin, or the edge of the grey would give their boxes away."""
+        if self._grey is None:
+            return
+        mask, (indices, edges) = self._grey.copy(), self._shown
+        random = np.random.default_rng(index)
+        for box in edges[slice(*np.searchsorted(indices, [index, index + 1]))]:
+            margins = np.sqrt(np.prod(box[2:] - box[:2])) * random.uniform(0.03, 0.2, 4) * [-1, -1, 1, 1]
+            left, top, right, bottom = (box + margins).round().clip(0).astype(int)
+            mask[top : bottom + 1, left : right + 1] = 0
+        cv2.copyTo(np.full_like(picture, GREY), mask, picture)
+
+
+def map_pictures(
+    dataset: Dataset, work: Callable[[Clip, View, Pictures, int], T], grey: bool = False
+) -> dict[View, list[T]]:
+    """Call `work` for each frame of each view. A thread takes a run of frames, which suits video decoders."""
+    results: dict[View, list[T]] = {}
+    done, total = 0, sum(len(clip.frames) for clip, _ in dataset.views())
+    for clip, view in dataset.views():
+        each = partial(work, clip, view, Pictures(clip, view, dataset.settings, grey))
+        frames, size = range(len(clip.frames)), min(_RUN, math.ceil(len(clip.frames) / dataset.workers))
+        runs = [map(each, frames[start : start + size]) for start in frames[::size]]
+        results[view] = []
+        for run in ordered_map(list, runs, dataset.workers):
+            results[view] += run
+            done += len(run)
+            dataset.progress("Pictures", done, total)
+    return results
+
+
+def write_pictures(dataset: Dataset, folder: Path, format: Format) -> Dataset:
+    """Return the data set without the labels of pictures that turned out to be damaged."""
+    if (picture_path := format.picture_path) is None:
+        return dataset
+
+    def write(clip: Clip, view: View, pictures: Pictures, index: int) -> bool:
+        path = folder / picture_path(dataset, clip, view, index)
+        content = pictures.encoded(index, path.suffix)
+        if content or format.gapless:
+            write_file(path, content or pictures.blank(path.suffix))
+        return content is not None
+
+    readable = map_pictures(dataset, write, format.greys_unlabelled and dataset.settings.grey_unlabelled)
+    clips = [replace(clip, views=tuple(_only(view, readable[view]) for view in clip.views)) for clip in dataset.clips]
+    return replace(dataset, clips=tuple(clips))
+
+
+def _only(view: View, readable: list[bool]) -> View:
+    pictures = np.where(readable, view.pictures, NO_PICTURE)
+    if damaged := np.count_nonzero(pictures != view.pictures):
+        log.warning("%s: %d of the pictures are damaged, and are exported like dropped ones.", view.name, damaged)
+    return replace(view, pictures=pictures, boxes=view.boxes.filter(pictures[view.boxes["index"].to_numpy()] >= 0))

@@ -1,0 +1,77 @@
+"""Pinhole cameras for the formats that have no lens model."""
+
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mmptrack.annotations.tables import read_boxes
+from mmptrack.export.dataset import Dataset
+from mmptrack.export.sources import Source
+from mmptrack.geometry.lens import Lens
+from mmptrack.parallel import ordered_map
+from mmptrack.projection.projector import EDGES, Projector
+from mmptrack.projection.tables import chunks, table_of
+from mmptrack.session.camera import Camera, ColorStream
+
+
+def is_distorted(lens: Lens) -> bool:
+    return any(lens.distortion)
+
+
+def pinhole_of(lens: Lens) -> Lens:
+    """The same lens without distortion, zoomed in just enough to leave no empty border, where a box would be wrong."""
+    if not is_distorted(lens):
+        return lens
+    u, v = np.meshgrid(np.linspace(0, lens.width - 1, 17), np.linspace(0, lens.height - 1, 17))
+    for zoom in np.geomspace(1, 8, 1000).tolist():
+        pinhole = Lens(lens.width, lens.height, zoom * lens.fx, zoom * lens.fy, lens.cx, lens.cy)
+        if lens.contains(lens.project(pinhole.unproject(np.dstack([u, v])))).all():
+            break
+    return pinhole
+
+
+def undistortion_maps(lens: Lens, pinhole: Lens) -> tuple[NDArray[np.int16], NDArray[np.uint16]]:
+    """For `cv2.remap`, from pictures of `lens`."""
+    return cv2.convertMaps(np.nan_to_num(lens.project(pinhole.rays), nan=-1).astype(np.float32), None, cv2.CV_16SC2)
+
+
+class _LensOnly(ColorStream):
+    def __init__(self, lens: Lens) -> None:
+        self.lens, self.times_s, self.files = lens, np.empty(0), ()
+
+    def read(self, index: int, reduction: int = 1) -> None:
+        return None
+
+
+def pinhole_boxes(
+    dataset: Dataset, source: Source, cameras: list[Camera], frames: NDArray[np.int64]
+) -> dict[str, pl.DataFrame]:
+    """Boxes for these cameras' pinholes. The bodies are projected anew, since a warped rectangle is no longer tight."""
+    if not cameras:
+        return {}
+    annotations, kind = source.annotations, dataset.settings.boxes
+    # Depth lenses stay as they are: the empty room was measured through them.
+    pinholes = {camera.name: replace(camera, color=_LensOnly(pinhole_of(camera.labelled.lens))) for camera in cameras}
+    rig = {camera.name: camera for camera in source.cameras} | pinholes
+    settings = annotations.settings.boxes.model_copy(update={"volume": "cube" if kind == "cube" else "body"})
+    projector = Projector(rig, annotations.calibration, annotations.automatic.room_m, settings)
+    runs = list(chunks(source.people[np.isin(source.people["frame"], frames)]))
+    project = partial(projector.boxes, shapes=annotations.automatic.shapes, visibility=kind == "visible")
+    sources = [f"visible_{edge}" if kind == "visible" else edge for edge in EDGES]
+    parts: dict[str, list[pl.DataFrame]] = {name: [] for name in pinholes}
+    for done, boxes in enumerate(ordered_map(project, runs, dataset.workers), 1):
+        for name, tables in parts.items():
+            tables.append(table_of(boxes[name][["frame", "id", *sources]]).drop_nulls())
+        dataset.progress(f"Undistorting {source.name}", done, len(runs))
+    # A person is as visible as in the recorded picture, so that every format hides the same people.
+    return {
+        name: pl.concat(tables)
+        .rename(dict(zip(sources, EDGES, strict=True)))
+        .cast({"frame": pl.Int64, "id": pl.Int64})
+        .join(read_boxes(annotations.folder, name).select("frame", "id", "visibility"), on=["frame", "id"])
+        for name, tables in parts.items()
+    }

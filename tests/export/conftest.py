@@ -1,0 +1,1 @@
+from export.fixtures import original, readers, session  # noqa: F401

@@ -1,0 +1,104 @@
+"""The field's own readers. Tests call `Readers`, which runs this file in the readers' environment."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import traceback
+from functools import cache
+from pathlib import Path
+
+
+class Readers:
+    """One process serves the whole run, since Datumaro takes seconds to import."""
+
+    def __init__(self, python):
+        command = [python, "-I", __file__]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def __call__(self, reader, *arguments):
+        print(json.dumps([reader, *arguments], default=str), file=self._process.stdin, flush=True)
+        answer = json.loads(self._process.stdout.readline())
+        assert "error" not in answer, answer["error"]
+        return answer["value"]
+
+
+@cache
+def shared_readers():
+    import pytest
+
+    folder = Path(os.environ.get("MMPTRACK_READERS", Path(__file__).parents[2] / ".venv-readers"))
+    if not (folder / "installed.txt").is_file():
+        pytest.skip(f"no readers in {folder}; run scripts/make-readers")
+    return Readers(folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+
+
+def trackeval_scores(export, trackers):
+    """With TrackEval's defaults for everything but the two folders."""
+    import trackeval
+
+    dataset = trackeval.datasets.MotChallenge2DBox({"GT_FOLDER": export, "TRACKERS_FOLDER": trackers})
+    quiet = dict.fromkeys(["PRINT_RESULTS", "OUTPUT_SUMMARY", "OUTPUT_DETAILED", "PLOT_CURVES"], False)
+    evaluator = trackeval.Evaluator({**quiet, "LOG_ON_ERROR": None})
+    results, _ = evaluator.evaluate([dataset], [trackeval.metrics.CLEAR(), trackeval.metrics.Identity()])
+    [sequences] = results["MotChallenge2DBox"].values()
+    return {name: each["pedestrian"]["CLEAR"] | each["pedestrian"]["Identity"] for name, each in sequences.items()}
+
+
+def datumaro_items(folder, format):
+    import datumaro
+
+    dataset = datumaro.Dataset.import_from(folder, format)
+    labels = dataset.categories().get(datumaro.AnnotationType.label)
+    return [
+        {
+            "id": item.id,
+            "subset": item.subset,
+            "shape": item.media.data.shape if item.media and item.media.has_data else None,
+            "attributes": item.attributes,
+            "annotations": [
+                {
+                    "type": each.type.name,
+                    "label": labels[each.label].name,
+                    "points": getattr(each, "points", None),
+                    **each.attributes,
+                }
+                for each in item.annotations
+            ],
+        }
+        for item in dataset
+    ]
+
+
+def coco_precision(path, detections):
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    truth = COCO(path)
+    evaluation = COCOeval(truth, truth.loadRes(detections), "bbox")
+    evaluation.evaluate()
+    evaluation.accumulate()
+    evaluation.summarize()
+    return evaluation.stats[0]
+
+
+def supervision_boxes(folder, split):
+    import supervision
+
+    dataset = supervision.DetectionDataset.from_yolo(
+        f"{folder}/images/{split}", f"{folder}/labels/{split}", f"{folder}/data.yaml"
+    )
+    assert dataset.classes == ["person"]
+    return {Path(path).stem: detections.xyxy for path, _, detections in dataset}
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        name, *arguments = json.loads(line)
+        try:
+            with contextlib.redirect_stdout(sys.stderr):
+                answer = {"value": globals()[name](*arguments)}
+        except Exception:
+            answer = {"error": traceback.format_exc()}
+        print(json.dumps(answer, default=lambda value: value.tolist()), flush=True)
