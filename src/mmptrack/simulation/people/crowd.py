@@ -1,5 +1,7 @@
 """Plays like the paper's recordings: people who walk about a room, use it, meet, leave and come back."""
 
+from itertools import chain
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +16,7 @@ from mmptrack.simulation.people.visitor import Activity, Visitor
 from mmptrack.simulation.world import Floor, Moment, Play
 
 _LEAD_IN_STEPS = 15
+_ERRAND_S = 30.0  # in a play this long, someone is sure to set out for an exit
 _CART_FLOOR_M2 = 8.0  # of wide floor, for each cart
 
 
@@ -38,6 +41,8 @@ def choreograph(
         return lambda time_s: Moment(())
     venue = Venue(floor, count, where)
     visitors = _cast(venue, rng, count, bodies or built_in_bodies(), alike, still)
+    if len(venue.exits) and duration_s >= _ERRAND_S and count > still and not venue.crowd.cart[-1]:
+        visitors[-1].activity = chain(visitors[-1].activity, visitors[-1].leave())
     steps = int(np.ceil(duration_s / STEP_S)) + 2
     paths, present = np.empty((count, steps, 3)), np.empty((count, steps), bool)
     # The play opens on people already under way.
@@ -53,7 +58,7 @@ def choreograph(
     parts = [Performance(i + 1, one.looks, one.cues, paths[i], present[i]) for i, one in enumerate(visitors)]
 
     def play(time_s: float) -> Moment:
-        seen = [shown for part in parts if (shown := part.at(time_s))]
+        seen = [shown for part in parts if (shown := part.at(float(time_s)))]
         return Moment(tuple(person for person, _ in seen), tuple(prop for _, props in seen for prop in props))
 
     return play
