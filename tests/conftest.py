@@ -9,6 +9,11 @@ import pytest
 from mmptrack.cli.app import main
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["MMPTRACK_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def shared_data():
     path = Path(os.environ.get("MMPTRACK_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))

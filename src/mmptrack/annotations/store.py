@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import pydantic
 from filelock import FileLock
 
 from mmptrack.annotations.automatic import Automatic
@@ -26,10 +25,6 @@ class Summary(Document):
     fps: float
     first_frame: int
     end_frame: int  # one past the last annotated frame
-
-
-class _Version(pydantic.BaseModel):
-    version: int
 
 
 @dataclass(frozen=True)
@@ -63,8 +58,6 @@ def open_annotations(session_folder: Path) -> Annotations:
     path = session_folder / FOLDER / "annotations.json"
     if not is_annotated(session_folder):
         raise MmptrackError(f"{session_folder} has no annotations. Run `mmptrack annotate` first.")
-    if (version := read_json(path, _Version).version) > FORMAT_VERSION:
-        raise MmptrackError(f"{path} has format {version}, from a newer mmptrack. Upgrade mmptrack to open it.")
     return Annotations(path.parent, read_json(path, Summary))
 
 

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from mmptrack.session.camera import DepthStream
 
 FLYING_JUMP = 0.03  # as a share of the depth
-_SEEN_SHARE = 0.2  # a surface is the room's if it shows in this share of the samples, and nothing behind it does
 _NO_LIMIT = np.iinfo(np.uint16).max
 
 
@@ -38,9 +37,9 @@ def sample_depth(stream: "DepthStream", indices: Iterable[int]) -> NDArray[np.ui
     return samples
 
 
-def empty_depth(samples: NDArray[np.uint16], unit_m: float) -> Background:
-    """People only ever hide the room, so it is the farthest surface that each pixel shows often."""
-    depth, tolerance = _farthest_surface(samples, max(1, round(_SEEN_SHARE * len(samples))), np.float32(unit_m))
+def empty_depth(samples: NDArray[np.uint16], unit_m: float, seen_share: float = 0.2) -> Background:
+    """People only ever hide the room, so it is the farthest surface that each pixel shows in that share of samples."""
+    depth, tolerance = _farthest_surface(samples, max(1, round(seen_share * len(samples))), np.float32(unit_m))
     # Outlines flicker between the surfaces on either side, so a pixel may also read what a neighbour does.
     square = np.ones((3, 3), np.uint8)
     near = cv2.erode(np.where(depth > 0, cv2.subtract(depth, tolerance).clip(1), _NO_LIMIT), square)

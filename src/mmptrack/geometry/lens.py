@@ -77,6 +77,11 @@ class Lens:
         cx, cy = a * (self.cx + 0.5) - 0.5, b * (self.cy + 0.5) - 0.5
         return replace(self, width=width, height=height, fx=a * self.fx, fy=b * self.fy, cx=cx, cy=cy)
 
+    def reduced(self, factor: int) -> "Lens":
+        """The lens whose pixels are squares of that many; the last row and column may overhang."""
+        width, height = -(-self.width // factor), -(-self.height // factor)
+        return replace(self, width=width * factor, height=height * factor).resized(width, height)
+
 
 @kernel
 def distort(x: float, y: float, p: NDArray[np.float64]) -> tuple[float, float]:

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mmptrack.jit import kernel
+
 Pose = NDArray[np.float64]
 
 
@@ -41,3 +43,14 @@ def look_at(eye: ArrayLike, target: ArrayLike) -> Pose:
     right = np.cross(forward, [0, 0, 1])
     right = right / np.linalg.norm(right) if np.linalg.norm(right) > 1e-9 else np.array([1.0, 0, 0])
     return make_pose(np.column_stack([right, np.cross(forward, right), forward]), eye)
+
+
+@kernel
+def move(a_from_b: Pose, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """`transform` for one point, inside other kernels."""
+    m = a_from_b
+    return (
+        m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3],
+        m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3],
+        m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3],
+    )

@@ -10,7 +10,9 @@ from mmptrack.settings.annotate import BoxSettings, DetectionSettings, TrackingS
 from mmptrack.settings.calibrate import CalibrationSettings
 from mmptrack.settings.evaluate import EvaluationSettings
 from mmptrack.settings.export import ExportSettings
+from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.settings.record import RecordSettings
+from mmptrack.settings.train import TrainingSettings
 
 
 class Settings(Document):
@@ -20,7 +22,9 @@ class Settings(Document):
     tracking: TrackingSettings = Field(default_factory=TrackingSettings)
     boxes: BoxSettings = Field(default_factory=BoxSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
+    training: TrainingSettings = Field(default_factory=TrainingSettings)
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
+    simulation: SimulationSettings = Field(default_factory=SimulationSettings)
 
 
 def load_settings(path: Path | None = None, **options: dict[str, Any]) -> Settings:

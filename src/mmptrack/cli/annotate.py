@@ -1,0 +1,72 @@
+import time
+from dataclasses import asdict
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, print_json, progress_bars, say
+from mmptrack.errors import MmptrackError
+
+
+class Device(StrEnum):
+    cpu = "cpu"
+    cuda = "cuda"
+
+
+def annotate(
+    sessions: Annotated[list[Path] | None, typer.Argument(metavar="[SESSION]...", help="Session folders.")] = None,
+    calibration: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the nearest at or above.")] = None,
+    start: Annotated[float | None, typer.Option(metavar="S", min=0, help="Begin at this second.")] = None,
+    end: Annotated[float | None, typer.Option(metavar="S", min=0, help="Stop before this second.")] = None,
+    workers: WorkersOption = None,
+    weights: Annotated[Path | None, typer.Option(metavar="FILE", help="Weights from `mmptrack train`.")] = None,
+    device: Annotated[Device | None, typer.Option(help="Where the classifier runs. Default: cpu.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    config: ConfigOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find and follow everyone, and write annotations/.
+
+    An interrupted run goes on where it stopped.
+
+    \b
+    Examples:
+      mmptrack annotate data/monday
+      mmptrack annotate data/monday data/tuesday --start 10 --end 70
+    """
+    from mmptrack.pipeline import annotate as pipeline
+    from mmptrack.settings import load_settings
+
+    settings = load_settings(config, detection={"weights": weights, "device": device and device.value})
+    folders = sessions or [HERE]
+    results: list[dict[str, Any]] = []
+    for folder in folders:
+        began = time.perf_counter()
+        try:
+            with progress_bars() as progress:
+                done = pipeline.annotate(
+                    folder,
+                    settings,
+                    calibration=calibration,
+                    start_s=start,
+                    end_s=end,
+                    workers=workers,
+                    scheduler=scheduler,
+                    progress=progress,
+                )
+        except (MmptrackError, OSError) as error:
+            if len(folders) == 1:
+                raise
+            say(f"Error in {folder}: {error}")
+            results.append({"session": folder, "error": str(error)})
+            continue
+        seconds = time.perf_counter() - began
+        results.append({"session": folder, **asdict(done), "seconds": round(seconds, 2)})
+        found = {0: "nobody", 1: "1 person"}.get(done.people, f"{done.people} people")
+        say(f"Found {found} in {done.frames} frames, in {seconds:.1f} s. Wrote {done.folder}")
+    if as_json:
+        print_json({"sessions": results})
+    if failed := [str(result["session"]) for result in results if "error" in result]:
+        raise MmptrackError(f"{len(failed)} of {len(folders)} sessions failed: {', '.join(failed)}")

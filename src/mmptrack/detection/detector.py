@@ -1,0 +1,169 @@
+"""One frame's voxels to people."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.detection.bodies import fit_bodies
+from mmptrack.detection.crops import cut_crops
+from mmptrack.detection.network import Guesses, Network
+from mmptrack.detection.proposals import Peaks, find_peaks, room_peaks, thin
+from mmptrack.fusion.room import Room
+from mmptrack.fusion.scene import Scene
+from mmptrack.fusion.voxels import VOXEL_M
+from mmptrack.geometry.shapes import DIRECTIONS, SLICES, outside_m
+from mmptrack.jit import kernel
+from mmptrack.parallel import ordered_map
+
+LOWEST_SCORE = 0.2  # weaker detections are dropped; the tracker decides on the rest
+SPACING_M = 0.3  # every peak is this near to a crop's centre, or belongs to someone already found
+_ROUNDS = 4
+_FIRST_SPACING_M = 0.6  # the first round looks at the heads alone, which explain most other peaks
+_CENTERED_M = 0.2  # a person who is farther from the crop's centre gets a second look
+_SAME_PERSON_M = 0.2
+_EXPLAINED_M = 0.12
+_QUIET_S, _QUIET_SCORE = 0.5, 0.03
+
+
+@dataclass(frozen=True)
+class Found:
+    """The people in one frame."""
+
+    score: NDArray[np.float32]
+    bodies: NDArray[np.float64]  # (n, 4): world x and y of the floor point, base, height
+    reach: NDArray[np.float32]
+    moving: NDArray[np.float32]  # the share of the upper body that differs from the empty room
+
+
+def find_still_places(room: Room, network: Network, workers: int | None = None) -> NDArray[np.int64]:
+    """Cells at which the room itself may hold a person, who must then be looked for in every frame."""
+    scene, peaks = Scene(room), room_peaks(room.columns)
+    cells = peaks[thin(peaks, SPACING_M), :2]
+    if not len(cells):
+        return cells
+    batches = np.array_split(cells, 1 + len(cells) // 16)
+    guesses = Guesses(
+        *map(
+            np.concatenate,
+            zip(*ordered_map(lambda some: network(cut_crops(scene, some)), batches, workers), strict=True),
+        )
+    )
+    likely = np.argsort(-guesses.score, kind="stable")[: np.count_nonzero(guesses.score > LOWEST_SCORE / 2)]
+    places = room.grid.cells(room.grid.centers_m(cells[likely]) + guesses.body[likely, :2])
+    return places[thin(places, _SAME_PERSON_M)]
+
+
+class Detector:
+    """Follows one run of frames, and remembers for a moment which places held nobody."""
+
+    def __init__(self, network: Network, still_places: NDArray[np.int64]) -> None:
+        self._network = network
+        self._still_places = still_places
+        self._quiet = np.empty((0, 4))  # cell x and y, the voxels near it, the time until which it is trusted
+
+    def detect(self, scene: Scene, time_s: float) -> Found:
+        score, bodies, reach, spread = self.guess(scene, time_s)
+        return Found(score, bodies, *fit_bodies(scene, bodies, reach, spread))
+
+    def guess(
+        self, scene: Scene, time_s: float
+    ) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.float32], NDArray[np.float32]]:
+        """The network's score, body in the world, reach and spread for each person."""
+        grid = scene.room.grid
+        everything = find_peaks(scene.changed, scene.changed_cells)
+        self._quiet = self._quiet[self._quiet[:, 3] > time_s]
+        peaks = _outside_quiet_places(everything, self._quiet)
+        cells = np.concatenate([peaks[thin(peaks, _FIRST_SPACING_M), :2], self._still_places])
+        shape = np.empty((0, SLICES, DIRECTIONS), np.float32)
+        kept = [np.empty(0, np.float32), np.empty((0, 4)), shape, shape]
+        for round_ in range(_ROUNDS):
+            if not len(cells):
+                break
+            guesses = self._network(cut_crops(scene, cells))
+            bodies = guesses.body.astype(np.float64)
+            bodies[:, :2] += cells * VOXEL_M + grid.origin_m
+            accepted, again = _sort_out(guesses, bodies, kept[1], round_ == _ROUNDS - 1)
+            parts = guesses.score, bodies, guesses.reach, guesses.spread
+            kept = [np.concatenate([old, new[accepted]]) for old, new in zip(kept, parts, strict=True)]
+            empty = cells[guesses.score < _QUIET_SCORE]
+            self._quiet = np.concatenate([self._quiet, _quiet_places(empty, everything, time_s + _QUIET_S)])
+            peaks = _unexplained(peaks, cells, kept[1] - (*grid.origin_m, 0, 0), kept[2])
+            second_looks = grid.cells(bodies[again, :2] + VOXEL_M / 2)
+            cells = np.concatenate([second_looks, peaks[:, :2]])
+            cells = cells[np.union1d(np.arange(len(second_looks)), thin(cells, SPACING_M))]
+        return kept[0], kept[1], kept[2], kept[3]
+
+
+@kernel
+def _sort_out(
+    guesses: Guesses, bodies: NDArray[np.float64], known: NDArray[np.float64], last: bool
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Which guesses are new people, and which are worth a crop centred on them. The best centred come first."""
+    offsets = np.hypot(guesses.body[:, 0], guesses.body[:, 1])
+    taken = [(known[n, 0], known[n, 1]) for n in range(len(known))]
+    accepted, again = np.zeros(len(bodies), np.bool_), np.zeros(len(bodies), np.bool_)
+    for n in np.argsort(offsets - guesses.score * 0.2, kind="mergesort"):
+        centered = offsets[n] < _CENTERED_M
+        if guesses.score[n] < LOWEST_SCORE or (last and not centered):
+            continue
+        for x, y in taken:
+            if np.hypot(bodies[n, 0] - x, bodies[n, 1] - y) < _SAME_PERSON_M:
+                break
+        else:
+            accepted[n], again[n] = centered, not centered
+            taken.append((bodies[n, 0], bodies[n, 1]))
+    return np.flatnonzero(accepted), np.flatnonzero(again)
+
+
+@kernel
+def _within(a: NDArray[np.int64], b: NDArray[np.int64], radius_m: float) -> bool:
+    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 < (radius_m / VOXEL_M) ** 2
+
+
+@kernel
+def _unexplained(
+    peaks: Peaks, seen: NDArray[np.int64], bodies: NDArray[np.float64], reach: NDArray[np.float32]
+) -> Peaks:
+    """The peaks that are neither near a crop's centre nor part of a body. Bodies are given from the grid's origin."""
+    keep = np.ones(len(peaks), np.bool_)
+    for n in range(len(peaks)):
+        x, y, z = (peaks[n, 0] + 0.5) * VOXEL_M, (peaks[n, 1] + 0.5) * VOXEL_M, peaks[n, 2] * VOXEL_M
+        for p in range(len(bodies)):
+            dx, dy = x - bodies[p, 0], y - bodies[p, 1]
+            if dx * dx + dy * dy < 2 and outside_m(reach[p], bodies[p, 2], bodies[p, 3], dx, dy, z) < _EXPLAINED_M:
+                keep[n] = False
+        for c in range(len(seen)):
+            if _within(peaks[n], seen[c], SPACING_M * 0.75):
+                keep[n] = False
+    return peaks[keep]
+
+
+@kernel
+def _voxels_near(place: NDArray[np.int64], peaks: Peaks) -> int:
+    total = 0
+    for n in range(len(peaks)):
+        if _within(peaks[n], place, SPACING_M):
+            total += peaks[n, 3]
+    return total
+
+
+@kernel
+def _quiet_places(cells: NDArray[np.int64], peaks: Peaks, until_s: float) -> NDArray[np.float64]:
+    places = np.empty((len(cells), 4))
+    for c in range(len(cells)):
+        places[c] = cells[c, 0], cells[c, 1], _voxels_near(cells[c], peaks), until_s
+    return places
+
+
+@kernel
+def _outside_quiet_places(peaks: Peaks, quiet: NDArray[np.float64]) -> Peaks:
+    """A place that held nobody a moment ago needs no new look, unless more has come into it."""
+    keep = np.ones(len(peaks), np.bool_)
+    for q in range(len(quiet)):
+        place = quiet[q, :2].astype(np.int64)
+        if _voxels_near(place, peaks) <= 1.2 * quiet[q, 2] + 300:
+            for n in range(len(peaks)):
+                if _within(peaks[n], place, SPACING_M * 0.75):
+                    keep[n] = False
+    return peaks[keep]

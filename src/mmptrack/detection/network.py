@@ -1,0 +1,50 @@
+"""The classifier: for each crop, whether a person is at its centre, and that person's body."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from mmptrack.detection.crops import CHANNELS, CROP
+from mmptrack.errors import MmptrackError
+
+SHIPPED_WEIGHTS = Path(__file__).with_name("weights.onnx")
+_MAX_WEIGHTS_BYTES = 2**28
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+
+
+class Guesses(NamedTuple):
+    """One row for each crop, in metres. These are also the names of the network's outputs."""
+
+    score: NDArray[np.float32]
+    body: NDArray[np.float32]  # (n, 4): the floor point's x and y from the crop's centre, the base, the height
+    reach: NDArray[np.float32]  # (n, SLICES, DIRECTIONS), from the floor point
+    spread: NDArray[np.float32]  # the expected error of each reach
+
+
+class Network:
+    """Each call runs on the calling thread alone, and several threads may call at once."""
+
+    def __init__(self, weights: Path | None = None, device: str = "cpu") -> None:
+        path = weights or SHIPPED_WEIGHTS
+        if not path.is_file() or path.stat().st_size > _MAX_WEIGHTS_BYTES:
+            raise MmptrackError(f"{path} is missing or over 256 MiB. Weights are an .onnx file from `mmptrack train`.")
+        if _PROVIDERS[device] not in onnxruntime.get_available_providers():
+            raise MmptrackError(
+                "This build of ONNX Runtime has no CUDA. Use --device cpu, "
+                "or run: pip uninstall onnxruntime && pip install onnxruntime-gpu"
+            )
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        try:
+            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, [_PROVIDERS[device]])
+            self(np.zeros((1, CHANNELS, CROP, CROP), np.uint8))
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise MmptrackError(f"{path} does not hold weights from `mmptrack train`: {error}") from error
+        if _PROVIDERS[device] not in self._session.get_providers():
+            raise MmptrackError("ONNX Runtime could not start CUDA; its message is above. Use --device cpu.")
+
+    def __call__(self, crops: NDArray[np.uint8]) -> Guesses:
+        return Guesses(*self._session.run(Guesses._fields, {"crops": crops}))

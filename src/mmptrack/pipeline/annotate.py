@@ -1,0 +1,139 @@
+"""The whole method, from recordings to `annotations/`."""
+
+import hashlib
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import yaml
+
+from mmptrack import __version__
+from mmptrack.annotations.automatic import Automatic
+from mmptrack.annotations.detections import Stretch, load_stretches
+from mmptrack.annotations.store import FOLDER, Annotations, Summary
+from mmptrack.editing.publish import publish
+from mmptrack.parallel import ordered_map
+from mmptrack.pipeline.cluster import detect_on_cluster
+from mmptrack.pipeline.job import Job
+from mmptrack.pipeline.stretch import detect_stretch
+from mmptrack.pipeline.survey import Survey, room_depths_m, take_survey
+from mmptrack.pipeline.workspace import Workspace, open_workspace
+from mmptrack.progress import Progress, silent
+from mmptrack.projection.coverage import blind_share
+from mmptrack.projection.tables import write_frames
+from mmptrack.session.calibration import write_calibration
+from mmptrack.settings import Settings
+from mmptrack.tracking.tracker import track
+
+log = logging.getLogger(__name__)
+
+_BLIND_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Annotated:
+    folder: Path
+    frames: int
+    people: int
+    frames_detected: int  # in this run; the rest were left by an earlier one
+    damaged_pictures: int
+
+
+def annotate(
+    folder: Path,
+    settings: Settings,
+    *,
+    calibration: Path | None = None,
+    start_s: float | None = None,
+    end_s: float | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> Annotated:
+    job = Job.open(folder, calibration, settings.detection, start_s, end_s)
+    session = job.session
+    with open_workspace(session.folder, job.key) as workspace:
+        # 1. The empty room.
+        progress("Sampling the room", 0, 1)
+        if workspace.survey.is_file():
+            survey = Survey.load(workspace.survey, job)
+        else:
+            survey = take_survey(job, workers)
+            survey.save(workspace.survey)
+        progress("Sampling the room", 1, 1)
+
+        # 2. Each stretch by itself: fuse, then detect.
+        frames_detected = _detect(job, survey, workspace, workers, scheduler, progress)
+        found = load_stretches([workspace.stretch(frames) for frames in job.stretches], workspace.cache / "shapes.npy")
+
+        # 3. Link the detections, replay the corrections, and project into each camera.
+        progress("Tracking and projecting", 0, 2)
+        fps = session.timeline.fps
+        tracks = track(found.detections, found.sightings, fps, job.span, settings.tracking, session.zones, job.duty)
+        automatic = Automatic(**tracks._asdict(), shapes=found.shapes, room_m=room_depths_m(job, survey.room))
+        progress("Tracking and projecting", 1, 2)
+        with workspace.staging() as staging:
+            publish(session, _store(staging, job, settings, automatic), workers)
+        progress("Tracking and projecting", 2, 2)
+
+    _report(job, found, automatic)
+    people = int(automatic.people["id"].max(initial=0))
+    return Annotated(session.folder / FOLDER, len(job.span), people, frames_detected, int(found.unread.sum()))
+
+
+def _detect(
+    job: Job, survey: Survey, workspace: Workspace, workers: int | None, scheduler: str | None, progress: Progress
+) -> int:
+    """Fill in the stretches that no earlier run finished, and count their frames."""
+    missing = [frames for frames in job.stretches if not workspace.stretch(frames).is_file()]
+    if scheduler and missing:
+        runs = detect_on_cluster(job, workspace, missing, scheduler)
+    else:
+        runs = ordered_map(lambda s: detect_stretch(job, survey, s).save(workspace.stretch(s)), missing, workers)
+    wanted = sum(map(len, missing))
+    done = len(job.span) - wanted
+    if done:
+        log.info("Reusing the detections of %d of %d frames from an earlier run.", done, len(job.span))
+    progress("Finding people", done, len(job.span))
+    for _, frames in zip(runs, missing, strict=True):
+        done += len(frames)
+        progress("Finding people", done, len(job.span))
+    return wanted
+
+
+def _store(folder: Path, job: Job, settings: Settings, automatic: Automatic) -> Annotations:
+    automatic.save(folder / "automatic")
+    write_calibration(folder / "calibration.json", job.calibration)
+    write_frames(folder, job.session, job.span)
+    used = settings.model_dump(mode="json", include={"detection", "tracking", "boxes"})
+    (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
+    run = hashlib.sha256(automatic.people.view(np.uint8))
+    run.update(repr(used).encode() + (folder / "calibration.json").read_bytes())
+    summary = Summary(
+        made_by=f"mmptrack {__version__}",
+        run=run.hexdigest()[:16],
+        fps=job.session.timeline.fps,
+        first_frame=job.span.start,
+        end_frame=job.span.stop,
+    )
+    (folder / "annotations.json").write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    return Annotations(folder, summary)
+
+
+def _report(job: Job, found: Stretch, automatic: Automatic) -> None:
+    for name, (depth, color) in zip(job.streams, found.unread.tolist(), strict=True):
+        if depth or color:
+            log.warning("%s: skipped %d damaged depth and %d damaged colour pictures.", name, depth, color)
+    cameras = job.session.cameras.values()
+    for camera in cameras:
+        if (
+            camera.depth is None
+            and (share := blind_share(camera, cameras, job.calibration, automatic.room_m)) > _BLIND_SHARE
+        ):
+            log.warning(
+                "%s has no depth, and %.0f %% of its view looks through space that no depth camera sees. "
+                "People there get no box, and what stands there is not known to hide anyone.",
+                camera.name,
+                100 * share,
+            )

@@ -1,0 +1,101 @@
+"""Join pieces across short gaps and close encounters, knowing what comes after as well as before.
+
+The surest links go first, so that each round compares longer chains, whose traits are better known.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
+
+from mmptrack.jit import kernel
+from mmptrack.settings.annotate import TrackingSettings
+from mmptrack.tracking.groups import DECISION, Groups, positions
+from mmptrack.tracking.motion import is_reachable, margins, step_gain
+from mmptrack.tracking.traits import Samples
+
+_LONGEST_GAP_S = 2.5
+_VELOCITY_S = 0.35
+_CONFIDENCES = (0.999, 0.99, 0.97, 0.9)
+
+
+def chain(
+    detections: NDArray[np.void], groups: Groups, samples: Samples, fps: float, settings: TrackingSettings
+) -> tuple[Groups, NDArray[np.void]]:
+    """The chains, and a decision for each link."""
+    decisions = [np.empty(0, DECISION)]
+    for needed in (*_CONFIDENCES, 0, 0):
+        first, last = groups.first, groups.last
+        leaving, arriving = _end_velocities(detections, groups, fps)
+        ends, starts, gains = _moves(
+            detections[last], leaving, detections[first], arriving, fps, settings.max_speed_m_s
+        )
+        if not len(gains):
+            break
+        gains += samples.pool(groups.of, len(groups)).compare(ends, starts).sum(axis=1)
+        ends, starts, gains = ends[gains > 0], starts[gains > 0], gains[gains > 0]
+        chosen = _best_matching(ends, starts, gains, len(groups))
+        margin, rival = margins(ends, starts, gains, chosen)
+        confidence = 1 / (1 + np.exp(-margin.clip(-30)))
+        made = chosen & (confidence >= max(needed, settings.min_join_confidence))
+        fields = first[starts[made]], last[ends[made]], confidence[made], np.append(last, -1)[rival[made]]
+        decisions.append(np.rec.fromarrays(fields, dtype=DECISION))
+        links = sparse.coo_array((gains[made], (ends[made], starts[made])), shape=(len(groups), len(groups)))
+        groups = groups.relabelled(connected_components(links, directed=False)[1])
+    return groups, np.concatenate(decisions)
+
+
+def _end_velocities(detections: NDArray[np.void], groups: Groups, fps: float) -> list[NDArray[np.float64]]:
+    """At the end of each group, and at its start; NaN for a group too short to tell."""
+    window = max(1, round(_VELOCITY_S * fps))
+    begin, end = groups.bounds[:-1], groups.bounds[1:] - 1
+    velocities = []
+    for a, b in ((np.maximum(begin, end - window), end), (begin, np.minimum(end, begin + window))):
+        before, after = detections[groups.members[a]], detections[groups.members[b]]
+        seconds = (after["frame"] - before["frame"]) / fps
+        seconds[seconds < _VELOCITY_S / 3] = np.nan
+        velocities.append((positions(after) - positions(before)) / seconds[:, None])
+    return velocities
+
+
+@kernel
+def _moves(
+    ends: NDArray[np.void],
+    leaving: NDArray[np.float64],
+    starts: NDArray[np.void],
+    arriving: NDArray[np.float64],
+    fps: float,
+    max_speed_m_s: float,
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
+    """Every end and start that motion allows to be linked, and the log-odds."""
+    start_frames = np.array([start["frame"] for start in starts])
+    rows, columns, gains = [0][:0], [0][:0], [0.0][:0]
+    for i in range(len(ends)):
+        a = ends[i]
+        for j in range(np.searchsorted(start_frames, a["frame"] + 1), len(starts)):
+            b = starts[j]
+            seconds = (b["frame"] - a["frame"]) / fps
+            missed_s = seconds - 1 / fps
+            if missed_s > _LONGEST_GAP_S:
+                break
+            dx, dy, dh = b["x_m"] - a["x_m"], b["y_m"] - a["y_m"], b["height_m"] - a["height_m"]
+            if is_reachable(math.hypot(dx, dy), seconds, max_speed_m_s):
+                forward = step_gain(dx, dy, dh, seconds, leaving[i, 0], leaving[i, 1], missed_s)
+                backward = step_gain(dx, dy, dh, seconds, arriving[j, 0], arriving[j, 1], missed_s)
+                rows.append(i)
+                columns.append(j)
+                gains.append((forward + backward) / 2)
+    return np.array(rows), np.array(columns), np.array(gains)
+
+
+def _best_matching(
+    rows: NDArray[np.int64], columns: NDArray[np.int64], gains: NDArray[np.float64], count: int
+) -> NDArray[np.bool_]:
+    """Which links make the matching of most gain. Each row also has a column of its own that means no link."""
+    own = np.arange(count)
+    weights = np.append(gains, np.zeros(count)) + 1
+    places = np.append(rows, own).astype(np.int32), np.append(columns, count + own).astype(np.int32)
+    _, partner = min_weight_full_bipartite_matching(sparse.csr_array((weights, places)), maximize=True)
+    return partner[rows] == columns

@@ -1,0 +1,68 @@
+"""How people move, as log-likelihoods. Everything is in metres and seconds, so it holds at any frame rate."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.jit import kernel
+
+_MEMORY_S = 1.2  # how long someone keeps going the same way
+_LINK_PRIOR = 3.5  # against one person vanishing and another appearing on the same square metre
+_STEP_M = 0.4  # that a detection may jump in no time at all
+
+
+@kernel
+def log_density(distance_m: float, scale_m: float) -> float:
+    """Of a miss on the floor, per square metre: Student's t with four degrees of freedom, since people do turn."""
+    return -math.log(2 * math.pi * scale_m**2) - 3 * math.log1p(distance_m**2 / (4 * scale_m**2))
+
+
+@kernel
+def is_reachable(distance_m: float, seconds: float, max_speed_m_s: float) -> bool:
+    return distance_m <= max_speed_m_s * seconds + _STEP_M
+
+
+@kernel
+def step_gain(dx: float, dy: float, dh: float, seconds: float, vx: float, vy: float, missed_s: float) -> float:
+    """The log-odds that someone with that velocity (NaN if unknown) moved and changed height by that much."""
+    scale_m = 0.05 + 0.25 * seconds + 0.2 * seconds * min(seconds, 1.0)
+    if math.isnan(vx):
+        scale_m += 0.5 * min(seconds, 1.0)
+    else:
+        ahead_s = _MEMORY_S * (1 - math.exp(-seconds / _MEMORY_S))
+        dx, dy = dx - vx * ahead_s, dy - vy * ahead_s
+        scale_m *= min(1.0, 0.6 + math.hypot(vx, vy))
+    height = 0.5 - math.log1p((dh / (0.06 + 0.1 * seconds)) ** 2)
+    return _LINK_PRIOR + log_density(math.hypot(dx, dy), scale_m) + max(height, -2.5) - 0.7 * missed_s
+
+
+@kernel
+def margins(
+    rows: NDArray[np.int64], columns: NDArray[np.int64], gains: NDArray[np.float64], chosen: NDArray[np.bool_]
+) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    """How much worse the best matching gets without each chosen link, and the row that would take its column.
+
+    Links are sorted by row, then column. The alternatives are to drop a link, move it, or swap two.
+    """
+    margin, rival = gains.copy(), np.full(len(gains), -1)
+    if not len(gains):
+        return margin, rival
+    width = columns.max() + 1
+    keys = rows * width + columns
+    of_row, of_column = np.full(rows.max() + 1, -1), np.full(width, -1)
+    for link in np.flatnonzero(chosen):
+        of_row[rows[link]] = of_column[columns[link]] = link
+    for other in np.flatnonzero(~chosen):
+        a, b = of_row[rows[other]], of_column[columns[other]]
+        loss = (gains[a] if a >= 0 else 0) + (gains[b] if b >= 0 else 0) - gains[other]
+        if a >= 0 and b >= 0:
+            key = rows[b] * width + columns[a]
+            crossed = np.searchsorted(keys, key)
+            if crossed < len(keys) and keys[crossed] == key:
+                loss -= gains[crossed]
+        if b >= 0 and loss < margin[b]:
+            margin[b], rival[b] = loss, rows[other]
+        if a >= 0 and loss < margin[a]:
+            margin[a] = loss
+    return margin, rival

@@ -1,0 +1,80 @@
+"""Detections to people with ids: the Hungarian pass, then the offline pass."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.recfunctions import require_fields
+from numpy.typing import NDArray
+
+from mmptrack.annotations.automatic import JOIN, LOOK, REJECTED
+from mmptrack.settings.annotate import TrackingSettings
+from mmptrack.tracking.appearance import even_out
+from mmptrack.tracking.chains import chain
+from mmptrack.tracking.ghosts import drop_ghosts, is_confirmed
+from mmptrack.tracking.groups import DECISION, Groups, positions
+from mmptrack.tracking.hungarian import follow
+from mmptrack.tracking.identities import identify
+from mmptrack.tracking.paths import person_rows
+from mmptrack.tracking.traits import Samples
+from mmptrack.tracking.zones import inside_any
+
+
+class Tracks(NamedTuple):
+    """As in `Automatic`."""
+
+    people: NDArray[np.void]
+    looks: NDArray[np.void]
+    joins: NDArray[np.void]
+    rejected: NDArray[np.void]
+
+
+def track(
+    detections: NDArray[np.void],
+    sightings: NDArray[np.void],
+    fps: float,
+    span: range,
+    settings: TrackingSettings,
+    zones: Sequence[NDArray[np.float64]] = (),
+    duty: float = 1.0,
+) -> Tracks:
+    """Link the detections within that span of frames and outside the zones.
+
+    `duty` is the share of frames in which the slowest camera has a picture.
+    """
+    frames = detections["frame"]
+    wanted = (span.start <= frames) & (frames < span.stop) & ~inside_any(positions(detections), zones)
+    if not settings.offline:
+        wanted &= detections["score"] >= settings.min_score
+    original = np.flatnonzero(wanted)
+    detections, sightings = detections[wanted], sightings[wanted[sightings["detection"]]]
+    sighted = sightings["detection"] = np.searchsorted(original, sightings["detection"])
+    colors = sightings["colors"].astype(np.float32)
+
+    tracklets, pieces, speeds_m_s = follow(detections, sightings, colors, fps, settings)
+    even_out(colors, sightings["camera"], tracklets[sighted])
+    if settings.offline and len(detections):
+        samples = Samples(detections, speeds_m_s, sighted, colors, tracklets, fps)
+        chains, links = chain(detections, Groups.from_labels(pieces), samples, fps, settings)
+        chains = drop_ghosts(detections, chains, fps, duty, span, settings)
+        people, returns = identify(detections, chains, samples.pool(chains.of, len(chains)), fps, settings)
+        decisions = np.concatenate([links, returns])
+        rows = person_rows(detections, people, fps, settings.max_gap_s, settings.smoothing_s)
+    else:
+        people, decisions = Groups.from_labels(tracklets), np.empty(0, DECISION)
+        people = people.relabelled(np.where(is_confirmed(people, fps, duty, span), np.arange(len(people)), -1))
+        rows = person_rows(detections, people, fps, 0, 0)
+    rows["shape"] = original[rows["shape"]]
+
+    ids, frames = np.append(people.of + 1, 0), np.append(detections["frame"], -1)
+    looks = np.rec.fromarrays((frames[sighted], ids[sighted], colors), dtype=LOOK, shape=len(sighted))
+    at, previous = decisions["detection"], decisions["previous"]
+    rivals = np.where(ids[decisions["rival"]] == ids[at], 0, ids[decisions["rival"]])
+    joins = np.rec.fromarrays((ids[at], frames[at], frames[previous], decisions["confidence"], rivals), dtype=JOIN)
+    joins = joins[(previous < 0) | (ids[previous] == ids[at])]
+    return Tracks(rows, _of_people(looks), _of_people(joins), require_fields(detections[people.of < 0], REJECTED))
+
+
+def _of_people(rows: NDArray[np.void]) -> NDArray[np.void]:
+    kept = np.flatnonzero(rows["id"] > 0)
+    return np.asarray(rows)[kept[np.lexsort((rows["id"][kept], rows["frame"][kept]))]]

@@ -1,0 +1,105 @@
+"""What stays the same about a person: colours, standing height and girth. Compared as log-likelihood ratios."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mmptrack.annotations.automatic import BANDS
+from mmptrack.jit import kernel
+
+COLORS = 4 * BANDS  # in each band: brightness, two colour ratios and contrast. Height and girth follow.
+_BETWEEN = np.array([*[0.7, 0.14, 0.16, 0.25] * BANDS, 0.11, 0.025])  # how much two strangers differ
+_LEAST = np.array([*[0.06, 0.015, 0.018, 0.05] * BANDS, 0.008, 0.005])  # how much one person does, at the least
+_WEIGHTS = np.array([*[0.55, 0.45, 0.45, 0.25] * BANDS, 1.0, 0.6])  # below 1, since neighbouring traits go together
+_SYSTEMATIC = 0.45  # the share of one sample's noise that more samples do not average out: light, heading, posture
+_WALKING_M_S = 0.45
+_SAMPLES_PER_S = 2.0  # of height and girth that count as independent
+
+
+@dataclass(frozen=True)
+class Traits:
+    """One row for each group of detections."""
+
+    values: NDArray[np.float64]  # NaN where unknown
+    counts: NDArray[np.float64]
+    noise: NDArray[np.float64]  # of one sample
+
+    def compare(self, a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArray[np.float64]:
+        """(pairs, 2): the evidence that two groups are one person, from colours and from build."""
+        return _compare(self.values, self.counts, self.noise, a, b)
+
+    def absorb(self, group: int, other: int) -> None:
+        counts = self.counts[[group, other]]
+        with np.errstate(invalid="ignore"):
+            self.values[group] = np.nansum(self.values[[group, other]] * counts, axis=0) / counts.sum(axis=0)
+        self.counts[group] = counts.sum(axis=0)
+
+
+class Samples:
+    """Every measurement of a trait, with the detection that it belongs to."""
+
+    def __init__(
+        self,
+        detections: NDArray[np.void],
+        speeds_m_s: NDArray[np.float32],
+        sighted: NDArray[np.int32],
+        colors: NDArray[np.float32],
+        tracklets: NDArray[np.int64],
+        fps: float,
+    ) -> None:
+        bands = np.dstack([colors[:, :, 1::3], colors[:, :, 2] - colors[:, :, 0]]).reshape(-1, COLORS)
+        # Only someone who walks is sure to be upright.
+        walking = np.flatnonzero(speeds_m_s > _WALKING_M_S)
+        build = np.column_stack([detections["height_m"][walking], detections["girth_m"][walking]])
+        self._tables = [
+            (rows, pl.DataFrame({str(k): column for k, column in enumerate(values.T)}, nan_to_null=True), worth)
+            for rows, values, worth in ((sighted, bands, 1.0), (walking, build, min(1.0, _SAMPLES_PER_S / fps)))
+        ]
+        self._noise = np.concatenate([_noise(table, tracklets[rows]) for rows, table, _ in self._tables])
+        self._noise = np.where(np.isnan(self._noise), 2 * _LEAST, self._noise.clip(_LEAST, _BETWEEN / 2))
+
+    def pool(self, groups: NDArray[np.int64], count: int) -> Traits:
+        """The traits of each group, given each detection's group, or -1 for none."""
+        values, counts = np.full((count + 1, len(_BETWEEN)), np.nan), np.zeros((count + 1, len(_BETWEEN)))
+        for (rows, table, worth), part in zip(self._tables, (slice(COLORS), slice(COLORS, None)), strict=True):
+            grouped = table.with_columns(group=groups[rows]).group_by("group")
+            pooled = grouped.agg(pl.all().median(), pl.all().count().name.prefix("n")).to_numpy()
+            group, (medians, samples) = pooled[:, 0].astype(np.int64), np.hsplit(pooled[:, 1:], 2)
+            values[group, part], counts[group, part] = medians, np.maximum(samples * worth, samples > 0)
+        return Traits(values[:count], counts[:count], self._noise)
+
+
+def _noise(table: pl.DataFrame, tracklets: NDArray[np.int64]) -> NDArray[np.float64]:
+    """How much samples of one person scatter in this recording."""
+    longer = table.with_columns(group=tracklets).head(100_000).filter(pl.len().over("group") >= 5)
+    trait = pl.exclude("group")
+    deviations = longer.select((trait - trait.median().over("group")).abs().quantile(0.68))
+    return deviations.to_numpy()[0].astype(np.float64)
+
+
+@kernel
+def _log_t(difference: float, variance: float) -> float:
+    return -0.5 * math.log(variance) - 2.5 * math.log1p(difference**2 / (4 * variance))
+
+
+@kernel
+def _compare(
+    values: NDArray[np.float64],
+    counts: NDArray[np.float64],
+    noise: NDArray[np.float64],
+    first: NDArray[np.int64],
+    second: NDArray[np.int64],
+) -> NDArray[np.float64]:
+    evidence = np.zeros((len(first), 2))
+    for pair in range(len(first)):
+        a, b = first[pair], second[pair]
+        for k in range(len(noise)):
+            difference = values[a, k] - values[b, k]
+            if not math.isnan(difference):
+                same = _LEAST[k] ** 2 + noise[k] ** 2 * (_SYSTEMATIC**2 + 1 / counts[a, k] + 1 / counts[b, k])
+                ratio = _log_t(difference, same) - _log_t(difference, same + _BETWEEN[k] ** 2)
+                evidence[pair, int(k >= COLORS)] += _WEIGHTS[k] * ratio
+    return evidence

@@ -1,0 +1,16 @@
+"""Parts of the floor in which nobody is labelled."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def inside_any(xy_m: NDArray[np.floating], zones: Sequence[NDArray[np.float64]]) -> NDArray[np.bool_]:
+    """Whether each point (n, 2) lies in one of the polygons."""
+    inside = np.zeros(len(xy_m), bool)
+    for zone in zones:
+        from matplotlib.path import Path  # slow to import, and most sessions have no zones
+
+        inside |= Path(zone).contains_points(xy_m)
+    return inside

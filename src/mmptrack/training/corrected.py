@@ -1,0 +1,43 @@
+"""Examples from a user's own session, with its corrected tracks as the right answers."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mmptrack.annotations.store import open_annotations
+from mmptrack.detection.detector import SPACING_M
+from mmptrack.detection.proposals import room_peaks, thin
+from mmptrack.editing.editor import Editor
+from mmptrack.fusion.scene import Scene
+from mmptrack.pipeline.job import Job
+from mmptrack.pipeline.survey import take_survey
+from mmptrack.projection.projector import volumes_of
+from mmptrack.session.session import open_session
+from mmptrack.tracking.zones import inside_any
+from mmptrack.training.examples import Examples, People, cut_examples, join
+
+_ROOM_CROPS = 10
+
+
+def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> Examples:
+    """From that many frames at most, drawn at random."""
+    session, annotations = open_session(folder), open_annotations(folder)
+    span = range(annotations.summary.first_frame, annotations.summary.end_frame)
+    job = Job(session, annotations.calibration, annotations.settings.detection, span)
+    survey, rows = take_survey(job, None), Editor(session, annotations).tracks.people()
+    scene, peaks = Scene(survey.room), room_peaks(survey.room.columns)
+    room_cells = peaks[thin(peaks, SPACING_M), :2]
+
+    def labelled(cells: np.ndarray) -> np.ndarray:
+        return ~inside_any(scene.room.grid.centers_m(cells), session.zones)
+
+    parts = []
+    for frame in np.sort(rng.permutation(span)[:frames]):
+        scene.fuse(job.read_depths(frame))
+        present = rows[slice(*np.searchsorted(rows["frame"], [frame, frame + 1]))]
+        bodies, shapes = volumes_of(present, annotations.automatic.shapes)
+        # A gap that the tracker filled may be someone whom no camera sees; a position put there by hand is not.
+        people = People(bodies, shapes / np.float32(100), ~np.isnan(present["score"]) | (present["shape"] < 0))
+        cells = np.concatenate([rng.permutation(room_cells)[:_ROOM_CROPS], survey.still_places])
+        parts.append(cut_examples(scene, people, cells, rng, labelled))
+    return join(parts)

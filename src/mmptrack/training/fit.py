@@ -1,0 +1,120 @@
+"""The training loop. Examples arrive while it runs, and the hardest are kept and drawn most often."""
+
+import copy
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from mmptrack.detection.crops import CHANNELS, CROP
+from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES
+from mmptrack.progress import Progress
+from mmptrack.training.examples import Examples
+from mmptrack.training.model import BodyNet
+
+EXAMPLE_BYTES = CHANNELS * CROP * CROP + 4 * (SLICES * DIRECTIONS + 6)
+
+Batch = tuple[Tensor, Tensor, Tensor, Tensor]
+"""The fields of `Examples`."""
+
+
+class Pool:
+    """A fixed number of examples on the training device. When it is full, easy ones make room."""
+
+    def __init__(self, capacity: int, device: torch.device) -> None:
+        self.crops = torch.empty((capacity, CHANNELS, CROP, CROP), dtype=torch.uint8, device=device)
+        shapes = (), (4,), (SLICES, DIRECTIONS)
+        self.fields = (self.crops, *(torch.zeros((capacity, *shape), device=device) for shape in shapes))
+        self.error = torch.zeros(capacity, device=device)  # of the score, when the example was last drawn
+        self.size = self.added = 0
+
+    def _weights(self) -> Tensor:
+        # People are always worth drawing, for their bodies; most of the rest soon becomes trivial.
+        return 0.03 + 0.09 * self.fields[1][: self.size] + self.error[: self.size].clamp(max=0.4)
+
+    def add(self, examples: Examples) -> None:
+        count, device = min(len(examples.crops), len(self.crops)), self.crops.device
+        if self.size + count <= len(self.crops):
+            rows = torch.arange(self.size, self.size + count, device=device)
+            self.size += count
+        else:
+            count = min(count, self.size)
+            rows = torch.multinomial(self._weights() ** -2, count)
+        for field, values in zip(self.fields, examples, strict=True):
+            field[rows] = torch.from_numpy(values[:count]).to(device)
+        self.error[rows] = 0.2
+        self.added += count
+
+    def draw(self, count: int) -> tuple[Tensor, Batch]:
+        totals = self._weights().double().cumsum(0)
+        rows = torch.searchsorted(totals, torch.rand(count, device=totals.device, dtype=totals.dtype) * totals[-1])
+        crops, person, body, reach = (field[rows] for field in self.fields)
+        return rows, (crops, person, body, reach)
+
+
+def mirrored(batch: Batch, choice: int) -> Batch:
+    """One of the square's eight symmetries, applied to the crops and to their answers."""
+    crops, person, body, reach = batch
+    body = body.clone()
+    for axis in (0, 1):
+        if choice >> axis & 1:
+            crops = crops.flip(2 + axis)
+            body[:, axis] *= -1
+            reach = reach.flip(2).roll(1 + (1 - axis) * DIRECTIONS // 2, 2)
+    if choice & 4:
+        crops = crops.transpose(2, 3)
+        body = torch.cat([body[:, :2].flip(1), body[:, 2:]], dim=1)
+        reach = reach.flip(2).roll(1 + DIRECTIONS // 4, 2)
+    return crops, person, body, reach
+
+
+def losses(outputs: Batch, batch: Batch, directions: Tensor) -> tuple[Tensor, Tensor]:
+    """The loss, and the error of each score."""
+    logit, body, reach, spread = outputs
+    _, person, true_body, true_reach = batch
+    scoring = nn.functional.binary_cross_entropy_with_logits(logit, person)
+    placing = ((body - true_body).abs().sum(1) * person).mean()
+    error = (reach - true_reach + ((body - true_body)[:, :2] @ directions)[:, None]).abs()
+    # The spread learns the error without changing how hard each reach is pulled.
+    shaping = (10 * error + 0.1 * (error.detach() / spread + spread.log())).mean((1, 2))
+    centered = person * torch.where(true_body[:, :2].norm(dim=1) < 0.25, 1.0, 0.25)
+    return 2 * scoring + 2.5 * placing + 1.5 * (shaping * centered).mean(), (logit.detach().sigmoid() - person).abs()
+
+
+@dataclass(frozen=True)
+class Fitted:
+    net: BodyNet
+    crops_drawn: int
+    loss: float  # at the end
+
+
+def fit(net: BodyNet, pool: Pool, feed: Callable[[], None], seconds: float, rate: float, progress: Progress) -> Fitted:
+    """Train for that long, calling `feed` to add to the pool before each step."""
+    device = pool.crops.device
+    on_gpu = device.type == "cuda"
+    torch.backends.cudnn.benchmark = True
+    batch_size = 1024 if on_gpu else 128
+    net = copy.deepcopy(net).to(device, memory_format=torch.channels_last).train()
+    optimizer = torch.optim.AdamW(net.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
+    directions = torch.tensor([COS.tolist(), SIN.tolist()], device=device)
+    start, steps, recent = time.monotonic(), 0, torch.zeros((), device=device)
+    while (done := (time.monotonic() - start) / seconds) < 1 or not steps:
+        feed()
+        for group in optimizer.param_groups:
+            group["lr"] = rate * min(1, (steps + 1) / 100) * (1 + math.cos(math.pi * min(done, 1))) / 2
+        rows, batch = pool.draw(batch_size)
+        batch = mirrored(batch, steps % 8)
+        with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
+            outputs = net(batch[0].contiguous(memory_format=torch.channels_last))
+        loss, pool.error[rows] = losses(outputs, batch, directions)
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(net.parameters(), 2.0)
+        optimizer.step()
+        steps += 1
+        recent += (loss.detach() - recent) / min(steps, 200)
+        progress("Training, in seconds", round(done * seconds), round(seconds))
+    return Fitted(net.eval(), steps * batch_size, float(recent))

@@ -1,0 +1,112 @@
+"""The network's one definition: a narrow ResNet-18 with a body regressor, and its way to ONNX and back."""
+
+import copy
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+from torchvision.models.resnet import BasicBlock
+
+from mmptrack.detection.crops import CHANNELS, CROP
+from mmptrack.detection.network import Guesses, Network
+from mmptrack.files import replacing
+from mmptrack.geometry.shapes import DIRECTIONS, FIGURE, SLICES
+
+WIDTHS = (32, 48, 64, 96)
+_REACHES = SLICES * DIRECTIONS
+
+
+def _conv(inputs: int, outputs: int, size: int, stride: int) -> nn.Sequential:
+    return nn.Sequential(nn.Conv2d(inputs, outputs, size, stride, (size - 1) // 2, bias=False), nn.BatchNorm2d(outputs))
+
+
+class BodyNet(nn.Module):
+    """Unlike a classifier of photographs it pools nothing, since where a thing lies in the crop is the answer."""
+
+    def __init__(self, channels: int = CHANNELS) -> None:
+        super().__init__()
+        self.channels = channels
+        layers = [_conv(channels, 16, 2, 2), nn.ReLU(), _conv(16, WIDTHS[0], 3, 2), nn.ReLU()]
+        for before, width in zip((WIDTHS[0], *WIDTHS), WIDTHS, strict=False):
+            first = (
+                BasicBlock(width, width)
+                if before == width
+                else BasicBlock(before, width, 2, _conv(before, width, 1, 2))
+            )
+            layers += [first, BasicBlock(width, width)]
+        self.trunk = nn.Sequential(*layers)
+        self.neck = nn.Linear(4 * WIDTHS[-1], 256)
+        self.head = nn.Linear(256, 5 + 2 * _REACHES)
+        self.register_buffer("usual_body", torch.tensor([0, 0, 0, 1.5]), persistent=False)
+        self.register_buffer("usual_reach", torch.tensor(FIGURE / 100).float(), persistent=False)
+        # Heights count levels, and bands count voxels; this brings both near 1.
+        nn.init.normal_(layers[0][0].weight, std=0.03)
+        layers[0][0].weight.data[:, :2] /= 8
+        nn.init.normal_(self.head.weight, std=0.01)
+
+    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """As `Guesses`, with a logit for the score."""
+        features = self.trunk(crops[:, : self.channels].float() if self.channels < CHANNELS else crops.float())
+        with torch.autocast(crops.device.type, enabled=False):
+            out = self.head(self.neck(features.flatten(1).float()).relu())
+        logit, body, reach, spread = out.split([1, 4, _REACHES, _REACHES], dim=1)
+        shape = (-1, SLICES, DIRECTIONS)
+        return (
+            logit[:, 0],
+            0.2 * body + self.usual_body,
+            0.1 * reach.reshape(shape) + self.usual_reach,
+            0.005 + 0.04 * nn.functional.softplus(spread.reshape(shape)),
+        )
+
+
+def folded(net: BodyNet) -> BodyNet:
+    """A copy with each batch normalisation folded into the convolution before it."""
+    net = copy.deepcopy(net).cpu().eval().to(memory_format=torch.contiguous_format)
+    for module in list(net.modules()):
+        children = list(module.named_children())
+        for (name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):  # noqa: RUF007
+            if isinstance(norm, nn.BatchNorm2d):
+                setattr(module, name, fuse_conv_bn_eval(conv, norm))
+                setattr(module, norm_name, nn.Identity())
+    return net
+
+
+class _Scored(nn.Module):
+    def __init__(self, net: BodyNet) -> None:
+        super().__init__()
+        self.net = net
+
+    def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
+        logit, *rest = self.net(crops)
+        return logit.sigmoid(), *rest
+
+
+def save_onnx(net: BodyNet, path: Path) -> None:
+    example = torch.zeros(2, CHANNELS, CROP, CROP, dtype=torch.uint8)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            _Scored(folded(net)).eval(),
+            (example,),
+            input_names=["crops"],
+            output_names=list(Guesses._fields),
+            dynamic_shapes=({0: torch.export.Dim("n")},),
+            opset_version=18,
+            verbose=False,
+        )
+    model = program.model_proto
+    for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
+        del part.metadata_props[:]  # stack traces, with the paths of the machine that trained it
+    with replacing(path) as scratch:
+        scratch.write_bytes(model.SerializeToString())
+
+
+def load_onnx(path: Path) -> BodyNet:
+    """Saved weights, ready to be trained further."""
+    Network(path)  # says what is wrong with a file that holds anything else
+    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(path).graph.initializer}
+    net = folded(BodyNet())
+    net.load_state_dict({name: torch.tensor(stored[f"net.{name}"]) for name in net.state_dict()})
+    return net

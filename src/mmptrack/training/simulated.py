@@ -1,0 +1,124 @@
+"""Examples from simulated rooms. The empty room is learnt as `annotate` learns it, mistakes included."""
+
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from mmptrack.detection.detector import SPACING_M
+from mmptrack.detection.proposals import room_peaks, thin
+from mmptrack.fusion.room import Room, empty_depth
+from mmptrack.fusion.scene import Scene
+from mmptrack.fusion.voxels import DepthView
+from mmptrack.geometry.poses import Pose, invert, make_pose, transform
+from mmptrack.geometry.shapes import DIRECTIONS, SLICES, reach_of
+from mmptrack.settings.annotate import DetectionSettings
+from mmptrack.simulation.catalogue import Catalogue, load_furniture
+from mmptrack.simulation.people.bank import load_bodies
+from mmptrack.simulation.people.bodies import Bodies
+from mmptrack.simulation.snapshots import Stage, random_stage
+from mmptrack.simulation.world import Moment, Person, Play
+from mmptrack.training.examples import Examples, People, cut_examples, join
+
+_CLEAR_PIXELS, _GLIMPSED_PIXELS = 300, 40
+_BUILT_IN_SHARE = 0.25
+_RANGE_M = DetectionSettings().range_m
+
+Shots = list[tuple[NDArray[np.uint16], NDArray[np.int32]]]
+
+
+def use_one_core() -> None:
+    threadpool_limits(1)
+    cv2.setNumThreads(1)
+
+
+@cache
+def _assets(furniture: Path | None, bodies: Path | None, held_out: bool) -> tuple[Catalogue | None, Bodies | None]:
+    return furniture and load_furniture(furniture, held_out), bodies and load_bodies(bodies, held_out)
+
+
+def simulated_examples(
+    seed: tuple[int, ...], furniture: Path | None, bodies: Path | None, held_out: bool = False
+) -> Examples:
+    """A few hundred crops of one random room."""
+    rng = np.random.default_rng(seed)
+    catalogue, bank = _assets(furniture, bodies, held_out)
+    stage = random_stage(rng, catalogue, None if rng.random() < _BUILT_IN_SHARE else bank)
+    empty = [stage.shoot(Moment(()), rng) for _ in range(3)]
+    takes, parts = [_Take(stage, empty, rng) for _ in range(2)], []
+    for number in range(8):
+        play = stage.cast(rng)
+        moment = play(0)
+        shots = stage.shoot(moment, rng)
+        parts.append(takes[number % 2].cut(moment, shots, room_crops=6))
+        if number < 5:
+            # A recording of one frame is its own room.
+            parts.append(_Take(stage, [shots], rng).cut(moment, shots, room_crops=45))
+        else:
+            # Some people are part of the room: they never move, or fidget, or the recording is too short to tell.
+            still = {person.id for person in moment.people if rng.random() < 0.85}
+            samples = [stage.shoot(_lingering(play, still, rng), rng) for _ in range(rng.integers(1, 3))]
+            parts.append(_Take(stage, samples, rng).cut(moment, shots, room_crops=30))
+    return join(parts)
+
+
+def _lingering(play: Play, still: set[int], rng: Generator) -> Moment:
+    """Those people, most of them in their place, and some a step away from it."""
+    moment, steps = play(rng.uniform(0, 10) * (rng.random() < 0.7)), rng.random() < 0.2
+    people = [person for person in moment.people if person.id in still]
+    people = [replace(p, body=p.body.placed(*rng.normal(0, 0.15, 2))) if steps else p for p in people]
+    return replace(moment, people=tuple(people))
+
+
+class _Take:
+    """Some or all of a stage's cameras, in a world that is turned at random, since real walls follow no grid."""
+
+    def __init__(self, stage: Stage, samples: list[Shots], rng: Generator) -> None:
+        count = len(stage.cameras)
+        self._rng, self._used = rng, rng.permutation(count)[: count if rng.random() < 0.8 else rng.integers(count) + 1]
+        angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.85 else 0
+        c, s = np.cos(angle), np.sin(angle)
+        turn = make_pose([[c, -s, 0], [s, c, 0], [0, 0, 1]], [*rng.random(2), rng.normal(0, 0.01)])
+        views, backgrounds, self._errors = [], [], []
+        for n in self._used:
+            camera = stage.cameras[n]
+            views.append(DepthView(camera.lens, turn @ camera.believed_world_from_depth))
+            backgrounds.append(empty_depth(np.stack([shots[n][0] for shots in samples]), 0.001, seen_share=0.5))
+            self._errors.append(views[-1].world_from_depth @ invert(camera.world_from_depth))
+        self._scene = Scene(Room.build(views, backgrounds, _RANGE_M))
+        peaks = room_peaks(self._scene.room.columns)
+        self._peaks = peaks[thin(peaks, SPACING_M)]
+
+    def cut(self, moment: Moment, shots: Shots, room_crops: int) -> Examples:
+        shots = [shots[n] for n in self._used]
+        self._scene.fuse([depth for depth, _ in shots])
+        highest_id = max((person.id for person in moment.people), default=0)
+        pixels = np.array([np.bincount(ids[::2, ::2].ravel(), minlength=highest_id + 1) * 4 for _, ids in shots])
+        seen = [person for person in moment.people if pixels[:, person.id].sum() >= _GLIMPSED_PIXELS]
+        reach = np.empty((len(seen), SLICES, DIRECTIONS), np.float32)
+        people = People(np.empty((len(seen), 4)), reach, np.empty(len(seen), bool))
+        for n, person in enumerate(seen):
+            # The right answer is where the cameras that see the person put them, calibration error and all.
+            believed_from_world = np.average(self._errors, axis=0, weights=pixels[:, person.id])
+            people.body[n], people.reach[n] = body_of(person, believed_from_world)
+            people.clear[n] = pixels[:, person.id].sum() >= _CLEAR_PIXELS
+        # Walls are most of a room and teach little, so peaks below their top are preferred.
+        keys = self._rng.random(len(self._peaks)) * np.where(self._peaks[:, 2] > 100, 4, 1)
+        cells = self._peaks[np.argsort(keys)[:room_crops], :2]
+        return cut_examples(self._scene, people, cells + self._rng.integers(-4, 5, cells.shape), self._rng)
+
+
+def body_of(person: Person, world_from_true: Pose) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+    """The body and the reach that the network should give."""
+    points = transform(world_from_true, person.body.vertices)
+    x, y, _ = transform(world_from_true, [person.x_m, person.y_m, 0.6 * person.height_m])
+    base, height = points[:, 2].min(), points[:, 2].max()
+    # A coarse mesh may have no vertex in a slice that it passes through.
+    corners = points[person.body.faces]
+    points = np.concatenate([points, (corners[:, 0] + corners[:, 1]) / 2, (corners[:, 1] + corners[:, 2]) / 2])
+    return np.array([x, y, base, height]), reach_of(points - (x, y, 0), base, height)

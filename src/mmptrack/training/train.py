@@ -1,0 +1,120 @@
+"""Train the classifier: rooms are simulated on the spare cores while the network learns."""
+
+import itertools
+import multiprocessing
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from mmptrack.detection.network import SHIPPED_WEIGHTS
+from mmptrack.errors import MmptrackError
+from mmptrack.parallel import core_count
+from mmptrack.progress import Progress, silent
+from mmptrack.settings.train import TrainingSettings
+from mmptrack.training.examples import Examples, join
+from mmptrack.training.fit import EXAMPLE_BYTES, Pool, fit
+from mmptrack.training.model import BodyNet, load_onnx, save_onnx
+from mmptrack.training.simulated import simulated_examples, use_one_core
+
+_RATE_FROM_NOTHING, _RATE_FROM_WEIGHTS = 3e-3, 1e-4
+_CPU_POOL_BYTES, _GPU_POOL_SHARE = 4 * 2**30, 0.8
+_OWN_FRAMES = 600  # over all of the user's sessions
+_OWN_PER_ROOM = 300
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: Path
+    device: str
+    rooms: int
+    crops: int
+    crops_drawn: int
+    loss: float
+
+
+def train(
+    out: Path,
+    settings: TrainingSettings,
+    sessions: Sequence[Path] = (),
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Trained:
+    """Write weights to `out`. With sessions, it goes on from the shipped weights and learns their corrections too."""
+    if out.exists() or not out.parent.is_dir():
+        raise MmptrackError(f"{out} exists already, or its folder does not. Name another file with --out.")
+    rng = np.random.default_rng(settings.seed)
+    torch.manual_seed(settings.seed)
+    start = settings.start_from or (SHIPPED_WEIGHTS if sessions else None)
+    net = load_onnx(start) if start else BodyNet()
+    own = _own_examples(sessions, rng)
+
+    on_gpu, cores = torch.cuda.is_available(), core_count(workers)
+    device = torch.device("cuda" if on_gpu else "cpu")
+    trainers = 1 if on_gpu else max(1, cores // 2)
+    torch.set_num_threads(trainers)
+    pool = Pool(
+        int((torch.cuda.mem_get_info()[0] * _GPU_POOL_SHARE if on_gpu else _CPU_POOL_BYTES) // EXAMPLE_BYTES), device
+    )
+    rooms = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        bodies = _body_bank(settings, Path(scratch))
+        with closing(simulate_rooms(settings.seed, settings.furniture, bodies, max(1, cores - trainers))) as supply:
+
+            def feed() -> None:
+                nonlocal rooms
+                for examples in next(supply):
+                    rooms += 1
+                    pool.add(examples)
+                    if own:
+                        rows = rng.permutation(len(own.crops))[:_OWN_PER_ROOM]
+                        pool.add(Examples(*(field[rows] for field in own)))
+
+            while not pool.size:
+                time.sleep(0.1)
+                feed()
+            rate = _RATE_FROM_WEIGHTS if start else _RATE_FROM_NOTHING
+            fitted = fit(net, pool, feed, 60 * settings.minutes, rate, progress)
+    save_onnx(fitted.net, out)
+    return Trained(out, torch.cuda.get_device_name() if on_gpu else "cpu", rooms, pool.added, fitted.crops_drawn, fitted.loss)
+
+
+def simulate_rooms(
+    seed: int, furniture: Path | None, bodies: Path | None, workers: int, held_out: bool = False
+) -> Iterator[list[Examples]]:
+    """Without end and without waiting: the rooms that were finished since the last call."""
+    executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), use_one_core)
+    # Three numbers, so that no seed of `simulate` gives a room that was trained on.
+    seeds = ((seed, number, 1 + held_out) for number in itertools.count())
+    running: set = set()
+    try:
+        while True:
+            while len(running) < 2 * workers:
+                running.add(executor.submit(simulated_examples, next(seeds), furniture, bodies, held_out))
+            done, running = wait(running, 0, FIRST_COMPLETED)
+            yield [future.result() for future in done]
+    finally:
+        executor.shutdown(cancel_futures=True)
+
+
+def _own_examples(sessions: Sequence[Path], rng: np.random.Generator) -> Examples | None:
+    if not sessions:
+        return None
+    from mmptrack.training.corrected import corrected_examples
+
+    return join([corrected_examples(folder, max(1, _OWN_FRAMES // len(sessions)), rng) for folder in sessions])
+
+
+def _body_bank(settings: TrainingSettings, scratch: Path) -> Path | None:
+    if settings.motions is None:
+        return settings.bodies
+    from mmptrack.simulation.people.bank import build_bank
+
+    build_bank(settings.motions, scratch / "bodies.npz", settings.seed)
+    return scratch / "bodies.npz"
