@@ -188,8 +188,10 @@ def list_corrections(context: typer.Context, as_json: JsonOption = False) -> Non
     Example:
       mmptrack edit data/monday list
     """
+    from mmptrack.editing import editor as editing
+
     editor = _open(context.obj)
-    history = editor.history()
+    history = editing.history(editor.corrected)
     if as_json:
         print_json({"corrections": history, "broken_lines": editor.log.broken_lines})
         return

@@ -13,7 +13,7 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.editing.anchored import anchor_edit
 from mmptrack.editing.anchors import Rig, picture_indices
 from mmptrack.editing.edits import Edit
-from mmptrack.editing.log import Entry, Verdict, append, log_lock, read_log
+from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, read_log
 from mmptrack.editing.tracks import Refusal, Tracks
 from mmptrack.session.session import Session
 
@@ -22,6 +22,9 @@ KEPT_STATES = 12  # undoing further than this replays the log from its start
 
 class Outdated(Refusal):
     """The log has grown since the caller looked, so its ids may now mean other people."""
+
+    def __str__(self) -> str:
+        return "The tracks were changed elsewhere. Look at them as they are now, and try again."
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Editor:
 
     def __init__(self, session: Session, annotations: Annotations) -> None:
         self.session, self.annotations = session, annotations
-        self._start = Corrected(Tracks.automatic(annotations))
+        self.automatic = Tracks.automatic(annotations)
         self._recent: deque[Corrected] = deque(maxlen=KEPT_STATES)
         self.refresh()
 
@@ -66,7 +69,7 @@ class Editor:
         log = read_log(self.session.folder)
         while self._recent and not _leads_to(self._recent[-1], log.done):
             self._recent.pop()
-        state = self._recent[-1] if self._recent else self._start
+        state = self._recent[-1] if self._recent else Corrected(self.automatic)
         for entry in log.done[len(state.outcomes) :]:
             state = self._replay(state, entry)
             self._recent.append(state)
@@ -80,14 +83,14 @@ class Editor:
                     tracks = edit.apply(tracks)
         except Refusal as refusal:
             return replace(state, outcomes=(*state.outcomes, Outcome(entry, "lapsed", str(refusal))))
-        stands = entry.verdict is not None and self._stands(entry.verdict, tracks)
+        stands = entry.verdict is not None and self.stands(entry.verdict, tracks)
         if entry.edits and tracks is state.tracks:
             outcome = Outcome(entry, "needless", "That is already so.", stands)
         else:
             outcome = Outcome(entry, "applied", "", stands)
         return Corrected(tracks, (*state.outcomes, outcome))
 
-    def _stands(self, verdict: Verdict, tracks: Tracks) -> bool:
+    def stands(self, verdict: Verdict, tracks: Tracks) -> bool:
         """Whether the people shown are still linked as they were. If a new run links them otherwise, ask again."""
         pairs = {(anchor.id, self.rig.person_at(tracks, anchor)) for anchor in verdict.seen}
         then, now = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
@@ -130,24 +133,26 @@ class Editor:
     def _catch_up(self, seen_length: int | None) -> None:
         self.refresh()
         if seen_length not in (None, self.log.length):
-            raise Outdated("The corrections were changed elsewhere. Look at the tracks as they are now, and try again.")
+            raise Outdated
 
     def _commit(self, entry: Entry) -> Entry:
         append(self.session.folder, entry)
         self.refresh()
         return entry
 
-    def history(self) -> list[dict[str, str]]:
-        return [
-            {"made": outcome.entry.made, "said": outcome.entry.said, "status": outcome.status, "reason": outcome.reason}
-            for outcome in self.corrected.outcomes
-        ]
 
-    def lapsed(self) -> list[str]:
-        """A sentence for each part of the log that has no effect although it should."""
-        broken = [f"Line {number} is cut short or damaged, and was left out." for number in self.log.broken_lines]
-        lapsed = [outcome for outcome in self.corrected.outcomes if outcome.status == "lapsed"]
-        return broken + [f"No longer applies: {outcome.entry.said}. {outcome.reason}" for outcome in lapsed]
+def history(corrected: Corrected) -> list[dict[str, str]]:
+    return [
+        {"made": outcome.entry.made, "said": outcome.entry.said, "status": outcome.status, "reason": outcome.reason}
+        for outcome in corrected.outcomes
+    ]
+
+
+def lapsed(outcomes: Sequence[Outcome], log: Log) -> list[str]:
+    """A sentence for each part of the log that has no effect although it should."""
+    broken = [f"Line {number} is cut short or damaged, and was left out." for number in log.broken_lines]
+    outcomes = [outcome for outcome in outcomes if outcome.status == "lapsed"]
+    return broken + [f"No longer applies: {outcome.entry.said}. {outcome.reason}" for outcome in outcomes]
 
 
 def _leads_to(state: Corrected, entries: Sequence[Entry]) -> bool:

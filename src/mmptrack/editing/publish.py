@@ -2,12 +2,16 @@
 
 import hashlib
 import logging
+import zlib
 from dataclasses import dataclass
+
+import numpy as np
 
 from mmptrack.annotations.store import FOLDER, Annotations, open_annotations, writing_lock
 from mmptrack.documents import Document, read_json
-from mmptrack.editing.editor import Editor
+from mmptrack.editing.editor import Editor, lapsed
 from mmptrack.editing.log import FILE_NAME, Log, read_log
+from mmptrack.editing.rewrite import table_paths, write_people
 from mmptrack.errors import MmptrackError
 from mmptrack.files import write_text
 from mmptrack.session.session import Session
@@ -15,6 +19,7 @@ from mmptrack.session.session import Session
 logger = logging.getLogger(__name__)
 
 STAMP = "published.json"
+SHOWN = "published.npy"  # the PERSON rows that the CSV files show, if they are not the automatic ones
 
 
 class _Stamp(Document):
@@ -22,6 +27,7 @@ class _Stamp(Document):
 
     version: int = 1
     source: str
+    checksum: int  # of the files: if anything else has written to them, they are made afresh
     lapsed: tuple[str, ...] = ()
 
 
@@ -33,14 +39,17 @@ class ReviewState:
     spot_checks: int  # random moments that a person looked at and found right
 
 
-def publish(session: Session, annotations: Annotations, workers: int | None = None) -> None:
-    """Make the CSV files show the corrected result. Writes nothing if they do."""
+def publish(session: Session, annotations: Annotations, workers: int | None = None, warn: bool = True) -> None:
+    """Make the CSV files show the corrected result. Writes nothing if they do.
+
+    `warn` logs the corrections that no longer apply.
+    """
     if (stamp := _current_stamp(session, annotations)) is None:
         with writing_lock(session.folder):
             if annotations.folder.resolve() == (session.folder / FOLDER).resolve():
                 annotations = open_annotations(session.folder)  # `annotate` may have replaced it during the wait
-            stamp = _current_stamp(session, annotations) or _write(Editor(session, annotations), workers)
-    for sentence in stamp.lapsed:
+            stamp = _current_stamp(session, annotations) or _write(session, annotations, workers)
+    for sentence in stamp.lapsed if warn else ():
         logger.warning("%s: %s", session.folder / FILE_NAME, sentence)
 
 
@@ -49,28 +58,45 @@ def _source(annotations: Annotations, log: Log) -> str:
     return hashlib.sha256(repr((annotations.summary.run, log.broken_lines, *edits)).encode()).hexdigest()
 
 
-def _current_stamp(session: Session, annotations: Annotations) -> _Stamp | None:
-    folder, source = annotations.folder, _source(annotations, read_log(session.folder))
-    cameras = (name for name in session.cameras if name in annotations.calibration.poses)
-    if not all(path.is_file() for path in (folder / "tracks.csv", *(folder / "boxes" / f"{c}.csv" for c in cameras))):
+def _read_stamp(session: Session, annotations: Annotations) -> _Stamp | None:
+    if not all(path.is_file() for path in table_paths(session, annotations.folder)):
         return None
     try:
-        stamp = read_json(folder / STAMP, _Stamp)
+        return read_json(annotations.folder / STAMP, _Stamp)
     except MmptrackError:
         return None
-    return stamp if stamp.source == source else None
 
 
-def _write(editor: Editor, workers: int | None) -> _Stamp:
-    from mmptrack.projection.projector import Projector
-    from mmptrack.projection.tables import write_tables
+def _current_stamp(session: Session, annotations: Annotations) -> _Stamp | None:
+    source, stamp = _source(annotations, read_log(session.folder)), _read_stamp(session, annotations)
+    return stamp if stamp and stamp.source == source else None
 
-    session, annotations = editor.session, editor.annotations
-    (annotations.folder / STAMP).unlink(missing_ok=True)
-    projector = Projector.for_annotations(session, annotations)
-    write_tables(annotations.folder, session, projector, editor.tracks.people(), annotations.automatic.shapes, workers)
-    stamp = _Stamp(source=_source(annotations, editor.log), lapsed=tuple(editor.lapsed()))
-    write_text(annotations.folder / STAMP, stamp.model_dump_json(indent=2) + "\n")
+
+def _checksum(session: Session, annotations: Annotations) -> int:
+    checksum = zlib.crc32(annotations.summary.run.encode())
+    for path in (*table_paths(session, annotations.folder), *annotations.folder.glob(SHOWN)):
+        with path.open("rb") as file:
+            while block := file.read(2**20):
+                checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _write(session: Session, annotations: Annotations, workers: int | None) -> _Stamp:
+    folder, log = annotations.folder, read_log(session.folder)
+    people, sentences = annotations.automatic.people, lapsed((), log)
+    if edited := any(entry.edits for entry in log.done):
+        editor = Editor(session, annotations)
+        people, log, sentences = editor.tracks.people(), editor.log, lapsed(editor.corrected.outcomes, editor.log)
+    shown = None
+    if (stamp := _read_stamp(session, annotations)) and stamp.checksum == _checksum(session, annotations):
+        shown = np.load(folder / SHOWN) if (folder / SHOWN).exists() else annotations.automatic.people
+    for name in (STAMP, SHOWN):
+        (folder / name).unlink(missing_ok=True)
+    write_people(session, annotations, people, shown, workers)
+    if edited:
+        np.save(folder / SHOWN, people)
+    stamp = _Stamp(source=_source(annotations, log), checksum=_checksum(session, annotations), lapsed=tuple(sentences))
+    write_text(folder / STAMP, stamp.model_dump_json(indent=2) + "\n")
     return stamp
 
 

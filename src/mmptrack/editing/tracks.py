@@ -123,6 +123,13 @@ class Tracks:
     def at(self, frame: int) -> Rows:
         return self.people(frame, frame)
 
+    def trail(self, id: int, frame: int, back_s: float, ahead_s: float) -> Rows:
+        """The person's rows round a frame in which they appear, short of any gap."""
+        first, last = self[id].visit_at(frame)
+        return self[id].during(
+            max(first, frame - round(back_s * self.fps)), min(last, frame + round(ahead_s * self.fps))
+        )
+
     def changed(self, rows_by_id: Mapping[int, Rows], names: Mapping[int, str] | None = None) -> "Tracks":
         """With these people's rows replaced. Someone left without rows is gone, and so is their name."""
         by_id = dict(self.by_id)

@@ -1,0 +1,33 @@
+"""`mmptrack render`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mmptrack.cli.common import HERE, SessionArgument, progress_bars, say
+
+
+def render(
+    session: SessionArgument = HERE,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: preview.mp4 in the session.")] = None,
+    start: Annotated[float, typer.Option(min=0, metavar="S", help="Seconds from the recording's start.")] = 0,
+    end: Annotated[float | None, typer.Option(min=0, metavar="S", help="Default: the end.")] = None,
+    width: Annotated[int | None, typer.Option(min=640, max=3840, metavar="PX", help="Default: 1600.")] = None,
+) -> None:
+    """Make an MP4 of every camera with its boxes, and the top-down view.
+
+    \b
+    Example:
+      mmptrack render data/monday --start 60 --end 90
+    """
+    from mmptrack.annotations.store import open_annotations
+    from mmptrack.review.picture import WIDTH
+    from mmptrack.review.video import render_video
+    from mmptrack.session.session import open_session
+
+    opened = open_session(session)
+    path = out or session / "preview.mp4"
+    with progress_bars() as progress:
+        count = render_video(opened, open_annotations(opened.folder), path, start, end, width or WIDTH, progress)
+    say(f"Wrote {count} frames to {path}.")

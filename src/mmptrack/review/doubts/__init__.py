@@ -1,0 +1,1 @@
+"""The queue of doubts: finding them, offering fixes, and keeping the answers."""

@@ -1,0 +1,91 @@
+"""A moment that a person should look at, and the case put to them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mmptrack.annotations.automatic import PERSON
+from mmptrack.editing.edits import Edit
+from mmptrack.editing.tracks import Rows, Tracks
+
+SPAN_S = 5.0
+NO_ROWS = np.empty(0, PERSON)
+
+TITLES = {
+    "encounter": "Close encounter",
+    "join": "Weak join",
+    "return": "Doubtful return",
+    "new": "Possibly not new",
+    "look": "Change of appearance",
+    "begins": "Begins mid-room",
+    "relinked": "Relinked by an edit",
+    "ends": "Ends mid-room",
+    "short": "Short track",
+    "still": "Motionless track",
+    "untracked": "Something with no track",
+    "spot": "Spot check",
+}
+OF_IDENTITY = frozenset({"encounter", "join", "return", "new", "look", "begins", "relinked"})
+"""The kinds that ask who a track is from their frame on. An answer to one answers the others at that moment."""
+
+
+@dataclass(frozen=True, eq=False)
+class Doubt:
+    kind: str
+    score: float  # roughly the chance that something is wrong here
+    row: np.void  # when and where
+    ids: tuple[int, ...]  # whose track it is, then whoever they may have been mixed up with there
+    span: tuple[int, int]  # the first and last frame to play
+    rival: int = 0  # the tracker's second choice
+    path: Rows = field(default_factory=lambda: NO_ROWS)  # of something with no track
+
+    @property
+    def frame(self) -> int:
+        return int(self.row["frame"])
+
+    @property
+    def at_m(self) -> tuple[float, float]:
+        return float(self.row["x_m"]), float(self.row["y_m"])
+
+    @property
+    def key(self) -> str:
+        return f"{self.kind}:{self.frame}:{self.at_m[0]:.2f}:{self.at_m[1]:.2f}"
+
+    @property
+    def title(self) -> str:
+        return TITLES[self.kind]
+
+
+def doubt_at(
+    tracks: Tracks, kind: str, score: float, row: np.void, *ids: int, rival: int = 0, path: Rows = NO_ROWS
+) -> Doubt:
+    reach = max(int(SPAN_S * tracks.fps) - 1, 0) // 2
+    first, last = int(row["frame"]) - reach, int(row["frame"]) + reach
+    span = max(first, tracks.frames.start), min(last, tracks.frames.stop - 1)
+    return Doubt(kind, float(score), row, ids, span, rival, path)
+
+
+@dataclass(frozen=True, eq=False)
+class Fix:
+    label: str
+    edits: tuple[Edit, ...]
+    id: int | None = None  # whom it names
+    likeness: Rows = field(default_factory=lambda: NO_ROWS)  # where to get a picture of them
+
+
+@dataclass(frozen=True, eq=False)
+class Strip:
+    """Where to get pictures of one id, before and after the doubtful moment."""
+
+    id: int | None
+    before: Rows
+    after: Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    doubt: Doubt
+    question: str
+    dismissal: str  # what it means to leave the tracks as they are
+    strips: list[Strip]
+    fixes: list[Fix]  # the proposed one first

@@ -1,0 +1,98 @@
+"""Finding the moments at which a track may have changed person."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.ndimage import maximum_filter1d
+
+from mmptrack.editing.tracks import Rows, Track, Tracks, floor_m
+from mmptrack.jit import kernel
+from mmptrack.review.doubts.doubt import Doubt, doubt_at
+from mmptrack.review.doubts.looks import Looks
+from mmptrack.tracking.appearance import look_distance
+
+CLOSE_M = 0.6
+NEAR_M = 1.5  # a rival within this distance is part of the same moment
+RETURN_S = 3.0  # a join across a longer gap is a return
+LOOK_SAMPLES = 12
+SAME_LOOK, OTHER_LOOK = 0.2, 0.45
+LOOK_WIDTH = 0.035
+
+
+def chance(log_odds: float) -> float:
+    return 0.5 + 0.5 * math.tanh(log_odds / 2)
+
+
+def weak_joins(tracks: Tracks, joins: Rows, least_score: float) -> Iterator[Doubt]:
+    """The tracker's own doubts."""
+    for id, frame, previous, confidence, rival in joins[joins["confidence"] <= 1 - least_score].tolist():
+        if id not in tracks.by_id or not len(rows := tracks[id].during(frame, frame)):
+            continue
+        kind = "new" if previous < 0 else "return" if frame - previous > RETURN_S * tracks.fps else "join"
+        beside = tracks[rival].during(frame, frame) if rival in tracks.by_id else rows[:0]
+        ids = (id, rival) if len(beside) and np.linalg.norm(floor_m(beside) - floor_m(rows)) < NEAR_M else (id,)
+        yield doubt_at(tracks, kind, 1 - confidence, rows[0], *ids, rival=rival)
+
+
+@kernel
+def _close_pairs(frames: NDArray[np.int32], xy_m: NDArray[np.float64], limit_m: float) -> NDArray[np.int64]:
+    pairs = [0][:0]
+    for i in range(len(frames)):
+        for j in range(i + 1, len(frames)):
+            if frames[j] != frames[i]:
+                break
+            if (xy_m[i, 0] - xy_m[j, 0]) ** 2 + (xy_m[i, 1] - xy_m[j, 1]) ** 2 < limit_m**2:
+                pairs.append(i)
+                pairs.append(j)
+    return np.array(pairs).reshape(-1, 2)
+
+
+def encounters(tracks: Tracks, people: Rows, looks: Looks) -> Iterator[Doubt]:
+    """Two people come close. It matters more if either was lost meanwhile, and less if their colours say who is who."""
+    xy_m = floor_m(people)
+    ones, twos = _close_pairs(np.ascontiguousarray(people["frame"]), xy_m, CLOSE_M).T
+    order = np.lexsort((people["frame"][ones], people["id"][twos], people["id"][ones]))
+    ones, twos = ones[order], twos[order]
+    gaps = np.diff(people["frame"][ones]) > tracks.count(1)
+    breaks = np.flatnonzero(gaps | (np.diff(people["id"][ones]) != 0) | (np.diff(people["id"][twos]) != 0)) + 1
+    apart_m = np.linalg.norm(xy_m[ones] - xy_m[twos], axis=1)
+    lost = np.isnan(people["score"][ones]) | np.isnan(people["score"][twos])
+    for meeting in np.split(np.arange(len(ones)), breaks) if len(ones) else []:
+        closest = meeting[np.argmin(apart_m[meeting] - 0.1 * lost[meeting])]
+        row, other = people[ones[closest]], int(people["id"][twos[closest]])
+        first, last = people["frame"][ones[meeting[[0, -1]]]].tolist()
+        log_odds = -4.5 + (0.3 - apart_m[closest]) / 0.05 + min(3 * lost[meeting].sum() / tracks.fps, 2.5)
+        log_odds += _crossed(looks, tracks[int(row["id"])], tracks[other], first, last)
+        yield doubt_at(tracks, "encounter", chance(log_odds), row, int(row["id"]), other)
+
+
+def _crossed(looks: Looks, one: Track, two: Track, first: int, last: int) -> float:
+    """The evidence of the colours, as log-odds, that two people changed places between those frames."""
+    before = [looks.beside(track, first, -LOOK_SAMPLES) for track in (one, two)]
+    after = [looks.beside(track, last + 1, LOOK_SAMPLES) for track in (one, two)]
+    distances = np.array([[look_distance(a, b) for b in after] for a in before])
+    differences = np.diag(distances) - np.diag(distances[::-1])
+    return float(np.clip(np.nansum(differences) / LOOK_WIDTH, -8, 10))
+
+
+def look_changes(tracks: Tracks, looks: Looks) -> Iterator[Doubt]:
+    for id, track in tracks.by_id.items():
+        frames, distances = looks.changes(track, LOOK_SAMPLES)
+        distances = np.nan_to_num(distances)
+        peaks = (distances > SAME_LOOK) & (distances == maximum_filter1d(distances, 13))
+        for frame, distance in zip(frames[peaks].tolist(), distances[peaks].tolist(), strict=True):
+            # Light and posture change a look for a while; another person looks different for good.
+            lasting = look_distance(*(looks.beside(track, frame, 4 * n) for n in (-LOOK_SAMPLES, LOOK_SAMPLES)))
+            score = chance((np.fmin(distance, lasting) - OTHER_LOOK) / LOOK_WIDTH)
+            yield doubt_at(tracks, "look", score, _likeliest_cut(tracks, track, frame), id)
+
+
+def _likeliest_cut(tracks: Tracks, track: Track, frame: int) -> np.void:
+    """The row near that frame that follows the longest time without a detection."""
+    rows = track.during(frame - tracks.count(2), frame + tracks.count(1))
+    found = rows[~np.isnan(rows["score"])]
+    earlier = track.before(int(rows["frame"][0]))[-1:]
+    steps = np.diff(found["frame"], prepend=earlier["frame"] if len(earlier) else found["frame"][:1])
+    return found[steps.argmax()] if steps.max(initial=0) > 1 else track.since(frame)[0]

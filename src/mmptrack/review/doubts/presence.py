@@ -1,0 +1,98 @@
+"""Finding where a track may be missing, or may be nobody."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+from numpy.lib.recfunctions import require_fields
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+
+from mmptrack.annotations.automatic import PERSON
+from mmptrack.editing.tracks import Rows, Tracks, floor_m
+from mmptrack.projection.coverage import CELL_M, Coverage
+from mmptrack.review.doubts.doubt import Doubt, doubt_at
+from mmptrack.review.doubts.identity import chance
+
+EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of the recording
+MID_ROOM_M = 0.9  # from the nearest place that depth does not reach
+SAME_PLACE_M, SAME_PLACE_S = 1.5, 60.0  # an end and a beginning this close are one question
+DOOR_M, DOOR_USERS = 0.6, 4
+SHORT_S, STILL_M = 1.5, 0.35
+CLEAR_M = 0.5  # a spare detection nearer to a person is an arm or a bag
+THING_M, THING_S = 0.4, 1.0  # spare detections this close are one thing
+MOST_SPARE = 200_000
+
+
+def loose_ends(tracks: Tracks, coverage: Coverage) -> Iterator[Doubt]:
+    """Visits that begin or end far from anywhere that a person could have come from or gone to."""
+    ends = [track.rows[track.frames.searchsorted(track.visits.ravel())] for track in tracks.by_id.values()]
+    if not ends:
+        return
+    rows = np.concatenate(ends)
+    frames, xy_m, begins = rows["frame"], floor_m(rows), np.arange(len(rows)) % 2 == 0
+    inner = np.minimum(frames - tracks.frames.start, tracks.frames.stop - 1 - frames) >= tracks.count(EDGE_S)
+    inside_m = cv2.distanceTransform((~coverage.unlabelled).astype(np.uint8), cv2.DIST_L2, 3) * CELL_M
+    cells = ((xy_m - coverage.corner_m) / CELL_M).astype(int).clip(0, np.array(inside_m.shape[::-1]) - 1)
+    depths_m = inside_m[cells[:, 1], cells[:, 0]]
+    tree = KDTree(xy_m)
+    for n in np.flatnonzero(inner & (depths_m > MID_ROOM_M / 3)):
+        score = 0.8 * chance((depths_m[n] - MID_ROOM_M) / 0.12)
+        near = np.array(tree.query_ball_point(xy_m[n], SAME_PLACE_M))
+        near = near[inner[near]]
+        if len(set(rows["id"][near[np.linalg.norm(xy_m[near] - xy_m[n], axis=1) < DOOR_M]])) >= DOOR_USERS:
+            continue  # many come and go here, so it is a way out that the empty room does not show
+        later = frames[near] - frames[n]
+        resumed = near[begins[near] & (later > 0) & (later < SAME_PLACE_S * tracks.fps)]
+        asked = n if begins[n] or not len(resumed) else resumed[frames[resumed].argmin()]
+        yield doubt_at(tracks, "begins" if begins[asked] else "ends", score, rows[asked], int(rows["id"][asked]))
+
+
+def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
+    """People stay a while and go somewhere."""
+    for id, track in tracks.by_id.items():
+        for first, last in track.visits.tolist():
+            rows = track.during(first, last)
+            unsure = 1 - float(np.nan_to_num(rows["score"]).mean())
+            cut_off = (first == tracks.frames.start) + (last == tracks.frames.stop - 1)
+            if len(rows) < SHORT_S * tracks.fps and cut_off < 2:
+                alone = len(track.visits) == 1
+                yield doubt_at(
+                    tracks, "short", (0.4 * alone + 0.5 * unsure) / (1 + 4 * cut_off), rows[len(rows) // 2], id
+                )
+            elif max(np.ptp(rows["x_m"]), np.ptp(rows["y_m"])) < STILL_M:
+                yield doubt_at(
+                    tracks, "still", (0.3 + 0.6 * unsure) if cut_off < 2 else 0.02 + unsure, rows[len(rows) // 2], id
+                )
+
+
+def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:
+    """Detections that no track kept, yet that go on for a while, clear of everyone."""
+    spare = rejected[np.sort(np.argsort(-rejected["score"], kind="stable")[:MOST_SPARE])]
+    if len(spare) and len(people):
+        people = people[np.isin(people["frame"], spare["frame"])]
+        tree = KDTree(np.column_stack([floor_m(people), people["frame"] * 10.0]), balanced_tree=False)
+        points = np.column_stack([floor_m(spare), spare["frame"] * 10.0])
+        spare = spare[np.isinf(tree.query(points, distance_upper_bound=CLEAR_M)[0])]
+    if not len(spare):
+        return
+    points = np.column_stack([floor_m(spare) / THING_M, spare["frame"] / (tracks.count(THING_S) + 0.5)])
+    links = KDTree(points).query_pairs(1, np.inf, output_type="ndarray")
+    graph = sparse.coo_array((np.ones(len(links), bool), links.T), shape=(len(spare), len(spare)))
+    things = connected_components(graph, directed=False)[1]
+    weights_s = np.bincount(things, spare["score"] ** 2) / tracks.fps
+    for thing in np.flatnonzero((weights_s > 0.2) & (np.bincount(things) > 1)):
+        found = spare[things == thing]
+        found = found[np.lexsort((-found["score"], found["frame"]))]
+        path = require_fields(found[np.unique(found["frame"], return_index=True)[1]], PERSON)
+        score = chance((path["score"].mean() - 0.65) / 0.08) * min(weights_s[thing] / 2, 0.9)
+        yield doubt_at(tracks, "untracked", score, path[len(path) // 2], path=path)
+
+
+def spot_checks(tracks: Tracks, people: Rows) -> Iterator[Doubt]:
+    """One random person and moment from each of a few equal parts of the session."""
+    count = min(int(np.clip(np.sqrt(len(tracks.frames) / tracks.fps / 60), 1, 8)), len(people))
+    offsets = np.random.default_rng(len(people)).random(count)
+    for row in people[((np.arange(count) + offsets) * len(people) / max(count, 1)).astype(int)]:
+        yield doubt_at(tracks, "spot", 0, row, int(row["id"]))

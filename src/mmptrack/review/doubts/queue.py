@@ -1,0 +1,203 @@
+"""The doubts that are still open, most doubtful first.
+
+They are found once, in the automatic result. Each revision then drops those that an edit or an answer has settled.
+"""
+
+import threading
+from bisect import bisect_left, bisect_right, insort
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from mmptrack.editing.anchored import Merged, Parted, Swapped
+from mmptrack.editing.anchors import SIDE_S
+from mmptrack.editing.editor import Corrected, Editor
+from mmptrack.editing.edits import Edit
+from mmptrack.editing.log import Entry, Verdict
+from mmptrack.editing.tracks import Refusal, Track, Tracks, floor_m
+from mmptrack.projection.coverage import Coverage
+from mmptrack.review.doubts import identity, presence
+from mmptrack.review.doubts.cases import make_case
+from mmptrack.review.doubts.doubt import OF_IDENTITY, Case, Doubt, doubt_at
+from mmptrack.review.doubts.looks import Looks
+
+LEAST_SCORE = 0.02
+SAME_MOMENT_S = 1.5
+RELINKED_SCORE = 0.5
+
+
+@dataclass(frozen=True)
+class Queue:
+    open: list[Doubt]
+    answered: int
+    tracks: Tracks
+    survey: "Survey"
+
+    def case(self, key: str) -> Case:
+        for doubt in self.open:
+            if doubt.key == key:
+                return make_case(doubt, self.tracks, self.survey.looks)
+        raise Refusal("That doubt is no longer open.")
+
+    def answer(self, key: str, fix: int | None, seen_length: int | None = None) -> Entry:
+        """Make that fix of the case, or dismiss it if `fix` is None. Either way it leaves the queue."""
+        case, editor = self.case(key), self.survey.editor
+        if fix is not None and fix >= len(case.fixes):
+            raise Refusal(f"That doubt has {len(case.fixes)} fixes.")
+        edits: Sequence[Edit] = () if fix is None else case.fixes[fix].edits
+        doubt, tracks = case.doubt, self.tracks
+        for edit in edits:
+            tracks = edit.apply(tracks)
+        ids = _owners(
+            tracks, doubt.frame, [self.tracks[id].during(doubt.frame, doubt.frame)["id"][0] for id in doubt.ids]
+        )
+        verdict = Verdict(
+            kind=doubt.kind,
+            answer="accepted" if edits else "dismissed",
+            at=editor.rig.anchor(tracks, ids[0] if ids else 0, doubt.row),
+            seen=tuple(side[-1] for id in ids for side in editor.rig.sides(tracks, id, doubt.frame) if side),
+        )
+        said = ", ".join(map(str, edits)) or f"{doubt.title.lower()} at frame {doubt.frame}: {case.dismissal.lower()}"
+        return editor.make(edits, seen_length, verdict, said)
+
+
+class Survey:
+    def __init__(self, editor: Editor) -> None:
+        self.editor, self._automatic = editor, editor.automatic
+        self.looks = Looks(editor.annotations.automatic.looks)
+        self._found: list[Doubt] | None = None
+        self._lock = threading.Lock()
+
+    def found(self) -> list[Doubt]:
+        with self._lock:
+            if self._found is None:
+                self._found = self._find()
+            return self._found
+
+    def _find(self) -> list[Doubt]:
+        session, annotations, tracks = self.editor.session, self.editor.annotations, self._automatic
+        automatic = annotations.automatic
+        range_m = annotations.settings.detection.range_m
+        coverage = Coverage.of(session.cameras, annotations.calibration, automatic.room_m, session.zones, range_m)
+        doubts = [
+            *identity.weak_joins(tracks, automatic.joins, LEAST_SCORE),
+            *identity.encounters(tracks, automatic.people, self.looks),
+            *identity.look_changes(tracks, self.looks),
+            *presence.loose_ends(tracks, coverage),
+            *presence.unlikely_visits(tracks),
+            *presence.untracked(tracks, automatic.people, automatic.rejected),
+        ]
+        doubts = [doubt for doubt in doubts if doubt.score >= LEAST_SCORE]
+        return [*_distinct(doubts, tracks), *presence.spot_checks(tracks, automatic.people)]
+
+    def queue(self, corrected: Corrected) -> Queue:
+        tracks = corrected.tracks
+        verdicts = [each.entry.verdict for each in corrected.outcomes if each.entry.verdict and each.verdict_stands]
+        answers = _Nearby(tracks, ((self.editor.rig.frame(verdict.at), verdict) for verdict in verdicts))
+        doubts = [now for doubt in self.found() if (now := self._carried(doubt, tracks))]
+        doubts = sorted([*doubts, *self._relinked(corrected)], key=lambda doubt: -doubt.score)
+        unanswered = [d for d in doubts if not any(self._answers(each, d, tracks) for each in answers.near(d.frame))]
+        return Queue(unanswered, len(verdicts), tracks, self)
+
+    def _carried(self, doubt: Doubt, tracks: Tracks) -> Doubt | None:
+        """The doubt under today's ids, or None if an edit has changed what it asks about."""
+        if doubt.kind == "untracked":
+            apart_m = np.linalg.norm(floor_m(tracks.at(doubt.frame)) - doubt.at_m, axis=1)
+            return doubt if apart_m.min(initial=np.inf) >= presence.CLEAR_M else None
+        if all(tracks.by_id.get(id) is self._automatic[id] for id in doubt.ids):
+            return doubt
+        ids = _owners(tracks, doubt.frame, doubt.ids)
+        if len(ids) < len(doubt.ids):
+            return None
+        reach = tracks.count(SAME_MOMENT_S)
+        for then, now in zip(map(self._automatic.__getitem__, doubt.ids), map(tracks.__getitem__, ids), strict=True):
+            if doubt.kind in OF_IDENTITY:
+                changed = any(
+                    _last_before(then, cut) != _last_before(now, cut)
+                    for cut in (doubt.frame - reach, doubt.frame, doubt.frame + reach)
+                )
+            else:
+                ends = slice(1, 2) if doubt.kind == "ends" else slice(2)
+                changed = doubt.kind != "spot" and then.visit_at(doubt.frame)[ends] != now.visit_at(doubt.frame)[ends]
+            if changed:
+                return None
+        return replace(doubt, ids=ids)
+
+    def _relinked(self, corrected: Corrected) -> Iterator[Doubt]:
+        """Visits that now follow another one than the tracker chose, as the side effect of an edit elsewhere."""
+        tracks, rig = corrected.tracks, self.editor.rig
+        meant: list[tuple[int, None]] = []
+        for edit in (edit for each in corrected.outcomes if each.status == "applied" for edit in each.entry.edits):
+            if isinstance(edit, Parted | Swapped):
+                meant.append((rig.frame(edit.at), None))
+            elif isinstance(edit, Merged):
+                meant += [(rig.frame(who[0]) - tracks.count(SIDE_S[0]), None) for who in (edit.kept, edit.merged)]
+        cuts = _Nearby(tracks, meant)
+        for id, track in tracks.by_id.items():
+            for first in [] if track is self._automatic.by_id.get(id) else track.visits[:, 0].tolist():
+                row = track.since(first)[0]
+                then = self._automatic.by_id.get(int(row["id"]))
+                if then is None or cuts.near(first) or then.visit_at(first)[0] != first:
+                    continue
+                if _last_before(track, first) != _last_before(then, first):
+                    yield doubt_at(tracks, "relinked", RELINKED_SCORE, row, id)
+
+    def _answers(self, verdict: Verdict, doubt: Doubt, tracks: Tracks) -> bool:
+        rig = self.editor.rig
+        if verdict.kind != doubt.kind and not {verdict.kind, doubt.kind} <= OF_IDENTITY:
+            return False
+        if not doubt.ids:
+            return bool(np.linalg.norm(rig.point_m(verdict.at)[:2] - doubt.at_m) < presence.CLEAR_M)
+        if doubt.kind == "relinked" and not self.editor.stands(verdict, tracks):
+            return False
+        shown = {rig.person_at(tracks, anchor) for anchor in (verdict.at, *verdict.seen)}
+        return shown.issuperset(doubt.ids)
+
+
+class _Nearby:
+    """Values by frame, to be asked for those of one moment."""
+
+    def __init__(self, tracks: Tracks, pairs: Iterable[tuple[int, Any]] = ()) -> None:
+        self._reach = tracks.count(SAME_MOMENT_S)
+        self._pairs = sorted(pairs, key=_frame)
+
+    def add(self, frame: int, value: Any) -> None:
+        insort(self._pairs, (frame, value), key=_frame)
+
+    def near(self, frame: int) -> list[Any]:
+        start = bisect_left(self._pairs, frame - self._reach, key=_frame)
+        return [value for _, value in self._pairs[start : bisect_right(self._pairs, frame + self._reach, key=_frame)]]
+
+
+def _frame(pair: tuple[int, Any]) -> int:
+    return pair[0]
+
+
+def _distinct(doubts: Iterable[Doubt], tracks: Tracks) -> list[Doubt]:
+    """One question for each person and moment: the most doubtful, with the partner that any of them names."""
+    kept: list[Doubt] = []
+    places = _Nearby(tracks)
+    for doubt in sorted(doubts, key=lambda doubt: -doubt.score):
+        for n in places.near(doubt.frame) if doubt.kind in OF_IDENTITY else []:
+            mine, theirs = set(doubt.ids), set(kept[n].ids)
+            partners = tuple(id for id in mine - theirs if len(tracks[id].during(kept[n].frame, kept[n].frame)))
+            if mine <= theirs or (theirs < mine and partners):
+                kept[n] = replace(kept[n], ids=kept[n].ids + partners, rival=kept[n].rival or doubt.rival)
+                break
+        else:
+            if doubt.kind in OF_IDENTITY:
+                places.add(doubt.frame, len(kept))
+            kept.append(doubt)
+    return kept
+
+
+def _owners(tracks: Tracks, frame: int, origins: Iterable[int]) -> tuple[int, ...]:
+    """The ids that the rows of these tracker's ids have now, leaving out rows that are gone."""
+    present = {int(row["id"]): id for id in tracks.at(frame)["id"].tolist() for row in tracks[id].during(frame, frame)}
+    return tuple(present[origin] for origin in origins if origin in present)
+
+
+def _last_before(track: Track, frame: int) -> list[tuple[int, int]]:
+    return track.before(frame)[-1:][["frame", "id"]].tolist()

@@ -1,0 +1,140 @@
+// The edits that a reviewer makes by hand, on the selected person at the frame on screen.
+
+import { $, refuse } from "./dom.js";
+import { seek } from "./player.js";
+import { answerPrompt, ask, isChoosingPerson } from "./prompt.js";
+import { save } from "./saving.js";
+import { clock, isPresent, store, update, watch } from "./store.js";
+
+const NO_MARKS = { first: null, last: null };
+
+/** What a click on a person means. */
+export function pick(id) {
+  if (!isChoosingPerson()) update({ selected: id });
+  else if (id !== null) answerPrompt(id);
+}
+
+/** Stops playback and notes what the reviewer is looking at, since ids mean something only at one revision. */
+function begin() {
+  update({ playing: false });
+  const { revision } = store.state;
+  const send = (edit) => save("edit", { revision, edits: [edit] });
+  return { id: store.selected, frame: store.frame, send };
+}
+
+const others = () => store.state.people.filter(({ id }) => id !== store.selected);
+const extent = ({ visits }) => `${clock(visits[0][0])} – ${clock(visits.at(-1)[1])}`;
+const placeOf = (id) => store.shown.people.find((person) => person.id === id)?.at;
+const byRank = (people) => people.sort((a, b) => a.rank - b.rank);
+const framesFrom = ({ visits }, frame) => Math.min(...visits.map(([first, last]) => Math.max(first - frame, frame - last, 0)));
+
+export async function merge() {
+  const { id, frame, send } = begin();
+  const { visits } = store.byId.get(id);
+  const candidates = others().map((person) => {
+    const clash = person.visits.some(([first, last]) => visits.some((visit) => first <= visit[1] && visit[0] <= last));
+    return { ...person, note: clash ? "present at once" : extent(person), rank: clash * 1e9 + framesFrom(person, frame) };
+  });
+  const other = await ask(`Who else is ${id}? They become ${id}.`, { people: byRank(candidates) });
+  if (other !== null) send({ op: "merge", id, other });
+}
+
+export async function swap() {
+  const { id, frame, send } = begin();
+  const here = placeOf(id);
+  const candidates = others().map((person) => {
+    const there = placeOf(person.id);
+    if (!here || !there) return { ...person, note: extent(person), rank: 1e4 + framesFrom(person, frame) };
+    const distance = Math.hypot(there[0] - here[0], there[1] - here[1]);
+    return { ...person, note: `${distance.toFixed(1)} m away`, rank: distance };
+  });
+  const other = await ask(`From frame ${frame} on, swap ${id} with`, { people: byRank(candidates) });
+  if (other !== null) send({ op: "swap", id, other, frame });
+}
+
+export function atFrame(op) {
+  const { id, frame, send } = begin();
+  send({ op, id, frame });
+}
+
+export async function remove() {
+  const { id, send } = begin();
+  if (await send({ op: "delete", id, ...store.marks })) clearMarks();
+}
+
+export async function rename() {
+  const { id, send } = begin();
+  const value = store.byId.get(id).name;
+  const name = await ask(`Name ${id}. The same name means the same person in every session.`, { value });
+  if (name !== null && name !== value) send({ op: "name", id, name });
+}
+
+export const clearMarks = () => update({ marks: NO_MARKS });
+
+export function mark(end) {
+  const marks = { ...store.marks, [end]: store.frame };
+  const crossed = marks.first !== null && marks.last !== null && marks.first > marks.last;
+  update({ marks: crossed ? { ...NO_MARKS, [end]: store.frame } : marks });
+}
+
+let lastPlaced = null;
+
+/** Starts choosing a position for that person, or for someone new if `id` is null. */
+export function startPlacing(id) {
+  const { left_m, top_m, width_m, height_m } = store.room.plan;
+  const at = placeOf(id) ?? lastPlaced ?? [left_m + width_m / 2, top_m - height_m / 2];
+  update({ selected: id, placing: { ...begin(), id, at } });
+}
+
+export function nudgePlacing(dx_m, dy_m) {
+  update({ placing: { ...store.placing, at: [store.placing.at[0] + dx_m, store.placing.at[1] + dy_m] } });
+}
+
+export async function confirmPlacing(at = store.placing.at) {
+  const { id, send } = store.placing;
+  update({ placing: null });
+  lastPlaced = at;
+  const saved = await send({ op: "place", id, positions: [{ frame: store.frame, x_m: at[0], y_m: at[1] }] });
+  if (saved && id === null) update({ selected: store.state.people.at(-1).id });
+}
+
+watch("placing", () => {
+  const who = store.placing?.id ?? "someone new";
+  const textContent = `Place ${who}: click the map or their feet, or use the arrow keys and Enter. Esc cancels.`;
+  Object.assign($("#hint"), { textContent, hidden: !store.placing });
+});
+
+/** Selects the next of those on screen, or of everyone while the list of people is open. */
+export function selectNext(step) {
+  const { people } = store.tab === "people" || !store.shown.people.length ? store.state : store.shown;
+  const ids = people.map(({ id }) => id);
+  const next = step > 0 ? ids.find((id) => id > store.selected) ?? ids[0] : ids.findLast((id) => id < store.selected) ?? ids.at(-1);
+  update({ selected: next ?? null });
+}
+
+/** Selects a person, and goes to them unless they are on screen. */
+export function visit(id) {
+  const person = store.byId.get(id);
+  update({ selected: id });
+  if (!isPresent(person, store.frame)) seek(person.visits[0][0]);
+}
+
+export async function findPerson() {
+  const id = await ask("Go to a person", { people: store.state.people.map((person) => ({ ...person, note: extent(person) })) });
+  if (id !== null) visit(id);
+}
+
+export async function goTo() {
+  const typed = (await ask("Go to a frame, or to a time such as 12:30"))?.trim();
+  if (!typed) return;
+  const parts = typed.split(":").map((part) => Number(part.replace(",", ".")));
+  if (parts.some(Number.isNaN)) return refuse(new Error(`"${typed}" is neither a frame nor a time.`));
+  seek(parts.length > 1 ? parts.reduce((total, part) => total * 60 + part) * store.room.fps : parts[0]);
+}
+
+/** Goes to the next frame at which the selected person, or else anyone, appears or disappears. */
+export function seekEnd(step) {
+  const people = store.selected === null ? store.state.people : [store.byId.get(store.selected)];
+  const ends = people.flatMap(({ visits }) => visits.flat()).sort((a, b) => a - b);
+  seek((step > 0 ? ends.find((end) => end > store.frame) : ends.findLast((end) => end < store.frame)) ?? store.frame);
+}

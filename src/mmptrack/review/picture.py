@@ -1,0 +1,136 @@
+"""One picture of a frame: every camera with its boxes, and the top-down view."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from mmptrack.annotations.store import Annotations
+from mmptrack.editing.editor import Editor
+from mmptrack.editing.tracks import Rows, Tracks, floor_m
+from mmptrack.review.colors import bgr_of
+from mmptrack.review.footage import Footage, Image, edges_of
+from mmptrack.session.camera import Camera
+from mmptrack.session.session import Session
+
+WIDTH = 1600
+TRAIL_S = 4.0
+HIDDEN = 0.15  # a box less visible than this is drawn thin
+_GAP = 4
+_PLAN_SHARE = 0.32
+_BACKGROUND, _INK, _PALE = (22, 18, 16), (16, 14, 12), (225, 220, 215)
+_SHIFT = 4  # bits of the fixed-point coordinates that keep slow movement smooth
+
+
+class Painter:
+    """Cameras in a grid on the left, the top-down view on the right. Both sides of the picture are even."""
+
+    def __init__(self, footage: Footage, tracks: Tracks, width: int = WIDTH) -> None:
+        self._footage, self._tracks = footage, tracks
+        cameras = list(footage.cameras.values())
+        columns = math.ceil(math.sqrt(len(cameras))) if len(cameras) != 6 else 2
+        tile_width = int(width * (1 - _PLAN_SHARE)) // columns
+        aspect = float(np.median([camera.labelled.lens.height / camera.labelled.lens.width for camera in cameras]))
+        tile_height = 2 * round(tile_width * aspect / 2)
+        self.size = (width // 2 * 2, tile_height * math.ceil(len(cameras) / columns))
+        self._tiles = {
+            camera: _fit(
+                (camera.labelled.lens.width, camera.labelled.lens.height),
+                (n % columns * tile_width, n // columns * tile_height, tile_width, tile_height),
+            )
+            for n, camera in enumerate(cameras)
+        }
+        left = columns * tile_width
+        self._plan_tile = _fit(footage.plan.image.shape[1::-1], (left, 0, self.size[0] - left, self.size[1]))
+        self._empty = np.full((*self.size[::-1], 3), _BACKGROUND, np.uint8)
+        self._clock_at = (left + 8, 8)
+        self._draw_room(self._empty[self._plan_tile])
+
+    def draw(self, frame: int, pool: ThreadPoolExecutor) -> Image:
+        image, people = self._empty.copy(), self._tracks.at(frame)
+        list(pool.map(partial(self._draw_camera, image, frame, self._footage.boxes(people)), self._tiles))
+        self._draw_people(image[self._plan_tile], frame, people)
+        minutes, seconds = divmod(frame / self._tracks.fps, 60)
+        _label(image, f"{minutes:.0f}:{seconds:05.2f}   frame {frame}", self._clock_at, _BACKGROUND, _PALE)
+        return image
+
+    def _draw_camera(self, image: Image, frame: int, boxes: dict[str, Rows], camera: Camera) -> None:
+        tile = image[self._tiles[camera]]
+        picture = self._footage.picture(camera, frame, tile.shape[1])
+        if picture is not None:
+            tile[:] = cv2.resize(picture, tile.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+            for box in np.sort(boxes[camera.name], order="visibility"):
+                corners = (np.reshape(edges_of(box), (2, 2)) + 0.5) * tile.shape[1] / camera.labelled.lens.width
+                (left, top), (right, bottom) = corners.astype(int).tolist()
+                color = bgr_of(int(box["id"]))
+                cv2.rectangle(tile, (left, top), (right, bottom), color, 1 if box["visibility"] < HIDDEN else 2)
+                _label(tile, str(box["id"]), (left - 1, max(top - 17, 0)), color, _INK)
+        caption = camera.name if picture is not None else f"{camera.name}: no picture"
+        _label(tile, caption, (0, tile.shape[0] - 17), _BACKGROUND, _PALE)
+
+    def _on_plan(self, tile: Image, points_m: ArrayLike) -> NDArray[np.int32]:
+        plan = self._footage.plan
+        return (plan.cells(points_m) * tile.shape[1] / plan.image.shape[1] * 2**_SHIFT).astype(np.int32)
+
+    def _draw_room(self, tile: Image) -> None:
+        tile[:] = cv2.resize(self._footage.plan.image, tile.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+        for zone in self._footage.session.zones:
+            cv2.polylines(tile, [self._on_plan(tile, zone)], True, (90, 90, 200), 1, cv2.LINE_AA, _SHIFT)
+        for camera in self._tiles:
+            corners = self._on_plan(tile, self._footage.cone_m(camera))
+            cv2.fillPoly(tile, [corners], (170, 160, 150), cv2.LINE_AA, _SHIFT)
+            x, y = (corners[0] >> _SHIFT).tolist()
+            _label(
+                tile,
+                camera.name,
+                (
+                    min(x - 16, tile.shape[1] - 8 * len(camera.name) - 8),
+                    y - 20 if corners[1:, 1].mean() > corners[0, 1] else y + 4,
+                ),
+                None,
+                _PALE,
+            )
+
+    def _draw_people(self, tile: Image, frame: int, people: Rows) -> None:
+        for id in people["id"].tolist():
+            trail = self._on_plan(tile, floor_m(self._tracks.trail(id, frame, TRAIL_S, 0)))
+            cv2.polylines(tile, [trail], False, bgr_of(id), 2, cv2.LINE_AA, _SHIFT)
+        for id, (x, y) in zip(people["id"].tolist(), self._on_plan(tile, floor_m(people)).tolist(), strict=True):
+            cv2.circle(tile, (x, y), 11 << _SHIFT, bgr_of(id), -1, cv2.LINE_AA, _SHIFT)
+            _label(tile, str(id), ((x >> _SHIFT) - _label_width(str(id)) // 2, (y >> _SHIFT) - 8), None, _INK)
+
+
+def _fit(size: tuple[int, ...], cell: tuple[int, int, int, int]) -> tuple[slice, slice]:
+    """The rows and columns of the largest picture of that shape in the middle of a cell."""
+    left, top, width, height = cell
+    scale = min((width - _GAP) / size[0], (height - _GAP) / size[1])
+    fitted_width, fitted_height = max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+    left, top = left + (width - fitted_width) // 2, top + (height - fitted_height) // 2
+    return slice(top, top + fitted_height), slice(left, left + fitted_width)
+
+
+def _label_width(text: str) -> int:
+    return cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.48, 1)[0][0] + 8
+
+
+def _label(
+    image: Image, text: str, corner: tuple[int, int], ground: tuple[int, ...] | None, ink: tuple[int, ...]
+) -> None:
+    x, y = corner
+    if ground is not None:
+        cv2.rectangle(image, (x, y), (x + _label_width(text), y + 16), ground, -1)
+    cv2.putText(image, text, (x + 4, y + 13), cv2.FONT_HERSHEY_SIMPLEX, 0.48, ink, 1, cv2.LINE_AA)
+
+
+def painter_of(session: Session, annotations: Annotations, width: int = WIDTH) -> Painter:
+    editor = Editor(session, annotations)
+    return Painter(Footage(session, annotations, editor.picture_indices), editor.tracks, width)
+
+
+def draw_frame(session: Session, annotations: Annotations, frame: int, width: int = WIDTH) -> Image:
+    """The corrected result at one frame, as a BGR picture."""
+    with ThreadPoolExecutor() as pool:
+        return painter_of(session, annotations, width).draw(frame, pool)

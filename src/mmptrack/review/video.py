@@ -1,0 +1,68 @@
+"""A preview video that plays in a browser."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import cv2
+
+from mmptrack.annotations.store import Annotations
+from mmptrack.editing.publish import publish
+from mmptrack.errors import MmptrackError
+from mmptrack.files import replacing
+from mmptrack.progress import Progress, silent
+from mmptrack.review.picture import WIDTH, painter_of
+from mmptrack.session.session import Session
+
+_BT601 = 6  # the matrix of OpenCV's conversion; a browser would guess another for a picture this large
+
+
+def render_video(
+    session: Session,
+    annotations: Annotations,
+    path: Path,
+    start_s: float = 0,
+    end_s: float | None = None,
+    width: int = WIDTH,
+    progress: Progress = silent,
+) -> int:
+    """Write H.264 in MP4, whole or not at all, and return the number of frames."""
+    _check_target(session, path)
+    summary = annotations.summary
+    end = summary.end_frame if end_s is None else math.ceil(min(end_s * summary.fps - 1e-6, summary.end_frame))
+    frames = range(math.ceil(min(max(start_s * summary.fps - 1e-6, summary.first_frame), summary.end_frame)), end)
+    if not frames:
+        raise MmptrackError(
+            f"No annotated frame lies between --start and --end. The annotations run from "
+            f"{summary.first_frame / summary.fps:.1f} s to {summary.end_frame / summary.fps:.1f} s."
+        )
+    publish(session, annotations)
+    painter = painter_of(session, annotations, width)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        replacing(path) as scratch,
+        av.open(scratch, "w", options={"movflags": "+faststart"}) as container,
+        ThreadPoolExecutor() as pool,
+    ):
+        rate = Fraction(summary.fps).limit_denominator(1001)
+        stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "24"})
+        (stream.width, stream.height), stream.pix_fmt = painter.size, "yuv420p"
+        stream.codec_context.colorspace, stream.codec_context.thread_type = _BT601, "FRAME"
+        for done, frame in enumerate(frames, 1):
+            planes = cv2.cvtColor(painter.draw(frame, pool), cv2.COLOR_BGR2YUV_I420)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
+            progress("Rendering", done, len(frames))
+        container.mux(stream.encode())
+    return len(frames)
+
+
+def _check_target(session: Session, path: Path) -> None:
+    if path.suffix.lower() != ".mp4" or path.is_dir():
+        raise MmptrackError(f"{path} cannot be the video. Give --out a file name that ends in .mp4.")
+    videos = (
+        file for camera in session.cameras.values() if camera.color is not None for file in camera.color.files[:1]
+    )
+    if path.exists() and any(path.samefile(video) for video in videos):
+        raise MmptrackError(f"{path} is one of the session's recordings. Give --out another name.")

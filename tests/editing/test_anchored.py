@@ -1,0 +1,101 @@
+"""Corrections under a new run of `annotate`."""
+
+import numpy as np
+import pytest
+from editing.handmade import (
+    FAULTY,
+    GHOST,
+    TRUTH,
+    annotate,
+    assert_same,
+    describe,
+    editor_of,
+    in_order,
+    relabelled,
+    tracks_csv,
+    walk,
+)
+from scipy.spatial.transform import Rotation
+
+from mmptrack.editing.edits import Delete, Merge, Name, Place, Position, Split, Swap
+from mmptrack.geometry.poses import make_pose
+
+
+@pytest.fixture
+def corrected(faulty):
+    editor = editor_of(faulty)
+    for edit in (Swap(id=1, other=2, frame=100), Merge(id=3, other=4), Delete(id=5), Name(id=3, name="side")):
+        editor.make([edit])
+    return faulty
+
+
+def statuses(folder):
+    return [outcome.status for outcome in editor_of(folder).corrected.outcomes]
+
+
+def test_corrections_hold_under_other_ids_another_world_and_noise(corrected):
+    moved = make_pose(Rotation.from_euler("z", 70, degrees=True).as_matrix(), (3, -1, 0))
+    rerun = relabelled(FAULTY, {1: 12, 2: 11, 3: 15, 4: 13, 5: 14})
+    rerun["x_m"] += np.random.default_rng(0).normal(0, 0.03, len(rerun))
+    editor = editor_of(annotate(corrected, rerun, moved=moved))
+    assert editor.tracks.names == {15: "side"}
+    for id, y_m in ((12, -0.15), (11, 0.15), (15, 2)):
+        rows = tracks_csv(corrected).filter(id=id).select("x_m", "y_m").to_numpy()
+        np.testing.assert_allclose(((rows - moved[:2, 3]) @ moved[:2, :2])[:, 1], np.full(200, y_m), atol=2e-3)
+    assert set(editor.tracks.by_id) == {11, 12, 15}
+
+
+def test_corrections_follow_the_cameras_own_clock_when_frames_are_renumbered(corrected, recordings):
+    editor = editor_of(corrected)
+    assert editor.log.done[2].edits[0].path[0].camera == "south"
+    describe(corrected, recordings, {"south": 3.0, "north": 0.0})
+    late = GHOST.copy()
+    late["frame"] += 30
+    annotate(corrected, in_order(walk(1, 0, 199, (-3, -3)), late))
+    assert tracks_csv(corrected)["id"].unique().to_list() == [1]
+
+
+def test_a_run_that_is_already_right_is_left_alone(corrected, cli):
+    annotate(corrected, TRUTH)
+    assert_same(tracks_csv(corrected), TRUTH)
+    assert statuses(corrected) == ["needless", "needless", "lapsed", "applied"]
+    assert "lapsed    delete 5  No track now follows" in cli("edit", corrected, "list").out
+
+
+def test_a_swap_also_mends_a_run_that_breaks_the_tracks_instead(corrected):
+    annotate(corrected, relabelled(TRUTH, {1: 7, 2: 8}, 100))
+    assert_same(tracks_csv(corrected), TRUTH)
+
+
+def test_what_no_longer_applies_is_listed_and_applies_again_later(corrected, caplog):
+    annotate(corrected, FAULTY, span=range(90))
+    assert "No longer applies: swap 1 and 2 from frame 100. Frame 100 is outside" in caplog.text
+    assert statuses(corrected) == ["lapsed", "lapsed", "applied", "applied"]
+    assert_same(tracks_csv(annotate(corrected, FAULTY)), TRUTH)
+
+
+def test_a_deletion_never_takes_the_person_beside_a_vanished_double(bare):
+    person = walk(1, 0, 199, (0, 0))
+    editor_of(annotate(bare, in_order(person, walk(2, 50, 90, (0.25, 0))))).make([Delete(id=2)])
+    assert_same(tracks_csv(annotate(bare, person)), person)
+
+
+def test_a_deletion_never_takes_someone_who_walks_over_the_place(bare):
+    editor_of(annotate(bare, walk(1, 0, 199, (0, 0)))).make([Delete(id=1)])
+    passer = walk(1, 80, 120, (-2, 0), (2, 0))
+    assert_same(tracks_csv(annotate(bare, passer)), passer)
+
+
+def test_a_deletion_takes_only_the_ghost_from_a_track_that_goes_on_as_a_person(bare):
+    editor_of(annotate(bare, walk(1, 20, 60, (0, 0)))).make([Delete(id=1)])
+    person = walk(1, 61, 199, (0.5, 0), (3, 0))
+    assert_same(tracks_csv(annotate(bare, in_order(walk(1, 15, 60, (0, 0)), person))), person)
+
+
+def test_a_split_and_an_added_person_are_not_made_twice(bare):
+    editor = editor_of(annotate(bare, walk(1, 0, 199, (-2, 0), (2, 0))))
+    editor.make([Split(id=1, frame=100)])
+    editor.make([Place(positions=(Position(frame=0, x_m=0, y_m=2), Position(frame=40, x_m=1, y_m=2)))])
+    right = editor.tracks.people()
+    assert_same(tracks_csv(annotate(bare, right)), right)
+    assert statuses(bare) == ["needless", "needless"]
