@@ -67,7 +67,7 @@ def draw_graph(sightings: Sequence[Sighting], rejected: set[Sighting], colors: M
 
 
 def _cloud(pose: Pose, surface: Surface) -> Points:
-    return transform(pose, surface.grid[surface.grid[..., 2] < _RANGE_M])
+    return transform(pose, surface.points[surface.points[:, 2] < _RANGE_M])
 
 
 def _draw_cameras(axes: Axes, poses: Mapping[str, Pose], colors: Mapping[str, str], reach_m: float) -> None:
@@ -118,12 +118,12 @@ def draw_room(views: Mapping[str, tuple[Pose, Surface]], colors: Mapping[str, st
     points, tints = np.vstack(clouds)[order], tints[order]
     size = np.ptp(points, axis=0) + 1
     figure = Figure(figsize=(9, min(16, 8 * (size[1] + size[2]) / size[0] + 1)))
-    above, side = figure.subplots(2, sharex=True, height_ratios=size[1:])
+    above, side = figure.subplots(2, height_ratios=size[1:])
     raised = (points[:, 2] > 0.08) & (points[:, 2] < 2.3)
     above.scatter(*points[raised, :2].T, c=tints[raised], s=1.2, linewidths=0)
     side.scatter(*points[:, ::2].T, c=tints, s=0.8, linewidths=0)
     _draw_cameras(above, {name: pose for name, (pose, _) in views.items()}, colors, 0.06 * size.max())
-    above.set(aspect="equal", ylabel="Y (m)")
+    above.set(aspect="equal", xlabel="X (m)", ylabel="Y (m)")
     side.set(aspect="equal", xlabel="X (m)", ylabel="Z (m)")
     side.axhline(0, color="black", lw=0.4)
     return _png(figure)

@@ -16,6 +16,12 @@ _PLAUSIBLE_M = (0.003, 2.5)
 _ROUGH = 0.06  # how well one camera's depth measures a marker
 
 
+def check_size(size_m: float) -> None:
+    if not _PLAUSIBLE_M[0] <= size_m <= _PLAUSIBLE_M[1]:
+        guess = f": for {size_m:g} millimetres, write {size_m / 1000:g}" if size_m > 1 else ""
+        raise MmptrackError(f"A marker cannot be {size_m:g} m wide. Sizes are in metres{guess}.")
+
+
 @dataclass(frozen=True)
 class StatedSizes:
     usual_m: float | None
@@ -23,9 +29,8 @@ class StatedSizes:
 
     def __post_init__(self) -> None:
         for size in (self.usual_m, *self.by_id_m.values()):
-            if size is not None and not _PLAUSIBLE_M[0] <= size <= _PLAUSIBLE_M[1]:
-                guess = f": for {size:g} millimetres, write {size / 1000:g}" if size > 1 else ""
-                raise MmptrackError(f"A marker cannot be {size:g} m wide. Sizes are in metres{guess}.")
+            if size is not None:
+                check_size(size)
 
     def of(self, marker_id: int) -> float | None:
         return self.by_id_m.get(marker_id, self.usual_m)

@@ -1,10 +1,8 @@
 """Reading a calibration recording: the markers in its colour, the room in its depth."""
 
 import logging
-import os
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -16,6 +14,7 @@ from mmptrack.calibration.readings import Reading, read_markers
 from mmptrack.calibration.scan import Scan, scan_camera
 from mmptrack.calibration.sightings import Sighting, choose_moments, count_by_family, find_sightings, read_album
 from mmptrack.errors import MmptrackError
+from mmptrack.parallel import core_count, ordered_map
 from mmptrack.progress import Progress
 from mmptrack.session.camera import Camera
 from mmptrack.session.session import Session
@@ -88,8 +87,7 @@ def survey_session(session: Session, settings: CalibrationSettings, progress: Pr
 
 def _each(stage: str, work: Callable[[Camera], T], cameras: Sequence[Camera], progress: Progress) -> dict[str, T]:
     results: dict[str, T] = {}
-    with ThreadPoolExecutor(min(_MAX_THREADS, os.cpu_count() or 1)) as pool:
-        for camera, result in zip(cameras, pool.map(work, cameras), strict=True):
-            results[camera.name] = result
-            progress(stage, len(results), len(cameras))
+    for camera, result in zip(cameras, ordered_map(work, cameras, min(_MAX_THREADS, core_count())), strict=True):
+        results[camera.name] = result
+        progress(stage, len(results), len(cameras))
     return results

@@ -7,16 +7,17 @@ from pydantic import Field
 
 from mmptrack.documents import Document, read_yaml, validate
 from mmptrack.settings.annotate import BoxSettings, DetectionSettings, TrackingSettings
-from mmptrack.settings.calibrate import CalibrationSettings
+from mmptrack.settings.calibrate import CalibrationSettings, SheetSettings
 from mmptrack.settings.evaluate import EvaluationSettings
 from mmptrack.settings.export import ExportSettings
-from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.settings.record import RecordSettings
+from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.settings.train import TrainingSettings
 
 
 class Settings(Document):
     record: RecordSettings = Field(default_factory=RecordSettings)
+    markers: SheetSettings = Field(default_factory=SheetSettings)
     calibration: CalibrationSettings = Field(default_factory=CalibrationSettings)
     detection: DetectionSettings = Field(default_factory=DetectionSettings)
     tracking: TrackingSettings = Field(default_factory=TrackingSettings)

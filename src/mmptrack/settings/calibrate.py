@@ -19,3 +19,14 @@ class CalibrationSettings(Document):
     max_floor_tilt_deg: PositiveFloat = 2.0
     max_cloud_distance_m: PositiveFloat = 0.04
     max_uncertainty_m: PositiveFloat = 0.05  # twice the standard deviation of a camera's position
+
+
+class SheetSettings(Document):
+    """Of `markers`."""
+
+    dictionary: str = "DICT_6X6_250"
+    paper: str = "A4"
+    size_m: PositiveFloat | None = None  # else the largest that one sheet holds, or more if the room needs it
+    room_m: float | None = Field(None, gt=0, le=200)  # its longer side
+    count: int = Field(16, ge=1)
+    first_id: int = Field(0, ge=0)
