@@ -59,11 +59,29 @@ def simulate(
     from mmptrack.simulation import recording
 
     options = {
-        "seed": seed, "duration_s": duration, "fps": fps, "room": room, "size_m": size, "furniture": furniture,
-        "people": people, "still": still, "alike": alike, "hard": hard, "bodies": bodies, "held_out": held_out,
-        "cameras": cameras, "color_only_cameras": color_only_cameras, "sensor": sensor, "color": color,
-        "dropped": dropped, "calibration_error_m": calibration_error, "misalignment_m": misalignment,
-        "marker_size_m": marker_size, "wall_markers": wall_markers, "format": file_format, "layout": layout,
+        "seed": seed,
+        "duration_s": duration,
+        "fps": fps,
+        "room": room,
+        "size_m": size,
+        "furniture": furniture,
+        "people": people,
+        "still": still,
+        "alike": alike,
+        "hard": hard,
+        "bodies": bodies,
+        "held_out": held_out,
+        "cameras": cameras,
+        "color_only_cameras": color_only_cameras,
+        "sensor": sensor,
+        "color": color,
+        "dropped": dropped,
+        "calibration_error_m": calibration_error,
+        "misalignment_m": misalignment,
+        "marker_size_m": marker_size,
+        "wall_markers": wall_markers,
+        "format": file_format,
+        "layout": layout,
     }
     settings = load_settings(config, simulation=options).simulation
     with progress_bars() as progress:

@@ -16,32 +16,34 @@ _Side = Annotated[float, Field(ge=2.5, le=50)]
 
 
 class SimulationSettings(Document):
-    seed: int = Field(0, ge=0)
-    duration_s: float = Field(10.0, gt=0, le=3600)
-    fps: float = Field(15.0, ge=0.5, le=60)
+    seed: int = Field(default=0, ge=0)
+    duration_s: float = Field(default=10.0, gt=0, le=3600)
+    fps: float = Field(default=15.0, ge=0.5, le=60)
 
     room: RoomKind = "lobby"
     size_m: tuple[_Side, _Side] | None = None  # width and length; by default, what suits the kind
-    moved_furniture: int = Field(1, ge=0, le=20)  # pieces that slide to a new place, where there is room
+    moved_furniture: int = Field(default=1, ge=0, le=20)  # pieces that slide to a new place, where there is room
     furniture: Path | None = None  # a folder of meshes, used beside the built-in furniture
 
-    people: int = Field(7, ge=0, le=200)
-    still: int = Field(0, ge=0, le=200)  # how many of them never move
+    people: int = Field(default=7, ge=0, le=200)
+    still: int = Field(default=0, ge=0, le=200)  # how many of them never move
     alike: bool = False  # dressed the same
     hard: bool = False  # more close encounters
     bodies: Path | None = None  # a bank of bodies and motions; by default, the built-in figures
     held_out: bool = False  # of `furniture` and `bodies`, use the part that training never sees
 
-    cameras: int | None = Field(None, ge=1, le=32)  # by default 4, but 6 in a shop and 12 in a hall
-    color_only_cameras: int = Field(0, ge=0, le=8)  # in addition
+    cameras: int | None = Field(default=None, ge=1, le=32)  # by default 4, but 6 in a shop and 12 in a hall
+    color_only_cameras: int = Field(default=0, ge=0, le=8)  # in addition
     sensor: Sensor = "NFOV_UNBINNED"  # an Azure Kinect's depth mode, or another make
     color: ColorMode = "720P"  # other makes have one size of their own, or OFF
-    dropped: float = Field(0.0, ge=0, le=0.9)  # the chance that a camera misses a frame
-    calibration_error_m: float = Field(0.0, ge=0, le=1)  # of the session's calibration.json, 3 m from each camera
-    misalignment_m: float = Field(0.0, ge=0, le=0.2)  # between colour and depth, 2 m from each camera
+    dropped: float = Field(default=0.0, ge=0, le=0.9)  # the chance that a camera misses a frame
+    calibration_error_m: float = Field(
+        default=0.0, ge=0, le=1
+    )  # of the session's calibration.json, 3 m from each camera
+    misalignment_m: float = Field(default=0.0, ge=0, le=0.2)  # between colour and depth, 2 m from each camera
 
-    marker_size_m: float = Field(0.30, ge=0.05, le=1)
-    markers_per_view: int = Field(6, ge=0, le=20)
+    marker_size_m: float = Field(default=0.30, ge=0.05, le=1)
+    markers_per_view: int = Field(default=6, ge=0, le=20)
     wall_markers: bool = False
     people_among_markers: bool = False  # in the marker recording of the project layout
 

@@ -52,7 +52,7 @@ def from_catalogue(catalogue: Catalogue | None, categories: Sequence[str] | None
 
     def make(rng: Generator) -> Piece:
         meshes = shelves[rng.integers(len(shelves))]
-        mesh = meshes[rng.integers(len(meshes))]
+        mesh = meshes[int(rng.integers(len(meshes)))]
         scaled = solid(mesh.vertices * rng.uniform(0.88, 1.12, 3), mesh.faces, finish(rng, dark=0.07))
         wide = np.ptp(mesh.vertices[:, 0]) > np.ptp(mesh.vertices[:, 1])
         return Piece((scaled.placed(0, 0, np.pi / 2 * wide + np.pi * rng.integers(2)),))

@@ -50,15 +50,15 @@ class _Noise(NamedTuple):
 class DepthSensor:
     """One unit, with the fixed patterns that are its own."""
 
-    def __init__(self, view: View, response: Response, light: NDArray[np.float32], rng: np.random.Generator):
+    def __init__(self, view: View, response: Response, light: NDArray[np.floating], rng: np.random.Generator):
         """`light` is the strength of the illuminator at each pixel, from 0 to 1."""
-        self._response, self._focal_px = Response(*map(np.float32, response)), np.float32(view.lens.fx)
+        self._response, self._focal_px = Response._make(map(_F, response)), view.lens.fx
         self.view, (height, width) = view, light.shape
         self._slack = _FIELD_PX - height, _FIELD_PX - width
         self._shrink = 1 / np.sqrt(1 + view.grid.x**2 + view.grid.y**2)
         top, left = rng.integers(self._slack)
         fine, coarse = _fields()[1:, top : top + height, left : left + width]
-        self._light = light * np.exp(self._response.blotchiness * (0.7 * fine + 0.6 * coarse))
+        self._light = light.astype(_F) * np.exp(self._response.blotchiness * (0.7 * fine + 0.6 * coarse))
         warp = rng.standard_normal((4, 5), np.float32) * self._response.warp_px
         self._warp = cv2.resize(warp, (width, height), interpolation=cv2.INTER_CUBIC)
 
@@ -186,7 +186,7 @@ def _read_out(
 ) -> None:
     """Remove the readings whose signal is too weak, and add noise to the rest."""
     jitter, speckle, flicker, _, along = noise
-    triangulates, steps_m = response.baseline_m != 0, abs(response.baseline_m) * focal_px / response.step_px
+    triangulates, steps_m = response.baseline_m != 0, _F(abs(response.baseline_m) * focal_px / response.step_px)
     graininess = _F(0.03 if triangulates else 0.25)
     for u in range(len(row_m)):
         z = row_m[u]

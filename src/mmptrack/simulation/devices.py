@@ -23,7 +23,7 @@ class Device:
     color_lens: Lens
     color_from_depth: Pose  # as the factory states it
     response: Response
-    lit: Callable[[NDArray[np.float32], NDArray[np.float32]], NDArray[np.float32]]  # light along the rays (x, y, 1)
+    lit: Callable[[NDArray[np.floating], NDArray[np.floating]], NDArray[np.floating]]  # light along the rays (x, y, 1)
     factory_json: str | None = None  # a Kinect's own calibration
     serial: str | None = None
 
@@ -38,17 +38,17 @@ class Device:
         return replace(self, depth_lens=lens.resized(lens.width // factor, lens.height // factor), response=response)
 
 
-def _hexagon(x: NDArray[np.float32], y: NDArray[np.float32]) -> NDArray[np.float32]:
+def _hexagon(x: NDArray[np.floating], y: NDArray[np.floating]) -> NDArray[np.floating]:
     y = y + 0.09  # the narrow field is not centred on the axis
     outside = np.maximum(np.abs(y) / 0.72, np.abs(x) / 0.84 + np.abs(y) / 1.5)
     return (outside < 1) / (1 + 0.4 * (x * x + y * y))
 
 
-def _disc(x: NDArray[np.float32], y: NDArray[np.float32]) -> NDArray[np.float32]:
+def _disc(x: NDArray[np.floating], y: NDArray[np.floating]) -> NDArray[np.floating]:
     return 1 / (1 + 0.35 * (x * x + y * y))
 
 
-def _vignette(x: NDArray[np.float32], y: NDArray[np.float32]) -> NDArray[np.float32]:
+def _vignette(x: NDArray[np.floating], y: NDArray[np.floating]) -> NDArray[np.floating]:
     return 1 / (1 + 4 * (x * x + y * y) ** 3)
 
 
@@ -151,7 +151,7 @@ def stereo(rng: Generator) -> Device:
         reach_m=rng.uniform(14, 25),
         max_m=10,
         edge_holes=rng.uniform(0.05, 0.3),
-        edge_px=rng.integers(2, 4),
+        edge_px=int(rng.integers(2, 4)),
         ragged_px=rng.uniform(0.8, 1.8),
         fattening=rng.uniform(0.5, 0.9),
         blotchiness=0.5,

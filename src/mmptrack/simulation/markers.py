@@ -133,4 +133,4 @@ def _readable(view: View, poses: NDArray[np.float64], size_m: float) -> NDArray[
 def _lies_flat(view: View, poses: NDArray[np.float64], size_m: float) -> NDArray[np.bool_]:
     """Whether the view finds a surface right behind the whole sheet, rather than a doorway."""
     sheets = _sheets(poses, size_m)
-    return (view.sees(sheets, slack_m=0.015) & ~view.sees(sheets, slack_m=-0.1)).all(1)
+    return (view.sees(sheets, slack_m=0.015) & ~view.sees(sheets, slack_m=-0.1)).min(1)

@@ -83,7 +83,7 @@ def _describe_folders(camera: SimulatedCamera) -> dict[str, Any]:
     return entry
 
 
-OUTPUTS = {
-    "mkv": Output(depth_bytes, _writing_mkv, lambda camera: {"recording": f"{camera.name}.mkv"}),
-    "folders": Output(lambda depth: cv2.imencode(".png", depth)[1].tobytes(), _writing_folders, _describe_folders),
-}
+def output_for(settings: SimulationSettings) -> Output:
+    if settings.is_azure_kinect and settings.format != "folders":
+        return Output(depth_bytes, _writing_mkv, lambda camera: {"recording": f"{camera.name}.mkv"})
+    return Output(lambda depth: cv2.imencode(".png", depth)[1].tobytes(), _writing_folders, _describe_folders)

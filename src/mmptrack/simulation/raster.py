@@ -152,6 +152,15 @@ def _draw_owner(
         i, j, k = faces[t, 0], faces[t, 1], faces[t, 2]
         if outside[i] & outside[j] & outside[k]:
             continue
+        us, vs = (pixels[i, 0], pixels[j, 0], pixels[k, 0]), (pixels[i, 1], pixels[j, 1], pixels[k, 1])
+        size_px = max(max(us) - min(us), max(vs) - min(vs))
+        small = not math.isnan(us[0] + us[1] + us[2]) and size_px < _SMALL_FOCALS * focal_px
+        if small:
+            bend_px = 1e-3 + _BEND * size_px * size_px / focal_px
+            windows[0, 0], windows[0, 1] = math.ceil(min(us) - bend_px), math.ceil(max(us) + bend_px)
+            windows[0, 2], windows[0, 3] = math.ceil(min(vs) - bend_px), math.ceil(max(vs) + bend_px)
+            if windows[0, 0] == windows[0, 1] or windows[0, 2] == windows[0, 3]:
+                continue
         a = points[i, 0], points[i, 1], points[i, 2]
         b = points[j, 0], points[j, 1], points[j, 2]
         c = points[k, 0], points[k, 1], points[k, 2]
@@ -161,15 +170,7 @@ def _draw_owner(
             continue
         # Scaled so that the three edge functions of a ray sum to the inverse of its depth.
         edges = _cross(b, c, 1 / volume), _cross(c, a, 1 / volume), _cross(a, b, 1 / volume)
-        us, vs = (pixels[i, 0], pixels[j, 0], pixels[k, 0]), (pixels[i, 1], pixels[j, 1], pixels[k, 1])
-        size_px = max(max(us) - min(us), max(vs) - min(vs))
-        if not math.isnan(us[0] + us[1] + us[2]) and size_px < _SMALL_FOCALS * focal_px:
-            bend_px = 1e-3 + _BEND * size_px * size_px / focal_px
-            windows[0, 0], windows[0, 1] = math.ceil(min(us) - bend_px), math.ceil(max(us) + bend_px)
-            windows[0, 2], windows[0, 3] = math.ceil(min(vs) - bend_px), math.ceil(max(vs) + bend_px)
-            count = 1
-        else:
-            count = _windows(edges, tiles, blocks, windows)
+        count = 1 if small else _windows(edges, tiles, blocks, windows)
         (a0, b0, c0), (a1, b1, c1), (a2, b2, c2) = edges
         color, mark = np.uint32(paint[t] | owner << OWNER_SHIFT), np.uint8(owner)
         for w in range(count):

@@ -1,14 +1,11 @@
 """A scenario, written as an ordinary session with exact truth."""
 
 import json
-import os
 import re
 import shutil
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,20 +14,22 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 from mmptrack.errors import MmptrackError
-from mmptrack.files import write_text
+from mmptrack.files import read_text, write_text
+from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, write_calibration
 from mmptrack.session.locate import CALIBRATION, DESCRIPTION
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.color import encode_jpeg
 from mmptrack.simulation.markers import DICTIONARY
-from mmptrack.simulation.outputs import OUTPUTS, Output
+from mmptrack.simulation.outputs import output_for
 from mmptrack.simulation.render import Scene
 from mmptrack.simulation.rigs import displaced
 from mmptrack.simulation.scenario import Scenario, make_scenario
 from mmptrack.simulation.truth import Row, box_rows, track_rows, writing_truth
 
 STAMP = "simulation.json"
+_SIGNATURE = "mmptrack simulate"
 _OURS = re.compile(r"cam\d+(\.mkv)?|\.\w{8}-cam\d+\.mkv|truth|annotations|session\.yaml|calibration\.json")
 _MARKER_FRAMES = 10
 
@@ -50,9 +49,9 @@ def simulate(
         _check_replaceable(take)
     with threadpool_limits(1):
         scenario = make_scenario(settings)
+        _check_space(takes[0], scenario, settings)
         for take in takes:
             _clear(take, settings)
-        _check_space(takes[0], scenario, settings)
         record(takes[0], scenario, settings, workers, progress)
         if project:
             _record_markers(takes[1], scenario, settings, workers)
@@ -69,25 +68,23 @@ def record(
     progress: Progress = silent,
 ) -> None:
     """Film a scenario into an empty folder."""
-    output = OUTPUTS[settings.format or ("mkv" if settings.is_azure_kinect else "folders")]
-    workers, names = workers or os.cpu_count() or 1, [camera.name for camera in scenario.cameras]
+    output, names = output_for(settings), [camera.name for camera in scenario.cameras]
     with ExitStack() as stack:
         truth = stack.enter_context(writing_truth(folder / "truth", names))
         sinks = {
             camera.name: stack.enter_context(output.writing(folder, camera, number, settings))
             for number, camera in enumerate(scenario.cameras)
         }
-        pool, written = stack.enter_context(ThreadPoolExecutor(workers)), Counter[str]()
-        for first in range(0, settings.frames, 6 * workers):  # in batches, or a slow disk would fill the memory
-            frames = range(first, min(first + 6 * workers, settings.frames))
-            for frame, shot in zip(frames, pool.map(partial(_shoot, scenario, settings, output), frames), strict=True):
-                truth["tracks"].writerows(shot.tracks)
-                for name, images in shot.images.items():
-                    sinks[name](frame / settings.fps, images)
-                    truth["frames"].writerow((frame, f"{frame / settings.fps:.6f}", name, written[name]))
-                    truth[name].writerows(shot.boxes[name])
-                    written[name] += 1
-                progress("Simulating", frame + 1, settings.frames)
+        written = Counter[str]()
+        shots = ordered_map(lambda frame: _shoot(scenario, settings, frame), range(settings.frames), workers)
+        for frame, shot in enumerate(shots):
+            truth["tracks"].writerows(shot.tracks)
+            for name, images in shot.images.items():
+                sinks[name](frame / settings.fps, images)
+                truth["frames"].writerow((frame, f"{frame / settings.fps:.6f}", name, written[name]))
+                truth[name].writerows(shot.boxes[name])
+                written[name] += 1
+            progress("Simulating", frame + 1, settings.frames)
     write_calibration(folder / "truth" / CALIBRATION, _calibration(scenario))
     markers = {marker.id: marker.corners_m.tolist() for marker in scenario.markers}
     write_text(folder / "truth" / "markers.json", json.dumps({"version": 1, "corners_m": markers}))
@@ -106,7 +103,7 @@ class _Shot:
     boxes: dict[str, list[Row]]
 
 
-def _shoot(scenario: Scenario, settings: SimulationSettings, output: Output, frame: int) -> _Shot:
+def _shoot(scenario: Scenario, settings: SimulationSettings, frame: int) -> _Shot:
     rng, time_s = np.random.default_rng([settings.seed, frame, 1]), frame / settings.fps
     moment = scenario.play(time_s)
     scene, people = Scene.of(moment), moment.people
@@ -120,7 +117,7 @@ def _shoot(scenario: Scenario, settings: SimulationSettings, output: Output, fra
             canvas, extents[camera.name] = camera.depth.view.render(scene)
             depth_mm, owners = camera.depth.measure(canvas, rng)
             depth_px += cv2.calcHist([owners], [0], None, [256], [0, 256]).ravel()[1 : len(people) + 1].astype(int)
-            images[camera.name]["DEPTH"] = output.encode_depth(depth_mm)
+            images[camera.name]["DEPTH"] = output_for(settings).encode_depth(depth_mm)
         if camera.color:
             picture, extents[camera.name] = camera.color.photograph(scene, rng)
             images[camera.name]["COLOR"] = encode_jpeg(picture)
@@ -143,26 +140,38 @@ def _calibration(scenario: Scenario, error_m: float = 0.0, seed: int = 0) -> Cal
 
 
 def _check_replaceable(folder: Path) -> None:
-    if folder.exists() and not (folder / STAMP).is_file() and (folder.is_file() or any(folder.iterdir())):
+    stamp = folder / STAMP
+    ours = stamp.is_file() and _SIGNATURE in read_text(stamp, 2**20)
+    if folder.exists() and not ours and (folder.is_file() or any(folder.iterdir())):
         raise MmptrackError(f"{folder} exists, and `simulate` did not write it. Name a new or an empty folder.")
     if (folder / "corrections.jsonl").exists():
         raise MmptrackError(f"{folder} holds corrections.jsonl, which a new session would void. Name another folder.")
 
 
+def _earlier(folder: Path) -> list[Path]:
+    """What an earlier simulation left in its folder, with the annotations made from it."""
+    return [path for path in folder.glob("*") if _OURS.fullmatch(path.name)]
+
+
 def _clear(folder: Path, settings: SimulationSettings) -> None:
-    """Remove an earlier simulation and its annotations, but nothing else."""
+    for path in _earlier(folder):
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
     folder.mkdir(parents=True, exist_ok=True)
-    for path in list(folder.iterdir()):
-        if _OURS.fullmatch(path.name):
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-    write_text(folder / STAMP, json.dumps({"version": 1, "settings": settings.model_dump(mode="json")}, indent=1))
+    stamp = {"version": 1, "written_by": _SIGNATURE, "settings": settings.model_dump(mode="json")}
+    write_text(folder / STAMP, json.dumps(stamp, indent=1))
 
 
 def _check_space(folder: Path, scenario: Scenario, settings: SimulationSettings) -> None:
-    output = OUTPUTS[settings.format or ("mkv" if settings.is_azure_kinect else "folders")]
-    first = _shoot(scenario, settings, output, 0).images.values()
+    first = _shoot(scenario, settings, 0).images.values()
     needed = sum(len(image) for images in first for image in images.values()) * settings.frames
-    if needed > (free := shutil.disk_usage(folder).free):
+    free = shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
+    free += sum(
+        file.stat().st_size for path in _earlier(folder) for file in (path, *path.rglob("*.*")) if file.is_file()
+    )
+    if needed > free:
         raise MmptrackError(
             f"The session needs about {needed / 1e9:.1f} GB, and {folder} has {free / 1e9:.1f} GB free. "
             "Shorten --duration, or name a folder on another disk."

@@ -76,7 +76,7 @@ class View:
         slack_m: float = 0.05,
         within: NDArray[np.bool_] | None = None,
     ) -> NDArray[np.bool_]:
-        """Which world points (..., 3) are in the picture, in reach, and less than `slack_m` behind the room's surface."""
+        """Which world points (..., 3) are in the picture, in reach, and at most `slack_m` behind a surface."""
         points = transform(invert(self.world_from_camera), points_m)
         pixels = self.lens.project(points)
         seen = self.lens.contains(pixels) & (np.linalg.norm(points, axis=-1) < reach_m)

@@ -17,7 +17,7 @@ from mmptrack.simulation.rooms import Room
 from mmptrack.simulation.world import merge
 
 USEFUL_RANGE_M = 7.0
-_WORTH_OF_A_FURTHER_VIEW = 0.35
+_WORTH_OF_A_FURTHER_VIEW = 0.25
 
 
 def aimed(eye_m: NDArray[np.float64], heading_rad: float, down_rad: float, roll_rad: float = 0.0) -> Pose:
@@ -29,8 +29,8 @@ def aimed(eye_m: NDArray[np.float64], heading_rad: float, down_rad: float, roll_
 def displaced(world_from_camera: Pose, error_m: float, rng: Generator, lever_m: float = 3.0) -> Pose:
     """The pose as a flawed calibration has it: a point `lever_m` ahead is moved by exactly `error_m`."""
     shift, turn = rng.normal(size=3), rng.normal(size=3) / lever_m
+    turn *= np.sign(shift @ np.cross(turn, (0, 0, 1)))  # or the two could cancel there, and be large elsewhere
     scale = error_m / np.linalg.norm(shift + np.cross(turn, (0, 0, lever_m)))
-    scale = min(scale, error_m / np.linalg.norm(shift) * 2)  # where turn and shift cancel, both would grow unchecked
     return world_from_camera @ make_pose(Rotation.from_rotvec(turn * scale).as_matrix(), shift * scale)
 
 
@@ -50,6 +50,9 @@ def covering_rig(room: Room, device: Device, count: int, rng: Generator, beside:
     poses = [*beside, *_mounts(room, count + len(beside), rng)]
     seen = np.array([View(small, pose, scene).sees(points, USEFUL_RANGE_M, within=lit) for pose in poses])
     eyes = np.array(poses)[:, :3, 3]
+    # Each point counts twice, and once more as a face turned some way, which puts cameras on opposite sides.
+    facing = rng.normal(size=spots.shape)
+    seen = np.hstack([seen, seen, seen & (eyes[:, :2] @ facing.T > (spots * facing).sum(1))])
     apart_m = min(2.0, 0.5 * np.sqrt(room.width_m * room.length_m / count))
 
     def best_beside(others: list[int]) -> int:
@@ -78,5 +81,5 @@ def _mounts(room: Room, count: int, rng: Generator) -> Iterator[Pose]:
                 eye = np.array([x, y, min(room.height_m - 0.2, rng.uniform(2.7, 3.1))])
                 inward = np.arctan2(room.length_m / 2 - y, room.width_m / 2 - x)
                 for turn in (-0.45, 0, 0.45) if on_wall else (0, 2.1, 4.2):
-                    down = np.radians(rng.uniform(33, 42))
+                    down = np.radians(rng.uniform(32, 46))
                     yield aimed(eye, inward + turn + rng.normal(0, 0.06), down, rng.normal(0, 0.015))

@@ -34,7 +34,7 @@ class Room:
 def _aisles(layout: Layout) -> None:
     """Rows of tall, two-sided shelves, with a way across every few metres."""
     rng = layout.rng
-    rows, bays = int((layout.width_m - 1.5) / 2.3), int(np.ceil((layout.length_m - 1.7) / 5.5))
+    rows, bays = int((layout.width_m - 1.5) / 2.3), int(np.ceil((layout.length_m - 1.7) / 6.5))
     pitch = (layout.length_m - 1.7) / bays
     for x in (np.arange(rows) + 1) * (layout.width_m + 0.7) / (rows + 1) - 0.35:
         for y in 0.85 + (np.arange(bays) + 0.5) * pitch:
@@ -45,13 +45,14 @@ def _aisles(layout: Layout) -> None:
 
 def _rows_of_desks(layout: Layout) -> None:
     rng = layout.rng
-    facing, pitch = rng.integers(2) * np.pi, rng.uniform(1.7, 2.3)
-    for x in np.arange(rng.uniform(1.2, 2), layout.width_m - 1, pitch):
+    facing, pitch = rng.integers(2) * np.pi, rng.uniform(1.7, 2.1)
+    for x in np.arange(rng.uniform(1.2, 1.6), layout.width_m - 0.5, pitch):
         y = rng.uniform(0.1, 1.2)
         while y < layout.length_m:
             places = int(rng.integers(1, 4))
-            layout.put(f.desk(rng, places), x, y + 0.6 * places, facing, gap_m=0)
-            y += 1.2 * places + rng.uniform(0.6, 1.6)
+            if layout.put(f.desk(rng, places), x, y + 0.6 * places, facing, gap_m=0):
+                y += 1.2 * places
+            y += rng.uniform(0.3, 1.0)
 
 
 def _cafe_tables(layout: Layout) -> None:
@@ -60,6 +61,14 @@ def _cafe_tables(layout: Layout) -> None:
     for x in xs:
         for y in ys:
             layout.put(f.cafe_table(rng), x, y, rng.normal(0, 0.1), gap_m=0.5)
+
+
+def _work_places(in_the_open: f.Maker, by_walls: f.Maker, layout: Layout) -> None:
+    """The large pieces that make the room what it is, before smaller ones take their space."""
+    for _ in range(max(1, round(layout.area_m2 / 35))):
+        layout.put_anywhere(in_the_open(layout.rng), gap_m=1.1, askew=0)
+    for _ in range(round((layout.width_m + layout.length_m) / 3)):
+        layout.put_by_wall(by_walls(layout.rng), front_m=0.7)
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,7 @@ KINDS = {
         (f.sofa, f.low_table, like.plant, like.suitcase),
         ("sofa", "bench", *_SMALL),
         per_m2=0.05,
+        arrange=partial(_work_places, f.sofa, f.sofa),
     ),
     "workshop": Kind(
         (5.8, 6.8),
@@ -103,6 +113,7 @@ KINDS = {
         (f.workbench, f.shelves, f.cabinet, f.machine, like.ladder, like.boxes, like.bottle, like.fan, like.heap),
         (f.workbench, f.machine, like.boxes, like.ladder, like.tripod),
         ("pallet", "ladder", "box", "cart", "shelf", "bin"),
+        arrange=partial(_work_places, f.workbench, f.workbench),
     ),
     "cafe": Kind(
         (5.8, 6.8),
@@ -118,7 +129,7 @@ KINDS = {
         (f.desk, f.desk, f.cabinet, f.shelves, f.partition, like.water_cooler, like.coat_rack, like.plant),
         (f.meeting_table, f.desk, f.office_chair),
         ("cabinet", "desk", "chair", *_SMALL),
-        per_wall_m=0.3,
+        arrange=partial(_work_places, f.meeting_table, f.desk),
     ),
     "classroom": Kind(
         (5, 9),
