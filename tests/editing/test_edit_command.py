@@ -96,7 +96,7 @@ def test_a_move_fades_out_and_two_moves_are_joined_by_a_line(cli, bare):
 def test_someone_can_be_added_to_an_empty_session(cli, bare):
     annotate(bare, in_order())
     assert "The new id is 1" in cli("edit", bare, "place", "--frame", 5, "--at", 0, 0, "--height", 1.2).err
-    assert tracks_csv(bare).select("frame", "id", "height_m").rows() == [(5, 1, 1.2)]
+    assert tracks_csv(bare).select("frame", "id", "height_m").rows() == [(5, 1, pytest.approx(1.2))]
 
 
 def test_a_name_is_unique_and_follows_a_merge(cli, faulty):

@@ -25,7 +25,7 @@ TITLES = {
     "untracked": "Something with no track",
     "spot": "Spot check",
 }
-OF_IDENTITY = frozenset({"encounter", "join", "return", "new", "look", "begins", "relinked"})
+OF_IDENTITY = frozenset({"encounter", "join", "return", "new", "look", "begins", "relinked", "short", "still"})
 """The kinds that ask who a track is from their frame on. An answer to one answers the others at that moment."""
 
 
@@ -69,6 +69,7 @@ def doubt_at(
 class Fix:
     label: str
     edits: tuple[Edit, ...]
+    cost: float  # lower for a likelier fix
     id: int | None = None  # whom it names
     likeness: Rows = field(default_factory=lambda: NO_ROWS)  # where to get a picture of them
 
@@ -89,3 +90,15 @@ class Case:
     dismissal: str  # what it means to leave the tracks as they are
     strips: list[Strip]
     fixes: list[Fix]  # the proposed one first
+
+
+def spread(rows: Rows) -> Rows:
+    """Two rows that stand for all of them."""
+    return rows[[len(rows) // 4, 3 * len(rows) // 4]] if len(rows) else rows
+
+
+def telling(rows: Rows, tracks: Tracks) -> Rows:
+    """Two rows that show who someone is, from those that lead away from a cut: one clear of it, and one further."""
+    rows = rows[: tracks.count(5)]
+    rows = rows[np.abs(rows["frame"] - rows["frame"][:1]) <= 30 * tracks.fps]
+    return rows[[min(tracks.count(1.5), len(rows) // 2), len(rows) * 4 // 5]] if len(rows) else rows

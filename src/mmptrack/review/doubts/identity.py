@@ -60,12 +60,19 @@ def encounters(tracks: Tracks, people: Rows, looks: Looks) -> Iterator[Doubt]:
     apart_m = np.linalg.norm(xy_m[ones] - xy_m[twos], axis=1)
     lost = np.isnan(people["score"][ones]) | np.isnan(people["score"][twos])
     for meeting in np.split(np.arange(len(ones)), breaks) if len(ones) else []:
-        closest = meeting[np.argmin(apart_m[meeting] - 0.1 * lost[meeting])]
-        row, other = people[ones[closest]], int(people["id"][twos[closest]])
+        cut = meeting[np.argmin(_swap_costs_m(xy_m[ones[meeting]], xy_m[twos[meeting]]) - 0.2 * lost[meeting])]
+        row, other = people[ones[cut]], int(people["id"][twos[cut]])
         first, last = people["frame"][ones[meeting[[0, -1]]]].tolist()
-        log_odds = -4.5 + (0.3 - apart_m[closest]) / 0.05 + min(3 * lost[meeting].sum() / tracks.fps, 2.5)
+        log_odds = -4.5 + (0.3 - apart_m[meeting].min()) / 0.05 + min(3 * lost[meeting].sum() / tracks.fps, 2.5)
         log_odds += _crossed(looks, tracks[int(row["id"])], tracks[other], first, last)
         yield doubt_at(tracks, "encounter", chance(log_odds), row, int(row["id"]), other)
+
+
+def _swap_costs_m(one_m: NDArray[np.float64], two_m: NDArray[np.float64]) -> NDArray[np.float64]:
+    """How much longer two paths would be if they were exchanged at each of their points."""
+    now = np.stack([one_m, two_m])
+    earlier = np.concatenate([now[:, :1], now[:, :-1]], axis=1)
+    return (np.linalg.norm(now - earlier[::-1], axis=2) - np.linalg.norm(now - earlier, axis=2)).sum(axis=0)
 
 
 def _crossed(looks: Looks, one: Track, two: Track, first: int, last: int) -> float:

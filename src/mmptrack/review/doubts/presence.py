@@ -58,13 +58,9 @@ def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
             cut_off = (first == tracks.frames.start) + (last == tracks.frames.stop - 1)
             if len(rows) < SHORT_S * tracks.fps and cut_off < 2:
                 alone = len(track.visits) == 1
-                yield doubt_at(
-                    tracks, "short", (0.4 * alone + 0.5 * unsure) / (1 + 4 * cut_off), rows[len(rows) // 2], id
-                )
+                yield doubt_at(tracks, "short", (0.4 * alone + 0.5 * unsure) / (1 + 4 * cut_off), rows[0], id)
             elif max(np.ptp(rows["x_m"]), np.ptp(rows["y_m"])) < STILL_M:
-                yield doubt_at(
-                    tracks, "still", (0.3 + 0.6 * unsure) if cut_off < 2 else 0.02 + unsure, rows[len(rows) // 2], id
-                )
+                yield doubt_at(tracks, "still", (0.3 + 0.6 * unsure) if cut_off < 2 else 0.02 + unsure, rows[0], id)
 
 
 def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:

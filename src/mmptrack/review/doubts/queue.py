@@ -113,7 +113,7 @@ class Survey:
             return None
         reach = tracks.count(SAME_MOMENT_S)
         for then, now in zip(map(self._automatic.__getitem__, doubt.ids), map(tracks.__getitem__, ids), strict=True):
-            if doubt.kind in OF_IDENTITY:
+            if doubt.kind in OF_IDENTITY - {"short", "still"}:
                 changed = any(
                     _last_before(then, cut) != _last_before(now, cut)
                     for cut in (doubt.frame - reach, doubt.frame, doubt.frame + reach)
@@ -176,21 +176,25 @@ def _frame(pair: tuple[int, Any]) -> int:
 
 
 def _distinct(doubts: Iterable[Doubt], tracks: Tracks) -> list[Doubt]:
-    """One question for each person and moment: the most doubtful, with the partner that any of them names."""
+    """One question for each person, or pair, and moment."""
     kept: list[Doubt] = []
     places = _Nearby(tracks)
-    for doubt in sorted(doubts, key=lambda doubt: -doubt.score):
-        for n in places.near(doubt.frame) if doubt.kind in OF_IDENTITY else []:
-            mine, theirs = set(doubt.ids), set(kept[n].ids)
-            partners = tuple(id for id in mine - theirs if len(tracks[id].during(kept[n].frame, kept[n].frame)))
-            if mine <= theirs or (theirs < mine and partners):
-                kept[n] = replace(kept[n], ids=kept[n].ids + partners, rival=kept[n].rival or doubt.rival)
+    for doubt in sorted(doubts, key=lambda doubt: (doubt.kind == "ends", -len(doubt.ids), -doubt.score)):
+        for n in places.near(doubt.frame) if doubt.ids else []:
+            if set(doubt.ids) <= set(kept[n].ids) and (doubt.kind != "ends" or kept[n].kind in ("short", "ends")):
+                kept[n] = _together(kept[n], doubt, tracks)
                 break
         else:
-            if doubt.kind in OF_IDENTITY:
-                places.add(doubt.frame, len(kept))
+            places.add(doubt.frame, len(kept))
             kept.append(doubt)
     return kept
+
+
+def _together(one: Doubt, two: Doubt, tracks: Tracks) -> Doubt:
+    """The question that covers both. Colours are sampled too seldom to say at which frame to cut."""
+    lead = max(one, two, key=lambda doubt: (doubt.kind in ("short", "still"), doubt.kind != "look", doubt.score))
+    partners = (id for id in one.ids if id not in lead.ids and len(tracks[id].during(lead.frame, lead.frame)))
+    return replace(lead, score=max(one.score, two.score), ids=(*lead.ids, *partners), rival=one.rival or two.rival)
 
 
 def _owners(tracks: Tracks, frame: int, origins: Iterable[int]) -> tuple[int, ...]:

@@ -1,0 +1,115 @@
+"""The fixes that may be offered. Their costs are on the scale of the distance between two looks."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from mmptrack.editing.edits import Delete, Edit, Fill, Place, Position, Split, Swap
+from mmptrack.editing.placing import BRIDGE_S
+from mmptrack.editing.tracks import Rows, Tracks, floor_m
+from mmptrack.review.doubts.doubt import Doubt, Fix, telling
+from mmptrack.review.doubts.identity import LOOK_SAMPLES, NEAR_M, OTHER_LOOK
+from mmptrack.review.doubts.looks import Looks
+from mmptrack.review.doubts.presence import SAME_PLACE_M
+from mmptrack.tracking.appearance import look_distance
+
+UNLIKELY = 1.5 * OTHER_LOOK
+MAX_CANDIDATES = 100  # the most recently seen
+WALK_M_S = 2.0
+PATH_STEP_S, PATH_STEPS = 0.5, 200
+
+
+def _step(earlier: Rows, later: Rows, tracks: Tracks) -> tuple[float, float]:
+    """The metres and seconds from the last of some rows to the first of others."""
+    apart_m = float(np.linalg.norm(floor_m(earlier[-1:]) - floor_m(later[:1])))
+    return apart_m, int(later["frame"][0] - earlier["frame"][-1]) / tracks.fps
+
+
+def _may_have_stayed(apart_m: float, seconds: float) -> bool:
+    return seconds <= BRIDGE_S or apart_m < SAME_PLACE_M
+
+
+def someone_new(id: int, frame: int) -> Fix:
+    return Fix("From here it is someone new", (Split(id=id, frame=frame),), OTHER_LOOK)
+
+
+def someone_else(tracks: Tracks, looks: Looks, doubt: Doubt, frame: int) -> Iterator[Fix]:
+    """Each fix changes the one link into this frame. Links that it changes later on come up as doubts of their own."""
+    id = doubt.ids[0]
+    track, after = tracks[id], tracks[id].since(frame)
+    look = looks.beside(track, frame, 2 * LOOK_SAMPLES)
+    earlier = [(other, rows) for other, each in tracks.by_id.items() if other != id and len(rows := each.before(frame))]
+    earlier.sort(key=lambda pair: (pair[0] == doubt.rival, pair[1]["frame"][-1]), reverse=True)
+    for other, before in earlier[:MAX_CANDIDATES]:
+        apart_m, seconds = _step(before, after, tracks)
+        if apart_m > NEAR_M + WALK_M_S * seconds:
+            continue
+        unlike = look_distance(look, looks.beside(tracks[other], frame, -2 * LOOK_SAMPLES))
+        cost = float(np.nan_to_num(unlike, nan=OTHER_LOOK)) + 0.03 * min(apart_m, 3)
+        cost -= 0.1 * (other == doubt.rival) + 1.0 * (other in doubt.ids)
+        likeness, swap = telling(before[::-1], tracks)[:1], Swap(id=other, other=id, frame=frame)
+        if len(tracks[other].during(frame, frame)):
+            yield Fix("Swap from here with", (swap,), cost, other, likeness)
+            last = tracks[other].visit_at(frame)[1]
+            if last - frame < BRIDGE_S * tracks.fps and track.visit_at(frame)[0] == frame:
+                edits = Delete(id=other, first=frame, last=last), swap
+                yield Fix("It is a second track on", edits, cost - 0.01, other, likeness)
+            continue
+        yield Fix("From here it is", (swap,), cost, other, likeness)
+        if _may_have_stayed(apart_m, seconds) and before["frame"][-1] < frame - 1:
+            cost += -0.01 if doubt.kind == "begins" or seconds <= BRIDGE_S else 0.15
+            yield Fix(
+                f"Fill {seconds:.1f} s and join to", (swap, Fill(id=other, frame=frame - 1)), cost, other, likeness
+            )
+
+
+def stays(tracks: Tracks, id: int, end: int, step: int, cost: float) -> list[Fix]:
+    """The person was there before (-1) or after (1) this end of a visit: up to their next one, or else throughout."""
+    track, limit = tracks[id], tracks.frames[-1 if step > 0 else 0]
+    fill = Fill(id=id, frame=max(end + step, 0))
+    if track.first < end + step < track.last:
+        apart_m, seconds = _step(track.before(end + step), track.since(end + step), tracks)
+        label = f"They never left: fill the {seconds:.1f} s {'after' if step > 0 else 'before'}"
+        return [Fix(label, (fill,), cost)] if _may_have_stayed(apart_m, seconds) else []
+    if end == limit:
+        return []
+    ((x_m, y_m),) = floor_m(track.during(end, end))
+    place = Place(id=id, positions=(Position(frame=limit, x_m=x_m, y_m=y_m),))
+    edits: tuple[Edit, ...] = (place, fill) if abs(limit - end) > max(BRIDGE_S * tracks.fps, 1) else (place,)
+    return [
+        Fix("They stay there to the end" if step > 0 else "They were there from the start", edits, cost + OTHER_LOOK)
+    ]
+
+
+def successors(tracks: Tracks, id: int, last: int) -> Iterator[Fix]:
+    """Those whose visits begin after this one ends, and before this person is seen again."""
+    before = tracks[id].before(last + 1)
+    for other, track in tracks.by_id.items():
+        starts = track.visits[track.visits[:, 0] > last, 0].tolist()
+        if other != id and starts and len(tracks[id].before(starts[0])) == len(before):
+            after = track.since(starts[0])
+            apart_m, seconds = _step(before, after, tracks)
+            swap = Swap(id=id, other=other, frame=starts[0])
+            edits: tuple[Edit, ...] = (swap, Fill(id=id, frame=last + 1)) if starts[0] > last + 1 else (swap,)
+            cost = OTHER_LOOK * (apart_m + 0.1 * seconds) / SAME_PLACE_M
+            yield Fix(f"Fill {seconds:.1f} s and go on as", edits, cost, other, telling(after, tracks)[:1])
+
+
+def adoptions(tracks: Tracks, path: Rows) -> Iterator[Fix]:
+    """A path of spare detections goes to someone new, or else to someone who is absent meanwhile."""
+    steps = (path["frame"] - path["frame"][0]) // max(tracks.count(PATH_STEP_S), len(path) // PATH_STEPS)
+    keys = path[np.union1d(np.unique(steps, return_index=True)[1], len(path) - 1)]
+    positions = tuple(
+        Position(frame=frame, x_m=x_m, y_m=y_m, height_m=min(max(height_m, 0.2), 2.6))
+        for frame, x_m, y_m, height_m in keys[["frame", "x_m", "y_m", "height_m"]].tolist()
+    )
+    first, last = positions[0].frame, positions[-1].frame
+    yield Fix("Add it as someone new", (Place(positions=positions),), OTHER_LOOK)
+    for id, track in tracks.by_id.items():
+        if len(track.during(first, last)):
+            continue
+        before, after = track.before(first), track.since(last)
+        away = [_step(*pair, tracks) for pair in ((before, path), (path, after)) if all(map(len, pair))]
+        cost = OTHER_LOOK * min(apart_m + 0.02 * seconds for apart_m, seconds in away) / SAME_PLACE_M
+        likeness = telling(before[::-1] if len(before) else after, tracks)[:1]
+        yield Fix("Add it to", (Place(id=id, positions=positions),), cost, id, likeness)
