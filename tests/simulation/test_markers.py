@@ -35,7 +35,7 @@ def test_opencv_finds_five_markers_in_each_view_where_the_lens_puts_them(room, o
             errors_px += list(corners - expected)
     assert np.median(np.linalg.norm(errors_px, axis=1)) < 0.5
     assert np.abs(np.median(errors_px, axis=0)).max() < 0.06
-    assert any(marker.corners_m[:, 2].max() > 0.1 for marker in scenario.markers) == on_walls
+    assert (np.mean([marker.corners_m[:, 2].max() > 0.1 for marker in scenario.markers]) > 0.25) == on_walls
 
 
 def test_furniture_hides_a_marker():

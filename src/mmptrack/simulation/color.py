@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose, transform
+from mmptrack.geometry.poses import Pose, move
 from mmptrack.jit import kernel
 from mmptrack.simulation.markers import Marker, draw_marker
 from mmptrack.simulation.render import Scene, View, height_above
@@ -25,8 +25,7 @@ class ColorSensor:
         warmth, tint = rng.uniform(-0.1, 0.1), rng.uniform(-0.03, 0.03)
         self._gain = rng.uniform(0.85, 1.15) * np.array([1 - warmth, 1 + tint, 1 + warmth])
         self.view = View(lens, world_from_color, room, partial(_shaded, self._gain))
-        points = transform(world_from_color, lens.rays * self.view.room.z_m[..., None])
-        _pattern(self._backdrop, points)
+        _pattern(self._backdrop, lens.rays, self.view.room.z_m, world_from_color)
         self.add_markers(markers)
         shape = lens.height + _GRAIN_SLACK_PX, lens.width + _GRAIN_SLACK_PX
         self._grain = cv2.cvtColor(rng.integers(_GRAIN_LEVELS, size=shape, dtype=np.uint8), cv2.COLOR_GRAY2BGR)
@@ -74,10 +73,10 @@ def _shade(
 
 
 @kernel
-def _pattern(picture: NDArray[np.uint8], points: NDArray[np.float64]) -> None:
+def _pattern(picture: NDArray[np.uint8], rays: NDArray[np.float32], z_m: NDArray[np.float32], pose: Pose) -> None:
     """Tiles on the floor and pools of light everywhere, fixed to the world so that all cameras agree on them."""
     for v, u in np.ndindex(picture.shape[:2]):
-        x, y, z = points[v, u, 0], points[v, u, 1], points[v, u, 2]
+        x, y, z = move(pose, rays[v, u, 0] * z_m[v, u], rays[v, u, 1] * z_m[v, u], z_m[v, u])
         light = 0.93 + 0.07 * np.sin(1.1 * x + z) * np.sin(0.9 * y + 1)
         if z < 0.002:
             light *= 1 - 0.02 * ((np.floor(x / 0.6) * 7 + np.floor(y / 0.6) ** 2 * 3) % 5)

@@ -75,20 +75,20 @@ def place_markers(
 ) -> list[Marker]:
     """Enough markers for each view to read `per_view`, spread out, and shared so that all views are joined.
 
-    A view gets fewer only if the room has no further place in which it could read one.
+    Without `on_walls`, a wall is used only for a view that has no floor left. A view gets fewer markers only if the
+    room has no further place in which it could read one.
     """
-    poses = _floor_places(room, rng, size_m)
-    if on_walls:
-        poses = np.concatenate([poses, _wall_places(room, rng, len(poses))])
+    on_floor, upright = _floor_places(room, rng, size_m), _wall_places(room, rng)
+    upright = upright[np.any([_lies_flat(view, upright, size_m) for view in views], axis=0)]
+    poses = np.concatenate([on_floor, upright])
+    liking = np.repeat([1, 1 if on_walls else 1e-4], [len(on_floor), len(upright)])
     readable = np.array([_readable(view, poses, size_m) for view in views], float).T  # (places, views)
-    if on_walls:
-        readable *= np.any([_lies_flat(view, poses, size_m) for view in views], axis=0)[:, None]
     shared, apart_m, markers = np.zeros((len(views),) * 2), np.full(len(poses), 2.0), list[Marker]()
     for number in rng.permutation(_IDS):
         groups = connected_components(shared >= min(3, per_view))[1]
         joins = np.minimum(3, (readable @ (groups[:, None] != groups) * readable).sum(1))
         need = readable @ (shared.diagonal() < per_view) + joins / 2
-        worth = need * np.sqrt(readable.sum(1)) * apart_m * (apart_m > size_m * _PAPER * np.sqrt(2))
+        worth = liking * need * np.sqrt(readable.sum(1)) * apart_m * (apart_m > size_m * _PAPER * np.sqrt(2))
         if not per_view or not worth.any():
             break
         best = worth.argmax()
@@ -107,9 +107,9 @@ def _floor_places(room: Room, rng: Generator, size_m: float) -> NDArray[np.float
     return poses
 
 
-def _wall_places(room: Room, rng: Generator, count: int) -> NDArray[np.float64]:
+def _wall_places(room: Room, rng: Generator) -> NDArray[np.float64]:
     poses = []
-    for wall in (room.walls[n] for n in rng.integers(4, size=max(count // 2, 200))):
+    for wall in (room.walls[n] for n in rng.integers(4, size=800)):
         x, y, heading = wall.at(rng.uniform(0.4, wall.length_m - 0.4))
         upright = Rotation.from_euler("ZX", [heading + np.pi / 2, np.pi / 2]).as_matrix()
         poses.append(make_pose(upright, (x, y, rng.uniform(0.5, 1.9))))

@@ -1,7 +1,6 @@
 """Depth images to train on: any room, any rig, and people anywhere in it."""
 
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -19,6 +18,7 @@ from mmptrack.simulation.furniture import Piece
 from mmptrack.simulation.layout import cell_centres, in_the_way, outline, with_piece
 from mmptrack.simulation.lookalikes import LOOKALIKES
 from mmptrack.simulation.people.bodies import Bodies
+from mmptrack.simulation.people.outfit import pick
 from mmptrack.simulation.people.scatter import scatter
 from mmptrack.simulation.raster import FAR_M
 from mmptrack.simulation.render import Scene, View
@@ -32,8 +32,6 @@ _MAKE_SHARES = {"NFOV_UNBINNED": 0.33, "NFOV_2X2BINNED": 0.07, "WFOV_2X2BINNED":
 _MAKE_SHARES |= {"kinect-v2": 0.1, "structured-light": 0.28, "stereo": 0.1}
 _CAMERA_SHARES = {1: 0.4, 2: 0.15, 3: 0.1, 4: 0.2, 5: 0.05, 6: 0.06, 8: 0.04}
 _FARTHEST_M = 9.0
-
-Key = TypeVar("Key")
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +108,7 @@ class Stage:
 
 def random_stage(rng: Generator, furniture: Catalogue | None = None, bodies: Bodies | None = None) -> Stage:
     while True:
-        kind, count, make = _draw(rng, _KIND_SHARES), _draw(rng, _CAMERA_SHARES), _draw(rng, _MAKE_SHARES)
+        kind, count, make = pick(rng, _KIND_SHARES), pick(rng, _CAMERA_SHARES), pick(rng, _MAKE_SHARES)
         size_m = rng.uniform(*KINDS[kind].width_m), rng.uniform(*KINDS[kind].length_m)
         if kind not in ("corridor", "hall"):
             size_m = size_m[0] * rng.uniform(0.8, 1.25), size_m[1] * rng.uniform(0.8, 1.25)
@@ -122,15 +120,11 @@ def random_stage(rng: Generator, furniture: Catalogue | None = None, bodies: Bod
             return Stage(kind, room, cameras, in_view, rng.random() < 0.05, furniture, bodies)
 
 
-def _draw(rng: Generator, shares: dict[Key, float]) -> Key:
-    return list(shares)[rng.choice(len(shares), p=list(shares.values()))]
-
-
 def _random_rig(room: Room, make: str, count: int, rng: Generator) -> tuple[tuple[StageCamera, ...], NDArray[np.bool_]]:
     scene, free = Scene.still(room.mesh), room.floor.free
     spots = cell_centres(room.floor, free)
     chests = np.column_stack([spots, np.full(len(spots), 1.15)])
-    style = _draw(rng, {"high": 0.55, "low": 0.17, "overhead": 0.13, "mixed": 0.15})
+    style = pick(rng, {"high": 0.55, "low": 0.17, "overhead": 0.13, "mixed": 0.15})
     error_m = rng.uniform(0.03, 0.12) if rng.random() < 0.15 else rng.uniform(0, 0.03)
     tilt = Rotation.from_rotvec([*rng.normal(0, np.radians(rng.choice([0.1, 0.1, 0.6])), 2), 0]).as_matrix()
     middle = np.array([room.width_m / 2, room.length_m / 2, 0])
