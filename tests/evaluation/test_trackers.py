@@ -57,7 +57,7 @@ def test_a_dense_crowd_with_distractors_and_empty_frames_is_scored_as_by_trackev
     kind = random.choice(3, len(ids), p=[0.8, 0.1, 0.1])
     one = np.ones(len(ids))
     rows = np.column_stack(
-        [frames, ids, left, 50 * one, 60 * one, 150 * one, kind == 0, np.where(kind == 2, 8, 1), one]
+        [frames, ids, left, 50 * one, 55 + ids, 150 + 2 * ids, kind == 0, np.where(kind == 2, 8, 1), one]
     )
     sequence, data = tmp_path / "gt" / "MOT17-train" / "s", tmp_path / "trackers" / "MOT17-train" / "mine" / "data"
     for folder in (sequence / "gt", data, tmp_path / "gt" / "seqmaps"):
@@ -72,7 +72,7 @@ def test_a_dense_crowd_with_distractors_and_empty_frames_is_scored_as_by_trackev
     truth = truth.with_columns(
         pl.col("left", "top") - 1, pl.col("frame", "id").cast(int), distractor=pl.col("kind") == 8
     )
-    truth = truth.with_columns(right=pl.col("left") + 60, bottom=pl.col("top") + 150)
+    truth = truth.with_columns(right=pl.col("left") + pl.col("width"), bottom=pl.col("top") + pl.col("height"))
     ours = score([compare_like_trackeval(truth, read_results(data / "s.txt", 300), 0.5)])
     assert_same(vars(ours), readers("trackeval_scores", tmp_path / "gt", tmp_path / "trackers")["s"], ours.idf1)
     assert ours.id_switches > 100

@@ -122,7 +122,8 @@ def _markdown(card: dict[str, Any], format: Format, settings_text: str) -> str:
         "|---|---|---|---|---|---|---|---|",
         *(
             f"| `{each['name']}` | {each['split']} | {each['camera_number']} | {each['frames']} "
-            f"| {each['missing_pictures']} | {each['boxes']} | {each['hidden_boxes']} | {each['unlabelled_share']:.0%} |"
+            f"| {each['missing_pictures']} | {each['boxes']} | {each['hidden_boxes']} "
+            f"| {each['unlabelled_share']:.0%} |"
             for each in card["sequences"]
         ),
         "",

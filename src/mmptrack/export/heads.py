@@ -8,35 +8,39 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.geometry.shapes import SLICES, rings_of
 
-_HEAD_M = 0.3  # from the crown to below the chin
+_HEAD_M = 0.33  # from the crown to the collar
+_CROWN_M = 0.15  # from the crown to the middle of the head
 _MARGIN_M = 0.08  # for errors of position, calibration and timing
 _DETAIL_M = 0.09  # nothing smaller survives the blur
 _LYING_M = 0.8
-_BENT_CM = 30  # the mean reach of a slice that holds a whole back
+_SHOULDERS_CM, _BACK_CM = 14, 28  # the least mean reach of a slice through shoulders, and along a whole back
 _NEAREST_M = 0.05
 
 
 def head_points(body: NDArray[np.float64], shape: NDArray[np.int8]) -> NDArray[np.float64]:
-    """World points whose hull holds the head of a body, given as by `volumes_of`.
-
-    That is all that stands above the shoulders, raised arms included. Where nothing does, as in someone who bends
-    or lies, the head could be at either end, and it is the whole body.
-    """
+    """World points whose hull holds the head of a body, given as by `volumes_of`."""
     x_m, y_m, base_m, top_m = body
     rings = rings_of(shape, x_m, y_m, base_m, top_m)
-
-    breadths = shape.mean(axis=1)
-    shoulders = int(np.flatnonzero(breadths >= min(0.75 * np.median(breadths), breadths.max()))[-1])
-    if shoulders < SLICES - 1 and breadths[shoulders] < _BENT_CM and top_m - base_m > _LYING_M:
-        base_m = min(top_m - _HEAD_M, base_m + (shoulders + 1) / SLICES * (top_m - base_m))
-        rings = rings[rings[:, 0, 2] > base_m]
-
+    base_m = max(base_m, top_m - _head_depth_m(shape, top_m - base_m))
+    rings = rings[rings[:, 0, 2] > base_m]
     outward = rings[..., :2] - rings[..., :2].mean(axis=1, keepdims=True)
     rings[..., :2] += _MARGIN_M * outward / np.linalg.norm(outward, axis=2, keepdims=True).clip(1e-6)
     rings[-1, :, 2] = top_m + _MARGIN_M
     ends = rings[[0, -2]]
     ends[0, :, 2], ends[1, :, 2] = base_m - _MARGIN_M / 2, top_m
     return np.concatenate([rings, ends]).reshape(-1, 3)
+
+
+def _head_depth_m(shape: NDArray[np.int8], height_m: float) -> float:
+    """How far down from the top the head may reach. Unless a narrow top stands on shoulders, that is all the way:
+    someone who bends, lies or reaches up could have it anywhere."""
+    breadths_cm, depths_m = shape[::-1].mean(axis=1), np.arange(SLICES) * height_m / SLICES
+    upper = breadths_cm[depths_m < _HEAD_M]
+    bent = breadths_cm[depths_m < _HEAD_M + _CROWN_M].max() >= _BACK_CM
+    if height_m < _LYING_M or bent or not upper[0] < _SHOULDERS_CM <= upper.max():
+        return height_m
+    # A raised arm beside the head can pass for shoulders.
+    return max(_HEAD_M, depths_m[np.argmax(upper >= _SHOULDERS_CM)] + _CROWN_M)
 
 
 def blur(picture: NDArray[np.uint8], points: NDArray[np.float64], lens: Lens, world_from_camera: Pose) -> None:

@@ -29,7 +29,7 @@ class ExportSettings(Document):
     val_sessions: tuple[CameraName, ...] | None = None  # the sessions to hold out, in place of `val_share`
     split_gap_s: float = Field(2.0, ge=0)  # left out where one session is cut in two
     grey_unlabelled: bool = True  # in yolo, where a person could be without a label
-    coco_first_frame: Literal[0, 1] = 0  # MMTracking counts from 0, and ByteTrack from 1
+    coco_first_frame: int = Field(0, ge=0, le=1)  # MMTracking counts from 0, and ByteTrack from 1
 
     @model_validator(mode="after")
     def _range_is_not_empty(self) -> Self:

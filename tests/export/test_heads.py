@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from export import rig
+
+from mmptrack.export.heads import blur, head_points
+from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.poses import invert, look_at, transform
+from mmptrack.geometry.shapes import pack, reach_of
+
+LENS = Lens(**rig.COLOR, distortion=(-0.25, 0.08))
+BALL = np.random.default_rng(0).normal(size=(60, 3))
+BALL /= np.linalg.norm(BALL, axis=1, keepdims=True)
+
+# Hips, shoulders, head and hand, in the plane in which the person faces.
+POSTURES = {
+    "standing": [(0, 0.9), (0, 1.35), (0, 1.64), (0.1, 0.8)],
+    "reaching up": [(0, 0.9), (0, 1.35), (0, 1.64), (0.05, 2.2)],
+    "a child reaching up": [(0, 0.55), (0, 0.8), (0, 1.08), (0.05, 1.5)],
+    "sitting": [(-0.2, 0.55), (-0.1, 0.95), (0, 1.22), (0.3, 0.75)],
+    "picking something up": [(-0.3, 0.9), (0.15, 0.75), (0.4, 0.55), (0.3, 0.1)],
+    "bent with an arm raised": [(-0.3, 0.9), (0.2, 0.9), (0.48, 0.8), (0.2, 1.5)],
+    "lying": [(-0.2, 0.17), (0.4, 0.17), (0.7, 0.11), (0, 0.1)],
+}
+
+
+def body_of(posture):
+    hips, shoulders, head, hand = (np.array([x, 0, z]) for x, z in POSTURES[posture])
+    feet = np.array([-0.9 if posture == "lying" else hips[0], 0, 0.12])
+    limbs = ((feet, hips, 0.12), (hips, shoulders, 0.17), (shoulders, hand, 0.04), (head, head, 0.1))
+    points = np.concatenate([center + radius * BALL for a, b, radius in limbs for center in np.linspace(a, b, 12)])
+    top = points[:, 2].max()
+    return np.array([0, 0, 0, top]), pack(reach_of(points, 0, top)), head
+
+
+def blurred_at(points, pose, targets):
+    stripes = np.repeat((np.indices((240, 320)).sum(axis=0) % 2 * 255).astype(np.uint8)[..., None], 3, axis=2)
+    blur(stripes, points, LENS, pose)
+    pixels = LENS.project(transform(invert(pose), targets))
+    u, v = pixels[LENS.contains(pixels)].round().astype(int).T
+    assert len(u)
+    return np.abs(stripes[v, u, 0] - 127.0) < 60
+
+
+@pytest.mark.parametrize("eye", [(3, 1, 2.4), (0, 3, 1), (0.1, 0, 3.5)])
+@pytest.mark.parametrize("posture", POSTURES)
+def test_the_whole_head_is_blurred_in_any_posture_from_any_side(posture, eye):
+    body, shape, head = body_of(posture)
+    assert blurred_at(head_points(body, shape), look_at(eye, [0, 0, 1]), head + 0.1 * BALL).all()
+
+
+def test_the_clothes_of_someone_standing_stay_sharp():
+    body, shape, _ = body_of("standing")
+    assert not blurred_at(head_points(body, shape), look_at([3, 1, 2], [0, 0, 1]), [0, 0, 1] + 0.17 * BALL).any()
+
+
+def test_a_head_that_reaches_past_the_camera_is_blurred():
+    body, shape, head = body_of("standing")
+    pose = look_at([0.12, 0.13, 1.7], [0, -1, 1.6])
+    assert blurred_at(head_points(body, shape), pose, head + 0.1 * BALL).all()
