@@ -58,7 +58,7 @@ class Coverage:
         columns, seen = np.zeros((height, width), np.uint32), np.zeros((height, width), np.uint8)
         for (lens, world_from_depth, depth_m), reach_m in zip(sensors, reaches_m, strict=True):
             points = transform(world_from_depth, _surface_points(lens, depth_m, reach_m))
-            _fill(columns, (points - [*corner_m, 0]) / _CELL_M)
+            _fill(columns, (points - [*corner_m, 0]) / CELL_M)
             _look(seen, corner_m, invert(world_from_depth), lens.parameters, np.array(depth_m, np.float32), reach_m)
 
         missed = ((seen & 1 == 0) & (np.bitwise_count(seen) < 2)).astype(np.uint8)
@@ -95,7 +95,7 @@ def _reach_m(depth_m: NDArray[np.float32]) -> float:
 
 def _surface_points(lens: Lens, depth_m: NDArray[np.float32], reach_m: float) -> NDArray[np.float32]:
     """Resampled so that neighbours are less than a cell apart, or rays would slip through far walls."""
-    scale = 1.3 * reach_m / _CELL_M / lens.fx
+    scale = 1.3 * reach_m / CELL_M / lens.fx
     size = max(1, round(scale * lens.width)), max(1, round(scale * lens.height))
     z = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
     return (lens.resized(*size).rays * z[..., None])[z > 0]
