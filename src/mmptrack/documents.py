@@ -45,6 +45,11 @@ def read_yaml(path: Path, model: type[D]) -> D:
         ) from error
     except yaml.YAMLError as error:
         raise MmptrackError(f"{path} is not YAML text ({str(error).splitlines()[0]}). Save it as UTF-8.") from error
+    if isinstance(data, dict):  # a section whose entries are all commented out
+        empty = {
+            key for key, field in model.model_fields.items() if data.get(key, "") is None and field.default is not None
+        }
+        data = {key: value for key, value in data.items() if key not in empty}
     return validate(model, {} if data is None else data, path)
 
 

@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 import pydantic
+from numpy.typing import NDArray
 
 from mmptrack.documents import Document, read_json
 from mmptrack.errors import MmptrackError
 from mmptrack.files import write_text
-from mmptrack.geometry.poses import Pose, invert
+from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.session.camera import Camera
 from mmptrack.session.fields import MAX_CAMERAS, CameraName, PoseRows, pose_of
 
@@ -101,3 +103,59 @@ def check_calibration(calibration: Calibration, session: "Session", path: Path) 
             f"{', '.join(calibration.poses)}. Give the cameras the same names in both, name another file with "
             "--calibration, or run `mmptrack calibrate`."
         )
+    for camera in session.cameras.values():
+        _check_device(calibration, camera, path)
+        _check_pose(calibration, camera, path)
+
+
+def _check_device(calibration: Calibration, camera: Camera, path: Path) -> None:
+    serials = {name: str(extra["serial"]) for name, extra in calibration.extras.items() if extra.get("serial")}
+    if camera.serial and serials.get(camera.name, camera.serial) != camera.serial:
+        owners = [name for name, serial in serials.items() if serial == camera.serial]
+        cause = (
+            f"That device was calibrated as {owners[0]}, so the files are swapped: rename them."
+            if owners
+            else "It is a calibration of other cameras: run `mmptrack calibrate` on a marker recording of this rig."
+        )
+        raise MmptrackError(
+            f"{camera.name} was recorded by the device with serial {camera.serial}, but in {path} "
+            f"it is {serials[camera.name]}. {cause}"
+        )
+
+
+def _check_pose(calibration: Calibration, camera: Camera, path: Path) -> None:
+    """An inverted pose is still a pose. Only the floor that the camera sees can give it away."""
+    sensor = "depth" if camera.name in calibration.of_depth else "color"
+    where = f"{path}: cameras.{camera.name}.world_from_{sensor}"
+    pose = calibration.poses[camera.name]
+    points = _some_points(camera)
+    points = points if sensor == "depth" else transform(camera.color_from_depth, points)
+    z_m, inverse_z_m = transform(pose, points)[:, 2], transform(invert(pose), points)[:, 2]
+
+    def share(chosen: NDArray[np.bool_]) -> float:
+        return chosen.sum() / max(len(chosen), 1)
+
+    inverse_on_floor = share(np.abs(inverse_z_m) < 0.1)
+    inverse_fits = inverse_on_floor > 0.05 and share(inverse_z_m < -0.2) < 0.1 * inverse_on_floor
+    if inverse_fits and (share(np.abs(z_m) < 0.1) < inverse_on_floor / 4 or share(z_m < -0.5) > 0.2):
+        raise MmptrackError(
+            f"{where} is inverted: only its inverse puts the floor at Z = 0. "
+            "Give the pose that takes camera points to the world, whose last column is the camera's place."
+        )
+    if pose[2, 3] <= 0 or share(z_m < -0.5) > 0.6:
+        sunk = "the camera at or" if pose[2, 3] <= 0 else "most of what the camera sees"
+        raise MmptrackError(
+            f"{where} puts {sunk} below the floor. The world has Z up and the floor at Z = 0, in metres. Check "
+            "that the pose is not inverted, that depth_unit_m is right and that the camera has not moved."
+        )
+
+
+def _some_points(camera: Camera) -> NDArray[np.float64]:
+    """A sparse cloud from the middle of the recording, in the depth camera's frame."""
+    if camera.depth is None or (picture := camera.depth.read(len(camera.depth) // 2)) is None:
+        return np.empty((0, 3))
+    step = max(1, len(picture) // 40)
+    rows, columns = step * np.array(np.nonzero(picture[::step, ::step]))
+    rays = camera.depth.lens.unproject(np.column_stack([columns, rows]))
+    points = rays * picture[rows, columns, None] * camera.depth.unit_m
+    return points[np.isfinite(points).all(axis=1)]

@@ -19,6 +19,7 @@ WIRED_CLOCK = "the sync cable"
 START_CLOCK = "the first picture"
 TIMESTAMPS_CLOCK = "timestamps files"
 
+STREAM_WORDS = {"depth": "depth", "color": "colour"}  # keys of `Camera.streams`, for messages
 _NAMED_DAMAGE = 3
 
 
@@ -33,6 +34,13 @@ class Stream(ABC):
 
     def __len__(self) -> int:
         return len(self.times_s)
+
+    @abstractmethod
+    def read(self, index: int) -> NDArray | None: ...
+
+    def is_whole(self, index: int) -> bool:
+        """Whether `read` would give the picture, found out as cheaply as the format allows."""
+        return self.read(index) is not None
 
     @cached_property
     def damaged(self) -> set[int]:
@@ -60,6 +68,9 @@ class ColorStream(Stream):
     @abstractmethod
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
         """A BGR picture, smaller by `reduction` (1, 2, 4 or 8, rounded up); None if it is damaged."""
+
+    def is_whole(self, index: int) -> bool:
+        return self.read(index, 8) is not None
 
     def jpeg(self, index: int) -> bytes | None:
         """The picture as stored, if that is a complete JPEG."""
@@ -97,6 +108,11 @@ class Camera:
         stream = self.color if self.color is not None else self.depth
         assert stream is not None
         return stream
+
+    @property
+    def streams(self) -> dict[str, Stream]:
+        """Those that it has, under "depth" and "color"."""
+        return {key: stream for key, stream in (("depth", self.depth), ("color", self.color)) if stream is not None}
 
     @property
     def leading(self) -> DepthStream | ColorStream:

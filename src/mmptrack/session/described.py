@@ -20,10 +20,10 @@ def open_described(name: str, entry: CameraEntry, paths: dict[str, Path], fps: f
     """`paths` has the file of each key of the entry that names one; `where` names the entry in messages."""
     depth = color = None
     if entry.depth_intrinsics:
-        depth = _open_depth(paths["depth"], entry.depth_intrinsics.lens, entry.depth_unit_m, where)
+        depth = _open_depth(paths["depth"], entry.depth_intrinsics.lens, entry.depth_unit_m)
         _check_unit(depth, where)
     if entry.color and (intrinsics := entry.color_intrinsics or entry.depth_intrinsics):
-        color = _open_color(paths["color"], intrinsics.lens, where)
+        color = _open_color(paths["color"], intrinsics.lens)
     streams = {key: stream for key, stream in (("depth", depth), ("color", color)) if stream is not None}
     if "timestamps" in paths:
         _time_by_files(streams, paths, where)
@@ -46,20 +46,20 @@ def open_described(name: str, entry: CameraEntry, paths: dict[str, Path], fps: f
     )
 
 
-def _open_depth(path: Path, lens: Lens, unit_m: float, where: str) -> DepthStream:
+def _open_depth(path: Path, lens: Lens, unit_m: float) -> DepthStream:
     if path.is_dir():
         return FolderDepth(path, lens, unit_m)
-    from mmptrack.session.video import VideoDepth, open_video  # PyAV is slow to import
+    from mmptrack.session.video import VideoDepth  # PyAV is slow to import
 
-    return VideoDepth(open_video(path, lens, f"{where}.depth"), lens, unit_m)
+    return VideoDepth(path, lens, unit_m)
 
 
-def _open_color(path: Path, lens: Lens, where: str) -> ColorStream:
+def _open_color(path: Path, lens: Lens) -> ColorStream:
     if path.is_dir():
         return FolderColor(path, lens)
-    from mmptrack.session.video import VideoColor, open_video
+    from mmptrack.session.video import VideoColor
 
-    return VideoColor(open_video(path, lens, f"{where}.color"), lens)
+    return VideoColor(path, lens)
 
 
 def _check_unit(depth: DepthStream, where: str) -> None:

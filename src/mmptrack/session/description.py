@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from mmptrack.documents import Document
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.fields import MAX_CAMERAS, MAX_DISTANCE_M, MAX_IMAGE_SIDE, CameraName, PoseRows
+from mmptrack.session.fields import MAX_CAMERAS, MAX_DISTANCE_M, MAX_IMAGE_SIDE, CameraName, PoseRows, check_distinct
 
 FORMAT_VERSION = 1
 
@@ -114,3 +114,8 @@ class Description(Document):
     markers: Markers = Field(default_factory=Markers)
     zones: dict[str, Zone] = Field({}, max_length=1000)
     cameras: dict[CameraName, CameraEntry] = Field({}, max_length=MAX_CAMERAS)
+
+    @model_validator(mode="after")
+    def _names_differ(self) -> Self:
+        check_distinct(self.cameras)
+        return self

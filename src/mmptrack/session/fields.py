@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Annotated
 
 import numpy as np
@@ -28,6 +29,14 @@ def camera_name(text: str) -> str:
             "digits, spaces, '_', '-' or '.', with a letter or a digit at each end"
         )
     return name
+
+
+def check_distinct(names: Iterable[str]) -> None:
+    """Windows and macOS would give such cameras the same files."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise ValueError(f"the cameras {other} and {name} differ only in letter case. Rename one")
 
 
 def _rigid(rows: list[list[float]]) -> list[list[float]]:

@@ -107,7 +107,8 @@ class FolderDepth(_Folder, DepthStream):
             if depth.dtype != np.uint16:
                 raise DamagedPicture(f"holds {depth.dtype} instead of 16-bit depth")
         except DamagedPicture as damage:
-            return self.skip(index, f"{self.folder / self.names[index]} {damage}")
+            self.skip(index, f"{self.folder / self.names[index]} {damage}")
+            return None
         return depth.view(np.uint16)
 
 
@@ -124,7 +125,8 @@ class FolderColor(_Folder, ColorStream):
             self._check_header(data)
             picture = _decode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
         except DamagedPicture as damage:
-            return self.skip(index, f"{self.folder / self.names[index]} {damage}")
+            self.skip(index, f"{self.folder / self.names[index]} {damage}")
+            return None
         return reduce(picture.view(np.uint8), self.lens, reduction)
 
     def jpeg(self, index: int) -> bytes | None:

@@ -16,7 +16,8 @@ from mmptrack.session.decoding import DamagedPicture, check_length, decode_jpeg,
 from mmptrack.session.kinect_calibration import COLOR_MODES, DEPTH_MODES, KinectCalibration, Mode
 from mmptrack.session.kinect_calibration import parse_kinect_calibration as parse_calibration
 from mmptrack.session.matroska import Blocks, MatroskaIndex, index_matroska
-from mmptrack.session.video import VideoColor, VideoDepth, VideoTrack, open_container
+from mmptrack.session.video import VideoColor, VideoDepth
+from mmptrack.session.video_track import open_container
 
 _IMU_SAMPLE = np.dtype([("time_ns", "<u8"), ("acceleration", "<f4", 3), ("", "V20")])
 _IMU_SAMPLES = 200
@@ -34,11 +35,15 @@ class _Depth(DepthStream):
         try:
             check_length(data, 2 * self.lens.width * self.lens.height)
         except DamagedPicture as damage:
-            return self.skip(index, f"{self._blocks.path}: depth picture {index} {damage}")
+            self.skip(index, f"{self._blocks.path}: depth picture {index} {damage}")
+            return None
         depth = data.view("<u2")
         if self._big_endian:
             _swap_bytes(depth)
         return depth.reshape(self.lens.height, self.lens.width)
+
+    def is_whole(self, index: int) -> bool:
+        return self._blocks.sizes[index] == 2 * self.lens.width * self.lens.height or super().is_whole(index)
 
 
 @kernel
@@ -57,7 +62,8 @@ class _Color(ColorStream):
                 return decode_jpeg(self._blocks.read(index), self.lens, reduction)
             return decode_raw_color(self._blocks.read(index), self._layout, self.lens, reduction)
         except DamagedPicture as damage:
-            return self.skip(index, f"{self._blocks.path}: colour picture {index} {damage}")
+            self.skip(index, f"{self._blocks.path}: colour picture {index} {damage}")
+            return None
 
     def jpeg(self, index: int) -> bytes | None:
         return whole_jpeg(self._blocks.read(index).tobytes(), self.lens) if self._layout == "MJPG" else None
@@ -160,7 +166,7 @@ def _open_depth(
     mode = _mode(track, DEPTH_MODES, path)
     lens = calibration.depth_lens(mode)
     if track.codec_context.name != "rawvideo":
-        return VideoDepth(VideoTrack(path, track.index), lens, 0.001), mode
+        return VideoDepth(path, lens, _Depth.unit_m, track.index), mode
     # Pre-release recorders stored little-endian depth and called it YUY2.
     return _Depth(index.tracks[track.index], lens, track.codec_context.pix_fmt not in ("yuyv422", "gray16le")), mode
 
@@ -174,7 +180,7 @@ def _open_color(
     lens, codec = calibration.color_lens(mode), track.codec_context
     layout = {"mjpeg": "MJPG", "rawvideo": _RAW_COLOR.get(codec.pix_fmt)}.get(codec.name)
     if layout is None:
-        return VideoColor(VideoTrack(path, track.index), lens), f"{codec.name.upper()}_{mode}"
+        return VideoColor(path, lens, track.index), f"{codec.name.upper()}_{mode}"
     return _Color(index.tracks[track.index], lens, layout), f"{layout}_{mode}"
 
 

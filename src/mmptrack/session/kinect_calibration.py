@@ -82,8 +82,8 @@ class _Sensor(_Part):
 
 
 class _InertialSensor(_Part):
-    SensorType: str
-    Rt: _Extrinsics
+    SensorType: str = ""
+    Rt: _Extrinsics | None = None
 
 
 class _Information(_Part):

@@ -11,6 +11,7 @@ from mmptrack.errors import MmptrackError
 DESCRIPTION = "session.yaml"
 CALIBRATION = "calibration.json"
 _SEARCH_DEPTH = 4
+_DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +20,9 @@ def files_in(folder: Path, suffixes: set[str]) -> list[str]:
     """Names with one of these suffixes in any letter case, in natural order. Hidden files do not count."""
     with os.scandir(folder) as entries:
         names = [entry.name for entry in entries if entry.name[0] != "." and not entry.is_dir()]
-    return natsorted(sorted(name for name in names if name[name.rfind(".") :].lower() in suffixes), key=str.casefold)
+    names = sorted(name for name in names if name[name.rfind(".") :].lower() in suffixes)
+    padded_alike = len({name.translate(_DIGITS_TO_ZERO) for name in names}) == 1  # then sorted, and ten times sooner
+    return names if padded_alike else natsorted(names, key=str.casefold)
 
 
 def find_description(folder: Path) -> Path | None:

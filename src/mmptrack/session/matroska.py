@@ -16,14 +16,15 @@ from mmptrack.session.index_cache import cached_index
 
 _SEGMENT, _INFO, _TIME_UNIT = 0x18538067, 0x1549A966, 0x2AD7B1
 _TRACKS, _TRACK, _TRACK_NUMBER = 0x1654AE6B, 0xAE, 0xD7
-_CLUSTER, _CLUSTER_TIME, _BLOCK_GROUP, _BLOCK, _SIMPLE_BLOCK = 0x1F43B675, 0xE7, 0xA0, 0xA1, 0xA3
+_CLUSTER, _CLUSTER_TIME, _BLOCK_GROUP = 0x1F43B675, 0xE7, 0xA0
+_BLOCKS = {0xA1, 0xA3}
 # These are entered whatever size they claim, since a recorder that crashed has not yet written it.
 _PARENTS = {_SEGMENT, _INFO, _TRACKS, _TRACK, _CLUSTER, _BLOCK_GROUP}
 _NUMBERS = {_TIME_UNIT, _TRACK_NUMBER, _CLUSTER_TIME}
 # All else that may stand between the first cluster and the end: any other id there is damage.
 _BETWEEN_BLOCKS = {0xEC, 0xBF, 0xA7, 0xAB, 0x9B, 0xFA, 0xFB, 0xA4, 0x75A1, 0x75A2, 0x5854}
 _BETWEEN_BLOCKS |= {0x114D9B74, 0x1C53BB6B, 0x1254C367, 0x1941A469, 0x1043A770}
-_HEADER_BYTES = 24
+_HEADER_BYTES = 28
 _SEARCH_BYTES = 2**20
 
 
@@ -86,7 +87,7 @@ def _walk(path: Path) -> NDArray[np.int64]:
                 position = body
                 continue
             sound = sound and body + size <= end
-            if sound and element in (_SIMPLE_BLOCK, _BLOCK):
+            if sound and element in _BLOCKS:
                 track = tracks.get(window[body_at] - 0x80)
                 sound = track is not None and size >= 4
                 if sound and track is not None and cluster_ticks is not None:
@@ -106,7 +107,8 @@ def _walk(path: Path) -> NDArray[np.int64]:
                 position = body + size
                 continue
             resumed = _next_cluster(file, position + 1, end)
-            if rows and rows[-2] + rows[-1] == position and resumed < end:
+            expected = element in _BETWEEN_BLOCKS or (element in _BLOCKS and window[body_at] - 0x80 in tracks)
+            if rows and rows[-2] + rows[-1] == position and not expected and position + _HEADER_BYTES < end:
                 del rows[-4:]  # the damage began somewhere within this block
             unreadable += resumed - position
             position = resumed

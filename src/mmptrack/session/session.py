@@ -26,6 +26,7 @@ class Session:
     cameras: dict[str, Camera]
     markers: Markers = field(default_factory=Markers)
     zones: tuple[NDArray[np.float64], ...] = ()  # excluded polygons of the floor, each (corners, 2) in metres
+    lists_cameras: bool = True  # false where the cameras are the folder's Kinect files
 
     @property
     def name(self) -> str:
@@ -40,37 +41,30 @@ class Session:
 def open_session(folder: Path, quiet: bool = False) -> Session:
     """Unless `quiet`, logs the problems that do not stop the session from being used."""
     folder = Path(folder)
-    source, description = _describe(folder)
-    cameras = {}
-    for name, entry in description.cameras.items():
-        camera = _open_camera(name, entry, folder, description.fps, f"{source}: cameras.{name}")
-        cameras[name] = replace(camera, time_offset_s=entry.time_offset_s)
-        for problem in () if quiet else camera.problems:
-            log.warning("%s", problem)
-    zones = tuple(np.array(zone.exclude) for zone in description.zones.values())
-    return Session(folder, cameras, description.markers, zones)
-
-
-def _describe(folder: Path) -> tuple[Path, Description]:
-    """Without cameras in `session.yaml`, each Kinect file in the folder is one."""
     if not is_session(folder):
         fault = f"holds neither Kinect .mkv files nor a {DESCRIPTION}" if folder.is_dir() else "is not a folder"
         raise MmptrackError(f"{folder.resolve()} {fault}. Name the folder of one recording.")
     source = find_description(folder)
     description = read_yaml(source, Description) if source else Description()
-    if not description.cameras:
-        found = {name[: -len(".mkv")]: {"recording": name} for name in files_in(folder, {".mkv"})}
-        if not found:
-            raise MmptrackError(f"{source} lists no cameras, and {folder} holds no Kinect .mkv files. Add `cameras:`.")
-        source = folder
-        description = description.model_copy(
-            update={"cameras": validate(Description, {"cameras": found}, folder).cameras}
-        )
-    spellings: dict[str, str] = {}
-    for name in description.cameras:
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
-            raise MmptrackError(f"{source}: the cameras {other} and {name} differ only in letter case. Rename one.")
-    return source or folder, description
+    cameras = {}
+    for name, entry in (description.cameras or _kinect_files(folder)).items():
+        camera = _open_camera(name, entry, folder, description.fps, f"{source or folder}: cameras.{name}")
+        cameras[name] = replace(camera, time_offset_s=entry.time_offset_s)
+        for problem in () if quiet else camera.problems:
+            log.warning("%s", problem)
+    zones = tuple(np.array(zone.exclude) for zone in description.zones.values())
+    return Session(folder, cameras, description.markers, zones, bool(description.cameras))
+
+
+def _kinect_files(folder: Path) -> dict[str, CameraEntry]:
+    """Each is a camera, named after its file."""
+    files = files_in(folder, {".mkv"})
+    if not files:
+        raise MmptrackError(f"{folder / DESCRIPTION} lists no cameras, and no Kinect .mkv file lies beside it.")
+    entries = {name[: -len(".mkv")]: {"recording": name} for name in files}
+    if len(entries) < len(files):
+        raise MmptrackError(f"{folder} holds .mkv files whose names differ only in letter case. Rename one.")
+    return validate(Description, {"cameras": entries}, folder).cameras
 
 
 def _open_camera(name: str, entry: CameraEntry, folder: Path, fps: float | None, where: str) -> Camera:

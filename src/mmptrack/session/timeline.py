@@ -1,5 +1,6 @@
 """The frames of a rig, and which picture of each stream belongs to each."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,10 +12,9 @@ from mmptrack.errors import MmptrackError
 from mmptrack.session.camera import Camera, Stream
 from mmptrack.session.clocks import check_tied, rig_times_s
 from mmptrack.session.fields import MAX_PICTURES
-from mmptrack.session.slots import nearest_slots, own_slots, period_s
+from mmptrack.session.pace import Pace, nearest_slots
 
-_SAME_RATE = 3e-4  # 30 and 29.97 frames a second differ by more
-_STILL_FPS = 15.0  # for single pictures that state no rate
+_SAME_RATE = 0.005
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,50 +31,14 @@ class Timeline:
         return len(self.times_s)
 
 
-@dataclass(frozen=True)
-class Pace:
-    """One stream's pictures as frames. Frames in its gaps and beyond its ends are evenly spaced."""
-
-    slots: NDArray[np.int64]
-    times_s: NDArray[np.float64]
-    period_s: float
-
-    @classmethod
-    def of(cls, times_s: NDArray[np.float64], stated_fps: float | None) -> "Pace":
-        period = period_s(times_s)
-        if period is None:
-            period = 1 / (stated_fps or _STILL_FPS)
-            return cls(np.arange(len(times_s)), times_s[0] + period * np.arange(len(times_s)), period)
-        slots = own_slots(times_s, period)
-        distinct = np.diff(times_s, prepend=-np.inf) > 0
-        times_s = _extended(slots, slots[distinct], times_s[distinct], period)
-        return cls(slots, times_s, float(np.polyfit(slots, times_s - times_s[0], 1)[0]))
-
-    @property
-    def fps(self) -> float:
-        fps = 1 / self.period_s
-        return float(round(fps) if abs(fps - round(fps)) < 5e-4 * fps else f"{fps:.5g}")
-
-    def position(self, times_s: NDArray[np.float64]) -> NDArray[np.float64]:
-        return _extended(times_s, self.times_s, self.slots, 1 / self.period_s)
-
-    def time_s(self, slots: NDArray[np.int64]) -> NDArray[np.float64]:
-        return _extended(slots, self.slots, self.times_s, self.period_s)
-
-
-def _extended(x: NDArray, known_x: NDArray, known_y: NDArray, slope: float) -> NDArray[np.float64]:
-    """Linear interpolation that goes on beyond both ends."""
-    return np.interp(x, known_x, known_y) + slope * (x - np.clip(x, known_x[0], known_x[-1]))
-
-
 def build_timeline(cameras: Sequence[Camera], source: Path) -> Timeline:
     """`source` is the file in which the user would correct an offset."""
     check_tied(cameras, source)
     pacers = [camera for camera in cameras if camera.depth is not None] or list(cameras)
-    leader, pace = _fastest(pacers)
+    leader, leader_slots, pace = _set_pace(pacers)
     positions = {camera: pace.position(rig_times_s(camera, camera.leading)) for camera in cameras}
     _check_overlap(positions, source)
-    slots = {camera: pace.slots if camera is leader else nearest_slots(positions[camera]) for camera in cameras}
+    slots = {camera: leader_slots if camera is leader else nearest_slots(positions[camera]) for camera in cameras}
     first, last = min(slots[camera][0] for camera in pacers), max(slots[camera][-1] for camera in pacers)
     if last - first >= MAX_PICTURES:
         raise MmptrackError(
@@ -105,14 +69,14 @@ def _has_other_times(a: Stream, b: Stream) -> bool:
     return a.delay_s != b.delay_s or not np.array_equal(a.times_s, b.times_s)
 
 
-def _fastest(cameras: Sequence[Camera]) -> tuple[Camera, Pace]:
-    """Of the cameras of the highest rate, the one with the most pictures."""
+def _set_pace(cameras: Sequence[Camera]) -> tuple[Camera, NDArray[np.int64], Pace]:
+    """Of the cameras of the highest rate, the one with the most pictures; its frame numbers; and the rig's pace."""
     timed = [camera for camera in cameras if len(camera.leading) > 1] or cameras
     paces = {camera: Pace.of(rig_times_s(camera, camera.leading), camera.leading.stated_fps) for camera in timed}
     shortest_s = min(pace.period_s for pace in paces.values())
     fastest = [camera for camera in timed if paces[camera].period_s <= shortest_s * (1 + _SAME_RATE)]
-    leader = max(fastest, key=lambda camera: len(camera.leading))
-    return leader, paces[leader]
+    fastest.sort(key=lambda camera: (-len(camera.leading), paces[camera].period_s))
+    return fastest[0], paces[fastest[0]].slots, functools.reduce(Pace.extended_by, map(paces.__getitem__, fastest))
 
 
 def _check_overlap(positions: dict[Camera, NDArray[np.float64]], source: Path) -> None:

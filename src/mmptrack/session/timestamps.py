@@ -19,7 +19,8 @@ _TITLE = re.compile(r"\W*[^\W\d_]")
 def read_timestamps(path: Path) -> NDArray[np.float64]:
     """Blank lines, `#` comments, headings above the first time and decimal commas are all understood."""
     times_s: list[float] = []
-    for number, line in enumerate(read_text(path, _MAX_BYTES).split("\n"), 1):
+    text = read_text(path, _MAX_BYTES)
+    for number, line in enumerate(text.split("\n"), 1):
         if len(line) < 200 and (time := _TIME.fullmatch(line)):
             times_s.append(float(time[1].replace(",", ".")))
             if len(times_s) > 1 and times_s[-1] < times_s[-2]:
@@ -33,6 +34,8 @@ def read_timestamps(path: Path) -> NDArray[np.float64]:
                 "Give one number of seconds on each line, and no other column."
             )
     step_s = float(np.median(np.diff(times_s))) if len(times_s) > 1 else 1.0
+    if len(times_s) > 2 and "," in text and (np.diff(np.floor(times_s)) == 1).all() and np.ptp(np.diff(times_s)) > 0.2:
+        raise MmptrackError(f"{path} seems to have two columns, a number and a time. Keep only the times, in seconds.")
     if step_s >= _MAX_USUAL_STEP_S:
         raise MmptrackError(
             f"{path} puts the pictures {step_s:g} s apart. Are these milliseconds or a finer unit? Give seconds."

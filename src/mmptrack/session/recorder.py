@@ -1,0 +1,221 @@
+"""Recording a rig through pyk4a, one Matroska file for each device."""
+
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from mmptrack.errors import MmptrackError, import_extra
+from mmptrack.session.kinect_calibration import COLOR_MODES, DEPTH_MODES
+from mmptrack.session.locate import files_in
+from mmptrack.session.rig import Part, attached_devices, plan_rig
+from mmptrack.settings.record import RecordSettings
+
+_RESERVE_BYTES = 2**30  # lets the files be closed
+_MAX_BACKLOG_BYTES = 2**30  # for each device; the SDK queues without limit for a slow disk
+_SHORTEST_TAKE_S = 60
+_JPEG_BYTES_A_PIXEL = 0.3
+_CAPTURES_BEFORE_FLUSH = 3
+_TIMEOUT_MS = 200
+_SILENCE_S = 10.0
+_REPORT_S = 0.25
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Take:
+    """One device's file, as far as it has come."""
+
+    part: Part
+    path: Path
+    captures: int = 0
+    dropped: int = 0
+    seconds: float = 0.0
+    handed_bytes: int = 0
+    fault: str | None = None
+
+
+def record_rig(
+    folder: Path,
+    settings: RecordSettings,
+    stop: threading.Event | None = None,
+    report: Callable[[list[Take]], None] = lambda takes: None,
+) -> list[Take]:
+    """Record until `stop` is set or the time is up. However it ends, every file is closed.
+
+    A device that fails midway gets a `fault`, and the others go on.
+    """
+    pyk4a = import_extra("pyk4a", "kinect")
+    stop = stop or threading.Event()
+    takes = [Take(part, folder / f"{part.name}.mkv") for part in plan_rig(attached_devices(pyk4a), settings)]
+    _prepare_folder(folder, len(takes), settings)
+    with ExitStack() as cleanup:
+        recorders = [_Recorder(pyk4a, take, settings, cleanup) for take in takes]
+        threads = cleanup.enter_context(ThreadPoolExecutor(len(takes)))
+        cleanup.callback(stop.set)
+        started = threading.Event()
+        running = []
+        for recorder in recorders:
+            recorder.start()
+            running.append(threads.submit(recorder.run, started, stop))
+        started.set()
+        while wait(running, _REPORT_S).not_done:
+            report(takes)
+            _watch(folder, takes, stop)
+        for future in running:
+            future.result()
+    return takes
+
+
+def _prepare_folder(folder: Path, devices: int, settings: RecordSettings) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    if existing := files_in(folder, {".mkv"}):
+        raise MmptrackError(f"{folder} already holds a recording ({existing[0]}). Name a new folder for each take.")
+    depth, color = DEPTH_MODES[settings.depth_mode], COLOR_MODES[settings.color_mode]
+    frame_bytes = 4 * depth.width * depth.height + _JPEG_BYTES_A_PIXEL * color.width * color.height  # with infrared
+    bytes_a_second = devices * settings.fps * frame_bytes
+    free_bytes = shutil.disk_usage(folder).free
+    room_s = max(0, free_bytes - _RESERVE_BYTES) / bytes_a_second
+    space = f"The disk of {folder} has {free_bytes / 1e9:.1f} GB free: {room_s / 60:.1f} minutes"
+    space += f" at {bytes_a_second / 1e6:.0f} MB a second."
+    if room_s < (settings.seconds or _SHORTEST_TAKE_S):
+        raise MmptrackError(f"{space} Free some space, use another disk, or ask for less with --seconds.")
+    log.info("%s", space)
+
+
+def _watch(folder: Path, takes: list[Take], stop: threading.Event) -> None:
+    """End the recording while it can still be saved."""
+    full = shutil.disk_usage(folder).free < _RESERVE_BYTES + sum(map(_backlog_bytes, takes))
+    for take in takes:
+        if full or _backlog_bytes(take) > _MAX_BACKLOG_BYTES:
+            cause = "nearly full. Free some space" if full else "too slow. Use a faster one, or a lower rate"
+            take.fault = take.fault or f"Recording stopped because the disk is {cause}."
+            stop.set()
+
+
+def _backlog_bytes(take: Take) -> int:
+    return max(0, take.handed_bytes - (take.path.stat().st_size if take.path.exists() else 0))
+
+
+class _Recorder:
+    """One device and its file. `thread_safe=False` makes pyk4a release the GIL while it waits."""
+
+    def __init__(self, pyk4a: ModuleType, take: Take, settings: RecordSettings, cleanup: ExitStack) -> None:
+        self._pyk4a, self._take, self._settings = pyk4a, take, settings
+        self._first_us: int | None = None
+        self._depths = 0
+        self._started = False
+        config = pyk4a.Config(
+            color_resolution=getattr(pyk4a.ColorResolution, f"RES_{settings.color_mode}"),
+            color_format=pyk4a.ImageFormat.COLOR_MJPG,
+            depth_mode=getattr(pyk4a.DepthMode, settings.depth_mode),
+            camera_fps=getattr(pyk4a.FPS, f"FPS_{settings.fps}"),
+            synchronized_images_only=False,
+            wired_sync_mode=getattr(pyk4a.WiredSyncMode, take.part.role.upper()),
+            subordinate_delay_off_master_usec=take.part.delay_us,
+        )
+        self._device = pyk4a.PyK4A(config, device_id=take.part.device.index, thread_safe=False)
+        try:
+            self._device.open()
+            cleanup.callback(self._close_device)
+            if self._device.serial != take.part.device.serial:
+                raise MmptrackError("A device was plugged in or out just now. Start again.")
+            self._set_exposure()
+            self._file = pyk4a.PyK4ARecord(path=take.path, config=config, device=self._device, thread_safe=False)
+            self._file.create()
+            cleanup.callback(self._close_file)
+        except pyk4a.K4AException as error:
+            raise MmptrackError(
+                f"Cannot set up {take.part.name} to record {take.path} ({error!r}). "
+                "Check its cables, and that the folder can be written to."
+            ) from error
+
+    def _set_exposure(self) -> None:
+        """Once, before starting: automatic exposure, or setting it again, shifts the device's timing."""
+        device, settings = self._device, self._settings
+        device.powerline_frequency = {50: 1, 60: 2}[settings.mains_hz]
+        device.exposure = settings.exposure_us or {50: 20000, 60: 16670}[settings.mains_hz]
+        device.whitebalance = settings.white_balance_k
+        device.gain = settings.gain
+
+    def start(self) -> None:
+        try:
+            self._device.start()
+        except self._pyk4a.K4AException as error:
+            raise MmptrackError(
+                f"{self._take.part.name} did not start as {self._take.part.role}. Check its sync cable, and give it "
+                "a USB controller of its own. On Linux, raise usbcore.usbfs_memory_mb to 16 or more for each device."
+            ) from error
+        self._started = True
+
+    def run(self, rig_started: threading.Event, stop: threading.Event) -> None:
+        take = self._take
+        heard_at = time.monotonic()
+        try:
+            while not stop.is_set():
+                try:
+                    capture = self._device.get_capture(_TIMEOUT_MS)
+                except self._pyk4a.K4ATimeoutException:
+                    if not rig_started.is_set():
+                        heard_at = time.monotonic()
+                    if time.monotonic() - heard_at > _SILENCE_S:
+                        raise
+                    continue
+                heard_at = time.monotonic()
+                self._write(capture)
+                if take.seconds >= (self._settings.seconds or float("inf")) - 0.5 / self._settings.fps:
+                    return
+        except self._pyk4a.K4AException as error:
+            take.fault = (
+                f"{take.part.name} failed after {take.seconds:.1f} s ({error!r}). "
+                "Check its sync, USB and power cables, and the disk."
+            )
+            if not take.captures:
+                stop.set()  # the rig is not ready, and nothing is lost yet
+        except BaseException:
+            stop.set()
+            raise
+
+    def _write(self, capture: Any) -> None:
+        take = self._take
+        self._file.write_capture(capture)
+        take.captures += 1
+        if take.captures == _CAPTURES_BEFORE_FLUSH:
+            self._file.flush()  # puts the start time and the time unit on disk, in case of a crash
+        images = (capture.color, capture.depth, capture.ir)
+        take.handed_bytes += sum(image.nbytes for image in images if image is not None)
+        if capture.depth is not None:
+            self._depths += 1
+            self._first_us = capture.depth_timestamp_usec if self._first_us is None else self._first_us
+            frames = round((capture.depth_timestamp_usec - self._first_us) * self._settings.fps / 1e6) + 1
+            take.dropped, take.seconds = max(0, frames - self._depths), frames / self._settings.fps
+
+    def _close_file(self) -> None:
+        take = self._take
+        try:
+            try:
+                if take.captures:
+                    self._file.flush()
+            finally:
+                self._file.close()
+        except self._pyk4a.K4AException as error:
+            take.fault = take.fault or f"The end of {take.path} could not be written ({error!r}). Check the disk."
+        if not take.captures:
+            take.path.unlink(missing_ok=True)
+
+    def _close_device(self) -> None:
+        try:
+            if self._started:
+                self._device.stop()
+            else:
+                self._device.close()
+        except self._pyk4a.K4AException as error:
+            log.warning("%s did not shut down (%r). Unplug it before the next take.", self._take.part.name, error)
