@@ -33,7 +33,7 @@ def loose_ends(tracks: Tracks, coverage: Coverage) -> Iterator[Doubt]:
     rows = np.concatenate(ends)
     frames, xy_m, begins = rows["frame"], floor_m(rows), np.arange(len(rows)) % 2 == 0
     inner = np.minimum(frames - tracks.frames.start, tracks.frames.stop - 1 - frames) >= tracks.count(EDGE_S)
-    inside_m = cv2.distanceTransform((~coverage.unlabelled).astype(np.uint8), cv2.DIST_L2, 3) * CELL_M
+    inside_m = cv2.distanceTransform((coverage.tops_m == 0).astype(np.uint8), cv2.DIST_L2, 3) * CELL_M
     cells = ((xy_m - coverage.corner_m) / CELL_M).astype(int).clip(0, np.array(inside_m.shape[::-1]) - 1)
     depths_m = inside_m[cells[:, 1], cells[:, 0]]
     tree = KDTree(xy_m)

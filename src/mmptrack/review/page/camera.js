@@ -12,7 +12,7 @@ function drawBox(context, { id, edges, hidden }, scale, color) {
   const [left, top, right, bottom] = edges.map((edge) => Math.round((edge + 0.5) * scale));
   const selected = id === store.selected;
   context.globalAlpha = isFaded(id) && !selected ? 0.35 : 1;
-  if (selected) {
+  if (selected || (store.loop && store.doubt?.ids.includes(id))) {
     Object.assign(context, { strokeStyle: "white", lineWidth: 1 });
     context.strokeRect(left - 1.5, top - 1.5, right - left + 3, bottom - top + 3);
   }

@@ -1,0 +1,155 @@
+"""How quickly the review page answers in headless Chromium, on an hour made by looping a simulated clip.
+
+    python scripts/review_speed.py WORK [--cameras 6] [--minutes 60]
+
+The browser and the server share the machine. Each time runs from the key to the drawn frame.
+"""
+
+import json
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import typer
+from playwright.sync_api import Page, sync_playwright
+
+from mmptrack.annotations.store import open_annotations
+from mmptrack.editing.log import FILE_NAME
+from mmptrack.editing.publish import publish
+from mmptrack.pipeline.annotate import annotate
+from mmptrack.projection.tables import write_frames
+from mmptrack.session.session import open_session
+from mmptrack.settings import load_settings
+from mmptrack.settings.simulate import SimulationSettings
+from mmptrack.simulation.recording import simulate
+
+CLIP_S, FPS = 10, 15
+LOOPS_PER_CROWD = 12  # then everyone gets a new id
+TRIALS = 20
+
+# Resolves once an attribute of the element has changed and the browser has painted it, with the time since the last key.
+CHANGE = """([selector, attribute]) => {
+  addEventListener("keydown", (event) => (window.pressed = event.timeStamp), { capture: true });
+  const element = document.querySelector(selector), old = element.getAttribute(attribute);
+  window.changed = new Promise((resolve) => {
+    const look = () => element.getAttribute(attribute) === old
+      ? requestAnimationFrame(look) : setTimeout(() => resolve(performance.now() - window.pressed));
+    look();
+  });
+}"""
+PLAYBACK = """async (seconds) => {
+  const stage = document.querySelector("#stage"), drawn = new Set();
+  new MutationObserver(() => drawn.add(stage.dataset.frame)).observe(stage, { attributes: true });
+  const start = performance.now();
+  await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
+  return (1000 * drawn.size) / (performance.now() - start);
+}"""
+
+
+def looped(clip: Path, folder: Path, loops: int) -> None:
+    """The clip played forward and backward in turn, so that its tracks go on unbroken."""
+    length, annotations = CLIP_S * FPS, open_annotations(clip)
+    sources = np.resize(np.r_[:length, length - 1 : -1 : -1], loops * length)
+    folder.mkdir()
+    shutil.copy(clip / "session.yaml", folder)
+    for camera in open_session(clip).cameras.values():
+        for files in (camera.depth.files, camera.color.files):
+            (target := folder / files[0].parent.relative_to(clip)).mkdir(parents=True)
+            for frame, source in enumerate(sources):
+                (target / f"{frame:06d}{files[0].suffix}").hardlink_to(files[source])
+    for times in clip.glob("*/*.txt"):
+        np.savetxt(folder / times.relative_to(clip), np.arange(len(sources)) / FPS, "%.6f")
+
+    def repeated(rows: np.ndarray) -> np.ndarray:
+        parts = [rows.copy() for _ in range(loops)]
+        for loop, part in enumerate(parts):
+            for name in {"frame", "previous_frame"}.intersection(rows.dtype.names):
+                shifted = loop * length + (length - 1 - rows[name] if loop % 2 else rows[name])
+                part[name] = np.where(rows[name] < 0, -1, shifted)
+            for name in {"id", "rival_id"}.intersection(rows.dtype.names):
+                part[name] += (rows[name] > 0) * (loop // LOOPS_PER_CROWD) * automatic.people["id"].max()
+        rows = np.concatenate(parts)
+        return rows[np.argsort(rows["frame"], kind="stable")]
+
+    automatic, result = annotations.automatic, folder / "annotations"
+    result.mkdir()
+    arrays = {name: repeated(getattr(automatic, name)) for name in ("people", "looks", "joins", "rejected")}
+    replace(automatic, **arrays).save(result / "automatic")
+    for name in ("calibration.json", "settings.yaml"):
+        shutil.copy(annotations.folder / name, result)
+    write_frames(result, open_session(folder), range(len(sources)))
+    summary = annotations.summary.model_copy(update={"end_frame": len(sources)})
+    (result / "annotations.json").write_text(summary.model_dump_json())
+
+
+def timed_ms(page: Page, key: str, selector: str, attribute: str) -> float:
+    page.evaluate(CHANGE, [selector, attribute])
+    page.keyboard.press(key)
+    return page.evaluate("window.changed")
+
+
+def drive(page: Page, link: str, frames: int) -> dict[str, list[float]]:
+    page.goto(link, wait_until="commit")
+    times: dict[str, list[float]] = {}
+    for name, selector in (("open_ms", "#stage[data-frame]"), ("queue_ms", "#doubts button")):
+        times[name] = [
+            page.wait_for_function(f"() => document.querySelector('{selector}') && performance.now()").json_value()
+        ]
+    page.keyboard.press("Space")
+    times["playback_fps"] = [page.evaluate(PLAYBACK, 10)]
+    for trial, frame in enumerate(np.random.default_rng(0).integers(frames, size=TRIALS)):
+        page.keyboard.type(f"g{frame}")
+        times.setdefault("jump_ms", []).append(timed_ms(page, "Enter", "#stage", "data-frame"))
+        for key in ("Escape", "ArrowDown"):
+            page.keyboard.press(key)
+        name, *keys = (("split_ms", "s"), ("swap_ms", "x", "Enter"), ("move_ms", "p", "ArrowUp", "Enter"))[trial % 3]
+        for key in keys[:-1]:
+            page.keyboard.press(key)
+        times.setdefault(name, []).append(timed_ms(page, keys[-1], "#stage", "data-revision"))
+        page.wait_for_timeout(1000)
+    for name, key, selector, attribute in (
+        ("undo_ms", "Control+z", "#stage", "data-revision"),
+        ("next_doubt_ms", "n", "#case", "data-key"),
+        ("answer_ms", "d", "#case", "data-key"),
+    ):
+        for _ in range(TRIALS // 2):
+            times.setdefault(name, []).append(timed_ms(page, key, selector, attribute))
+            page.wait_for_timeout(1000)
+    return times
+
+
+def main(work: Path, cameras: int = 6, minutes: int = 60) -> None:
+    clip, folder = work / f"clip-{cameras}", work / f"loop-{cameras}-{minutes}"
+    if not clip.exists():
+        simulate(clip, SimulationSettings(room="shop", cameras=cameras, duration_s=CLIP_S, fps=FPS, format="folders"))
+    if not folder.exists():
+        annotate(clip, load_settings())
+        looped(clip, folder, minutes * 60 // CLIP_S)
+    (folder / FILE_NAME).unlink(missing_ok=True)
+    publish(open_session(folder), open_annotations(folder))
+
+    command, start = [sys.executable, "-m", "mmptrack"], time.perf_counter()
+    with subprocess.Popen([*command, "review", folder], stdout=subprocess.PIPE, text=True) as server:
+        try:
+            link = server.stdout.readline().strip()
+            times = {"start_s": [time.perf_counter() - start]}
+            with sync_playwright() as driver:
+                browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
+                times |= drive(browser.new_page(viewport={"width": 1600, "height": 900}), link, minutes * 60 * FPS)
+        finally:
+            server.terminate()
+    start = time.perf_counter()
+    subprocess.run([*command, "edit", folder, "undo"], check=True)
+    times["shell_edit_s"] = [time.perf_counter() - start]
+    times["peak_mb"] = [resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024]
+    for name, values in times.items():
+        print(json.dumps({name: {"median": round(float(np.median(values)), 1), "worst": round(max(values), 1)}}))
+
+
+if __name__ == "__main__":
+    typer.run(main)
