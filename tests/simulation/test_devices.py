@@ -41,7 +41,7 @@ def test_a_wall_reads_true_with_fresh_noise_each_frame(make):
 @pytest.mark.parametrize("make", ["NFOV_UNBINNED", "structured-light"])
 def test_a_dark_surface_is_lost_at_a_distance_but_not_nearby(make):
     assert (measure(make, board(0.8, reflectivity=0.04))[MIDDLE] > 0).mean() > 0.9
-    assert (measure(make, board(5, reflectivity=0.04))[MIDDLE] > 0).mean() < 0.05
+    assert (measure(make, board(8, reflectivity=0.04))[MIDDLE] > 0).mean() < 0.05
 
 
 def test_the_narrow_field_is_a_hexagon():
@@ -68,3 +68,10 @@ def test_time_of_flight_leaves_flying_pixels_along_outlines_only():
     reach_px = np.abs(flying - (flying.min(0) + flying.max(0)) / 2).max(1)
     assert len(flying) > 100
     np.testing.assert_allclose(reach_px, 365 * 0.2, atol=4)
+
+
+def test_structured_light_loses_a_thin_pole_that_time_of_flight_keeps():
+    pole = box((-0.004, 0.004), (-2, 2), (2, 2), Finish((0, 0, 0), 0.9))
+    matched, timed = (measure(make, board(3), pole) for make in ("structured-light", "kinect-v2"))
+    assert (np.abs(timed - 2000) < 200).sum() > 100
+    assert (np.abs(matched - 2000) < 200).sum() < 100

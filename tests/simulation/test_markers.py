@@ -44,3 +44,8 @@ def test_furniture_hides_a_marker():
     camera = mount("a", azure_kinect(rng), aimed(np.array([0, 0, 2.0]), 0, 0.8), room, rng, depth=False)
     camera.color.add_markers([Marker(n, 0.3, make_pose(np.eye(3), (2, y, 0))) for n, y in ((1, -0.6), (2, 0.6))])
     assert list(sightings(camera.color)) == [1]
+
+
+def test_markers_too_small_to_join_the_cameras_are_warned_of(caplog):
+    make_scenario(SimulationSettings(room="bare", people=0, cameras=2, marker_size_m=0.05))
+    assert "`calibrate` will fail" in caplog.text

@@ -2,7 +2,6 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 from scipy.spatial import KDTree
 
 from mmptrack.geometry.poses import transform
@@ -10,19 +9,25 @@ from mmptrack.simulation.snapshots import random_stage
 from mmptrack.simulation.world import Moment
 
 
-@pytest.mark.parametrize("seed", range(8))
-def test_the_pixels_of_an_id_lie_on_that_person(seed):
-    rng = np.random.default_rng(seed)
-    stage = random_stage(rng)
-    moment, distances_m = stage.cast(rng)(0), []
-    for camera, (depth_mm, ids) in zip(stage.cameras, stage.shoot(moment, rng), strict=True):
-        assert not ids[depth_mm == 0].any()
+def test_most_people_are_seen_and_the_pixels_of_an_id_lie_on_that_person():
+    rng, seen, distances_m = np.random.default_rng(0), [], []
+    for _ in range(12):
+        stage = random_stage(rng)
+        moment = stage.cast(rng)(0)
+        shots = stage.shoot(moment, rng)
+        assert not any(ids[depth_mm == 0].any() for depth_mm, ids in shots)
         for person in moment.people:
-            own = ids == person.id
-            points = transform(camera.world_from_depth, camera.lens.rays[own] * depth_mm[own][:, None] / 1000)
-            distances_m += KDTree(person.body.vertices).query(points[::20])[0].tolist()
-    assert len(distances_m) > 25
-    assert np.percentile(distances_m, 90) < 0.12
+            clouds = [
+                transform(camera.world_from_depth, camera.lens.rays[own] * depth_mm[own][:, None] / 1000)
+                for camera, (depth_mm, ids) in zip(stage.cameras, shots, strict=True)
+                for own in [ids == person.id]
+            ]
+            seen.append(sum(map(len, clouds)) >= 500)
+            if seen[-1]:
+                distances_m.append(np.median(KDTree(person.body.vertices).query(np.concatenate(clouds)[::20])[0]))
+    assert np.mean(seen) > 0.8
+    assert max(distances_m) < 0.2
+    assert np.median(distances_m) < 0.04
 
 
 def test_a_seed_fixes_the_stage_and_each_shot_has_fresh_noise():

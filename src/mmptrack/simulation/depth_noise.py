@@ -29,7 +29,7 @@ class Response(NamedTuple):
     edge_holes: float = 0.0  # share of outline pixels with no reading
     edge_px: float = 1.0  # how far an outline's effects spread
     ragged_px: float = 0.0  # how far outlines wander
-    fattening: float = 0.0  # share of the background along an outline that takes the foreground's depth
+    fattening: float = 0.0  # share of an outline along which the foreground spreads
     blotchiness: float = 0.3  # how unevenly the signal varies from blotch to blotch
     baseline_m: float = 0.0  # signed: the side on which shadows fall
     step_px: float = 0.125  # of disparity
@@ -120,6 +120,32 @@ def _chance(normal: float) -> float:
 
 
 @kernel
+def _around(index: int, step: int, size: int) -> tuple[np.uint32, np.uint32, np.uint32]:
+    return _U(max(index - step, 0)), _U(index), _U(min(index + step, size - 1))
+
+
+@kernel
+def _ranked(
+    z_m: NDArray[np.float32], row: np.uint32, column: np.uint32, step: int, rank: int
+) -> tuple[np.uint32, np.uint32]:
+    """The pixel of that rank in depth among nine round this one.
+
+    Matching a window of the pattern is a vote, which rounds corners, closes slits and loses what is thin.
+    """
+    rows, columns = _around(int(row), step, z_m.shape[0]), _around(int(column), step, z_m.shape[1])
+    best, best_m = (rows[1], columns[1]), -math.inf
+    for i in rows:
+        for j in columns:
+            nearer = 0
+            for n in rows:
+                for m in columns:
+                    nearer += z_m[n, m] < z_m[i, j]
+            if nearer <= rank and z_m[i, j] > best_m:
+                best, best_m = (i, j), z_m[i, j]
+    return best
+
+
+@kernel
 def _trace_outlines(
     canvas: Canvas,
     v: int,
@@ -140,21 +166,20 @@ def _trace_outlines(
         if ragged_px:
             row = min(max(int(v + 0.5 + ragged_px * along[u]), 0), last_row)
             column = min(max(int(u + 0.5 + ragged_px * across[u]), 0), last_column)
-        i, i0, i1 = _U(row), _U(max(row - edge, 0)), _U(min(row + edge, last_row))
-        j, j0, j1 = _U(column), _U(max(column - edge, 0)), _U(min(column + edge, last_column))
+        (i0, i, i1), (j0, j, j1) = _around(row, edge, last_row + 1), _around(column, edge, last_column + 1)
         z, surface = z_m[i, j], paint[i, j]
         up, down, left, right = z_m[i0, j], z_m[i1, j], z_m[i, j0], z_m[i, j1]
         if max(abs(up + down - z - z), abs(left + right - z - z)) > _F(0.1) * slope * z and z < FAR_M:
             nearest, farthest, jump = min(up, down, left, right), max(up, down, left, right), 0.03 + slope * z
             if z - nearest > jump or farthest - z > jump:
                 luck = _chance(flicker[u] if triangulates else speckle[u])
-                thin = min(up, down) - z > jump or min(left, right) - z > jump
-                if luck < response.edge_holes or (thin and triangulates and luck < 0.8):
+                if luck < response.edge_holes:
                     z = _F(FAR_M)
-                elif z - nearest > jump and luck > 1 - response.fattening:
-                    i = i0 if up == nearest else i1 if down == nearest else i
-                    j = j if min(up, down) == nearest else j0 if left == nearest else j1
-                    z, surface = nearest, paint[i, j]
+                elif triangulates:
+                    if luck > 1 - response.fattening:
+                        i, j = _ranked(z_m, i, j, edge, 2)
+                    i, j = _ranked(z_m, i, j, edge, 4)
+                    z, surface = z_m[i, j], paint[i, j]
                 elif luck > 1 - response.flying and farthest - nearest < 2.5:
                     z = _F(nearest + (farthest - nearest) * _chance(jitter[u]))
             elif min(up + down, left + right) < (2 - 0.1 * slope) * z and _chance(flicker[u]) < response.corner_holes:
@@ -192,7 +217,10 @@ def _read_out(
         z = row_m[u]
         nearness = shrink[u] / z
         cosine = min(_F(1), _F(np.int32(paint[u] >> 8 & 0xFFFF)) * _F(1e-3) * nearness)
-        signal = light[u] * _F(np.int32(paint[u] & 0xFF)) * _F(1 / 255) * cosine * (response.reach_m * nearness) ** 2
+        reflectivity = _F(np.int32(paint[u] & 0xFF)) * _F(1 / 255)
+        if triangulates:  # a pattern can still be matched when it is dim
+            reflectivity = np.sqrt(reflectivity * np.sqrt(reflectivity))
+        signal = light[u] * reflectivity * cosine * (response.reach_m * nearness) ** 2
         doubt = _F(0.6) * response.blotchiness * flicker[u] + graininess * speckle[u]
         if triangulates:
             signal *= min(_F(1), _F(16) * cosine * cosine)

@@ -130,12 +130,12 @@ def kinect_v2(rng: Generator) -> Device:
 def structured_light(rng: Generator) -> Device:
     """Like a Kinect v1 or an Xtion."""
     response = Response(
-        reach_m=rng.uniform(8, 15),
+        reach_m=rng.uniform(11, 24),
         min_m=0.5,
         max_m=9.9,
-        edge_holes=rng.uniform(0.1, 0.6),
-        edge_px=2,
-        ragged_px=rng.uniform(0.7, 1.5),
+        edge_holes=rng.uniform(0.1, 0.7) ** 2,
+        edge_px=int(rng.integers(2, 5)),
+        ragged_px=rng.uniform(0.6, 1.3),
         fattening=rng.uniform(0.2, 0.7),
         blotchiness=rng.uniform(0.3, 0.6),
         baseline_m=rng.choice([-0.075, 0.075]),

@@ -1,5 +1,6 @@
 """ArUco markers: where they go, and how they look."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,8 @@ _BLUR_PX = 0.55
 _SMALLEST_PX = 20  # across the narrower way, to be read reliably
 _SURFACE_M = 0.004  # whatever stands farther out of the marker's plane hides it
 _SQUARE = np.array([[-0.5, 0.5, 0], [0.5, 0.5, 0], [0.5, -0.5, 0], [-0.5, -0.5, 0]])
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +98,12 @@ def place_markers(
         markers.append(Marker(int(number), size_m, poses[best]))
         shared += np.outer(readable[best], readable[best])
         apart_m = np.minimum(apart_m, np.linalg.norm(poses[:, :3, 3] - poses[best, :3, 3], axis=1))
+    if per_view and connected_components(shared)[0] > 1:
+        log.warning(
+            "No marker can join all these cameras, so `calibrate` will fail. Use more cameras or larger markers."
+        )
+    elif (fewest := shared.diagonal().min()) < per_view:
+        log.warning("One camera has room for only %d readable markers. Larger markers would give it more.", fewest)
     return markers
 
 
