@@ -48,6 +48,11 @@ def test_the_whole_head_is_blurred_in_any_posture_from_any_side(posture, eye):
     assert blurred_at(head_points(body, shape), look_at(eye, [0, 0, 1]), head + 0.1 * BALL).all()
 
 
+def test_two_raised_arms_are_not_taken_for_shoulders():
+    shape = np.repeat(np.int8([18, 15, 15, 16, 18, 20, 18, 17, 17, 18, 18, 3])[:, None], 16, axis=1)
+    assert head_points(np.array([0, 0, 0, 2.2]), shape)[:, 2].min() < 1.45
+
+
 def test_the_clothes_of_someone_standing_stay_sharp():
     body, shape, _ = body_of("standing")
     assert not blurred_at(head_points(body, shape), look_at([3, 1, 2], [0, 0, 1]), [0, 0, 1] + 0.17 * BALL).any()

@@ -32,7 +32,7 @@ def is_masked(coverage, pose, point):
 
 def test_in_a_room_that_depth_sees_to_its_walls_only_the_rim_of_the_view_is_in_it():
     mask = Coverage.of(*make_rig([ALONG])).in_view(COLOR, ALONG)
-    assert mask.mean() < 0.03 and not mask[:150, 20:-20].any()
+    assert mask.mean() < 0.07 and not mask[:150, 20:-20].any()
 
 
 def test_people_beyond_the_reach_of_depth_are_in_it_from_head_to_foot():

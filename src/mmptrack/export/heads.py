@@ -6,13 +6,14 @@ from numpy.typing import NDArray
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, transform
-from mmptrack.geometry.shapes import SLICES, rings_of
+from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
 
 _HEAD_M = 0.33  # from the crown to the collar
 _CROWN_M = 0.15  # from the crown to the middle of the head
 _MARGIN_M = 0.08  # for errors of position, calibration and timing
 _DETAIL_M = 0.09  # nothing smaller survives the blur
 _LYING_M = 0.8
+_THINNEST_HEAD_CM = 10
 _SHOULDERS_CM, _BACK_CM = 14, 28  # the least mean reach of a slice through shoulders, and along a whole back
 _NEAREST_M = 0.05
 
@@ -37,7 +38,8 @@ def _head_depth_m(shape: NDArray[np.int8], height_m: float) -> float:
     breadths_cm, depths_m = shape[::-1].mean(axis=1), np.arange(SLICES) * height_m / SLICES
     upper = breadths_cm[depths_m < _HEAD_M]
     bent = breadths_cm[depths_m < _HEAD_M + _CROWN_M].max() >= _BACK_CM
-    if height_m < _LYING_M or bent or not upper[0] < _SHOULDERS_CM <= upper.max():
+    hands_on_top = (shape[-1].astype(int) + np.roll(shape[-1], DIRECTIONS // 2)).min() < _THINNEST_HEAD_CM
+    if height_m < _LYING_M or bent or hands_on_top or not upper[0] < _SHOULDERS_CM <= upper.max():
         return height_m
     # A raised arm beside the head can pass for shoulders.
     return max(_HEAD_M, depths_m[np.argmax(upper >= _SHOULDERS_CM)] + _CROWN_M)
