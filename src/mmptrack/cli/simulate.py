@@ -37,7 +37,7 @@ def simulate(
     marker_size: Annotated[float | None, _option("The side of the black square.", metavar="M")] = None,
     wall_markers: Annotated[bool | None, _option("Hang markers on the walls too.", "--wall-markers")] = None,
     furniture: Annotated[Path | None, _option("Meshes, as <category>/<name>.ply.", metavar="DIR")] = None,
-    bodies: Annotated[Path | None, _option("A bank of bodies and motions.", metavar="PATH")] = None,
+    bodies: Annotated[Path | None, _option("A bank of bodies and motions.", metavar="FILE")] = None,
     held_out: Annotated[
         bool | None, _option("Use the furniture and bodies kept out of training.", "--held-out")
     ] = None,

@@ -76,7 +76,8 @@ def _shade(
 def _pattern(picture: NDArray[np.uint8], rays: NDArray[np.float32], z_m: NDArray[np.float32], pose: Pose) -> None:
     """Tiles on the floor and pools of light everywhere, fixed to the world so that all cameras agree on them."""
     for v, u in np.ndindex(picture.shape[:2]):
-        x, y, z = move(pose, rays[v, u, 0] * z_m[v, u], rays[v, u, 1] * z_m[v, u], z_m[v, u])
+        depth_m = float(z_m[v, u])
+        x, y, z = move(pose, rays[v, u, 0] * depth_m, rays[v, u, 1] * depth_m, depth_m)
         light = 0.93 + 0.07 * np.sin(1.1 * x + z) * np.sin(0.9 * y + 1)
         if z < 0.002:
             light *= 1 - 0.02 * ((np.floor(x / 0.6) * 7 + np.floor(y / 0.6) ** 2 * 3) % 5)

@@ -17,6 +17,7 @@ from mmptrack.simulation.devices import MAKES, Device
 from mmptrack.simulation.furniture import Piece
 from mmptrack.simulation.layout import cell_centres, in_the_way, outline, with_piece
 from mmptrack.simulation.lookalikes import LOOKALIKES
+from mmptrack.simulation.mess import untidy
 from mmptrack.simulation.people.bodies import Bodies
 from mmptrack.simulation.people.outfit import pick
 from mmptrack.simulation.people.scatter import scatter
@@ -115,6 +116,7 @@ def random_stage(rng: Generator, furniture: Catalogue | None = None, bodies: Bod
         height_m = rng.uniform(2.25, 2.7) if rng.random() < 0.3 else rng.uniform(2.7, 4.3)
         clutter = 0 if rng.random() < 0.15 else rng.uniform(0.1, 1)
         room = make_room(kind, rng, size_m, furniture, height_m=height_m, clutter=clutter, glossy=rng.random() < 0.2)
+        room = untidy(room, rng, furniture) if rng.random() < 0.7 else room
         cameras, in_view = _random_rig(room, make, count, rng)
         if cameras:
             return Stage(kind, room, cameras, in_view, rng.random() < 0.05, furniture, bodies)
