@@ -1,5 +1,6 @@
 """One frame's voxels to people."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,7 @@ from mmptrack.parallel import ordered_map
 
 LOWEST_SCORE = 0.2  # weaker detections are dropped; the tracker decides on the rest
 SPACING_M = 0.3  # every peak is this near to a crop's centre, or belongs to someone already found
+_COVERED_CELLS = 0.75 * SPACING_M / VOXEL_M
 _ROUNDS = 4
 _FIRST_SPACING_M = 0.6  # the first round looks at the heads alone, which explain most other peaks
 _CENTERED_M = 0.2  # a person who is farther from the crop's centre gets a second look
@@ -60,7 +62,7 @@ class Detector:
     def __init__(self, network: Network, still_places: NDArray[np.int64]) -> None:
         self._network = network
         self._still_places = still_places
-        self._quiet = np.empty((0, 4))  # cell x and y, the voxels near it, the time until which it is trusted
+        self._quiet = np.empty((0, 4), np.int64)  # cell x and y, the voxels near it, the ms until which it is trusted
 
     def detect(self, scene: Scene, time_s: float) -> Found:
         score, bodies, reach, spread = self.guess(scene, time_s)
@@ -72,98 +74,71 @@ class Detector:
         """The network's score, body in the world, reach and spread for each person."""
         grid = scene.room.grid
         everything = find_peaks(scene.changed, scene.changed_cells)
-        self._quiet = self._quiet[self._quiet[:, 3] > time_s]
-        peaks = _outside_quiet_places(everything, self._quiet)
-        cells = np.concatenate([peaks[thin(peaks, _FIRST_SPACING_M), :2], self._still_places])
         shape = np.empty((0, SLICES, DIRECTIONS), np.float32)
         kept = [np.empty(0, np.float32), np.empty((0, 4)), shape, shape]
-        for round_ in range(_ROUNDS):
+        # A place that held nobody a moment ago needs no new look, unless more has come into it.
+        quiet = self._quiet[self._quiet[:, 3] > 1000 * time_s]
+        quiet = quiet[_voxels_near(quiet, everything) <= 1.2 * quiet[:, 2] + 300]
+        peaks = everything[_unexplained(everything, quiet, kept[1], shape)]
+        still_places = self._still_places[~(self._still_places[:, None] == quiet[:, :2]).all(axis=2).any(axis=1)]
+        cells = np.concatenate([peaks[thin(peaks, _FIRST_SPACING_M), :2], still_places])
+        for _ in range(_ROUNDS):
             if not len(cells):
                 break
             guesses = self._network(cut_crops(scene, cells))
             bodies = guesses.body.astype(np.float64)
             bodies[:, :2] += cells * VOXEL_M + grid.origin_m
-            accepted, again = _sort_out(guesses, bodies, kept[1], round_ == _ROUNDS - 1)
+            accepted, again = _sort_out(guesses, bodies, kept[1])
             parts = guesses.score, bodies, guesses.reach, guesses.spread
             kept = [np.concatenate([old, new[accepted]]) for old, new in zip(kept, parts, strict=True)]
-            empty = cells[guesses.score < _QUIET_SCORE]
-            self._quiet = np.concatenate([self._quiet, _quiet_places(empty, everything, time_s + _QUIET_S)])
-            peaks = _unexplained(peaks, cells, kept[1] - (*grid.origin_m, 0, 0), kept[2])
+            if len(empty := cells[guesses.score < _QUIET_SCORE]):
+                until_ms = np.full(len(empty), round(1000 * (time_s + _QUIET_S)))
+                quiet = np.concatenate([quiet, np.column_stack([empty, _voxels_near(empty, everything), until_ms])])
+            peaks = peaks[_unexplained(peaks, cells, kept[1] - (*grid.origin_m, 0, 0), kept[2])]
             second_looks = grid.cells(bodies[again, :2] + VOXEL_M / 2)
             cells = np.concatenate([second_looks, peaks[:, :2]])
-            cells = cells[np.union1d(np.arange(len(second_looks)), thin(cells, SPACING_M))]
+            further = thin(cells, SPACING_M)
+            cells = np.concatenate([second_looks, cells[further[further >= len(again)]]])
+        self._quiet = quiet
         return kept[0], kept[1], kept[2], kept[3]
 
 
-@kernel
-def _sort_out(
-    guesses: Guesses, bodies: NDArray[np.float64], known: NDArray[np.float64], last: bool
-) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _sort_out(guesses: Guesses, bodies: NDArray[np.float64], known: NDArray[np.float64]) -> tuple[list[int], list[int]]:
     """Which guesses are new people, and which are worth a crop centred on them. The best centred come first."""
     offsets = np.hypot(guesses.body[:, 0], guesses.body[:, 1])
-    taken = [(known[n, 0], known[n, 1]) for n in range(len(known))]
-    accepted, again = np.zeros(len(bodies), np.bool_), np.zeros(len(bodies), np.bool_)
-    for n in np.argsort(offsets - guesses.score * 0.2, kind="mergesort"):
-        centered = offsets[n] < _CENTERED_M
-        if guesses.score[n] < LOWEST_SCORE or (last and not centered):
-            continue
-        for x, y in taken:
-            if np.hypot(bodies[n, 0] - x, bodies[n, 1] - y) < _SAME_PERSON_M:
-                break
-        else:
-            accepted[n], again[n] = centered, not centered
-            taken.append((bodies[n, 0], bodies[n, 1]))
-    return np.flatnonzero(accepted), np.flatnonzero(again)
-
-
-@kernel
-def _within(a: NDArray[np.int64], b: NDArray[np.int64], radius_m: float) -> bool:
-    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 < (radius_m / VOXEL_M) ** 2
+    taken, places = known[:, :2].tolist(), bodies[:, :2].tolist()
+    accepted: list[int] = []
+    again: list[int] = []
+    for n in np.argsort(offsets - guesses.score * 0.2, kind="stable").tolist():
+        if guesses.score[n] >= LOWEST_SCORE and all(math.dist(places[n], other) >= _SAME_PERSON_M for other in taken):
+            (accepted if offsets[n] < _CENTERED_M else again).append(n)
+            taken.append(places[n])
+    return accepted, again
 
 
 @kernel
 def _unexplained(
     peaks: Peaks, seen: NDArray[np.int64], bodies: NDArray[np.float64], reach: NDArray[np.float32]
-) -> Peaks:
-    """The peaks that are neither near a crop's centre nor part of a body. Bodies are given from the grid's origin."""
-    keep = np.ones(len(peaks), np.bool_)
+) -> NDArray[np.bool_]:
+    """Which peaks are neither near a crop's centre nor part of a body. Bodies are given from the grid's origin."""
+    keep = np.empty(len(peaks), np.bool_)
     for n in range(len(peaks)):
         x, y, z = (peaks[n, 0] + 0.5) * VOXEL_M, (peaks[n, 1] + 0.5) * VOXEL_M, peaks[n, 2] * VOXEL_M
+        keep[n] = True
         for p in range(len(bodies)):
             dx, dy = x - bodies[p, 0], y - bodies[p, 1]
-            if dx * dx + dy * dy < 2 and outside_m(reach[p], bodies[p, 2], bodies[p, 3], dx, dy, z) < _EXPLAINED_M:
-                keep[n] = False
+            if keep[n] and dx * dx + dy * dy < 2:
+                keep[n] = outside_m(reach[p], bodies[p, 2], bodies[p, 3], dx, dy, z) >= _EXPLAINED_M
         for c in range(len(seen)):
-            if _within(peaks[n], seen[c], SPACING_M * 0.75):
-                keep[n] = False
-    return peaks[keep]
+            keep[n] &= (peaks[n, 0] - seen[c, 0]) ** 2 + (peaks[n, 1] - seen[c, 1]) ** 2 >= _COVERED_CELLS**2
+    return keep
 
 
 @kernel
-def _voxels_near(place: NDArray[np.int64], peaks: Peaks) -> int:
-    total = 0
-    for n in range(len(peaks)):
-        if _within(peaks[n], place, SPACING_M):
-            total += peaks[n, 3]
-    return total
-
-
-@kernel
-def _quiet_places(cells: NDArray[np.int64], peaks: Peaks, until_s: float) -> NDArray[np.float64]:
-    places = np.empty((len(cells), 4))
+def _voxels_near(cells: NDArray[np.int64], peaks: Peaks) -> NDArray[np.int64]:
+    totals = np.zeros(len(cells), np.int64)
     for c in range(len(cells)):
-        places[c] = cells[c, 0], cells[c, 1], _voxels_near(cells[c], peaks), until_s
-    return places
-
-
-@kernel
-def _outside_quiet_places(peaks: Peaks, quiet: NDArray[np.float64]) -> Peaks:
-    """A place that held nobody a moment ago needs no new look, unless more has come into it."""
-    keep = np.ones(len(peaks), np.bool_)
-    for q in range(len(quiet)):
-        place = quiet[q, :2].astype(np.int64)
-        if _voxels_near(place, peaks) <= 1.2 * quiet[q, 2] + 300:
-            for n in range(len(peaks)):
-                if _within(peaks[n], place, SPACING_M * 0.75):
-                    keep[n] = False
-    return peaks[keep]
+        for n in range(len(peaks)):
+            if (peaks[n, 0] - cells[c, 0]) ** 2 + (peaks[n, 1] - cells[c, 1]) ** 2 < (SPACING_M / VOXEL_M) ** 2:
+                totals[c] += peaks[n, 3]
+    return totals

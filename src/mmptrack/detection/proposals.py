@@ -15,44 +15,49 @@ Peaks = NDArray[np.int64]
 """(n, 4): the cell's x and y, its top in levels, and the number of voxels near it."""
 
 
-@kernel
 def find_peaks(columns: Columns, cells: NDArray[np.int16]) -> Peaks:
     """The highest cell of each block that holds enough to be part of a person, highest first."""
-    if len(cells) == 0:
-        return np.empty((0, 4), np.int64)
-    x0, y0 = cells[:, 0].min() // BLOCK - 1, cells[:, 1].min() // BLOCK - 1
-    blocks = np.zeros((cells[:, 0].max() // BLOCK - x0 + 2, cells[:, 1].max() // BLOCK - y0 + 2, 4), np.int16)
+    peaks = _block_peaks(columns, cells)
+    return peaks[np.argsort(-peaks[:, 2], kind="stable")]
+
+
+@kernel
+def _block_peaks(columns: Columns, cells: NDArray[np.int16]) -> Peaks:
+    blocks = np.zeros((columns.shape[0] // BLOCK, columns.shape[1] // BLOCK, 4), np.int16)
+    filled, used = np.empty((len(cells), 2), np.int64), 0
     for n in range(len(cells)):
         i, j = cells[n, 0], cells[n, 1]
         low, high = columns[i, j, 0], columns[i, j, 1] & HEAD_ROOM
-        a, b, top = i // BLOCK - x0, j // BLOCK - y0, top_of(low, high)
+        a, b, top = i // BLOCK, j // BLOCK, top_of(low, high)
+        if top and not blocks[a, b, 3]:
+            filled[used, 0], filled[used, 1] = a, b
+            used += 1
         blocks[a, b, 3] += count_of(low, high)
         if top > blocks[a, b, 2]:
             blocks[a, b, 0], blocks[a, b, 1], blocks[a, b, 2] = i, j, top
-    peaks, count = np.empty((len(cells), 4), np.int64), 0
-    for a in range(1, blocks.shape[0] - 1):
-        for b in range(1, blocks.shape[1] - 1):
-            if blocks[a, b, 2] < _LOWEST_TOP or blocks[a, b, 3] < 3:
-                continue
-            near = 0
-            for da in range(-1, 2):
-                near += blocks[a + da, b - 1, 3] + blocks[a + da, b, 3] + blocks[a + da, b + 1, 3]
-            if near >= _FEWEST_VOXELS:
-                for field in range(3):
-                    peaks[count, field] = blocks[a, b, field]
-                peaks[count, 3] = near
-                count += 1
-    return peaks[np.argsort(-peaks[:count, 2], kind="mergesort")]
+    peaks, count = np.empty((used, 4), np.int64), 0
+    for n in range(used):
+        a, b, near = filled[n, 0], filled[n, 1], 0
+        for da in range(-1, 2):
+            near += blocks[a + da, b - 1, 3] + blocks[a + da, b, 3] + blocks[a + da, b + 1, 3]
+        if blocks[a, b, 2] >= _LOWEST_TOP and blocks[a, b, 3] >= 3 and near >= _FEWEST_VOXELS:
+            for field in range(4):
+                peaks[count, field] = blocks[a, b, field] if field < 3 else near
+            count += 1
+    return peaks[:count]
 
 
-@kernel
 def thin(cells: NDArray[np.int64], radius_m: float) -> NDArray[np.int64]:
     """Indices of the cells with no earlier chosen one within the radius.
 
     On peaks these are the local maxima, with ties broken, and enough further places to cover flat tops and slopes.
     """
+    return _thin(np.ascontiguousarray(cells), (radius_m / VOXEL_M) ** 2)
+
+
+@kernel
+def _thin(cells: NDArray[np.int64], limit: float) -> NDArray[np.int64]:
     chosen, count = np.empty(len(cells), np.int64), 0
-    limit = (radius_m / VOXEL_M) ** 2
     for n in range(len(cells)):
         for c in chosen[:count]:
             if (cells[c, 0] - cells[n, 0]) ** 2 + (cells[c, 1] - cells[n, 1]) ** 2 < limit:
@@ -63,13 +68,17 @@ def thin(cells: NDArray[np.int64], radius_m: float) -> NDArray[np.int64]:
     return chosen[:count]
 
 
-@kernel
 def room_peaks(columns: Columns) -> Peaks:
     """Peaks of everything that stands above the floor."""
+    return find_peaks(columns, _standing_cells(columns))
+
+
+@kernel
+def _standing_cells(columns: Columns) -> NDArray[np.int16]:
     cells, count = np.empty((columns.shape[0] * columns.shape[1], 2), np.int16), 0
     for i in range(columns.shape[0]):
         for j in range(columns.shape[1]):
             if (columns[i, j, 0] >> np.uint64(_LOWEST_TOP)) | (columns[i, j, 1] & HEAD_ROOM):
-                cells[count] = i, j
+                cells[count, 0], cells[count, 1] = i, j
                 count += 1
-    return find_peaks(columns, cells[:count])
+    return cells[:count]

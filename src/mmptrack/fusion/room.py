@@ -55,17 +55,19 @@ def _farthest_surface(
     depth, tolerance = np.zeros((height, width), np.uint16), np.zeros((height, width), np.uint16)
     zero, one = np.float32(0), np.float32(1)
     for v in range(height):
-        farthest = np.zeros((rank, width), np.uint16)
+        farthest, sums = np.zeros((rank + 1, width), np.uint16), np.zeros((6, width), np.float32)
+        carried, guess, reach, seen = farthest[rank], sums[0], sums[1], sums[2]
+        holes, total, squares = sums[3], sums[4], sums[5]
         for n in range(count):
-            carried = samples[n, v].copy()
+            for u in range(width):
+                carried[u] = samples[n, v, u]
             for r in range(rank):
                 row = farthest[r]
                 for u in range(width):
                     row[u], carried[u] = max(row[u], carried[u]), min(row[u], carried[u])
-        guess = farthest[rank - 1].astype(np.float32)
-        reach = np.float32(0.05) / unit_m + np.float32(0.005) * unit_m * guess * guess
-        seen, holes = np.zeros(width, np.float32), np.zeros(width, np.float32)
-        total, squares = np.zeros(width, np.float32), np.zeros(width, np.float32)
+        for u in range(width):
+            guess[u] = farthest[rank - 1, u]
+            reach[u] = np.float32(0.05) / unit_m + np.float32(0.005) * unit_m * guess[u] * guess[u]
         for n in range(count):
             row = samples[n, v]
             for u in range(width):

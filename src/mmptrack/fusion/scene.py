@@ -41,7 +41,9 @@ class Scene:
         ):
             if depth is not None:
                 known = background.depth, background.near, background.far, witness
-                _fuse(depth, *known, view.lens.rays, matrix, self.changed, self.gone, self._touched, self._counts)
+                filled = self.changed, self.gone, self._touched, self._counts
+                flags = np.zeros(depth.shape[1] // 8 + 1, np.uint64)
+                _fuse(depth, *known, view.lens.rays, matrix, *filled, flags.view(np.uint8), flags)
 
 
 @kernel
@@ -72,11 +74,12 @@ def _fuse(
     gone: Columns,
     touched: NDArray[np.int16],
     counts: NDArray[np.int64],
+    differs: NDArray[np.uint8],
+    eights: NDArray[np.uint64],
 ) -> None:
+    """`differs` and `eights` are one zeroed row of flags: set with vector instructions, skipped eight at a time."""
     height, width = depth.shape
     nx, ny = changed.shape[:2]
-    differs = np.zeros((width + 7) // 8 * 8, np.uint8)
-    eights = differs.view(np.uint64)
     changed_cells, gone_cells, changes, losses = touched[0], touched[1], counts[0], counts[1]
     for v in range(height):
         row, low, high, watching = depth[v], near[v], far[v], witness[v]

@@ -137,22 +137,22 @@ def _undistort(u: float, v: float, x: float, y: float, p: NDArray[np.float64]) -
 
 @kernel
 def _unproject(pixels: NDArray[np.float64], p: NDArray[np.float64]) -> NDArray[np.float64]:
-    rays = np.ones((len(pixels), 3))
+    rays = np.empty((len(pixels), 3))
     for i in range(len(pixels)):
         rays[i, 0], rays[i, 1] = _undistort(pixels[i, 0], pixels[i, 1], math.nan, math.nan, p)
+        rays[i, 2] = 1
     return rays
 
 
 @kernel
 def _ray_table(width: int, height: int, p: NDArray[np.float64]) -> NDArray[np.float32]:
-    rays = np.ones((height, width, 3), np.float32)
-    above = np.full((3, width, 2), np.nan)
+    rays, above = np.empty((height, width, 3), np.float32), np.empty((3, width, 2))
     for v in range(height):
         last, before, third = above[(v + 2) % 3], above[(v + 1) % 3], above[v % 3]
         for u in range(width):
             # Extrapolating the three rows above usually leaves nothing for Newton to do.
-            x = 3 * (last[u, 0] - before[u, 0]) + third[u, 0]
+            x = 3 * (last[u, 0] - before[u, 0]) + third[u, 0] if v > 2 else math.nan
             y = 3 * (last[u, 1] - before[u, 1]) + third[u, 1]
             third[u, 0], third[u, 1] = _undistort(float(u), float(v), x, y, p)
-            rays[v, u, 0], rays[v, u, 1] = third[u, 0], third[u, 1]
+            rays[v, u, 0], rays[v, u, 1], rays[v, u, 2] = third[u, 0], third[u, 1], 1
     return rays

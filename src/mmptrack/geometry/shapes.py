@@ -59,10 +59,12 @@ def rings_of(shape: NDArray[np.int8], x_m: float, y_m: float, base_m: float, hei
             rings[s + 1, k, 0] = x_m + out * COS[k] - side * SIN[k]
             rings[s + 1, k, 1] = y_m + out * SIN[k] + side * COS[k]
             rings[s + 1, k, 2] = base_m + (s + 0.5) / SLICES * (height_m - base_m)
-    for end, source, scale, z in ((0, 1, 0.85, base_m + 0.01), (RINGS - 1, SLICES, 0.45, height_m - 0.005)):
-        for axis in range(2):
-            center = rings[source, :, axis].mean()
-            for k in range(DIRECTIONS):
-                rings[end, k, axis] = center + scale * (rings[source, k, axis] - center)
-        rings[end, :, 2] = z
+    for axis in range(2):
+        sole = crown = 0.0
+        for k in range(DIRECTIONS):
+            sole, crown = sole + rings[1, k, axis] / DIRECTIONS, crown + rings[SLICES, k, axis] / DIRECTIONS
+        for k in range(DIRECTIONS):
+            rings[0, k, axis] = sole + 0.85 * (rings[1, k, axis] - sole)
+            rings[-1, k, axis] = crown + 0.45 * (rings[SLICES, k, axis] - crown)
+            rings[0, k, 2], rings[-1, k, 2] = base_m + 0.01, height_m - 0.005
     return rings

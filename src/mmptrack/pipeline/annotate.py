@@ -125,8 +125,8 @@ def _report(job: Job, found: Stretch, automatic: Automatic) -> None:
     for name, (depth, color) in zip(job.streams, found.unread.tolist(), strict=True):
         if depth or color:
             log.warning("%s: skipped %d damaged depth and %d damaged colour pictures.", name, depth, color)
-    cameras = job.session.cameras.values()
-    for camera in cameras:
+    cameras = job.session.cameras
+    for camera in cameras.values():
         if (
             camera.depth is None
             and (share := blind_share(camera, cameras, job.calibration, automatic.room_m)) > _BLIND_SHARE

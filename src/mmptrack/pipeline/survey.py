@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.calibration.drift import check_camera, check_overlap
 from mmptrack.detection.detector import find_still_places
 from mmptrack.files import replacing
 from mmptrack.fusion.room import Background, Room, empty_depth, sample_depth
@@ -32,6 +33,7 @@ class Survey:
 
 def take_survey(job: Job, workers: int | None) -> Survey:
     room = _room(job, list(ordered_map(lambda name: _background(job, name), job.streams, workers)))
+    check_overlap(job.session.cameras, job.calibration, room_depths_m(job, room))
     return Survey(room, find_still_places(room, job.network, workers))
 
 
@@ -51,4 +53,5 @@ def _background(job: Job, name: str) -> Background:
     frames = job.span.start + np.flatnonzero(timeline.depth[name][job.span.start : job.span.stop] >= 0)
     frames = frames[np.linspace(0, len(frames) - 1, min(len(frames), job.settings.room_samples)).round().astype(int)]
     samples = sample_depth(stream, timeline.depth[name][frames].tolist())
+    check_camera(job.session.cameras[name], job.calibration, timeline.times_s[frames], samples)
     return empty_depth(samples, stream.unit_m)

@@ -41,7 +41,7 @@ def occluder_depth(
 def _points(
     depth_mm: NDArray[np.uint16], rays: NDArray[np.float32], m: Pose, stride: int, f: float
 ) -> NDArray[np.float32]:
-    points, count = np.empty((depth_mm[::stride, ::stride].size, 4), np.float32), 0
+    points, count = np.empty((depth_mm.size, 4), np.float32), 0
     for v in range(0, depth_mm.shape[0], stride):
         for u in range(0, depth_mm.shape[1], stride):
             d, x, y = depth_mm[v, u] / 1000, rays[v, u, 0], rays[v, u, 1]

@@ -11,7 +11,7 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.fusion.voxels import DepthView
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, move
-from mmptrack.geometry.shapes import FIGURE, outside_m, rings_of
+from mmptrack.geometry.shapes import DIRECTIONS, FIGURE, SLICES, outside_m, rings_of
 from mmptrack.jit import kernel
 from mmptrack.projection.cubes import cube_boxes
 from mmptrack.projection.occluders import occluder_depth, room_points
@@ -99,7 +99,8 @@ class Projector:
     ) -> NDArray[np.void]:
         lens, pose = view.lens, view.world_from_camera
         image = lens.parameters, lens.width - 1.0, lens.height - 1.0, float(view.cell_px)
-        figures = _project(bodies, shapes, bounds, invert(pose), pose, *image, view.rays, view.room_m, visibility)
+        figures = np.full((len(bodies), len(_FIGURES)), np.nan)
+        _project(bodies, shapes, bounds, invert(pose), pose, *image, view.rays, view.room_m, visibility, figures)
         seen = ~np.isnan(figures[:, 0])
         people, figures = people[seen], figures[seen]
         if self._settings.volume == "cube":
@@ -122,9 +123,10 @@ def _project(
     rays: NDArray[np.float32],
     room_m: NDArray[np.float32],
     visibility: bool,
-) -> NDArray[np.float64]:
-    figures = np.full((len(bodies), len(_FIGURES)), np.nan)
-    nearest = np.full(room_m.shape, np.inf, np.float32)
+    figures: NDArray[np.float64],
+) -> None:
+    nearest = np.empty(room_m.shape, np.float32)
+    nearest.fill(np.inf)
     for frame in range(len(bounds) - 1):
         drawn = []
         for n in range(bounds[frame], bounds[frame + 1]):
@@ -133,62 +135,72 @@ def _project(
             u0, v0, u1, v1 = box_within(vertices, right, bottom)
             if min(u1 - u0, v1 - v0) < _SMALLEST_PX:
                 continue
-            figures[n, :4] = u0, v0, u1, v1
+            figures[n, 0], figures[n, 1], figures[n, 2], figures[n, 3] = u0, v0, u1, v1
             if visibility:
-                x0, y0, x1, y1 = int(u0 / cell), int(v0 / cell), int(u1 / cell) + 1, int(v1 / cell) + 1
-                patch = np.full((y1 - y0, x1 - x0), np.inf, np.float32)
+                x0, y0 = int(u0 / cell), int(v0 / cell)
+                patch = np.empty((int(v1 / cell) + 1 - y0, int(u1 / cell) + 1 - x0), np.float32)
+                patch.fill(np.inf)
                 draw_depth(vertices, cell, x0, y0, patch)
-                for y in range(y0, y1):
-                    front, own = nearest[y, x0:x1], patch[y - y0]
+                for y in range(len(patch)):
+                    front, own = nearest[y0 + y, x0:], patch[y]
                     for x in range(len(own)):
                         front[x] = min(front[x], own[x])
                 drawn.append((n, x0, y0, patch))
         for n, x0, y0, patch in drawn:
-            window = slice(y0, y0 + patch.shape[0]), slice(x0, x0 + patch.shape[1])
-            seen = nearest[window], room_m[window], rays[window]
-            share, cells = _visible(patch, *seen, world_from_camera, bodies[n], shapes[n] * np.float32(0.01))
+            share, shown, whole = _visible(patch, x0, y0, nearest, room_m, rays, world_from_camera, bodies[n], shapes[n])
             figures[n, 4] = share if share >= _SLIVER else 0
             for edge in range(4 if share >= _SLIVER else 0):
                 # An edge that nothing hides is the exact one.
-                hidden = ((x0, y0)[edge % 2] + cells[0, edge] + edge // 2) * cell - 0.5
+                hidden = ((y0 if edge % 2 else x0) + shown[edge] + edge // 2) * cell - 0.5
                 hidden = min(max(hidden, figures[n, edge % 2]), figures[n, 2 + edge % 2])
-                figures[n, 5 + edge] = figures[n, edge] if cells[0, edge] == cells[1, edge] else hidden
+                figures[n, 5 + edge] = figures[n, edge] if shown[edge] == whole[edge] else hidden
         for _, x0, y0, patch in drawn:
-            nearest[y0 : y0 + patch.shape[0], x0 : x0 + patch.shape[1]] = np.inf
-    return figures
+            for y in range(len(patch)):
+                front = nearest[y0 + y, x0:]
+                for x in range(patch.shape[1]):
+                    front[x] = np.inf
 
 
 @kernel
 def _visible(
     patch: NDArray[np.float32],
+    x0: int,
+    y0: int,
     nearest: NDArray[np.float32],
     room_m: NDArray[np.float32],
     rays: NDArray[np.float32],
     world_from_camera: Pose,
     body: NDArray[np.float64],
-    reach: NDArray[np.float32],
-) -> tuple[float, NDArray[np.int64]]:
+    shape: NDArray[np.int8],
+) -> tuple[float, tuple[int, int, int, int], tuple[int, int, int, int]]:
     """The share of a body's cells that nothing hides; the first and last column and row of those, and of all."""
     height, width = patch.shape
-    extents = np.array([[width, height, -1, -1], [width, height, -1, -1]])
-    covered = shown = 0
+    reach = np.empty((SLICES, DIRECTIONS), np.float32)
+    for s in range(SLICES):
+        for k in range(DIRECTIONS):
+            reach[s, k] = shape[s, k] / 100
+    covered = unhidden = 0
+    shown = whole = (width, height, -1, -1)
     for y in range(height):
         first, last, first_shown, last_shown = width, -1, width, -1
+        own, front, rooms = patch[y], nearest[y0 + y, x0:], room_m[y0 + y, x0:]
         for x in range(width):
-            z, room = patch[y, x], room_m[y, x]
+            z, room = own[x], rooms[x]
             if z == np.inf:
                 continue
             covered, first, last = covered + 1, min(first, x), x
-            if nearest[y, x] < z or room < z - _BESIDE_M:
+            if front[x] < z or room < z - _BESIDE_M:
                 continue
             if room < z:
                 # Someone who never moves is part of the room, and must not hide behind themselves.
-                a, b, c = move(world_from_camera, room * rays[y, x, 0], room * rays[y, x, 1], room)
+                across, down = room * rays[y0 + y, x0 + x, 0], room * rays[y0 + y, x0 + x, 1]
+                a, b, c = move(world_from_camera, across, down, room)
                 if outside_m(reach, body[2], body[3], a - body[0], b - body[1], c) > 0.02 + 0.008 * z:
                     continue
-            shown, first_shown, last_shown = shown + 1, min(first_shown, x), x
+            unhidden, first_shown, last_shown = unhidden + 1, min(first_shown, x), x
         # A lone cell is a gap in the room's points rather than a glimpse of the body.
-        for box, (a, b) in enumerate(((first_shown, last_shown), (first, last))):
-            if b > a:
-                extents[box] = min(extents[box, 0], a), min(extents[box, 1], y), max(extents[box, 2], b), y
-    return (shown / covered if extents[0, 2] >= 0 else 0.0), extents
+        if last_shown > first_shown:
+            shown = min(shown[0], first_shown), min(shown[1], y), max(shown[2], last_shown), y
+        if last > first:
+            whole = min(whole[0], first), min(whole[1], y), max(whole[2], last), y
+    return (unhidden / covered if shown[2] >= 0 else 0.0), shown, whole

@@ -70,10 +70,16 @@ def box_within(vertices: NDArray[np.float64], right: float, bottom: float) -> tu
 def draw_depth(vertices: NDArray[np.float64], cell: float, x0: int, y0: int, patch: NDArray[np.float32]) -> None:
     """Fill a patch of cells, whose corner is cell (x0, y0), with the depth of the middle of the nearest band."""
     height, width = patch.shape
-    xs, ys = (vertices[:, 0] + 0.5) / cell - 0.5 - x0, (vertices[:, 1] + 0.5) / cell - 0.5 - y0
-    left, right = np.full(height, np.inf), np.full(height, -np.inf)
+    cells, spans = np.empty((2, len(vertices))), np.empty((2, height))
+    xs, ys, left, right = cells[0], cells[1], spans[0], spans[1]
+    for n in range(len(vertices)):
+        xs[n], ys[n] = (vertices[n, 0] + 0.5) / cell - 0.5 - x0, (vertices[n, 1] + 0.5) / cell - 0.5 - y0
+    for y in range(height):
+        left[y], right[y] = np.inf, -np.inf
     for ring in range(RINGS - 1):
-        top, bottom = height, -1
+        top, bottom, total = height, -1, 0.0
+        for n in range(ring * DIRECTIONS, (ring + 2) * DIRECTIONS):
+            total += vertices[n, 2]
         for side in range(3):
             for k in range(DIRECTIONS):
                 a, b = _edge(ring, side, k)
@@ -87,7 +93,7 @@ def draw_depth(vertices: NDArray[np.float64], cell: float, x0: int, y0: int, pat
                 for y in range(first, last + 1):
                     x = xs[a] + slope * (y - ys[a])
                     left[y], right[y] = min(left[y], x), max(right[y], x)
-        z = np.float32(max(_NEAREST_M, vertices[ring * DIRECTIONS : (ring + 2) * DIRECTIONS, 2].mean()))
+        z = np.float32(max(_NEAREST_M, total / (2 * DIRECTIONS)))
         for y in range(top, bottom + 1):
             if left[y] <= right[y]:
                 row = patch[y, max(0, math.ceil(left[y])) : max(0, min(width, math.floor(right[y]) + 1))]

@@ -16,7 +16,7 @@ from mmptrack.geometry.poses import Pose, invert, move
 from mmptrack.geometry.shapes import outside_m
 from mmptrack.jit import kernel
 
-_PIXELS_TRIED, _FEWEST_PIXELS = 1500, 8
+_PIXELS_TRIED, _FEWEST_PIXELS, _MOST_PIXELS = 1500, 6, 256
 _BLACK = 16.0  # added before the logarithm, since the colour of a very dark pixel is noise
 _CHANNEL_WEIGHTS = np.repeat([1.0, 3.0, 3.0], 3)  # light and shade change brightness far more than colour
 
@@ -40,7 +40,13 @@ def sample_looks(
         view.world_from_depth,
         invert(view.world_from_depth),
     )
-    return _sample(*seen, picture, scale, color_lens.parameters, color_from_depth, bodies, reach)
+    values = np.full((len(bodies), BANDS, 3, _MOST_PIXELS), np.inf, np.float32)
+    counts = np.zeros((len(bodies), BANDS), np.int64)
+    _sample(*seen, picture, scale, color_lens.parameters, color_from_depth, bodies, reach, values, counts)
+    values.sort()
+    looks = np.log(np.take_along_axis(values, counts[..., None, None] * np.arange(1, 4) // 4, axis=3))
+    looks[counts < _FEWEST_PIXELS] = np.nan
+    return looks.reshape(-1, BANDS, LOOK_VALUES)
 
 
 @kernel
@@ -59,7 +65,8 @@ def _window(body: NDArray[np.float64], p: NDArray[np.float64], m: Pose, width: i
     u0, v0, u1, v1, behind = math.inf, math.inf, -math.inf, -math.inf, 0
     for corner in range(8):
         x, y = body[0] + (0.35 if corner & 1 else -0.35), body[1] + (0.35 if corner & 2 else -0.35)
-        u, v = pixel_of(*move(m, x, y, body[3 if corner & 4 else 2]), p)
+        x, y, z = move(m, x, y, body[3 if corner & 4 else 2])
+        u, v = pixel_of(x, y, z, p)
         if math.isnan(u):
             behind += 1
         else:
@@ -83,36 +90,32 @@ def _sample(
     to_color: Pose,
     bodies: NDArray[np.float64],
     reach: NDArray[np.float32],
-) -> NDArray[np.float32]:
-    looks = np.full((len(bodies), BANDS, LOOK_VALUES), np.nan, np.float32)
-    values = np.empty((BANDS, 3, _PIXELS_TRIED), np.float32)
+    values: NDArray[np.float32],
+    counts: NDArray[np.int64],
+) -> None:
     for p in range(len(bodies)):
         u0, v0, u1, v1 = _window(bodies[p], depth_lens, from_world, depth.shape[1], depth.shape[0])
         step = max(1, round(math.sqrt(max(0, u1 - u0) * max(0, v1 - v0) / _PIXELS_TRIED)))
-        counts = np.zeros(BANDS, np.int64)
         for v in range(v0, v1, step):
             for u in range(u0, u1, step):
                 d = depth[v, u] * unit_m
-                point = d * rays[v, u, 0], d * rays[v, u, 1], d
-                x, y, z = move(to_world, *point)
+                across, down = d * rays[v, u, 0], d * rays[v, u, 1]
+                x, y, z = move(to_world, across, down, d)
                 if d == 0 or not abs(x - bodies[p, 0]) + abs(y - bodies[p, 1]) < 0.8:
                     continue
                 band = _band(z, bodies[p, 2], bodies[p, 3])
-                if band < 0 or counts[band] == _PIXELS_TRIED or _owner(x, y, z, bodies, reach) != p:
+                if band < 0 or counts[p, band] == _MOST_PIXELS or _owner(x, y, z, bodies, reach) != p:
                     continue
-                cu, cv = pixel_of(*move(to_color, *point), color_lens)
+                x, y, z = move(to_color, across, down, d)
+                cu, cv = pixel_of(x, y, z, color_lens)
                 cu, cv = (cu + 0.5) * scale, (cv + 0.5) * scale
                 if 0 <= cu < picture.shape[1] and 0 <= cv < picture.shape[0]:
                     pixel = picture[int(cv), int(cu)]
                     blue, green, red = pixel[0] + _BLACK, pixel[1] + _BLACK, pixel[2] + _BLACK
-                    values[band, :, counts[band]] = (blue + 2 * green + red) / 4, red / green, blue / green
-                    counts[band] += 1
-        for band in np.flatnonzero(counts >= _FEWEST_PIXELS):
-            for channel in range(3):
-                ordered = np.sort(values[band, channel, : counts[band]])
-                for quartile in range(3):
-                    looks[p, band, 3 * channel + quartile] = math.log(ordered[(quartile + 1) * counts[band] // 4])
-    return looks
+                    n = counts[p, band]
+                    values[p, band, 0, n] = (blue + 2 * green + red) / 4
+                    values[p, band, 1, n], values[p, band, 2, n] = red / green, blue / green
+                    counts[p, band] += 1
 
 
 @kernel
@@ -120,7 +123,8 @@ def _owner(x: float, y: float, z: float, bodies: NDArray[np.float64], reach: NDA
     owner, least = -1, 0.02
     for p in range(len(bodies)):
         dx, dy = x - bodies[p, 0], y - bodies[p, 1]
-        if abs(dx) + abs(dy) < 1 and (excess := outside_m(reach[p], bodies[p, 2], bodies[p, 3], dx, dy, z)) < least:
+        excess = outside_m(reach[p], bodies[p, 2], bodies[p, 3], dx, dy, z) if abs(dx) + abs(dy) < 1 else 1.0
+        if excess < least:
             owner, least = p, excess
     return owner
 

@@ -17,6 +17,7 @@ from mmptrack.tracking.motion import is_reachable, margins, step_gain
 from mmptrack.tracking.traits import Samples
 
 _LONGEST_GAP_S = 2.5
+_HOPELESS = -12.0  # log-odds from motion that no likeness makes up for
 _VELOCITY_S = 0.35
 _CONFIDENCES = (0.999, 0.99, 0.97, 0.9)
 
@@ -28,10 +29,7 @@ def chain(
     decisions = [np.empty(0, DECISION)]
     for needed in (*_CONFIDENCES, 0, 0):
         first, last = groups.first, groups.last
-        leaving, arriving = _end_velocities(detections, groups, fps)
-        ends, starts, gains = _moves(
-            detections[last], leaving, detections[first], arriving, fps, settings.max_speed_m_s
-        )
+        ends, starts, gains = _moves(detections, groups, fps, settings.max_speed_m_s)
         if not len(gains):
             break
         gains += samples.pool(groups.of, len(groups)).compare(ends, starts).sum(axis=1)
@@ -60,34 +58,40 @@ def _end_velocities(detections: NDArray[np.void], groups: Groups, fps: float) ->
     return velocities
 
 
-@kernel
 def _moves(
-    ends: NDArray[np.void],
-    leaving: NDArray[np.float64],
-    starts: NDArray[np.void],
-    arriving: NDArray[np.float64],
-    fps: float,
-    max_speed_m_s: float,
+    detections: NDArray[np.void], groups: Groups, fps: float, max_speed_m_s: float
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
     """Every end and start that motion allows to be linked, and the log-odds."""
-    start_frames = np.array([start["frame"] for start in starts])
-    rows, columns, gains = [0][:0], [0][:0], [0.0][:0]
-    for i in range(len(ends)):
-        a = ends[i]
-        for j in range(np.searchsorted(start_frames, a["frame"] + 1), len(starts)):
-            b = starts[j]
-            seconds = (b["frame"] - a["frame"]) / fps
-            missed_s = seconds - 1 / fps
-            if missed_s > _LONGEST_GAP_S:
-                break
-            dx, dy, dh = b["x_m"] - a["x_m"], b["y_m"] - a["y_m"], b["height_m"] - a["height_m"]
-            if is_reachable(math.hypot(dx, dy), seconds, max_speed_m_s):
-                forward = step_gain(dx, dy, dh, seconds, leaving[i, 0], leaving[i, 1], missed_s)
-                backward = step_gain(dx, dy, dh, seconds, arriving[j, 0], arriving[j, 1], missed_s)
-                rows.append(i)
-                columns.append(j)
-                gains.append((forward + backward) / 2)
-    return np.array(rows), np.array(columns), np.array(gains)
+    ends, starts = detections[groups.last], detections[groups.first]
+    soonest = np.searchsorted(starts["frame"], ends["frame"] + 1)
+    counts = np.searchsorted(starts["frame"], ends["frame"] + 2 + int(_LONGEST_GAP_S * fps)) - soonest
+    rows = np.repeat(np.arange(len(ends)), counts)
+    columns = np.arange(len(rows)) + np.repeat(soonest + counts - np.cumsum(counts), counts)
+    gains = _gains(ends, starts, *_end_velocities(detections, groups, fps), rows, columns, fps, max_speed_m_s)
+    return rows[gains > _HOPELESS], columns[gains > _HOPELESS], gains[gains > _HOPELESS]
+
+
+@kernel
+def _gains(
+    ends: NDArray[np.void],
+    starts: NDArray[np.void],
+    leaving: NDArray[np.float64],
+    arriving: NDArray[np.float64],
+    rows: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    fps: float,
+    max_speed_m_s: float,
+) -> NDArray[np.float64]:
+    gains = np.empty(len(rows))
+    for link in range(len(rows)):
+        i, j = rows[link], columns[link]
+        a, b = ends[i], starts[j]
+        dx, dy, dh = b["x_m"] - a["x_m"], b["y_m"] - a["y_m"], b["height_m"] - a["height_m"]
+        seconds = (b["frame"] - a["frame"]) / fps
+        forward = step_gain(dx, dy, dh, seconds, leaving[i, 0], leaving[i, 1], seconds - 1 / fps)
+        backward = step_gain(dx, dy, dh, seconds, arriving[j, 0], arriving[j, 1], seconds - 1 / fps)
+        gains[link] = (forward + backward) / 2 if is_reachable(math.hypot(dx, dy), seconds, max_speed_m_s) else -np.inf
+    return gains
 
 
 def _best_matching(

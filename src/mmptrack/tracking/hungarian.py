@@ -1,5 +1,6 @@
 """The paper's tracker: frame by frame, Hungarian matching on floor distance and colour histograms."""
 
+import itertools
 import math
 
 import numpy as np
@@ -23,108 +24,111 @@ def follow(
     colors: NDArray[np.float32],
     fps: float,
     settings: TrackingSettings,
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float32]]:
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
     """For each detection its tracklet, its piece and its speed. A piece is a part of a tracklet with no doubtful link.
 
     Tracklets and pieces are named after their first detection.
     """
     count = len(detections)
     tracklets, pieces = np.arange(count), np.arange(count)
-    velocities = np.full((count, 2), np.nan, np.float32)
-    seen = np.searchsorted(sightings["detection"], np.arange(count + 1)), sightings["camera"].astype(np.int64), colors
+    velocities = np.full((count, 2), np.nan)
+    seen = np.searchsorted(sightings["detection"], np.arange(count + 1)), sightings["camera"].astype(np.int64)
     # For each live tracklet: its last detection, then its last sighting in each camera.
     live = np.empty((0, 2 + int(sightings["camera"].max(initial=0))), np.int64)
     lifetime = max(1, round(settings.lifetime_s * fps))
-    bounds = np.flatnonzero(np.diff(detections["frame"], prepend=-1, append=-1)).tolist()
-    for first, end in zip(bounds, bounds[1:], strict=False):  # noqa: RUF007
-        live, gains = _gains(detections, velocities, *seen, live, first, end, lifetime, fps, settings.max_speed_m_s)
+    frames = np.ascontiguousarray(detections["frame"])
+    for first, end in itertools.pairwise(np.flatnonzero(np.diff(frames, prepend=-1, append=-1)).tolist()):
+        live = live[frames[live[:, 0]] >= frames[first] - lifetime]
+        gains = _gains(detections, velocities, *seen, colors, live, first, end, fps, settings.max_speed_m_s)
+        partners = np.full(len(live), -1)
         rows, columns = linear_sum_assignment(gains, maximize=True)
-        _link(detections, velocities, tracklets, pieces, live, first, gains, rows, columns, fps)
-        live = _advance(*seen[:2], live, first, gains, rows, columns)
+        partners[rows] = np.where(gains[rows, columns] > 0, columns, -1)
+        rows, columns = np.divmod(np.flatnonzero(gains), end - first)
+        chosen = partners[rows] == columns
+        sure = margins(rows, columns, gains[rows, columns], chosen)[0][chosen] > _SURE_MARGIN
+        _link(detections, velocities, tracklets, pieces, live, partners, sure, first, end, fps)
+        live = _advance(*seen, live, partners, first, end)
     return tracklets, pieces, np.hypot(*velocities.T)
 
 
 @kernel
 def _gains(
     detections: NDArray[np.void],
-    velocities: NDArray[np.float32],
+    velocities: NDArray[np.float64],
     sighting_starts: NDArray[np.int64],
     cameras: NDArray[np.int64],
     colors: NDArray[np.float32],
     live: NDArray[np.int64],
     first: int,
     end: int,
-    lifetime: int,
     fps: float,
     max_speed_m_s: float,
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """The tracklets that are still alive, and the log-odds of each link to this frame; 0 for none."""
-    frame = detections[first]["frame"]
-    live = live[np.array([frame - detections[last]["frame"] <= lifetime for last in live[:, 0]], np.bool_)]
+) -> NDArray[np.float64]:
+    """The log-odds of a link from each live tracklet to each detection of this frame; 0 for none."""
     gains = np.zeros((len(live), end - first))
     for row in range(len(live)):
-        a, (vx, vy) = detections[live[row, 0]], velocities[live[row, 0]]
-        seconds = (frame - a["frame"]) / fps
+        old = live[row, 0]
         for new in range(first, end):
-            b = detections[new]
-            dx, dy = b["x_m"] - a["x_m"], b["y_m"] - a["y_m"]
+            a, b = detections[old], detections[new]
+            dx, dy, dh = b["x_m"] - a["x_m"], b["y_m"] - a["y_m"], b["height_m"] - a["height_m"]
+            seconds = (b["frame"] - a["frame"]) / fps
             if not is_reachable(math.hypot(dx, dy), seconds, max_speed_m_s):
                 continue
-            gain = step_gain(dx, dy, b["height_m"] - a["height_m"], seconds, vx, vy, seconds - 1 / fps)
+            gain = step_gain(dx, dy, dh, seconds, velocities[old, 0], velocities[old, 1], seconds - 1 / fps)
             total, compared = 0.0, 0
             for sighting in range(sighting_starts[new], sighting_starts[new + 1]):
                 # Cameras disagree on colour, so each is compared with itself.
-                if (before := live[row, 1 + cameras[sighting]]) >= 0:
-                    distance = histogram_distance(colors[before], colors[sighting])
-                    if not math.isnan(distance):
-                        total, compared = total + distance, compared + 1
+                before = live[row, 1 + cameras[sighting]]
+                distance = histogram_distance(colors[before], colors[sighting]) if before >= 0 else math.nan
+                if not math.isnan(distance):
+                    total, compared = total + distance, compared + 1
             if compared:
                 gain += max(-3.0, 8 * (0.3 - total / compared))
             gains[row, new - first] = max(0.0, gain + math.log(a["score"] * b["score"]))
-    return live, gains
+    return gains
 
 
 @kernel
 def _link(
     detections: NDArray[np.void],
-    velocities: NDArray[np.float32],
+    velocities: NDArray[np.float64],
     tracklets: NDArray[np.int64],
     pieces: NDArray[np.int64],
     live: NDArray[np.int64],
+    partners: NDArray[np.int64],
+    sure: NDArray[np.bool_],
     first: int,
-    gains: NDArray[np.float64],
-    matched_rows: NDArray[np.int64],
-    matched_columns: NDArray[np.int64],
+    end: int,
     fps: float,
 ) -> None:
-    partner = np.full(len(live), -1)
-    partner[matched_rows] = matched_columns
-    rows, columns = np.nonzero(gains)
-    chosen = partner[rows] == columns
-    margin, _ = margins(rows, columns, gains.ravel()[rows * gains.shape[1] + columns], chosen)
-
+    """`sure` has one entry for each row that has a partner."""
     # Where someone has just vanished or appeared, the neighbours' detections may have changed owner.
-    lost, born = np.ones(len(live), np.bool_), np.ones(gains.shape[1], np.bool_)
-    lost[rows[chosen]] = born[columns[chosen]] = False
-    frame = detections[first]["frame"]
-    events = [last for last in live[lost, 0] if detections[last]["frame"] == frame - 1]
-    events.extend([first + column for column in np.flatnonzero(born)])
-    events.extend([last for last in live[~lost, 0] if detections[last]["frame"] < frame - 1])
+    events, count = np.empty(len(live) + end - first, np.int64), 0
+    for new in range(first, end):
+        events[new - first] = new
+    for row in range(len(live)):
+        just_seen = detections[live[row, 0]]["frame"] == detections[first]["frame"] - 1
+        events[end - first + row] = live[row, 0] if just_seen and partners[row] < 0 else -1
+        if just_seen and partners[row] >= 0:
+            events[partners[row]] = -1
 
-    for link in np.flatnonzero(chosen):
-        old, new = live[rows[link], 0], first + columns[link]
+    for row in range(len(live)):
+        if partners[row] < 0:
+            continue
+        old, new = live[row, 0], first + partners[row]
         a, b = detections[old], detections[new]
-        frames = b["frame"] - a["frame"]
-        sure = margin[link] > _SURE_MARGIN and (frames - 1) / fps < _SURE_GAP_S
+        seconds = (b["frame"] - a["frame"]) / fps
+        unbroken = sure[count] and seconds - 1 / fps < _SURE_GAP_S
+        count += 1
         for event in events:
             other = detections[event]
-            if event != old and math.hypot(other["x_m"] - b["x_m"], other["y_m"] - b["y_m"]) < _CROWDED_M:
-                sure = False
-        tracklets[new], pieces[new] = tracklets[old], pieces[old] if sure else new
-        weight = 1 - math.exp(-frames / fps / _VELOCITY_S)
+            if event >= 0 and event != new:
+                unbroken &= math.hypot(other["x_m"] - b["x_m"], other["y_m"] - b["y_m"]) > _CROWDED_M
+        tracklets[new], pieces[new] = tracklets[old], pieces[old] if unbroken else new
+        weight = 1 - math.exp(-seconds / _VELOCITY_S)
         for axis, moved in enumerate((b["x_m"] - a["x_m"], b["y_m"] - a["y_m"])):
             before = 0.0 if math.isnan(velocities[old, axis]) else velocities[old, axis]
-            velocities[new, axis] = before + weight * (moved * fps / frames - before)
+            velocities[new, axis] = before + weight * (moved / seconds - before)
 
 
 @kernel
@@ -132,19 +136,19 @@ def _advance(
     sighting_starts: NDArray[np.int64],
     cameras: NDArray[np.int64],
     live: NDArray[np.int64],
+    partners: NDArray[np.int64],
     first: int,
-    gains: NDArray[np.float64],
-    rows: NDArray[np.int64],
-    columns: NDArray[np.int64],
+    end: int,
 ) -> NDArray[np.int64]:
-    """Matched tracklets move on, and each unmatched detection starts a candidate."""
-    row_of = len(live) + np.arange(gains.shape[1])
-    for row, column in zip(rows, columns):  # noqa: B905
-        if gains[row, column] > 0:
-            row_of[column] = row
-    live = np.concatenate((live, np.full((gains.shape[1], live.shape[1]), -1)))
-    for column, row in enumerate(row_of):
-        live[row, 0] = first + column
-        for sighting in range(sighting_starts[first + column], sighting_starts[first + column + 1]):
-            live[row, 1 + cameras[sighting]] = sighting
-    return live[live[:, 0] >= 0]
+    """Each detection continues its tracklet or starts a candidate. Unmatched tracklets wait."""
+    after, count = np.empty((end - first + len(live), live.shape[1]), np.int64), end - first
+    after.fill(-1)
+    for row in range(len(live)):
+        for field in range(live.shape[1]):
+            after[count if partners[row] < 0 else partners[row], field] = live[row, field]
+        count += partners[row] < 0
+    for new in range(first, end):
+        after[new - first, 0] = new
+        for sighting in range(sighting_starts[new], sighting_starts[new + 1]):
+            after[new - first, 1 + cameras[sighting]] = sighting
+    return after[:count]

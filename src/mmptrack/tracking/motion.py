@@ -45,22 +45,25 @@ def margins(
 
     Links are sorted by row, then column. The alternatives are to drop a link, move it, or swap two.
     """
-    margin, rival = gains.copy(), np.full(len(gains), -1)
-    if not len(gains):
-        return margin, rival
-    width = columns.max() + 1
-    keys = rows * width + columns
-    of_row, of_column = np.full(rows.max() + 1, -1), np.full(width, -1)
-    for link in np.flatnonzero(chosen):
-        of_row[rows[link]] = of_column[columns[link]] = link
-    for other in np.flatnonzero(~chosen):
-        a, b = of_row[rows[other]], of_column[columns[other]]
+    size = 1
+    for link in range(len(gains)):
+        size = max(size, rows[link] + 1, columns[link] + 1)
+    margin, rival, of = np.empty(len(gains)), np.empty(len(gains), np.int64), np.empty((2, size), np.int64)
+    of.fill(-1)
+    for link in range(len(gains)):
+        margin[link], rival[link] = gains[link], -1
+        if chosen[link]:
+            of[0, rows[link]] = of[1, columns[link]] = link
+    for other in range(len(gains)):
+        a, b = of[0, rows[other]], of[1, columns[other]]
+        if chosen[other]:
+            continue
         loss = (gains[a] if a >= 0 else 0) + (gains[b] if b >= 0 else 0) - gains[other]
         if a >= 0 and b >= 0:
-            key = rows[b] * width + columns[a]
-            crossed = np.searchsorted(keys, key)
-            if crossed < len(keys) and keys[crossed] == key:
-                loss -= gains[crossed]
+            crossed, step = b, 1 if columns[a] > columns[b] else -1
+            while 0 <= crossed < len(gains) and rows[crossed] == rows[b]:
+                loss -= gains[crossed] if columns[crossed] == columns[a] else 0
+                crossed += step
         if b >= 0 and loss < margin[b]:
             margin[b], rival[b] = loss, rows[other]
         if a >= 0 and loss < margin[a]:

@@ -67,7 +67,7 @@ def track(
     rows["shape"] = original[rows["shape"]]
 
     ids, frames = np.append(people.of + 1, 0), np.append(detections["frame"], -1)
-    looks = np.rec.fromarrays((frames[sighted], ids[sighted], colors), dtype=LOOK, shape=len(sighted))
+    looks = np.rec.fromarrays((frames[sighted], ids[sighted], colors), dtype=LOOK, shape=sighted.shape)
     at, previous = decisions["detection"], decisions["previous"]
     rivals = np.where(ids[decisions["rival"]] == ids[at], 0, ids[decisions["rival"]])
     joins = np.rec.fromarrays((ids[at], frames[at], frames[previous], decisions["confidence"], rivals), dtype=JOIN)

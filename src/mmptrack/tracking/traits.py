@@ -44,7 +44,7 @@ class Samples:
     def __init__(
         self,
         detections: NDArray[np.void],
-        speeds_m_s: NDArray[np.float32],
+        speeds_m_s: NDArray[np.float64],
         sighted: NDArray[np.int32],
         colors: NDArray[np.float32],
         tracklets: NDArray[np.int64],

@@ -32,8 +32,9 @@ class Pool:
         self.size = self.added = 0
 
     def _weights(self) -> Tensor:
-        # People are always worth drawing, for their bodies; most of the rest soon becomes trivial.
-        return 0.03 + 0.09 * self.fields[1][: self.size] + self.error[: self.size].clamp(max=0.4)
+        # People are always worth drawing, for their bodies. The rest soon becomes trivial, apart from hard negatives.
+        error = self.error[: self.size].clamp(max=0.5)
+        return torch.where(self.fields[1][: self.size] > 0, 0.1 + 0.2 * error, 0.025 + error)
 
     def add(self, examples: Examples) -> None:
         count, device = min(len(examples.crops), len(self.crops)), self.crops.device
@@ -71,17 +72,26 @@ def mirrored(batch: Batch, choice: int) -> Batch:
     return crops, person, body, reach
 
 
-def losses(outputs: Batch, batch: Batch, directions: Tensor) -> tuple[Tensor, Tensor]:
-    """The loss, and the error of each score."""
-    logit, body, reach, spread = outputs
-    _, person, true_body, true_reach = batch
-    scoring = nn.functional.binary_cross_entropy_with_logits(logit, person)
-    placing = ((body - true_body).abs().sum(1) * person).mean()
-    error = (reach - true_reach + ((body - true_body)[:, :2] @ directions)[:, None]).abs()
-    # The spread learns the error without changing how hard each reach is pulled.
-    shaping = (10 * error + 0.1 * (error.detach() / spread + spread.log())).mean((1, 2))
-    centered = person * torch.where(true_body[:, :2].norm(dim=1) < 0.25, 1.0, 0.25)
-    return 2 * scoring + 2.5 * placing + 1.5 * (shaping * centered).mean(), (logit.detach().sigmoid() - person).abs()
+class _Objective(nn.Module):
+    """From a batch to the loss and the error of each score."""
+
+    def __init__(self, net: BodyNet) -> None:
+        super().__init__()
+        self.net = net
+        self.register_buffer("directions", torch.tensor([COS.tolist(), SIN.tolist()]))
+        self.register_buffer("importance", torch.tensor([2.5, 2.5, 1.5, 6.0]))
+
+    def forward(self, crops: Tensor, person: Tensor, true_body: Tensor, true_reach: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.autocast(crops.device.type, torch.bfloat16, enabled=crops.is_cuda, cache_enabled=False):
+            logit, body, reach, spread = self.net(crops.contiguous(memory_format=torch.channels_last))
+        scoring = nn.functional.binary_cross_entropy_with_logits(logit, person)
+        placing = ((body - true_body).abs() * self.importance).sum(1)
+        error = (reach - true_reach + ((body - true_body)[:, :2] @ self.directions)[:, None]).abs()
+        # The spread learns the error without changing how hard each reach is pulled.
+        shaping = (20 * error + 0.15 * (error.detach() / spread + spread.log())).mean((1, 2))
+        centered = torch.where(true_body[:, :2].norm(dim=1) < 0.25, 1.0, 0.25)
+        loss = 2 * scoring + (person * (placing + centered * shaping)).mean()
+        return loss, (logit.detach().sigmoid() - person).abs()
 
 
 @dataclass(frozen=True)
@@ -96,20 +106,20 @@ def fit(net: BodyNet, pool: Pool, feed: Callable[[], None], seconds: float, rate
     device = pool.crops.device
     on_gpu = device.type == "cuda"
     torch.backends.cudnn.benchmark = True
-    batch_size = 1024 if on_gpu else 128
+    batch_size = 1536 if on_gpu else 128
     net = copy.deepcopy(net).to(device, memory_format=torch.channels_last).train()
     optimizer = torch.optim.AdamW(net.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
-    directions = torch.tensor([COS.tolist(), SIN.tolist()], device=device)
+    objective = _Objective(net).to(device)
+    if on_gpu:
+        # The network is so small that launching its kernels one by one would take most of the time.
+        objective = torch.cuda.make_graphed_callables(objective, pool.draw(batch_size)[1])
     start, steps, recent = time.monotonic(), 0, torch.zeros((), device=device)
     while (done := (time.monotonic() - start) / seconds) < 1 or not steps:
         feed()
         for group in optimizer.param_groups:
             group["lr"] = rate * min(1, (steps + 1) / 100) * (1 + math.cos(math.pi * min(done, 1))) / 2
         rows, batch = pool.draw(batch_size)
-        batch = mirrored(batch, steps % 8)
-        with torch.autocast(device.type, torch.bfloat16, enabled=on_gpu):
-            outputs = net(batch[0].contiguous(memory_format=torch.channels_last))
-        loss, pool.error[rows] = losses(outputs, batch, directions)
+        loss, pool.error[rows] = objective(*mirrored(batch, steps % 8))
         optimizer.zero_grad()
         loss.backward()
         nn.utils.clip_grad_norm_(net.parameters(), 2.0)

@@ -1,5 +1,6 @@
 """Examples from simulated rooms. The empty room is learnt as `annotate` learns it, mistakes included."""
 
+from collections.abc import Container
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -24,9 +25,12 @@ from mmptrack.simulation.people.bodies import Bodies
 from mmptrack.simulation.snapshots import Stage, random_stage
 from mmptrack.simulation.world import Moment, Person, Play
 from mmptrack.training.examples import Examples, People, cut_examples, join
+from mmptrack.training.roughen import Roughness, melted
 
 _CLEAR_PIXELS, _GLIMPSED_PIXELS = 300, 40
-_BUILT_IN_SHARE = 0.25
+_CLEAR_M2 = 0.025
+_STILL_PIXELS, _STILL_M2 = 800, 0.13  # without motion to go by, a fragment of a body is like a fragment of anything
+_BUILT_IN_SHARE, _ROUGH_SHARE = 0.25, 0.75
 _RANGE_M = DetectionSettings().range_m
 
 Shots = list[tuple[NDArray[np.uint16], NDArray[np.int32]]]
@@ -49,21 +53,32 @@ def simulated_examples(
     rng = np.random.default_rng(seed)
     catalogue, bank = _assets(furniture, bodies, held_out)
     stage = random_stage(rng, catalogue, None if rng.random() < _BUILT_IN_SHARE else bank)
-    empty = [stage.shoot(Moment(()), rng) for _ in range(3)]
+    rough = rng.random() < _ROUGH_SHARE
+    flaws = [Roughness((c.lens.height, c.lens.width), c.lens.fx, rng) if rough else None for c in stage.cameras]
+
+    def shoot(moment: Moment) -> Shots:
+        shots = zip(stage.shoot(moment, rng), flaws, strict=True)
+        return [(flaw.apply(depth, ids, rng) if flaw else depth, ids) for (depth, ids), flaw in shots]
+
+    empty = [shoot(Moment(())) for _ in range(5 if len(stage.cameras) < 3 else 3)]
     takes, parts = [_Take(stage, empty, rng) for _ in range(2)], []
-    for number in range(8):
+    for number in range(6):
         play = stage.cast(rng)
         moment = play(0)
-        shots = stage.shoot(moment, rng)
-        parts.append(takes[number % 2].cut(moment, shots, room_crops=6))
-        if number < 5:
+        shots = shoot(moment)
+        parts.append(takes[number % 2].cut(moment, shots, room_crops=25))
+        if number < 3:
             # A recording of one frame is its own room.
-            parts.append(_Take(stage, [shots], rng).cut(moment, shots, room_crops=45))
+            parts.append(
+                _Take(stage, [shots], rng).cut(
+                    moment, shots, room_crops=40, still={person.id for person in moment.people}
+                )
+            )
         else:
             # Some people are part of the room: they never move, or fidget, or the recording is too short to tell.
             still = {person.id for person in moment.people if rng.random() < 0.85}
-            samples = [stage.shoot(_lingering(play, still, rng), rng) for _ in range(rng.integers(1, 3))]
-            parts.append(_Take(stage, samples, rng).cut(moment, shots, room_crops=30))
+            samples = [shoot(_lingering(play, still, rng)) for _ in range(rng.integers(1, 3))]
+            parts.append(_Take(stage, samples, rng).cut(moment, shots, room_crops=30, still=still))
     return join(parts)
 
 
@@ -88,17 +103,26 @@ class _Take:
         for n in self._used:
             camera = stage.cameras[n]
             views.append(DepthView(camera.lens, turn @ camera.believed_world_from_depth))
-            backgrounds.append(empty_depth(np.stack([shots[n][0] for shots in samples]), 0.001, seen_share=0.5))
+            background = empty_depth(np.stack([shots[n][0] for shots in samples]), 0.001, seen_share=0.5)
+            if len(samples) > 1 and rng.random() < 0.5:
+                # A real recording gives many more samples, whose mean has lost the sensor's steps.
+                smooth = melted(background.depth.astype(np.float32), rng.uniform(20, 90), 2) * (background.depth > 0)
+                background = replace(background, depth=smooth.astype(np.uint16))
+            backgrounds.append(background)
             self._errors.append(views[-1].world_from_depth @ invert(camera.world_from_depth))
         self._scene = Scene(Room.build(views, backgrounds, _RANGE_M))
         peaks = room_peaks(self._scene.room.columns)
         self._peaks = peaks[thin(peaks, SPACING_M)]
 
-    def cut(self, moment: Moment, shots: Shots, room_crops: int) -> Examples:
+    def cut(self, moment: Moment, shots: Shots, room_crops: int, still: Container[int] = ()) -> Examples:
         shots = [shots[n] for n in self._used]
         self._scene.fuse([depth for depth, _ in shots])
         highest_id = max((person.id for person in moment.people), default=0)
-        pixels = np.array([np.bincount(ids[::2, ::2].ravel(), minlength=highest_id + 1) * 4 for _, ids in shots])
+        pixels, areas_m2 = np.zeros((2, len(shots), highest_id + 1))
+        for n, ((depth_mm, ids), view) in enumerate(zip(shots, self._scene.room.views, strict=True)):
+            owners, widths_m = ids[::2, ::2].ravel(), depth_mm[::2, ::2].ravel() / (500 * view.lens.fx)
+            pixels[n] = 4 * np.bincount(owners, minlength=highest_id + 1)
+            areas_m2[n] = np.bincount(owners, widths_m**2, highest_id + 1)
         seen = [person for person in moment.people if pixels[:, person.id].sum() >= _GLIMPSED_PIXELS]
         reach = np.empty((len(seen), SLICES, DIRECTIONS), np.float32)
         people = People(np.empty((len(seen), 4)), reach, np.empty(len(seen), bool))
@@ -106,7 +130,9 @@ class _Take:
             # The right answer is where the cameras that see the person put them, calibration error and all.
             believed_from_world = np.average(self._errors, axis=0, weights=pixels[:, person.id])
             people.body[n], people.reach[n] = body_of(person, believed_from_world)
-            people.clear[n] = pixels[:, person.id].sum() >= _CLEAR_PIXELS
+            shown, area_m2 = pixels[:, person.id].sum(), np.linalg.norm(areas_m2[:, person.id])
+            least = (_STILL_PIXELS, _STILL_M2) if person.id in still else (_CLEAR_PIXELS, _CLEAR_M2)
+            people.clear[n] = shown >= least[0] and area_m2 >= least[1]
         # Walls are most of a room and teach little, so peaks below their top are preferred.
         keys = self._rng.random(len(self._peaks)) * np.where(self._peaks[:, 2] > 100, 4, 1)
         cells = self._peaks[np.argsort(keys)[:room_crops], :2]

@@ -82,7 +82,9 @@ def train(
             rate = _RATE_FROM_WEIGHTS if start else _RATE_FROM_NOTHING
             fitted = fit(net, pool, feed, 60 * settings.minutes, rate, progress)
     save_onnx(fitted.net, out)
-    return Trained(out, torch.cuda.get_device_name() if on_gpu else "cpu", rooms, pool.added, fitted.crops_drawn, fitted.loss)
+    return Trained(
+        out, torch.cuda.get_device_name() if on_gpu else "cpu", rooms, pool.added, fitted.crops_drawn, fitted.loss
+    )
 
 
 def simulate_rooms(
