@@ -1,6 +1,7 @@
 """OpenCV's marker dictionaries, and reading markers in one picture."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -57,8 +58,30 @@ class Dictionary:
             parameters.adaptiveThreshWinSizeMin, parameters.adaptiveThreshWinSizeMax = 3 * zoom + 1, 13 * zoom + 1
             parameters.adaptiveThreshWinSizeStep = 5 * zoom
             parameters.polygonalApproxAccuracyRate = 0.05
-        corners, ids, _ = cv2.aruco.ArucoDetector(self._codes, parameters).detectMarkers(gray)
-        return [
-            Detection(int(marker_id), (quad.reshape(4, 2).astype(float) + 0.5) / zoom - 0.5)
-            for quad, marker_id in zip(corners, () if ids is None else ids.ravel(), strict=True)
-        ]
+        corners, ids, unread = cv2.aruco.ArucoDetector(self._codes, parameters).detectMarkers(gray)
+        found = list(zip(() if ids is None else ids.ravel(), corners, strict=True))
+        if zoom > 1:
+            found += filter(None, (self._read_blurred(gray, quad.reshape(4, 2)) for quad in unread))
+        return [Detection(int(key), (quad.reshape(4, 2).astype(float) + 0.5) / zoom - 0.5) for key, quad in found]
+
+    @cached_property
+    def _patterns(self) -> NDArray[np.float32]:
+        """Each code in each of its four turns, as a unit vector."""
+        codes = [~self.black_cells(marker_id)[1:-1, 1:-1] for marker_id in range(len(self))]
+        return _unit(np.array([np.rot90(code, turn).ravel() for code in codes for turn in range(4)], np.float32))
+
+    def _read_blurred(self, gray: NDArray[np.uint8], quad: NDArray[np.float32]) -> tuple[int, NDArray] | None:
+        """Where cells are a pixel high no threshold reads them, but one code may still resemble them far the most."""
+        side = 3 * self.cells
+        square = np.array([[0, 0], [side, 0], [side, side], [0, side]], np.float32) - np.float32(0.5)
+        flat = cv2.warpPerspective(gray, cv2.getPerspectiveTransform(quad, square), (side, side))
+        likeness = np.abs(self._patterns @ _unit(flat[4:-3:3, 4:-3:3].astype(np.float32).ravel()))
+        second, best = np.argsort(likeness)[-2:]
+        if likeness[best] < 0.7 or likeness[best] - likeness[second] < 0.12:
+            return None
+        return best // 4, np.roll(quad, best % 4, axis=0)
+
+
+def _unit(vectors: NDArray[np.float32]) -> NDArray[np.float32]:
+    centered = vectors - vectors.mean(axis=-1, keepdims=True)
+    return centered / (np.linalg.norm(centered, axis=-1, keepdims=True) + 1e-6)

@@ -1,6 +1,6 @@
 """The paper's solve: g2o minimises the reprojection error of the markers' corners."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import replace
 
 import g2opy as g2o
@@ -64,15 +64,19 @@ def optimise(rig: Rig, robust_px: float | None, iterations: int = 60) -> Rig:
     )
 
 
-def solve_markers(start: Rig, poses: Mapping[Sighting, Poses]) -> Rig:
-    """From a rough start to the optimum, without the sightings that contradict the rest."""
+def solve_markers(start: Rig, poses: Mapping[Sighting, Poses], measured: Container[int] = ()) -> Rig:
+    """From a rough start to the optimum, without the sightings that contradict the rest.
+
+    Markers keep their size if their id is in `measured`, and otherwise unless the views demand another.
+    """
     rig = optimise(start, robust_px=20)
     for robust_px in (4.0, 1.0):
         # Now that the cameras are better known, a marker may turn out to be flipped.
         markers = [start_marker(m.sightings, m.size_m, poses, rig.world_from_color) for m in rig.markers]
         rig = optimise(Rig(rig.world_from_color, tuple(markers)), robust_px)
         limit_px = max(_SOUND_PX, _OUTLIER_FACTOR * float(np.median(list(rig.errors_px().values()))))
-        rig = Rig(rig.world_from_color, tuple(_resized(marker, rig, poses, limit_px) for marker in rig.markers))
+        markers = [m if m.id in measured else _resized(m, rig, poses, limit_px) for m in rig.markers]
+        rig = Rig(rig.world_from_color, tuple(markers))
     kept = []
     for marker in rig.markers:
         sound = [s for s in marker.sightings if marker.error_px(s, rig.world_from_color[s.camera]) < limit_px]

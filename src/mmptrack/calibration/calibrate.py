@@ -104,8 +104,8 @@ def _check_still(camera: Camera, survey: Survey, outcome: Outcome) -> None:
     if camera.depth is not None:
         scan = survey.scans[camera.name]
         pose = outcome.world_from_color.get(camera.name, np.eye(4)) @ camera.color_from_depth
-        cells_m = coarse(scan.samples, camera.depth.lens) * camera.depth.unit_m
-        check_take(camera, scan.times_s - scan.times_s[0], cells_m, pose, "Fix it firmly, and record again.")
+        cells = coarse(scan.samples, camera.depth.lens)
+        check_take(camera, scan.times_s - scan.times_s[0], cells, pose, "Fix it firmly, and record again.")
 
 
 def _extras(camera: Camera, survey: Survey) -> dict[str, Any]:

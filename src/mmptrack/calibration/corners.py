@@ -18,7 +18,7 @@ Array = NDArray[np.float64]
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], float)
 _MARGIN_CELLS = 0.6
 _MAX_PIXELS = 2000
-_MAX_MISFIT = 0.3
+_MAX_MISFIT = 0.35
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def fit_pattern(patch: NDArray, corners_px: Array, black: NDArray[np.bool_], len
     )
     misfit = float(np.abs(by_cell.reshape(cells + 2, -1)[1:-1, 1:-1]).max() / abs(light[1]))
     fitted = lens.project(np.column_stack([_apply(np.linalg.inv(square_from_ray), _SQUARE), np.ones(4)]))
-    explained = residual.std() < 0.55 * values.std()
+    explained = residual.std() < 0.62 * values.std()
     near = np.abs(fitted - corners_px).max() < 3 + 0.4 / slopes.min()
     return Fit(fitted, misfit) if explained and near and misfit < _MAX_MISFIT else None
 

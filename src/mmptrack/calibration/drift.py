@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from mmptrack.calibration.fingerprint import (
     FARTHER,
     NEARER,
+    OFF_OUTLINE,
+    ON_OUTLINE,
     SAME,
     UNSEEN,
     Change,
@@ -22,9 +24,10 @@ from mmptrack.calibration.fingerprint import (
 from mmptrack.calibration.overlap import contradictions
 from mmptrack.calibration.surfaces import Surface
 from mmptrack.errors import MmptrackError
+from mmptrack.fusion.room import empty_depth
 from mmptrack.geometry.poses import Pose, transform
 from mmptrack.session.calibration import Calibration
-from mmptrack.session.camera import Camera
+from mmptrack.session.camera import Camera, DepthStream
 
 _BUMP = (1.6, 0.07)  # degrees and metres; either moves a person at 4 m by a good part of a body's depth
 _NUDGE = (0.7, 0.035)
@@ -40,51 +43,69 @@ def check_camera(
     """Refuse a depth camera that moved during these samples, or since `calibrate` stored what it saw."""
     assert camera.depth is not None
     lens, world_from_depth = camera.depth.lens, calibration.world_from_depth(camera)
-    cells_m = coarse(samples, lens) * camera.depth.unit_m
-    readings = np.count_nonzero(cells_m, axis=(1, 2))
+    cells = coarse(samples, lens)
+    readings = np.count_nonzero(cells, axis=(1, 2))
     usable = readings >= max(_MIN_CELLS, 0.25 * readings.max(initial=0))
     if not usable.any():
         return
-    cells_m = cells_m[usable]
-    check_take(camera, np.asarray(times_s)[usable], cells_m, world_from_depth)
+    check_take(camera, np.asarray(times_s)[usable], cells[usable], world_from_depth)
     if calibrated := _stored_room(camera.name, calibration):
-        # People only hide the room, so it is among the farthest readings.
-        now = coarse_surface(np.sort(cells_m, axis=0)[-1 - len(cells_m) // 4], lens).grid.reshape(1, -1, 3)
+        now = _static_room(cells[usable], camera.depth).grid.reshape(1, -1, 3)
         _check_since_calibration(camera.name, calibration, calibrated, now, world_from_depth)
 
 
 def check_take(
     camera: Camera,
     times_s: NDArray[np.float64],
-    cells_m: NDArray[np.float64],
+    cells: NDArray[np.uint16],
     world_from_depth: Pose,
     remedy: str = "Annotate the part that suits the calibration, with --start or --end. The rest needs another.",
 ) -> None:
-    """`cells_m` are `coarse` pictures."""
+    """`cells` are `coarse` pictures."""
     assert camera.depth is not None
-    if len(cells_m) < 2:
+    if len(cells) < 2:
         return
-    first = coarse_surface(np.sort(cells_m[:3], axis=0)[1] if len(cells_m) > 2 else cells_m[0], camera.depth.lens)
-    views = first.rays * np.where(cells_m > 0, cells_m, np.nan)[..., None]
-    changes = _changes(first, views.reshape(len(views), -1, 3), world_from_depth)
-    bumped = np.array([_is_motion(change, _BUMP) for change in changes])
-    strange = np.array([_is_another_view(change.unmoved, first, world_from_depth) for change in changes])
-    # One picture can mislead: someone may stand right before the camera.
-    lasting = _in_runs(bumped, 2) | _in_runs(bumped | strange, 3)
-    for end in (0, -1):
-        lasting[end] |= _is_motion(changes[end], _BUMP, min_gain=0.25)
-    if lasting.any() and not lasting.all():
-        after = int(np.flatnonzero(lasting != lasting[0])[0])
-        change = changes[after if lasting[after] else after - 1]
-        what = _describe(change) if _is_motion(change, _BUMP) else "moved or covered"
-        raise MmptrackError(
-            f"Camera {camera.name} was {what} during the recording, between {times_s[after - 1]:.1f} s and "
-            f"{times_s[after]:.1f} s. {remedy}"
-        )
-    nudged = _in_runs(np.array([_is_motion(change, _NUDGE) for change in changes]), 2)
-    if nudged.any():
-        worst = max((changes[index] for index in np.flatnonzero(nudged)), key=lambda change: change.turn_deg)
-        log.warning("Camera %s is not quite steady: it was %s during the recording.", camera.name, _describe(worst))
+    # One half of the take is free of the bump, and its pictures agree best with its own static room.
+    halves = np.s_[: len(cells) // 2], np.s_[len(cells) // 2 :]
+    rooms = [_static_room(cells[half], camera.depth) for half in halves]
+    views = rooms[0].rays * np.where(cells > 0, cells * camera.depth.unit_m, np.nan)[..., None]
+    views = views.reshape(len(cells), -1, 3)
+    agreement = [np.sum(compare(room, views[half]) == SAME, axis=1) for room, half in zip(rooms, halves, strict=True)]
+    room = rooms[int(np.argmax([np.mean(counts) for counts in agreement]))]
+    unmoved = compare(room, views)
+
+    # People spoil single pictures, so judge stretches: at both ends, and where the room looks most changed.
+    count = len(cells)
+    lengths = sorted({1, min(2, count // 2), max(1, count // 4)}, reverse=True)
+    stretches = [part for length in lengths for part in (np.s_[:length], np.s_[count - length :])]
+    if count > 6:
+        start = int(np.argmin(np.convolve(_score(unmoved), np.ones(3), "valid")))
+        stretches.insert(2, np.s_[start : start + 3])
+    later = np.array([_static_room(cells[part], camera.depth).grid.reshape(-1, 3) for part in stretches])
+    changes = _changes(room, later, world_from_depth)
+    for part, change in zip(stretches, changes, strict=True):
+        length = len(cells[part])
+        if _is_motion(change, _BUMP, caution=1 + 0.4 / length):
+            moved = compare(room, views, np.tile(change.earlier_from_later, (count, 1, 1)))
+            what, changed = _describe(change), _score(moved) > _score(unmoved)
+        elif length > 1 and _is_another_view(change.unmoved, room, world_from_depth):
+            what, changed = "moved", _score(unmoved) < (_score(change.unmoved) + _score(unmoved).max()) / 2
+        else:
+            continue
+        if changed.any() and not changed.all():
+            after = _first_flip(changed)
+            raise MmptrackError(
+                f"Camera {camera.name} was {what} during the recording, between {times_s[after - 1]:.1f} s and "
+                f"{times_s[after]:.1f} s. {remedy}"
+            )
+    if nudge := next((change for change in changes[:2] if _is_motion(change, _NUDGE, caution=1.3)), None):
+        log.warning("Camera %s is not quite steady: it was %s during the recording.", camera.name, _describe(nudge))
+
+
+def _first_flip(flags: NDArray[np.bool_]) -> int:
+    """Where the flags first change for good, or at least for two in a row."""
+    flips = np.flatnonzero(flags != flags[0])
+    return int(next((index for index in flips if (flags[index : index + 2] != flags[0]).all()), flips[0]))
 
 
 def _check_since_calibration(
@@ -106,11 +127,15 @@ def _check_since_calibration(
         )
     if _is_another_view(change.unmoved, calibrated, world_from_depth):
         raise MmptrackError(
-            f"Camera {name} no longer shows the room that it showed when it was calibrated: it was moved or covered, "
+            f"Camera {name} no longer shows the room that it showed when it was calibrated: it was moved, "
             f"or the calibration is of another rig. {_RECALIBRATE}"
         )
     if _is_motion(change, _NUDGE):
         log.warning("Camera %s was %s since it was calibrated. Calibrate again soon.", name, _describe(change))
+
+
+def _static_room(cells: NDArray[np.uint16], stream: DepthStream) -> Surface:
+    return coarse_surface(empty_depth(np.ascontiguousarray(cells), stream.unit_m).depth * stream.unit_m, stream.lens)
 
 
 def _stored_room(name: str, calibration: Calibration) -> Surface | None:
@@ -140,9 +165,10 @@ def _changes(earlier: Surface, views: NDArray[np.float64], world_from_depth: Pos
         worst = min(doubtful, key=lambda index: _share(moved[index], SAME))
         if _share(moved[worst], SAME) < 0.75:
             start = search(earlier, views[worst], world_from_depth[2, :3])
-            if _is_motion(Change(start, unmoved[worst], compare(earlier, views[worst, None], start[None])[0]), _BUMP):
+            states = compare(earlier, views[worst, None], start[None])[0]
+            if _is_motion(Change(start, unmoved[worst], states, earlier.roughness), _BUMP):
                 improve(doubtful, start)
-    return [Change(*fields) for fields in zip(poses, unmoved, moved, strict=True)]
+    return [Change(*fields, earlier.roughness) for fields in zip(poses, unmoved, moved, strict=True)]
 
 
 def _score(states: NDArray[np.int8]) -> NDArray[np.float64]:
@@ -150,39 +176,38 @@ def _score(states: NDArray[np.int8]) -> NDArray[np.float64]:
 
 
 def _share(states: NDArray[np.int8], state: int) -> float:
-    return np.count_nonzero(states == state) / max(_MIN_CELLS, np.count_nonzero(states))
+    return np.count_nonzero(states == state) / max(_MIN_CELLS, np.count_nonzero(states > UNSEEN))
 
 
-def _is_motion(change: Change, limits: tuple[float, float], min_gain: float = 0.06) -> bool:
+def _is_motion(change: Change, limits: tuple[float, float], caution: float = 1.0) -> bool:
     """A moved camera explains the whole room. Following moved furniture instead loses the walls."""
-    if change.turn_deg < limits[0] and change.shift_m < limits[1]:
+    if change.turn_deg < limits[0] * np.sqrt(change.roughness) and change.shift_m < limits[1] * change.roughness:
         return False
-    both = (change.unmoved != UNSEEN) & (change.moved != UNSEEN)
+    both = (change.unmoved > UNSEEN) & (change.moved > UNSEEN)
     was, now = change.unmoved == SAME, change.moved == SAME
     gained, lost = np.count_nonzero(both & now & ~was), np.count_nonzero(both & was & ~now)
     # Furniture hardly ever swings about the very point where the camera is.
-    needed = max(min_gain, 0.12 if change.shift_m > _BUMP[1] else 0) * max(4 * _MIN_CELLS, np.count_nonzero(both))
-    fits = _share(change.moved, SAME) > max(0.45, 3 * _share(change.moved, FARTHER))
-    return fits and gained > needed and gained > 5 * lost
+    needed = caution * (0.12 if change.shift_m > _BUMP[1] else 0.06) * max(4 * _MIN_CELLS, np.count_nonzero(both))
+    fits = _share(change.moved, SAME) > max(0.4, 3 * _share(change.moved, FARTHER))
+    aligned = np.count_nonzero((change.unmoved == OFF_OUTLINE) & (now | (change.moved == ON_OUTLINE)))
+    torn = np.count_nonzero((change.moved == OFF_OUTLINE) & (was | (change.unmoved == ON_OUTLINE)))
+    return fits and gained > needed and gained > 4 * lost and torn < 1.2 * aligned + 0.15 * gained
 
 
 def _is_another_view(states: NDArray[np.int8], earlier: Surface, world_from_depth: Pose) -> bool:
-    """Whether more has changed than people and furniture can: nearly everything, or all that is high on the walls."""
-    if np.count_nonzero(states) < 2 * _MIN_CELLS:
+    """Whether more has changed than people and furniture can: nearly everything, or all that is high on the walls.
+
+    Only looking through the earlier room counts. Anything may come to stand in front of it.
+    """
+    if np.count_nonzero(states > UNSEEN) < 2 * _MIN_CELLS:
         return False
-    if _share(states, SAME) < 0.1 + 0.15 * _share(states, FARTHER):
+    if _share(states, SAME) < min(0.25, _share(states, FARTHER) / 2):
         return True
     if states.size != earlier.smooth.size:
         return False
     high = states[transform(world_from_depth, earlier.grid.reshape(-1, 3))[:, 2] > 1.5]
-    walls = np.count_nonzero(high) > max(_MIN_CELLS, 0.1 * np.count_nonzero(states))
+    walls = np.count_nonzero(high > UNSEEN) > max(_MIN_CELLS, 0.1 * np.count_nonzero(states > UNSEEN))
     return walls and _share(high, SAME) < 0.08 and _share(states, SAME) < 0.6 and _share(states, FARTHER) > 0.12
-
-
-def _in_runs(flags: NDArray[np.bool_], length: int) -> NDArray[np.bool_]:
-    """Those flags that are part of a run of at least that length."""
-    ends = np.convolve(flags, np.ones(length))[: len(flags)] >= length
-    return np.convolve(ends, np.ones(length))[length - 1 :] > 0
 
 
 def _describe(change: Change) -> str:

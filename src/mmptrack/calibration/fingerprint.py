@@ -16,8 +16,10 @@ from mmptrack.jit import kernel
 _VERSION = 1
 _COLUMNS = 40
 _REACH_M = (0.5, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02)
-_DAMPING = 2.0  # cells' worth of belief in no motion, which settles what a bare floor leaves open
-UNSEEN, SAME, NEARER, FARTHER = range(4)
+_DAMPING = 2.0  # cells' worth of belief in no shift and no further turn, which settles what the room leaves open
+# The states of a later view's cell. The last two are for outlines, which show a turn even when depth drifts as a
+# sensor warms up.
+UNSEEN, SAME, NEARER, FARTHER, ON_OUTLINE, OFF_OUTLINE = 0, 1, 2, 3, -1, -2
 
 
 def cell_step(lens: Lens) -> int:
@@ -25,12 +27,12 @@ def cell_step(lens: Lens) -> int:
     return max(3, lens.width // _COLUMNS | 1)
 
 
-def coarse(pictures: NDArray, lens: Lens) -> NDArray[np.float64]:
+def coarse(pictures: NDArray, lens: Lens) -> NDArray:
     """(..., height, width) to (..., rows, columns): the median of each cell's middle pixel and two neighbours."""
     step = cell_step(lens)
     whole = pictures[..., : lens.height // step * step, : lens.width // step * step]
     a, b, c = (whole[..., step // 2 :: step, step // 2 + shift :: step] for shift in (-1, 0, 1))
-    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c)).astype(float)
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
 def coarse_surface(cells_m: NDArray[np.float64], lens: Lens) -> Surface:
@@ -55,11 +57,12 @@ def decode(stored: Any) -> Surface:
 
 @dataclass(frozen=True)
 class Change:
-    """Of a later view against an earlier one. Each cell of the later view is UNSEEN, SAME, NEARER or FARTHER."""
+    """Of a later view against an earlier one. Each cell of the later view has a state."""
 
     earlier_from_later: Pose
     unmoved: NDArray[np.int8]  # if the camera stayed
     moved: NDArray[np.int8]  # if it moved so
+    roughness: float
 
     @property
     def turn_deg(self) -> float:
@@ -80,6 +83,7 @@ def align(earlier: Surface, later: NDArray[np.float64], starts: NDArray[np.float
     poses = starts.copy()
     for reach_m in _REACH_M:
         sums = _meet(earlier, later, poses, reach_m)[1]
+        sums[:, :3, 6] += _DAMPING * poses[:, :3, 3]
         steps = np.linalg.solve(sums[:, :6, :6] + _DAMPING * np.eye(6), -sums[:, :6, 6:])[..., 0]
         for pose, step in zip(poses, steps, strict=True):
             pose[:3, :3] = cv2.Rodrigues(step[3:])[0] @ pose[:3, :3]
@@ -102,7 +106,7 @@ def search(earlier: Surface, later: NDArray[np.float64], up: NDArray[np.float64]
 def _meet(
     earlier: Surface, later: NDArray[np.float64], poses: NDArray[np.float64], reach_m: float
 ) -> tuple[NDArray[np.int8], NDArray[np.float64]]:
-    tolerance_m = 2 * noise_m(earlier.grid[..., 2])
+    tolerance_m = 2 * earlier.roughness * noise_m(earlier.grid[..., 2])
     return _meet_planes(
         np.ascontiguousarray(later),
         poses,
@@ -137,9 +141,12 @@ def _meet_planes(
             z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c
             u, v = pixel_of(x + m[0, 3], y + m[1, 3], z + m[2, 3], lens)
             u, v = (u + 0.5) / step, (v + 0.5) / step
-            if not (0 <= u < grid.shape[1] and 0 <= v < grid.shape[0]) or np.isnan(normals[int(v), int(u), 0]):
+            if not (0 <= u < grid.shape[1] and 0 <= v < grid.shape[0]):
                 continue
             i, j = int(v), int(u)
+            if np.isnan(normals[i, j, 0]):
+                states[view, index] = ON_OUTLINE if abs(z + m[2, 3] - grid[i, j, 2]) < 0.08 * z else OFF_OUTLINE
+                continue
             nx, ny, nz = normals[i, j, 0], normals[i, j, 1], normals[i, j, 2]
             ahead = nx * (x + m[0, 3] - grid[i, j, 0]) + ny * (y + m[1, 3] - grid[i, j, 1])
             ahead += nz * (z + m[2, 3] - grid[i, j, 2])

@@ -1,7 +1,7 @@
 """Which plane is the floor.
 
 Nothing lies beneath it, which rules out desks. Nothing lies behind a wall or above a ceiling either; those are told
-apart by gravity where a device measured it, by the people who stand on the floor, and by how cameras are mounted.
+apart by gravity where a device measured it, by the people and markers on the floor, and by how cameras are mounted.
 """
 
 import logging
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.graph import Rig
+from mmptrack.calibration.graph import Marker, Rig
 from mmptrack.calibration.scan import Scan
 from mmptrack.calibration.surfaces import noise_m
 from mmptrack.errors import MmptrackError
@@ -22,7 +22,7 @@ _MOUNT_HEIGHT_M = (0.25, 9.0)
 _PERSON_TOP_M = (1.0, 2.2)
 _MAX_BENEATH = 0.1  # reflections in a polished floor, and stairs going down
 _GRAVITY_COSINE = np.cos(np.radians(12))
-_MAX_ODDNESS = 3.0
+_MAX_ODDNESS = 2.5
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class _Evidence:
     tolerance: NDArray[np.float64]
     movers: Sequence[Points] = ()
     up: NDArray[np.float64] | None = None
+    markers: Sequence[Marker] = ()
 
     def beneath(self, plane: Plane) -> float:
         return float(np.mean(height(plane, self.points) < -3 * self.tolerance))
@@ -61,6 +62,9 @@ class _Evidence:
             rolled, past_vertical = np.minimum((x / 0.3) ** 2, 2), np.minimum((np.maximum(y, 0) / 0.3) ** 2, 2)
             looking_up = np.minimum((np.maximum(z, 0) / 0.35) ** 2, 6)
             mounting = float(np.mean(np.minimum(1 + y, 1) + rolled + past_vertical + looking_up))
+            if self.markers:  # cameras may be mounted any way up, if that is where the markers lie
+                lying = np.mean([np.abs(height(plane, marker.corners)).max() < 0.1 for marker in self.markers])
+                mounting = min(mounting, 0.35 + 3 * (1 - float(lying)))
         return mounting + 10 * self.beneath(plane) - 3 * self.standing(plane)
 
 
@@ -68,7 +72,7 @@ def floor_from_depth(
     rig_from_depth: Mapping[str, Pose],
     scans: Mapping[str, Scan],
     ups: Mapping[str, NDArray[np.float64]],
-    first_camera: Pose,
+    rig: Rig,
     camera_height_m: float | None,
 ) -> Plane:
     """In the rig's frame. `ups` has gravity's opposite in the depth frames of the cameras that measured it."""
@@ -86,8 +90,11 @@ def floor_from_depth(
         tolerance,
         [transform(rig_from_depth[name], mover) for name, scan in scans.items() for mover in scan.movers],
         up / np.linalg.norm(up) if ups else None,
+        rig.markers,
     )
     planes = find_planes(points, normals, tolerance, min_points=max(25, len(points) // 400))
+
+    first_camera = next(iter(rig.world_from_color.values()))
 
     def possible(plane: Plane) -> bool:
         heights = evidence.camera_heights(plane)

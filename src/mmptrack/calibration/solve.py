@@ -79,10 +79,11 @@ def _from_markers(names: Sequence[str], survey: Survey, sizes: StatedSizes) -> t
     _require_one_group(names, placements, sightings, notes)
     poses = planar_poses(sightings, survey.readings)
     readings = {sighting: survey.readings[sighting] for sighting in sightings if sighting in survey.readings}
-    rig = solve_markers(start_rig(names, placements, poses, starting_sizes(sizes, poses, readings)), poses)
+    start = start_rig(names, placements, poses, starting_sizes(sizes, poses, readings))
+    rig = solve_markers(start, poses, measured={sighting.id for sighting in readings})
     notes += _rejections(sightings, rig)
     _require_one_group(names, [marker.sightings for marker in rig.markers], sightings, notes)
-    return rig, notes
+    return rig, notes + _lone_ties(names, rig)
 
 
 def _require_one_group(
@@ -104,6 +105,15 @@ def _rejections(sightings: Sequence[Sighting], rig: Rig) -> list[str]:
     return [f"Left out sightings that contradict the rest ({listed}). Is an id printed twice, or a marker bent?"]
 
 
+def _lone_ties(names: Sequence[str], rig: Rig) -> list[str]:
+    shared = [marker.sightings for marker in rig.markers if len(marker.sightings) > 1]
+    return [
+        f"Only marker {tie[0].id} ties {', '.join(groups[-1])} to the rest, so no other confirms it. Add one nearby."
+        for tie in shared
+        if len(groups := camera_groups(names, (other for other in shared if other is not tie))) > 1
+    ]
+
+
 def _find_floor(rig: Rig, cameras: Mapping[str, Camera], survey: Survey, settings: CalibrationSettings) -> Plane:
     if not survey.scans:
         return floor_from_markers(rig)
@@ -111,7 +121,7 @@ def _find_floor(rig: Rig, cameras: Mapping[str, Camera], survey: Survey, setting
         {name: rig.world_from_color[name] @ cameras[name].color_from_depth for name in survey.scans},
         survey.scans,
         {name: camera.up_in_depth for name, camera in cameras.items() if camera.up_in_depth is not None},
-        next(iter(rig.world_from_color.values())),
+        rig,
         settings.camera_height_m,
     )
 

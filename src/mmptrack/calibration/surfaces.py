@@ -25,6 +25,7 @@ class Surface:
     rays: Points  # (rows, columns, 3), with z = 1
     grid: Points  # (rows, columns, 3); NaN without a reading
     grid_normals: Points  # toward the camera; NaN where the surface is not smooth
+    roughness: float  # by which this sensor is noisier than `noise_m`
 
     @classmethod
     def from_depth(cls, depth_m: NDArray[np.floating], lens: Lens, columns: int = 160) -> "Surface":
@@ -49,13 +50,13 @@ class Surface:
         normals = np.cross(sides[1][1] - sides[1][0], sides[0][1] - sides[0][0])
         normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
         z = grid[..., 2]
-        for before, after in sides:
-            bend = np.abs(z / before[..., 2] + z / after[..., 2] - 2) * z / 2 / noise_m(z)
-            usual = np.median(bend[bend >= 0]) if (bend >= 0).any() else 0
-            normals[~(bend < np.clip(4 * usual, 1, 3))] = np.nan
+        bends = np.abs([z / before[..., 2] + z / after[..., 2] - 2 for before, after in sides]) * z / 2 / noise_m(z)
+        usual = np.median(bends[bends >= 0]) if (bends >= 0).any() else 0
+        roughness = float(np.clip(2 * usual, 1, 2))
+        normals[~(bends.max(axis=0) < np.clip(4 * usual, 1, 5))] = np.nan
         # Pixels that fly between a near and a far surface form sheets along the line of sight.
         normals[~(np.sum(normals * grid, axis=-1) < -0.1 * np.linalg.norm(grid, axis=-1))] = np.nan
-        return cls(lens, step, rays, grid, normals)
+        return cls(lens, step, rays, grid, normals, roughness)
 
     @cached_property
     def smooth(self) -> NDArray[np.bool_]:
