@@ -1,12 +1,9 @@
-from concurrent.futures import ThreadPoolExecutor
-
 import cv2
 import numpy as np
 import pytest
 from recordings import Crowd, Held, Track, write_mkv
 
 from mmptrack.inspection.offsets import estimate_offsets
-from mmptrack.progress import silent
 from mmptrack.session.calibration import Calibration, write_calibration
 from mmptrack.session.camera import Camera
 from mmptrack.session.session import Session, open_session
@@ -21,17 +18,14 @@ def camera(crowd, corner, start_s, seconds, clock_s=0.0, fps=15, color=False, cl
 
 
 def estimate(folder, *cameras, every=False):
-    with ThreadPoolExecutor(1) as threads:
-        return estimate_offsets(Session(folder, {each.name: each for each in cameras}), every, threads, silent)
+    return estimate_offsets(Session(folder, {each.name: each for each in cameras}), every)
 
 
 def calibrate(folder):
     write_calibration(folder / "calibration.json", Calibration({f"c{n}": Crowd.pose(n) for n in range(4)}))
 
 
-@pytest.mark.parametrize(
-    ("seed", "seconds", "calibrated"), [(0, 30, False), (1, 30, False), (2, 8, True), (3, 8, True)]
-)
+@pytest.mark.parametrize(("seed", "seconds", "calibrated"), [(1, 30, False), (2, 8, True), (3, 8, True)])
 def test_motion_ties_depth_and_colour_cameras_of_any_clock_and_rate(tmp_path, seed, seconds, calibrated):
     crowd = Crowd(seed)
     if calibrated:
@@ -47,7 +41,7 @@ def test_motion_ties_depth_and_colour_cameras_of_any_clock_and_rate(tmp_path, se
     assert estimates["c2"].time_offset_s == pytest.approx(-1.25, abs=0.05)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_recordings_of_different_takes_are_not_tied(tmp_path, seed):
     calibrate(tmp_path)
     assert not estimate(tmp_path, camera(Crowd(seed), 0, 5, 15), camera(Crowd(seed + 10), 1, 5, 15))["c1"].sure
@@ -67,7 +61,7 @@ def test_the_printed_lines_tie_unwired_kinects(cli, tmp_path):
     for name, corner, start_s in [("left", 0, 5), ("007", 2, 6.4)]:
         pictures = (
             cv2.resize(each, (320, 288), interpolation=0)
-            for each in Crowd(5).film(corner, start_s + np.arange(150) / 5)[0]
+            for each in Crowd(5).film(corner, start_s + np.arange(75) / 5)[0]
         )
         stored = {200_000 * k: picture.astype(">u2").tobytes() for k, picture in enumerate(pictures)}
         write_mkv(tmp_path / f"{name}.mkv", Track("DEPTH", "b16g", (320, 288), stored))

@@ -98,7 +98,7 @@ def test_real_calibrations_pass_and_their_inverses_do_not(shared_data, name):
     session = open_session(shared_data / "sessions" / name)
     calibration = read_calibration(session.folder / "calibration.json")
     check(calibration, *session.cameras.values())
-    if name != "overhead":  # looking straight down from above the origin, a pose is its own inverse
+    if name not in ("overhead", "kinect-ring-1"):  # one pose is its own inverse; the others' pictures have no floor
         inverted = replace(calibration, poses={name: invert(pose) for name, pose in calibration.poses.items()})
         with pytest.raises(MmptrackError, match="inverted"):
             check(inverted, *session.cameras.values())

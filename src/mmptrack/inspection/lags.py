@@ -1,6 +1,6 @@
 """The lag at which two records of the same people's motion agree. Records are arrays of (moments, cells)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +8,12 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 Record = NDArray[np.float32]
+Plan = Callable[[float, int], Record]
+"""Gives the floor, turned by an angle and with so many cells a side, as (moments, x, y)."""
 
-_COMPONENTS = 64
+_COMPONENTS = 32
+_TURN = np.radians(10)
+_COARSE_CELLS, _FINE_CELLS = 32, 80
 _MIN_OVERLAP = 0.3  # as a share of the shorter record
 _PEAK_S = 0.6  # how far to either side a true peak reaches
 
@@ -18,8 +22,8 @@ _PEAK_S = 0.6  # how far to either side a true peak reaches
 class Lag:
     """What the second record shows at time t, the first shows at t + `lag_s`."""
 
-    lag_s: float
-    clarity: float  # the peak's height over that of the next, against what chance gives
+    lag_s: float = 0.0
+    clarity: float = 0.0  # the peak's height over that of the next, against what chance gives
 
     @property
     def sure(self) -> bool:
@@ -28,33 +32,79 @@ class Lag:
 
 def lag_by_place(pairs: Sequence[tuple[Record, Record]], rate: float) -> Lag:
     """For records whose cells are the same places: people must enter and leave each at the same time."""
-    a, b = (np.hstack([np.gradient(pair[side], axis=0) for pair in pairs]) for side in (0, 1))
-    spectrum_a, spectrum_b, length = _spectra(a, b)
-    return _peak(fft.irfft((spectrum_a * spectrum_b.conj()).sum(axis=0), length), len(a), len(b), rate, chance=3.5)
+    a, b = (_change(np.hstack([pair[side] for pair in pairs]), rate) for side in (0, 1))
+    length = _padded(len(a), len(b))
+    scores = fft.irfft((fft.rfft(a.T, length) * fft.rfft(b.T, length).conj()).sum(axis=0), length)
+    correlation = scores.max() / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12)
+    # A weak match may be someone else who took the same path, so it must stand out more.
+    return _peak(scores, len(a), len(b), rate, chance=max(2.0, 1.1 / max(correlation, 1e-3)))
+
+
+def lag_by_plan(plan_a: Plan, plan_b: Plan, rate: float) -> Lag:
+    """For floor plans that differ by an unknown turn and shift: every one is tried at every lag."""
+    a = _blurred(_change(plan_a(0, _COARSE_CELLS), rate))
+    moments_b = len(plan_b(0, 1))
+    shape = (_padded(len(a), moments_b), *a.shape[1:])
+    spectrum_a = fft.rfftn(a, shape)
+
+    def best_by_lag(angle: float) -> NDArray[np.float32]:
+        spectrum_b = fft.rfftn(_change(plan_b(angle, _COARSE_CELLS), rate), shape)
+        return fft.irfftn(spectrum_a * spectrum_b.conj(), shape).max(axis=(1, 2))
+
+    scores = np.array([best_by_lag(turn * _TURN) for turn in range(round(2 * np.pi / _TURN))])
+    lag = _peak(scores.max(axis=0), len(a), moments_b, rate, chance=2.5)
+    if not lag.sure:
+        return lag
+    moments = round(lag.lag_s * rate)
+    return Lag(_refined(plan_a, plan_b, int(scores[:, moments].argmax()) * _TURN, moments, rate) / rate, lag.clarity)
+
+
+def _refined(plan_a: Plan, plan_b: Plan, angle: float, lag: int, rate: float) -> float:
+    """The lag in moments, on finer plans: on coarse ones, a small error of place passes for one of time."""
+    a = _blurred(_change(plan_a(0, _FINE_CELLS), rate))
+    spectra_a = fft.rfft2(a)
+    lags = np.arange(lag - _reach(rate) // 2 - 1, lag + _reach(rate) // 2 + 2)
+    scores = np.zeros(len(lags))
+    for turn in np.arange(-0.75, 1, 0.25):
+        spectra_b = fft.rfft2(_change(plan_b(angle + turn * _TURN, _FINE_CELLS), rate)).conj()
+        for index, each in enumerate(map(int, lags)):
+            first, end = max(0, each), min(len(a), len(spectra_b) + each)
+            product = np.einsum("txy,txy->xy", spectra_a[first:end], spectra_b[first - each : end - each])
+            scores[index] = max(scores[index], fft.irfft2(product).max())
+    best = 1 + int(scores[1:-1].argmax())
+    return lags[best] + _vertex(*scores[best - 1 : best + 2])
+
+
+def _blurred(plans: Record) -> Record:
+    return ndimage.gaussian_filter(plans, (0, 0.7, 0.7), mode="wrap")
 
 
 def lag_by_activity(a: Sequence[Record], b: Sequence[Record], rate: float) -> Lag:
-    """For any two views: at the right lag, some cells of one are always busy together with some of the other."""
-    spectrum_a, spectrum_b, length = _spectra(_activity(a), _activity(b))
-    scores = sum((fft.irfft(row * spectrum_b.conj(), length) ** 2).sum(axis=0) for row in spectrum_a)
-    shorter_s = min(len(a[0]), len(b[0])) / rate
-    return _peak(np.asarray(scores), len(a[0]), len(b[0]), rate, chance=1.5 + (15 / shorter_s) ** 2 / 2)
+    """For any two views: at the right lag, some cells of one always change together with some of the other."""
+    components_a, components_b = _components(np.hstack(a), rate), _components(np.hstack(b), rate)
+    length = _padded(len(components_a), len(components_b))
+    spectrum_b = fft.rfft(components_b.T, length).conj()
+    scores = sum((fft.irfft(row * spectrum_b, length) ** 2).sum(axis=0) for row in fft.rfft(components_a.T, length))
+    shorter_s = min(len(components_a), len(components_b)) / rate
+    return _peak(np.asarray(scores), len(a[0]), len(b[0]), rate, chance=1.6 + (15 / shorter_s) ** 2 / 2)
 
 
-def _activity(records: Sequence[Record]) -> Record:
-    """How fast each cell changes, with near and far cells given a like say, as principal components."""
-    activity = np.abs(np.gradient(np.hstack(records), axis=0))
-    activity -= activity.mean(axis=0)
-    strength = np.linalg.norm(activity, axis=0)
-    activity /= strength + 0.2 * strength.max() + 1e-9
-    variances, axes = np.linalg.eigh(activity.T @ activity)
+def _change(record: Record, rate: float) -> Record:
+    return ndimage.gaussian_filter1d(record, max(0.5, 0.08 * rate), axis=0, order=1, mode="nearest")
+
+
+def _components(record: Record, rate: float) -> Record:
+    """The main patterns of change, with near and far cells given a like say."""
+    change = _change(record, rate)
+    strength = np.linalg.norm(change, axis=0)
+    change /= strength + 0.3 * strength.max() + 1e-9
+    variances, axes = np.linalg.eigh(change.T @ change)
     variances, axes = variances[-_COMPONENTS:].clip(0), axes[:, -_COMPONENTS:]
-    return activity @ axes / np.sqrt(variances + variances.mean() + 1e-9)
+    return change @ axes / np.sqrt(variances + variances.mean() + 1e-9)
 
 
-def _spectra(a: Record, b: Record) -> tuple[NDArray[np.complex64], NDArray[np.complex64], int]:
-    length = fft.next_fast_len(len(a) + len(b), real=True)
-    return fft.rfft(a.T, length), fft.rfft(b.T, length), length
+def _padded(length_a: int, length_b: int) -> int:
+    return fft.next_fast_len(length_a + length_b, real=True)
 
 
 def _peak(scores: NDArray[np.floating], length_a: int, length_b: int, rate: float, chance: float) -> Lag:
@@ -62,15 +112,25 @@ def _peak(scores: NDArray[np.floating], length_a: int, length_b: int, rate: floa
 
     `chance` is how many times higher than the next a wrong peak can be, as measured on simulated crowds.
     """
-    least = round(_MIN_OVERLAP * min(length_a, length_b))
+    least = max(1, round(_MIN_OVERLAP * min(length_a, length_b)))
     lags = np.arange(least - length_b, length_a - least + 1)
-    reach = max(2, round(_PEAK_S * rate))
-    scores = scores[lags]
-    scores = ndimage.gaussian_filter1d(scores, 0.7) - ndimage.gaussian_filter1d(scores, reach, mode="nearest")
+    reach = _reach(rate)
+    # Scores rise with the overlap, which would itself make a peak where the records begin together.
+    overlap = np.minimum(length_a, length_b + lags) - np.maximum(0, lags)
+    scores = scores[lags] / overlap
+    scores = overlap * (scores - ndimage.gaussian_filter1d(scores, reach, mode="nearest"))
     best = int(scores.argmax())
     rivals = scores[np.abs(lags - lags[best]) > reach]
     if not 0 < best < len(lags) - 1 or len(rivals) < 2 * reach or scores[best] <= 0:
-        return Lag(0.0, 0.0)
-    before, top, after = scores[best - 1 : best + 2]
-    fraction = (after - before) / (2 * (2 * top - before - after))
-    return Lag(float(lags[best] + fraction) / rate, float(top / max(rivals.max(), rivals.std(), 1e-3 * top) / chance))
+        return Lag()
+    clarity = scores[best] / max(rivals.max(), rivals.std(), 1e-3 * scores[best]) / chance
+    return Lag(float(lags[best] + _vertex(*scores[best - 1 : best + 2])) / rate, float(clarity))
+
+
+def _reach(rate: float) -> int:
+    return max(2, round(_PEAK_S * rate))
+
+
+def _vertex(before: float, top: float, after: float) -> float:
+    """Where the parabola through three scores peaks, from the middle one."""
+    return float(np.clip((after - before) / max(2 * (2 * top - before - after), 1e-30), -0.5, 0.5))

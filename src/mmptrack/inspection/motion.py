@@ -1,20 +1,28 @@
-"""A coarse record of where, in one camera's picture, people are at each moment."""
+"""A coarse record of where one camera sees people at each moment."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.calibration.floor import floor_from_depth
+from mmptrack.calibration.graph import Rig
+from mmptrack.calibration.scan import scan_camera
+from mmptrack.errors import MmptrackError
+from mmptrack.fusion.room import empty_depth
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, transform
 from mmptrack.session.camera import Camera
 from mmptrack.session.clocks import rig_times_s
 
-_COLUMNS, _ROWS = 16, 12  # of cells
-_CELL_PX = 4  # in the thumbnails
-_SIZE = (_COLUMNS * _CELL_PX, _ROWS * _CELL_PX)
+_COLUMNS, _ROWS = 16, 12  # of cells in a picture
+_CELL_PX = 6
+_SIZE = (_COLUMNS * _CELL_PX, _ROWS * _CELL_PX)  # of the thumbnails
+_PLAN_SIDE_M = 9.6  # a larger room wraps round
 _BACKGROUND_SAMPLES = 40
+_MIN_PICTURES = 10
 _COLOR_CHANGE = 25
 _BODY_THICKNESS_M = 0.3
 
@@ -26,28 +34,60 @@ class Motion:
     foreground: NDArray[np.bool_]  # thumbnails, (times, height, width)
     depth_m: NDArray[np.float32] | None  # of each foreground pixel
 
-    @property
+    @cached_property
     def lens(self) -> Lens:
         return self.camera.leading.lens.resized(*_SIZE)
 
+    @cached_property
     def cells(self) -> NDArray[np.float32]:
-        """The share of each cell that differs from the empty room, (times, cells)."""
+        """The share of each cell of the picture that differs from the empty room, (times, cells)."""
         blocks = self.foreground.reshape(-1, _ROWS, _CELL_PX, _COLUMNS, _CELL_PX)
         return blocks.mean(axis=(2, 4), dtype=np.float32).reshape(len(blocks), -1)
 
     def cells_seen_by(self, other: "Motion", other_from_self: Pose) -> NDArray[np.float32]:
         """What the other camera's `cells` would be, were it to see this depth camera's people."""
+        counts = np.zeros(len(self.times_s) * _ROWS * _COLUMNS)
+        for behind_m in (0, _BODY_THICKNESS_M):  # the unseen back as well
+            moments, own_points, areas_m2 = self._points(behind_m)
+            points = transform(other_from_self, own_points)
+            pixels = other.lens.project(points)
+            seen = other.lens.contains(pixels)
+            column, row = ((pixels[seen] + 0.5) // _CELL_PX).astype(int).T
+            areas_px = areas_m2[seen] * other.lens.fx * other.lens.fy / points[seen, 2] ** 2
+            counts += np.bincount((moments[seen] * _ROWS + row) * _COLUMNS + column, areas_px, len(counts))
+        return (counts / (2 * _CELL_PX**2)).clip(0, 1).astype(np.float32).reshape(len(self.times_s), -1)
+
+    def plan(self, angle: float, cells: int) -> NDArray[np.float32]:
+        """How much of people stands on each cell of the floor, turned by that angle, (times, x, y)."""
+        assert self.footprints is not None
+        moments, places, areas_m2 = self.footprints
+        turned = places * np.complex64(np.exp(1j * angle) * cells / _PLAN_SIDE_M)
+        x, y = (np.floor(axis).astype(int) % cells for axis in (turned.real, turned.imag))
+        plan = np.bincount((moments * cells + x) * cells + y, areas_m2, len(self.times_s) * cells**2)
+        return plan.astype(np.float32).reshape(-1, cells, cells)
+
+    @cached_property
+    def footprints(self) -> tuple[NDArray[np.intp], NDArray[np.complex64], NDArray[np.float32]] | None:
+        """`_points` dropped onto the floor that this camera finds by itself, as x + iy. None without a floor."""
+        camera, name = self.camera, self.camera.name
+        if camera.depth is None:
+            return None
+        alone = {name: np.eye(4)}
+        ups = {} if camera.up_in_depth is None else {name: camera.up_in_depth}
+        try:
+            up = floor_from_depth(alone, {name: scan_camera(camera)}, ups, Rig(alone), None)[:3]
+        except MmptrackError:
+            return None
+        x_axis = np.linalg.svd(up[None])[2][1]
+        moments, points, areas_m2 = self._points(_BODY_THICKNESS_M / 2)
+        return moments, (points @ (x_axis + 1j * np.cross(up, x_axis))).astype(np.complex64), areas_m2
+
+    def _points(self, behind_m: float) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.float32]]:
+        """For each foreground pixel: its moment, the point that far behind it, and the area that it covers."""
         assert self.depth_m is not None
-        moment, row, column = np.tile(np.nonzero(self.foreground), 2)
-        depth_m = np.concatenate([self.depth_m, self.depth_m + _BODY_THICKNESS_M])  # the unseen back as well
-        points = transform(other_from_self, self.lens.rays[row, column] * depth_m[:, None])
-        pixels = other.lens.project(points)
-        seen = other.lens.contains(pixels)
-        column, row = ((pixels[seen] + 0.5) // _CELL_PX).astype(int).T
-        areas_px = 0.5 * (depth_m[seen] / points[seen, 2] * other.lens.fx / self.lens.fx) ** 2
-        cells = (moment[seen] * _ROWS + row) * _COLUMNS + column
-        shares = np.bincount(cells, areas_px / _CELL_PX**2, len(self.times_s) * _ROWS * _COLUMNS)
-        return shares.clip(0, 1).astype(np.float32).reshape(len(self.times_s), -1)
+        moments, rows, columns = np.nonzero(self.foreground)
+        points = self.lens.rays[rows, columns] * (self.depth_m + np.float32(behind_m))[:, None]
+        return moments, points, self.depth_m**2 / np.float32(self.lens.fx * self.lens.fy)
 
 
 def read_motion(camera: Camera, until_s: float, rate: float) -> Motion | None:
@@ -55,21 +95,22 @@ def read_motion(camera: Camera, until_s: float, rate: float) -> Motion | None:
     times_s = rig_times_s(camera, camera.leading)
     _, indices = np.unique(np.floor((times_s[times_s <= until_s] - times_s[0]) * rate + 0.25), return_index=True)
     thumbnails = {index: small for index in indices.tolist() if (small := _thumbnail(camera, index)) is not None}
-    if len(thumbnails) < 10:
+    if len(thumbnails) < _MIN_PICTURES:
         return None
-    pictures = np.array(list(thumbnails.values()))
-    samples = pictures[:: max(1, len(pictures) // _BACKGROUND_SAMPLES)]
+    times_s, pictures = times_s[list(thumbnails)], np.array(list(thumbnails.values()))
+    samples = np.ascontiguousarray(pictures[:: max(1, len(pictures) // _BACKGROUND_SAMPLES)])
     if camera.depth is None:
         room = np.median(samples, axis=0).astype(np.uint8)
-        foreground = np.array([cv2.absdiff(picture, room).max(axis=-1) > _COLOR_CHANGE for picture in pictures])
-        return Motion(camera, times_s[list(thumbnails)], foreground, None)
-    # People only ever hide the room. No reading counts as far away.
-    unit_m = camera.depth.unit_m
-    room = np.quantile(np.where(samples > 0, samples, np.iinfo(np.uint16).max), 0.6, axis=0, method="lower")
-    flickers = (samples > 0).mean(axis=0) > 0.25
-    room = np.where(flickers, np.minimum(room, samples.max(axis=0)), room)
-    foreground = (pictures > 0) & (pictures < 0.96 * room - 0.1 / unit_m)
-    return Motion(camera, times_s[list(thumbnails)], foreground, pictures[foreground] * np.float32(unit_m))
+        changed = (cv2.absdiff(picture, room).max(axis=-1) > _COLOR_CHANGE for picture in pictures)
+        return Motion(camera, times_s, np.array([_without_specks(mask) for mask in changed]), None)
+    nearest = empty_depth(samples, camera.depth.unit_m).near
+    ahead = (pictures > 0) & (pictures < nearest) & ~np.isnan(camera.depth.lens.resized(*_SIZE).rays[..., 0])
+    foreground = ahead & np.array([_without_specks(mask) for mask in ahead])
+    return Motion(camera, times_s, foreground, pictures[foreground] * np.float32(camera.depth.unit_m))
+
+
+def _without_specks(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    return cv2.medianBlur(mask.view(np.uint8), 3).view(bool)
 
 
 def _thumbnail(camera: Camera, index: int) -> NDArray | None:

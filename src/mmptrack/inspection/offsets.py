@@ -1,19 +1,19 @@
 """The offsets between cameras' clocks, from the motion of the people whom they both see."""
 
+import itertools
 import logging
-from collections.abc import Sequence
-from concurrent.futures import Executor
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.interpolate import make_interp_spline
 
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert
-from mmptrack.inspection.lags import Lag, Record, lag_by_activity, lag_by_place
+from mmptrack.inspection.lags import Lag, Plan, Record, lag_by_activity, lag_by_place, lag_by_plan
 from mmptrack.inspection.motion import Motion, read_motion
-from mmptrack.progress import Progress
+from mmptrack.parallel import ordered_map
+from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import check_calibration, read_calibration
 from mmptrack.session.camera import Camera
 from mmptrack.session.clocks import clock_groups, rig_times_s
@@ -21,7 +21,7 @@ from mmptrack.session.locate import find_calibration
 from mmptrack.session.session import Session
 from mmptrack.session.timing import pace_of, reference_of
 
-_WINDOWS_S = (60.0, 480.0)  # the second is read only for cameras that the first leaves in doubt
+_WINDOWS_S = (60.0, 240.0)  # the second is read only for cameras that the first leaves in doubt
 _MAX_RATE = 15.0
 
 log = logging.getLogger(__name__)
@@ -35,30 +35,40 @@ class OffsetEstimate:
     clarity: float  # it is sure from 1 up
 
 
-def estimate_offsets(session: Session, every: bool, threads: Executor, progress: Progress) -> dict[str, OffsetEstimate]:
+def estimate_offsets(
+    session: Session, every: bool = False, workers: int | None = None, progress: Progress = silent
+) -> dict[str, OffsetEstimate]:
     """For the cameras outside the largest group that shares a clock, or for `every` camera but one."""
-    base, *pending = _groups(list(session.cameras.values()), every)
-    poses = _poses(session) if pending else {}
-    rate = min(_MAX_RATE, *(max(pace_of(camera.leading).fps for camera in group) for group in (base, *pending)))
-    reference = reference_of(base).name
-    estimates = {camera.name: OffsetEstimate(None, reference, False, 0.0) for group in pending for camera in group}
+    groups = _groups(list(session.cameras.values()), every)
+    if len(groups) == 1:
+        return {}
+    poses = _poses(session)
+    rate = min(_MAX_RATE, *(max(pace_of(camera.leading).fps for camera in group) for group in groups))
     duration_s = max(np.ptp(camera.leading.times_s) for camera in session.cameras.values())
+    lags = {index: Lag() for index in range(1, len(groups))}
     for window_s in _WINDOWS_S:
-        known, *unknown = _read([base, *pending], window_s, rate, threads, progress)
-        # The clearest group goes first, and then helps with those whose view it shares.
-        while known and (unknown := [group for group in unknown if group]):
-            lags = [_lag(known, group, poses, rate) for group in unknown]
-            best = max(range(len(lags)), key=lambda index: lags[index].clarity)
-            group, lag = unknown.pop(best), lags[best]
-            for camera in next(cameras for cameras in pending if group[0].camera in cameras):
-                if lag.clarity > estimates[camera.name].clarity:
-                    offset_s = round((camera.time_offset_s or 0.0) + lag.lag_s, 3)
-                    estimates[camera.name] = OffsetEstimate(offset_s, reference, lag.sure, round(lag.clarity, 2))
-            if lag.sure:
-                known += [replace(motion, times_s=motion.times_s + lag.lag_s) for motion in group]
-        if all(estimate.sure for estimate in estimates.values()) or duration_s <= window_s:
+        motions = _read(groups, window_s, rate, workers, progress)
+        # A group that is tied helps in its turn, since not every view overlaps the first.
+        tied = [0, *(index for index, lag in lags.items() if lag.sure)]
+        for known in tied:
+            for index in [index for index, lag in lags.items() if not lag.sure and motions[index] and motions[known]]:
+                lag = _lag(motions[known], motions[index], poses, rate)
+                if lag.clarity > lags[index].clarity:
+                    lags[index] = replace(lag, lag_s=lag.lag_s + lags.get(known, Lag()).lag_s)
+                    tied += [index] * lag.sure
+                progress("Matching motion", len(tied) - 1, len(lags))
+        if len(tied) == len(groups) or duration_s <= window_s:
             break
-    return estimates
+    return {
+        camera.name: OffsetEstimate(
+            round((camera.time_offset_s or 0.0) + lag.lag_s, 3) if lag.clarity else None,
+            reference_of(groups[0]).name,
+            lag.sure,
+            round(lag.clarity, 2),
+        )
+        for index, lag in lags.items()
+        for camera in groups[index]
+    }
 
 
 def _groups(cameras: list[Camera], every: bool) -> list[list[Camera]]:
@@ -88,44 +98,64 @@ def _poses(session: Session) -> dict[Camera, Pose]:
 
 
 def _read(
-    groups: Sequence[Sequence[Camera]], window_s: float, rate: float, threads: Executor, progress: Progress
+    groups: Sequence[Sequence[Camera]], window_s: float, rate: float, workers: int | None, progress: Progress
 ) -> list[list[Motion]]:
-    until_s = {}
+    until_s: dict[Camera, float] = {}
     for group in groups:
         until_s |= dict.fromkeys(group, min(rig_times_s(camera, camera.leading)[0] for camera in group) + window_s)
-    motions = {}
-    for camera, motion in zip(until_s, threads.map(lambda c: read_motion(c, until_s[c], rate), until_s), strict=True):
+    motions: dict[Camera, Motion | None] = {}
+    read = ordered_map(lambda camera: read_motion(camera, until_s[camera], rate), until_s, workers)
+    for camera, motion in zip(until_s, read, strict=True):
         motions[camera] = motion
         progress(f"Following motion for up to {window_s:g} s", len(motions), len(until_s))
     return [[motion for camera in group if (motion := motions[camera])] for group in groups]
 
 
 def _lag(known: Sequence[Motion], group: Sequence[Motion], poses: dict[Camera, Pose], rate: float) -> Lag:
-    """The seconds to add to the group's times."""
-    moments_s = {}
+    """The seconds to add to the group's times, by the first method that is sure, or else the clearest."""
+    moments_s: dict[Motion, NDArray[np.float64]] = {}
     for side in (known, group):
         first_s, last_s = min(motion.times_s[0] for motion in side), max(motion.times_s[-1] for motion in side)
-        moments_s |= dict.fromkeys(side, first_s + np.arange(int((last_s - first_s) * rate) + 2) / rate)
+        moments_s |= dict.fromkeys(side, first_s + np.arange(int((last_s - first_s) * rate) + 1) / rate)
+    best = Lag()
+    for lag in _attempts(
+        known, group, poses, rate, lambda motion, record: _resampled(record, motion, moments_s[motion])
+    ):
+        best = max(best, lag, key=lambda each: each.clarity)
+        if best.sure:
+            break
+    return replace(best, lag_s=float(best.lag_s + moments_s[known[0]][0] - moments_s[group[0]][0]))
 
-    def record(motion: Motion, view: Motion) -> Record:
-        """The people of one camera, as the same or another camera would see them."""
+
+def _attempts(
+    known: Sequence[Motion],
+    group: Sequence[Motion],
+    poses: dict[Camera, Pose],
+    rate: float,
+    evenly: Callable[[Motion, Record], Record],
+) -> Iterator[Lag]:
+    """From the method that knows most of the cameras' places to the one that knows nothing."""
+
+    def shown(motion: Motion, view: Motion) -> Record:
         if motion is view:
-            return _resampled(motion.cells(), motion.times_s, moments_s[motion])
-        cells = motion.cells_seen_by(view, invert(poses[view.camera]) @ poses[motion.camera])
-        return _resampled(cells, motion.times_s, moments_s[motion])
+            return evenly(motion, motion.cells)
+        return evenly(motion, motion.cells_seen_by(view, invert(poses[view.camera]) @ poses[motion.camera]))
 
+    def plan(motion: Motion) -> Plan:
+        return lambda angle, cells: evenly(motion, motion.plan(angle, cells))
+
+    pairs = list(itertools.product(known, group))
     # Each pair is compared in the picture of a camera that the other has the depth to project into.
-    views = [
-        (a, b, b if a.depth_m is not None else a) for a in known for b in group if a.camera.depth or b.camera.depth
-    ]
-    lag = Lag(0.0, 0.0)
-    if poses and views:
-        lag = lag_by_place([(record(a, view), record(b, view)) for a, b, view in views], rate)
-    if not lag.sure:
-        unplaced = lag_by_activity([record(a, a) for a in known], [record(b, b) for b in group], rate)
-        lag = max(lag, unplaced, key=lambda each: each.clarity)
-    return replace(lag, lag_s=float(lag.lag_s + moments_s[known[0]][0] - moments_s[group[0]][0]))
+    if poses and (views := [(a, b, b if a.camera.depth else a) for a, b in pairs if a.camera.depth or b.camera.depth]):
+        yield lag_by_place([(shown(a, view), shown(b, view)) for a, b, view in views], rate)
+    for a, b in pairs:
+        if a.footprints and b.footprints:
+            yield lag_by_plan(plan(a), plan(b), rate)
+    yield lag_by_activity([shown(a, a) for a in known], [shown(b, b) for b in group], rate)
 
 
-def _resampled(cells: Record, times_s: NDArray[np.float64], moments_s: NDArray[np.float64]) -> Record:
-    return make_interp_spline(times_s, cells, k=1)(moments_s.clip(times_s[0], times_s[-1])).astype(np.float32)
+def _resampled(record: Record, motion: Motion, moments_s: NDArray[np.float64]) -> Record:
+    at = np.interp(moments_s, motion.times_s, np.arange(len(record)))
+    before = np.minimum(at.astype(int), len(record) - 2)
+    share = (at - before).astype(np.float32)
+    return (record[before].T * (1 - share) + record[before + 1].T * share).T

@@ -1,14 +1,13 @@
 """What `mmptrack inspect` finds out about a session."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from mmptrack.errors import MmptrackError
 from mmptrack.inspection.offsets import OffsetEstimate, estimate_offsets
+from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
 from mmptrack.session.camera import STREAM_WORDS, Camera, Stream
 from mmptrack.session.clocks import clock_groups, rig_times_s
@@ -65,18 +64,17 @@ def inspect_session(
 ) -> Report:
     """`quick` looks for damage in a sample only. `motion` also checks the clocks that seem to agree."""
     cameras = list(session.cameras.values())
-    with ThreadPoolExecutor(workers or os.cpu_count()) as threads:
-        reports = _describe_cameras(cameras, quick, threads, progress)
-        try:
-            timeline, problems = session.timeline, []
-        except MmptrackError as refusal:
-            timeline, problems = None, [str(refusal)]
-        groups = [cameras] if timeline else list(clock_groups(cameras).values())
-        for group in groups:
-            _add_timing(reports, session, group, timeline)
-        if motion or timeline is None:
-            for name, estimate in estimate_offsets(session, motion, threads, progress).items():
-                reports[name].estimate = estimate
+    reports = _describe_cameras(cameras, quick, workers, progress)
+    try:
+        timeline, problems = session.timeline, []
+    except MmptrackError as refusal:
+        timeline, problems = None, [str(refusal)]
+    groups = [cameras] if timeline else list(clock_groups(cameras).values())
+    for group in groups:
+        _add_timing(reports, session, group, timeline)
+    if motion or timeline is None:
+        for name, estimate in estimate_offsets(session, motion, workers, progress).items():
+            reports[name].estimate = estimate
     if timeline is None:
         return Report(session.name, False, None, None, None, reports, problems)
     duration_s = round(timeline.times_s[-1] + 1 / timeline.fps, 3)
@@ -84,7 +82,7 @@ def inspect_session(
 
 
 def _describe_cameras(
-    cameras: Sequence[Camera], quick: bool, threads: ThreadPoolExecutor, progress: Progress
+    cameras: Sequence[Camera], quick: bool, workers: int | None, progress: Progress
 ) -> dict[str, CameraReport]:
     chosen = {
         stream: np.linspace(0, len(stream) - 1, min(len(stream), _QUICK_PICTURES) if quick else len(stream)).round()
@@ -93,7 +91,7 @@ def _describe_cameras(
     }
     runs = [(stream, at[start : start + _RUN]) for stream, at in chosen.items() for start in range(0, len(at), _RUN)]
     damaged: dict[Stream, list[int]] = {stream: [] for stream in chosen}
-    found = threads.map(lambda run: [int(index) for index in run[1] if not run[0].is_whole(int(index))], runs)
+    found = ordered_map(lambda run: [int(index) for index in run[1] if not run[0].is_whole(int(index))], runs, workers)
     for done, ((stream, _), indices) in enumerate(zip(runs, found, strict=True), 1):
         damaged[stream] += indices
         progress("Checking pictures", done, len(runs))

@@ -136,16 +136,20 @@ def _check_pose(calibration: Calibration, camera: Camera, path: Path) -> None:
         return chosen.sum() / max(len(chosen), 1)
 
     inverse_on_floor = share(np.abs(inverse_z_m) < 0.1)
-    inverse_fits = inverse_on_floor > 0.05 and share(inverse_z_m < -0.2) < 0.1 * inverse_on_floor
+    inverse_fits = inverse_on_floor > 0.03 and share(inverse_z_m < -0.2) < 0.1 * inverse_on_floor
     if inverse_fits and (share(np.abs(z_m) < 0.1) < inverse_on_floor / 4 or share(z_m < -0.5) > 0.2):
         raise MmptrackError(
             f"{where} is inverted: only its inverse puts the floor at Z = 0. "
             "Give the pose that takes camera points to the world, whose last column is the camera's place."
         )
-    if pose[2, 3] <= 0 or share(z_m < -0.5) > 0.6:
-        sunk = "the camera at or" if pose[2, 3] <= 0 else "most of what the camera sees"
+    faults = {
+        "the camera at or below the floor": pose[2, 3] <= 0,
+        "most of what the camera sees below the floor": share(z_m < -0.5) > 0.6,
+        "nearly all that the camera sees above people's heads": share(z_m > 2.6) > 0.97,
+    }
+    if any(faults.values()):
         raise MmptrackError(
-            f"{where} puts {sunk} below the floor. The world has Z up and the floor at Z = 0, in metres. Check "
+            f"{where} puts {max(faults, key=faults.__getitem__)}. The world has Z up and the floor at Z = 0. Check "
             "that the pose is not inverted, that depth_unit_m is right and that the camera has not moved."
         )
 

@@ -23,7 +23,8 @@ def check_size(width: int, height: int, lens: Lens) -> None:
 
 
 def reduced_size(lens: Lens, reduction: int) -> tuple[int, int]:
-    return -(-lens.width // reduction), -(-lens.height // reduction)
+    reduced = lens.reduced(reduction)
+    return reduced.width, reduced.height
 
 
 def reduce(picture: NDArray[np.uint8], lens: Lens, reduction: int) -> NDArray[np.uint8]:

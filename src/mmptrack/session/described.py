@@ -24,7 +24,9 @@ def open_described(name: str, entry: CameraEntry, paths: dict[str, Path], fps: f
         _check_unit(depth, where)
     if entry.color and (intrinsics := entry.color_intrinsics or entry.depth_intrinsics):
         color = _open_color(paths["color"], intrinsics.lens)
-    streams = {key: stream for key, stream in (("depth", depth), ("color", color)) if stream is not None}
+    streams: dict[str, Stream] = {
+        key: stream for key, stream in (("depth", depth), ("color", color)) if stream is not None
+    }
     if "timestamps" in paths:
         _time_by_files(streams, paths, where)
     elif "color_timestamps" in paths:

@@ -27,7 +27,7 @@ class Intrinsics(Document):
     fy: float
     cx: float
     cy: float
-    distortion: Annotated[list[float], BeforeValidator(_flattened)] = Field([])
+    distortion: Annotated[list[float], BeforeValidator(_flattened)] = Field(default=[])
 
     @model_validator(mode="after")
     def _is_a_lens(self) -> Self:
@@ -48,7 +48,7 @@ class CameraEntry(Document):
     recording: FileName | None = None
     device_calibration: FileName | None = None
     depth: FileName | None = None
-    depth_unit_m: float = Field(0.001, gt=0)
+    depth_unit_m: float = Field(default=0.001, gt=0)
     depth_intrinsics: Intrinsics | None = None
     color: FileName | None = None
     color_intrinsics: Intrinsics | None = None
@@ -57,7 +57,7 @@ class CameraEntry(Document):
     fps: Fps | None = None
     timestamps: FileName | None = None
     color_timestamps: FileName | None = None
-    time_offset_s: float | None = Field(None, ge=-1e10, le=1e10)
+    time_offset_s: float | None = Field(default=None, ge=-1e10, le=1e10)
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -92,7 +92,7 @@ class CameraEntry(Document):
 
 class Markers(Document):
     dictionary: str | None = None
-    size_m: float | None = Field(None, gt=0)  # of the black square
+    size_m: float | None = Field(default=None, gt=0)  # of the black square
 
 
 class Zone(Document):
@@ -112,8 +112,8 @@ class Description(Document):
     version: int = FORMAT_VERSION
     fps: Fps | None = None
     markers: Markers = Field(default_factory=Markers)
-    zones: dict[str, Zone] = Field({}, max_length=1000)
-    cameras: dict[CameraName, CameraEntry] = Field({}, max_length=MAX_CAMERAS)
+    zones: dict[str, Zone] = Field(default={}, max_length=1000)
+    cameras: dict[CameraName, CameraEntry] = Field(default={}, max_length=MAX_CAMERAS)
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.files import read_text
 from mmptrack.geometry.lens import Lens
-from mmptrack.jit import kernel
 from mmptrack.session.camera import WIRED_CLOCK, Camera, ColorStream, DepthStream, Device, Stream
 from mmptrack.session.decoding import DamagedPicture, check_length, decode_jpeg, decode_raw_color, whole_jpeg
 from mmptrack.session.kinect_calibration import COLOR_MODES, DEPTH_MODES, KinectCalibration, Mode
@@ -28,7 +27,7 @@ class _Depth(DepthStream):
     unit_m = 0.001
 
     def __init__(self, blocks: Blocks, lens: Lens, big_endian: bool) -> None:
-        self._blocks, self.lens, self._big_endian = blocks, lens, big_endian
+        self._blocks, self.lens, self._stored = blocks, lens, ">u2" if big_endian else "<u2"
 
     def read(self, index: int) -> NDArray[np.uint16] | None:
         data = self._blocks.read(index)
@@ -37,19 +36,10 @@ class _Depth(DepthStream):
         except DamagedPicture as damage:
             self.skip(index, f"{self._blocks.path}: depth picture {index} {damage}")
             return None
-        depth = data.view("<u2")
-        if self._big_endian:
-            _swap_bytes(depth)
-        return depth.reshape(self.lens.height, self.lens.width)
+        return data.view(self._stored).astype(np.uint16).reshape(self.lens.height, self.lens.width)
 
     def is_whole(self, index: int) -> bool:
         return self._blocks.sizes[index] == 2 * self.lens.width * self.lens.height or super().is_whole(index)
-
-
-@kernel
-def _swap_bytes(values: NDArray[np.uint16]) -> None:
-    for i in range(len(values)):
-        values[i] = (values[i] >> 8) | (values[i] << 8)
 
 
 class _Color(ColorStream):

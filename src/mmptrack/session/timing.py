@@ -63,7 +63,7 @@ def _gaps(camera: Camera, timeline: Timeline) -> Iterator[str]:
         )
     noticed = _NOTICED_FRAMES * (timeline.fps / fps if slower else 1)
     spans = {key: (at[0], len(timeline) - 1 - at[-1]) for key, at in frames.items() if len(at)}
-    apart = len(spans) == 2 and np.abs(np.subtract(*spans.values())).max() >= noticed
+    apart = len(spans) == 2 and np.ptp(list(spans.values()), axis=0).max() >= noticed
     for key, (before, after) in itertools.islice(spans.items(), 2 if apart else 1):
         who = f"The {STREAM_WORDS[key]} of {name}" if apart else name
         if before >= noticed:
