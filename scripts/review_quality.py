@@ -17,6 +17,7 @@ import polars as pl
 import typer
 
 from mmptrack.annotations.tables import read_boxes, read_tracks
+from mmptrack.calibration.calibrate import calibrate
 from mmptrack.editing.log import FILE_NAME
 from mmptrack.editing.tracks import Tracks
 from mmptrack.evaluation.evaluate import evaluate
@@ -105,6 +106,8 @@ def review(run: Run, judge: Judge, verbose: bool) -> list[int | None]:
 
 def measure(folder: Path, verbose: bool) -> dict[str, object]:
     (folder / FILE_NAME).unlink(missing_ok=True)
+    if not (folder / "calibration.json").exists():
+        calibrate(folder)
     annotate(folder, load_settings())
     run = Run(open_session(folder))
     judge, tracks = Judge(run, folder / "truth"), run.editor.tracks

@@ -32,7 +32,7 @@ CLIP_S, FPS = 10, 15
 LOOPS_PER_CROWD = 12  # then everyone gets a new id
 TRIALS = 20
 
-# Resolves once an attribute of the element has changed and the browser has painted it, with the time since the last key.
+# Resolves once an attribute has changed and the browser has painted, with the time since the last key.
 CHANGE = """([selector, attribute]) => {
   addEventListener("keydown", (event) => (window.pressed = event.timeStamp), { capture: true });
   const element = document.querySelector(selector), old = element.getAttribute(attribute);

@@ -125,7 +125,7 @@ class Position(Document):
     frame: Whole
     x_m: Metres
     y_m: Metres
-    height_m: float | None = Field(None, ge=0.2, le=2.6)  # None keeps the person's height
+    height_m: float | None = Field(default=None, ge=0.2, le=2.6)  # None keeps the person's height
 
 
 class Place(Document):

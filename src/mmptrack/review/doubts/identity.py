@@ -9,7 +9,7 @@ from scipy.ndimage import maximum_filter1d
 
 from mmptrack.editing.tracks import Rows, Track, Tracks, floor_m
 from mmptrack.jit import kernel
-from mmptrack.review.doubts.doubt import Doubt, doubt_at
+from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
 from mmptrack.review.doubts.looks import Looks
 from mmptrack.tracking.appearance import look_distance
 
@@ -25,9 +25,9 @@ def chance(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
-def weak_joins(tracks: Tracks, joins: Rows, least_score: float) -> Iterator[Doubt]:
+def weak_joins(tracks: Tracks, joins: Rows) -> Iterator[Doubt]:
     """The tracker's own doubts."""
-    for id, frame, previous, confidence, rival in joins[joins["confidence"] <= 1 - least_score].tolist():
+    for id, frame, previous, confidence, rival in joins[joins["confidence"] <= 1 - LEAST_SCORE].tolist():
         if id not in tracks.by_id or not len(rows := tracks[id].during(frame, frame)):
             continue
         kind = "new" if previous < 0 else "return" if frame - previous > RETURN_S * tracks.fps else "join"
@@ -91,15 +91,17 @@ def look_changes(tracks: Tracks, looks: Looks) -> Iterator[Doubt]:
         peaks = (distances > SAME_LOOK) & (distances == maximum_filter1d(distances, 13))
         for frame, distance in zip(frames[peaks].tolist(), distances[peaks].tolist(), strict=True):
             # Light and posture change a look for a while; another person looks different for good.
-            lasting = look_distance(*(looks.beside(track, frame, 4 * n) for n in (-LOOK_SAMPLES, LOOK_SAMPLES)))
-            score = chance((np.fmin(distance, lasting) - OTHER_LOOK) / LOOK_WIDTH)
-            yield doubt_at(tracks, "look", score, _likeliest_cut(tracks, track, frame), id)
+            lasting = looks.change_at(track, frame, 4 * LOOK_SAMPLES)
+            if (score := chance((np.fmin(distance, lasting) - OTHER_LOOK) / LOOK_WIDTH)) >= LEAST_SCORE:
+                yield doubt_at(tracks, "look", score, _likeliest_cut(tracks, track, frame, looks), id)
 
 
-def _likeliest_cut(tracks: Tracks, track: Track, frame: int) -> np.void:
-    """The row near that frame that follows the longest time without a detection."""
+def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Looks) -> np.void:
+    """The row near that frame that follows the longest time without a detection, or else the sharpest change."""
     rows = track.during(frame - tracks.count(2), frame + tracks.count(1))
     found = rows[~np.isnan(rows["score"])]
     earlier = track.before(int(rows["frame"][0]))[-1:]
     steps = np.diff(found["frame"], prepend=earlier["frame"] if len(earlier) else found["frame"][:1])
-    return found[steps.argmax()] if steps.max(initial=0) > 1 else track.since(frame)[0]
+    if steps.max(initial=0) > 1:
+        return found[steps.argmax()]
+    return max(rows[::-1], key=lambda row: np.nan_to_num(looks.change_at(track, row["frame"], LOOK_SAMPLES)))

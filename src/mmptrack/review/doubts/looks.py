@@ -9,6 +9,8 @@ from mmptrack.annotations.automatic import BANDS, LOOK_VALUES
 from mmptrack.editing.tracks import Rows, Track
 from mmptrack.tracking.appearance import look_distance
 
+FEW = 4
+
 
 class Looks:
     """Samples follow the rows that they were taken at, through any edit."""
@@ -33,10 +35,20 @@ class Looks:
         return self._of_track[track]
 
     def beside(self, track: Track, frame: int, count: int) -> NDArray[np.float32]:
-        """The mean of that many samples from the frame on, or before it if the count is negative."""
+        """The mean of that many samples from the frame on, or before it if the count is negative.
+
+        Another visit may be someone else, so only the nearest counts, if it has a few samples.
+        """
         frames, indices = self._sampled(track)
-        start, stop = sorted(np.clip(frames.searchsorted(frame) + np.array([0, count]), 0, len(frames)))
-        return self._means(indices[start:stop], [0], [stop - start])[0]
+        at, step = int(frames.searchsorted(np.int32(frame))), 1 if count > 0 else -1
+        chosen = np.arange(max(at + min(count, 0), 0), min(at + max(count, 0), len(frames)))[::step]
+        if len(chosen):
+            first, last = track.visit_at(frames[chosen[0]])
+            chosen = chosen[: max(FEW, int(((frames[chosen] >= first) & (frames[chosen] <= last)).sum()))]
+        return self._means(indices[chosen], [0], [len(chosen)])[0]
+
+    def change_at(self, track: Track, frame: int, count: int) -> float:
+        return look_distance(self.beside(track, frame, -count), self.beside(track, frame, count))
 
     def changes(self, track: Track, count: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
         """Frames along the track, and the distance between that many samples before each and as many from it on."""

@@ -20,10 +20,9 @@ from mmptrack.editing.tracks import Refusal, Track, Tracks, floor_m
 from mmptrack.projection.coverage import Coverage
 from mmptrack.review.doubts import identity, presence
 from mmptrack.review.doubts.cases import make_case
-from mmptrack.review.doubts.doubt import OF_IDENTITY, Case, Doubt, doubt_at
+from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_IDENTITY, Case, Doubt, doubt_at
 from mmptrack.review.doubts.looks import Looks
 
-LEAST_SCORE = 0.02
 SAME_MOMENT_S = 1.5
 RELINKED_SCORE = 0.5
 
@@ -82,7 +81,7 @@ class Survey:
         range_m = annotations.settings.detection.range_m
         coverage = Coverage.of(session.cameras, annotations.calibration, automatic.room_m, session.zones, range_m)
         doubts = [
-            *identity.weak_joins(tracks, automatic.joins, LEAST_SCORE),
+            *identity.weak_joins(tracks, automatic.joins),
             *identity.encounters(tracks, automatic.people, self.looks),
             *identity.look_changes(tracks, self.looks),
             *presence.loose_ends(tracks, coverage),

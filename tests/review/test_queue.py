@@ -1,0 +1,104 @@
+import numpy as np
+import pytest
+from editing.handmade import FAULTY, FPS, TRUTH, annotate, assert_same, editor_of, in_order, relabelled, walk
+
+from mmptrack.editing.edits import Merge, Swap
+from mmptrack.editing.publish import review_state
+from mmptrack.review.doubts.queue import Survey
+
+
+def queue_of(folder):
+    editor = editor_of(folder)
+    return Survey(editor).queue(editor.corrected)
+
+
+def doubts(folder):
+    return [(doubt.kind, doubt.frame, doubt.ids) for doubt in queue_of(folder).open if doubt.kind != "spot"]
+
+
+def accept_first(folder):
+    queue = queue_of(folder)
+    queue.answer(queue.open[0].key, 0)
+    return editor_of(folder).tracks.people()
+
+
+def test_right_tracks_raise_only_a_spot_check(bare):
+    assert [doubt.kind for doubt in queue_of(annotate(bare, TRUTH, truth=TRUTH)).open] == ["spot"]
+
+
+def test_each_fault_is_one_short_item_and_spot_checks_come_last(faulty):
+    queue = queue_of(faulty)
+    assert sorted(doubts(faulty)) == [("begins", 150, (4,)), ("encounter", 100, (1, 2)), ("short", 40, (5,))]
+    assert [doubt.score for doubt in queue.open] == sorted((doubt.score for doubt in queue.open), reverse=True)
+    assert queue.open[-1].kind == "spot"
+    assert all(doubt.span[0] <= doubt.frame <= doubt.span[1] < doubt.span[0] + 5 * FPS for doubt in queue.open)
+
+
+def test_a_change_of_clothes_in_a_sure_track_is_split(bare):
+    two = in_order(walk(1, 0, 98, (-2, 0), (0, 0)), walk(2, 99, 199, (0, 0), (2, 0)))
+    annotate(bare, relabelled(two, {2: 1}), truth=two)
+    assert doubts(bare) == [("look", 99, (1,))]
+    assert_same(accept_first(bare), two)
+
+
+def test_a_gap_in_the_middle_of_the_room_is_filled(bare):
+    whole = walk(1, 0, 199, (-1, 0), (1, 0))
+    annotate(bare, in_order(whole[:60], whole[140:]))
+    assert doubts(bare) == [("begins", 140, (1,))]
+    assert_same(accept_first(bare), whole)
+
+
+def test_a_track_that_ends_in_the_middle_of_the_room_is_carried_on(bare):
+    annotate(bare, walk(1, 0, 99, (-1, 0), (1, 0)))
+    assert doubts(bare) == [("ends", 99, (1,))]
+    assert_same(accept_first(bare)[99:], walk(1, 99, 199, (1, 0)))
+
+
+def test_leaving_the_cameras_view_is_no_doubt(bare):
+    assert doubts(annotate(bare, walk(1, 0, 99, (0, 0), (9, 0)))) == []
+
+
+def test_a_motionless_track_is_offered_for_deletion(bare):
+    assert doubts(annotate(bare, walk(1, 0, 199, (0, 0), score=0.6))) == [("still", 0, (1,))]
+    assert len(accept_first(bare)) == 0
+
+
+def test_spare_detections_become_a_person_unless_they_cling_to_one(bare):
+    person, missed = walk(1, 0, 199, (-2, 0), (2, 0)), walk(2, 50, 120, (0, 2), (1, 2))
+    arm = walk(0, 0, 199, (-2, 0.3), (2, 0.3))
+    spare = in_order(missed, arm)[["frame", "x_m", "y_m", "height_m", "score"]].tolist()
+    assert doubts(annotate(bare, person, rejected=spare)) == [("untracked", 85, ())]
+    assert_same(accept_first(bare), in_order(person, missed))
+    assert doubts(bare) == []
+
+
+def test_a_fix_that_relinks_a_later_visit_asks_about_that_too(bare):
+    visits = [walk(id, first, first + 30, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 50), (2, 100), (1, 150))]
+    truth = in_order(*visits)
+    visits[2]["id"] = 1
+    annotate(bare, in_order(*visits), truth=truth, joins=[(1, 100, 30, 0.3, 2)])
+    queue = queue_of(bare)
+    (key,) = [doubt.key for doubt in queue.open if doubt.frame == 100]
+    queue.answer(key, 0)
+    assert [doubt[1:] for doubt in doubts(bare)] == [(150, (2,))]
+    assert_same(accept_first(bare), truth)
+
+
+def test_an_edit_by_hand_settles_its_doubt_and_undo_brings_it_back(faulty):
+    editor = editor_of(faulty)
+    editor.make([Merge(id=3, other=4)])
+    editor.make([Swap(id=1, other=2, frame=100)])
+    assert doubts(faulty) == [("short", 40, (5,))]
+    editor.undo()
+    assert doubts(faulty) == [("encounter", 100, (1, 2)), ("short", 40, (5,))]
+
+
+@pytest.mark.parametrize(("rerun", "asked_again"), [(relabelled(TRUTH, {1: 7, 2: 6}), False), (FAULTY, True)])
+def test_a_dismissal_holds_under_a_new_run_only_if_it_links_the_people_alike(bare, rerun, asked_again):
+    ids = np.unique(rerun["id"][rerun["frame"] == 100][np.abs(rerun["y_m"][rerun["frame"] == 100]) < 1])
+    queue = queue_of(annotate(bare, TRUTH, joins=[(1, 100, 99, 0.6, 2)]))
+    queue.answer(queue.open[0].key, None)
+    assert doubts(bare) == []
+    editor = editor_of(annotate(bare, rerun, joins=[(ids[0], 100, 99, 0.6, ids[1])]))
+    assert any(frame == 100 for _, frame, _ in doubts(bare)) == asked_again
+    assert review_state(editor.session, editor.annotations).doubts_answered == (not asked_again)
