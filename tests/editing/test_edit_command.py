@@ -115,3 +115,9 @@ def test_a_csv_file_that_something_else_changed_is_made_afresh(cli, faulty):
     (faulty / "annotations/boxes/north.csv").write_text("frame;id\n")
     cli("edit", faulty, "merge", 3, 4)
     assert len(pl.read_csv(faulty / "annotations/boxes/north.csv")) == len(FAULTY)
+
+
+def test_a_camera_renamed_since_the_run_is_named_in_the_refusal(cli, faulty):
+    description = faulty / "session.yaml"
+    description.write_text(description.read_text().replace("north:", "far:"))
+    assert "without the camera far" in cli("edit", faulty, "delete", 5, status=1).err

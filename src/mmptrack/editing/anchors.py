@@ -73,7 +73,7 @@ class Rig:
 
     def __init__(self, session: Session, annotations: Annotations, indices: Mapping[str, NDArray[np.int32]]) -> None:
         calibration = annotations.calibration
-        cameras = [session.cameras[name] for name in session.cameras if name in indices and name in calibration.poses]
+        cameras = [camera for camera in session.cameras.values() if camera.name in indices]
         clocks = {c.name: Clock(indices[c.name], c.labelled.times_s, annotations.summary.fps) for c in cameras}
         self._clocks = {name: clock for name, clock in clocks.items() if clock.has_picture.any()}
         self._cameras = [camera for camera in cameras if camera.name in self._clocks]

@@ -15,6 +15,7 @@ from mmptrack.editing.anchors import Rig, picture_indices
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, read_log
 from mmptrack.editing.tracks import Refusal, Tracks
+from mmptrack.errors import MmptrackError
 from mmptrack.session.session import Session
 
 KEPT_STATES = 12  # undoing further than this replays the log from its start
@@ -43,10 +44,18 @@ class Corrected:
     outcomes: tuple[Outcome, ...] = ()
 
 
+def check_cameras(session: Session, annotations: Annotations) -> None:
+    if added := [name for name in session.cameras if name not in annotations.calibration.poses]:
+        raise MmptrackError(
+            f"{annotations.folder} was made without the camera {added[0]}. Run `mmptrack annotate` again."
+        )
+
+
 class Editor:
     """The one way in which the shell and the page make edits."""
 
     def __init__(self, session: Session, annotations: Annotations) -> None:
+        check_cameras(session, annotations)
         self.session, self.annotations = session, annotations
         self.automatic = Tracks.automatic(annotations)
         self._recent: deque[Corrected] = deque(maxlen=KEPT_STATES)

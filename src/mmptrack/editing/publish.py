@@ -9,7 +9,7 @@ import numpy as np
 
 from mmptrack.annotations.store import FOLDER, Annotations, open_annotations, writing_lock
 from mmptrack.documents import Document, read_json
-from mmptrack.editing.editor import Editor, lapsed
+from mmptrack.editing.editor import Editor, check_cameras, lapsed
 from mmptrack.editing.log import FILE_NAME, Log, read_log
 from mmptrack.editing.rewrite import table_paths, write_people
 from mmptrack.errors import MmptrackError
@@ -82,6 +82,7 @@ def _checksum(session: Session, annotations: Annotations) -> int:
 
 
 def _write(session: Session, annotations: Annotations, workers: int | None) -> _Stamp:
+    check_cameras(session, annotations)
     folder, log = annotations.folder, read_log(session.folder)
     people, sentences = annotations.automatic.people, lapsed((), log)
     if edited := any(entry.edits for entry in log.done):

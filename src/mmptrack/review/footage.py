@@ -34,9 +34,7 @@ def encode_jpeg(image: Image) -> bytes:
 class Footage:
     def __init__(self, session: Session, annotations: Annotations, indices: Mapping[str, NDArray[np.int32]]) -> None:
         self.session, self.annotations, self._indices = session, annotations, indices
-        self.cameras = {
-            name: camera for name, camera in session.cameras.items() if name in annotations.calibration.poses
-        }
+        self.cameras = session.cameras
         self._projector = Projector.for_annotations(session, annotations)
 
     @cached_property

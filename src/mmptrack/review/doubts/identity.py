@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
-from mmptrack.editing.tracks import Rows, Track, Tracks, floor_m
+from mmptrack.editing.tracks import Rows, Track, Tracks, floor_m, joined
 from mmptrack.jit import kernel
 from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
 from mmptrack.review.doubts.looks import Looks
@@ -98,7 +98,7 @@ def look_changes(tracks: Tracks, looks: Looks) -> Iterator[Doubt]:
 
 def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Looks) -> np.void:
     """The row near that frame that follows the longest time without a detection, or else the sharpest change."""
-    rows = track.during(frame - tracks.count(2), frame + tracks.count(1))
+    rows = joined(track.before(frame)[-tracks.count(2) :], track.since(frame)[: tracks.count(1)])
     found = rows[~np.isnan(rows["score"])]
     earlier = track.before(int(rows["frame"][0]))[-1:]
     steps = np.diff(found["frame"], prepend=earlier["frame"] if len(earlier) else found["frame"][:1])
