@@ -6,7 +6,7 @@ from export import rig
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.matching import compare_like_trackeval
 from mmptrack.evaluation.metrics import score
-from mmptrack.evaluation.trackers import read_results
+from mmptrack.evaluation.results import read_results
 
 ROWS = "1,4,11.5,21,30,60.25,0.9,-1,-1,-1\n2,4,12,22,30,60,0.8,-1,-1,-1\n"
 
@@ -69,9 +69,7 @@ def test_a_dense_crowd_with_distractors_and_empty_frames_is_scored_as_by_trackev
     np.savetxt(sequence / "gt" / "gt.txt", rows, "%g", ",")
 
     truth = pl.DataFrame(rows, ["frame", "id", "left", "top", "width", "height", "scored", "kind", "visibility"])
-    truth = truth.with_columns(
-        pl.col("left", "top") - 1, pl.col("frame", "id").cast(int), distractor=pl.col("kind") == 8
-    )
+    truth = truth.with_columns(pl.col("frame", "id").cast(int), distractor=pl.col("kind") == 8)
     truth = truth.with_columns(right=pl.col("left") + pl.col("width"), bottom=pl.col("top") + pl.col("height"))
     ours = score([compare_like_trackeval(truth, read_results(data / "s.txt", 300), 0.5)])
     assert_same(vars(ours), readers("trackeval_scores", tmp_path / "gt", tmp_path / "trackers")["s"], ours.idf1)
@@ -97,6 +95,7 @@ def test_a_file_may_be_named_after_its_camera_and_missing_ones_are_reported(cli,
         ROWS.replace(",", ", "),
         ROWS.replace(",", " "),
         ROWS.replace(",", "\t"),
+        ROWS.replace(",", "  ").replace(".", ","),
         ROWS.replace(",", ";").replace(".", ","),
         "My tracker\n\nframe,id,x,y,w,h\n" + ROWS.replace("\n", "\n\n") + ",,,,\n",
         ROWS.replace("1,4,", "1.0,4.000e+00,").replace("12", '"12"').rstrip(),
@@ -104,7 +103,7 @@ def test_a_file_may_be_named_after_its_camera_and_missing_ones_are_reported(cli,
 )
 def test_results_read_the_same_however_they_were_saved(tmp_path, text):
     (tmp_path / "r.txt").write_bytes(text.encode())
-    assert read_results(tmp_path / "r.txt", 2).rows() == [(1, 4, 10.5, 20, 40.5, 80.25), (2, 4, 11, 21, 41, 81)]
+    assert read_results(tmp_path / "r.txt", 2).rows() == [(1, 4, 11.5, 21, 41.5, 81.25), (2, 4, 12, 22, 42, 82)]
 
 
 @pytest.mark.parametrize(
@@ -116,6 +115,7 @@ def test_results_read_the_same_however_they_were_saved(tmp_path, text):
         ("2,4,1,1,5,5", "repeats an id"),
         ("2,1,1,1,5", "is not frame, id"),
         ("2,1,nan,1,5,5", "is not frame, id"),
+        ('2,1,"1,200.5",1,5,5', "is not frame, id"),
         ("2,1.5,1,1,5,5", "whole number"),
         ("2,1,1,1,-5,5", "negative size"),
     ],

@@ -13,7 +13,7 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
 from mmptrack.progress import Progress
 from mmptrack.session.camera import Camera
-from mmptrack.settings.export import ExportSettings
+from mmptrack.settings.export import BoxKind, ExportSettings
 
 NO_PICTURE = -1
 
@@ -66,6 +66,11 @@ class Dataset:
 
     def views(self, split: str | None = None) -> Iterator[tuple[Clip, View]]:
         return ((clip, view) for clip in self.clips if split in (None, clip.split) for view in clip.views)
+
+    @property
+    def kind(self) -> BoxKind:
+        assert self.settings.boxes is not None
+        return self.settings.boxes
 
     @property
     def splits(self) -> list[str]:

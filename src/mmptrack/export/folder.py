@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from mmptrack.errors import MmptrackError
 
-MANIFEST = ".mmptrack-files"  # JSON: a version, and the size of each file written
+MANIFEST = ".mmptrack-files"  # JSON: a version, and the name of each file written
 
 
 @contextmanager
@@ -39,8 +39,7 @@ def whole_folder(out: Path) -> Iterator[Path]:
                 _tidy(out, new, old)  # after a run that was killed
                 new.mkdir()
                 yield new
-                sizes = {name: status.st_size for name, status in _files(new)}
-                (new / MANIFEST).write_text(json.dumps({"version": 1, "sizes": sizes}), encoding="utf-8")
+                (new / MANIFEST).write_text(json.dumps({"version": 1, "files": list(_files(new))}), encoding="utf-8")
                 _refuse_foreign_files(out)
                 if out.exists():
                     out.rename(old)
@@ -64,21 +63,26 @@ def _refuse_foreign_files(out: Path) -> None:
     if not out.is_dir():
         raise MmptrackError(f"{out} is a file. Name a new or empty folder with --out.")
     try:
-        sizes, written_ns = json.loads((out / MANIFEST).read_bytes())["sizes"], (out / MANIFEST).stat().st_mtime_ns
-    except (OSError, ValueError, KeyError):
-        sizes, written_ns = {}, 0
-    for name, status in _files(out):
-        if name == MANIFEST and sizes:
-            continue
-        if sizes.get(name) != status.st_size or status.st_mtime_ns > written_ns:
-            fault = "was changed after it was exported" if name in sizes else "is not from an export"
+        own = set(json.loads((out / MANIFEST).read_bytes())["files"]) | {MANIFEST}
+        written_ns = _changed_ns(out / MANIFEST)
+    except (OSError, ValueError, KeyError, TypeError):
+        own, written_ns = set(), 0
+    for name in _files(out):
+        if name not in own or _changed_ns(f"{out}/{name}") > written_ns:
+            fault = "was changed after it was exported" if name in own else "is not from an export"
             raise MmptrackError(f"{out / name} {fault}, so {out} is left as it is. Move it, or give another --out.")
 
 
-def _files(folder: Path | str, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+def _changed_ns(path: Path | str) -> int:
+    """An older file that was moved into place keeps its mtime, but not its ctime."""
+    status = os.lstat(path)
+    return max(status.st_mtime_ns, status.st_ctime_ns)
+
+
+def _files(folder: Path | str, prefix: str = "") -> Iterator[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 yield from _files(entry.path, f"{prefix}{entry.name}/")
             else:
-                yield prefix + entry.name, entry.stat(follow_symlinks=False)
+                yield prefix + entry.name

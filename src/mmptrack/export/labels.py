@@ -80,7 +80,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
         if camera in redrawn:
             lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
         else:
-            lens, boxes = camera.labelled.lens, boxes_of_kind(source.session, annotations, camera.name, settings.boxes)
+            lens, boxes = camera.labelled.lens, boxes_of_kind(source.session, annotations, camera.name, dataset.kind)
         lens, boxes = _scaled(lens, boxes, settings.scale)
         boxes = boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility)
         pose = calibration.world_from_labelled(camera)

@@ -53,7 +53,7 @@ def pinhole_boxes(
     """Boxes for these cameras' pinholes. The bodies are projected anew, since a warped rectangle is no longer tight."""
     if not cameras:
         return {}
-    annotations, kind = source.annotations, dataset.settings.boxes
+    annotations, kind = source.annotations, dataset.kind
     # Depth lenses stay as they are: the empty room was measured through them.
     pinholes = {camera.name: replace(camera, color=_LensOnly(pinhole_of(camera.labelled.lens))) for camera in cameras}
     rig = {camera.name: camera for camera in source.cameras} | pinholes

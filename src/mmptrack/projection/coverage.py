@@ -51,7 +51,7 @@ class Coverage:
             if camera.depth is not None and camera.name in room_m
         ]
         reaches_m = [min(range_m, _reach_m(depth_m)) for _, _, depth_m in sensors]
-        places = np.array([pose[:2, 3] for _, pose, _ in sensors] or [[0.0, 0.0]])
+        places = np.array([pose[:2, 3] for _, pose, _ in sensors] or [np.zeros(2)])
         margin_m = 1.5 * max(reaches_m, default=1.0)
         corner_m = places.min(axis=0) - margin_m
         width, height = np.ceil((places.max(axis=0) + margin_m - corner_m) / CELL_M).astype(int)

@@ -8,10 +8,10 @@ import polars as pl
 from mmptrack.export.dataset import Clip, Dataset, Format, View
 from mmptrack.export.overlaps import box_pairs
 from mmptrack.export.writing import HEIGHT, WIDTH, write_file
+from mmptrack.projection.projector import EDGES
 
 BENCHMARK = "MOT17"  # whose rules apply, and the folder in which TrackEval looks by default
 PEDESTRIAN, DISTRACTOR = 1, 8
-FIRST_PIXEL = 1
 _CLASSES = [
     "pedestrian",
     "person on vehicle",
@@ -26,12 +26,14 @@ _TWIN_IOU = 0.7
 
 
 def ground_truth(view: View) -> pl.DataFrame:
-    """The boxes with `frame`, `scored` and `distractor`, still with the first pixel at 0.
+    """The boxes with `frame`, `scored` and `distractor`. Frames and pixels count from 1.
 
     A result on a distractor is no false alarm. But a distractor right behind a visible person could take that person's
     result and leave a miss, so such a box is only unscored.
     """
-    boxes = view.boxes.with_columns(frame=pl.col("index") + 1, scored=(~pl.col("hidden")).cast(pl.Int8))
+    boxes = view.boxes.with_columns(
+        pl.col(EDGES) + 1, frame=pl.col("index") + 1, scored=(~pl.col("hidden")).cast(pl.Int8)
+    )
     twins = box_pairs(boxes, boxes.filter(scored=1), _TWIN_IOU).first
     return boxes.with_columns(distractor=pl.col("hidden") & pl.Series(np.bincount(twins, minlength=len(boxes)) == 0))
 
@@ -60,7 +62,7 @@ def _write(dataset: Dataset, folder: Path) -> None:
         rows = ground_truth(view).select(
             "frame",
             "id",
-            (pl.col("left", "top") + FIRST_PIXEL).round(2),
+            pl.col("left", "top").round(2),
             WIDTH.round(2),
             HEIGHT.round(2),
             "scored",

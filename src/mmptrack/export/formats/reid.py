@@ -57,15 +57,15 @@ def _write(dataset: Dataset, folder: Path) -> dict[str, int]:
         return _QUERY if index < len(clip.frames) // 2 else _GALLERY
 
     def crop(clip: Clip, view: View, pictures: Pictures, index: int) -> list[tuple[str, int, int]]:
-        rows = [(part, *row) for row in by_frame[view].get(index, ()) if (part := part_of(clip, index, row[0]))]
+        rows = [(part, row) for row in by_frame[view].get(index, ()) if (part := part_of(clip, index, row[0]))]
         if not rows or (picture := pictures.read(index)) is None:
             return []
-        for part, person, left, top, right, bottom in rows:
+        for part, (person, left, top, right, bottom) in rows:
             name = f"{person:04d}_c{view.number}s{dataset.clips.index(clip) + 1}_{clip.frames[index]:06d}_00.jpg"
             write_file(
                 folder / _ROOT / part / name, pictures.encode(picture[top : bottom + 1, left : right + 1], ".jpg")
             )
-        return [(part, person, view.number) for part, person, *_ in rows]
+        return [(part, person, view.number) for part, (person, *_) in rows]
 
     for part in (_TRAIN, _QUERY, _GALLERY):
         (folder / _ROOT / part).mkdir(parents=True)

@@ -28,6 +28,8 @@ def _check(dataset: Dataset) -> None:
                 f"{clip.name} has {len(clip.views)} cameras, and wildtrack's loaders tell only {len(_NAMES)} apart. "
                 "Choose some with --cameras."
             )
+        if len({(view.lens.width, view.lens.height) for view in clip.views}) > 1:
+            log.warning("%s has pictures of several sizes, where wildtrack's loaders assume one.", clip.name)
 
 
 def _root(dataset: Dataset, clip: Clip) -> str:
@@ -91,7 +93,7 @@ def _write(dataset: Dataset, folder: Path) -> None:
                 "num_frame": len(clip.frames),
                 "frame_step": 1,
                 "camera_names": _NAMES[: len(clip.views)],
-                "img_shapes": [[view.lens.height, view.lens.width] for view in clip.views],
+                "img_shape": [clip.views[0].lens.height, clip.views[0].lens.width],
                 "worldgrid_shape": cells,
                 "indexing": "ij",
                 "worldgrid2worldcoord_mat": [[2.5, 0, -300], [0, 2.5, -900], [0, 0, 1]],
@@ -104,8 +106,8 @@ def _write(dataset: Dataset, folder: Path) -> None:
 
 def _write_calibration(folder: Path, name: str, view: View, camera_from_plane_cm: Pose) -> None:
     """The loaders split `rvec` and `tvec` at single spaces, which `cv2.FileStorage` does not write."""
-    rvec, tvec = cv2.Rodrigues(camera_from_plane_cm[:3, :3].copy())[0], camera_from_plane_cm[:3, 3]
-    rvec, tvec = (" ".join(map(str, vector.ravel().tolist())) for vector in (rvec, tvec))
+    vectors = cv2.Rodrigues(camera_from_plane_cm[:3, :3].copy())[0], camera_from_plane_cm[:3, 3]
+    rvec, tvec = (" ".join(map(str, vector.ravel().tolist())) for vector in vectors)
     write_file(folder / "extrinsic" / f"extr_{name}.xml", _XML.format(f"<rvec>{rvec}</rvec>\n<tvec>{tvec}</tvec>\n"))
     storage = cv2.FileStorage(".xml", cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
     storage.write("camera_matrix", view.lens.matrix)
