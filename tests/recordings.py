@@ -70,7 +70,9 @@ def color_track(frames, size=(1280, 720), shift_us=0):
     return Track("COLOR", "MJPG", size, pictures)
 
 
-def write_mkv(path, *tracks, role="STANDALONE", start_us=200_000, tick_ns=1000, calibration=None, **tags):
+def write_mkv(
+    path, *tracks, role="STANDALONE", start_us=200_000, tick_ns=1000, duration_us=0, calibration=None, **tags
+):
     """Without `tick_ns` and `start_us` it is a file that was never closed."""
     tags["K4A_WIRED_SYNC_MODE"] = role
     if start_us is not None:
@@ -89,7 +91,9 @@ def write_mkv(path, *tracks, role="STANDALONE", start_us=200_000, tick_ns=1000, 
     segment = element(
         0x18538067,
         element(0xEC, bytes(8)),
-        element(0x1549A966, element(0x2AD7B1, tick_ns)) if tick_ns else b"",
+        element(0x1549A966, element(0x2AD7B1, tick_ns), element(0x4489, struct.pack(">d", duration_us)))
+        if tick_ns
+        else b"",
         element(0x1654AE6B, *(track.entry(number) for number, track in enumerate(tracks, 1))),
         element(0x1941A469, element(0x61A7, *(element(*item) for item in attached.items()))) * (calibration != ""),
         element(0x1254C367, *(element(0x7373, element(0x63C0), tag) for tag in simple_tags)),

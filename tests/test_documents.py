@@ -65,6 +65,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'
         ("parts: {a: {size_m: 30 cm}}", "size_m: should be a valid number, but is '30 cm'"),
         ("parts: {a: {size_m: inf}}", "finite"),
         ("parts:\n\ta: {}", "line 2.*spaces, not tabs"),
+        ("version:\xa01\nparts: {}", "non-breaking"),
         ("parts:{}", "space after each colon"),
         ("version: 2\nnovelty: 1", "version 2, from a newer mmptrack"),
         ("parts: !!python/object/apply:builtins.dict []", "line 1"),

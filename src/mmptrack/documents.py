@@ -40,6 +40,7 @@ def read_yaml(path: Path, model: type[D]) -> D:
         mark = error.problem_mark or error.context_mark
         line = f", line {mark.line + 1}" if mark else ""
         hint = " Indent with spaces, not tabs." if "\\t" in (error.problem or "") else ""
+        hint += " The file has non-breaking spaces, as if pasted from a web page: retype them." * ("\xa0" in text)
         raise MmptrackError(
             f"{path}{line}: {'; '.join(filter(None, [error.context, error.problem]))}.{hint}"
         ) from error

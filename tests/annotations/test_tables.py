@@ -26,6 +26,7 @@ def tracks(tmp_path):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         CLEAN.upper(),
+        CLEAN.replace("x_m", "X (m)"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace(",", ";").replace(".", ","),

@@ -1,5 +1,5 @@
 import pytest
-from recordings import color_track, depth_track, write_mkv
+from recordings import LENS, color_track, depth_frames, depth_track, describe, write_frames, write_mkv
 
 
 def subordinate(path, frames, delay_us, late_us=0, **options):
@@ -50,6 +50,13 @@ def test_unwired_cameras_without_people_get_no_offset(cli, tmp_path):
     assert outcome.json["cameras"]["b"]["estimate"]["time_offset_s"] is None
     assert "does not tie b to a" in outcome.err
     assert "time_offset_s:" not in outcome.err
+
+
+def test_folders_that_should_start_together_but_differ_in_length_are_noticed(cli, tmp_path):
+    for name, count in [("a", 6), ("b", 5)]:
+        write_frames(tmp_path / name, depth_frames(count))
+    describe(tmp_path, {name: {"depth": name, "depth_intrinsics": LENS} for name in "ab"}, fps=10)
+    assert "b stops 0.10 s early" in cli("inspect", tmp_path).out
 
 
 def test_subordinates_without_their_master_are_noticed(cli, tmp_path):

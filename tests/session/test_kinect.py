@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import av
 import numpy as np
 import pytest
-from recordings import Track, color_track, depth_picture, depth_track, describe, factory_json, jpeg, write_mkv
+from recordings import Track, color_track, depth_picture, depth_track, describe, element, factory_json, jpeg, write_mkv
 
 from mmptrack.errors import MmptrackError
 from mmptrack.session import index_cache, matroska
@@ -141,6 +141,23 @@ def test_a_crashed_file_without_an_imu_keeps_its_rate_but_needs_an_offset(tmp_pa
         _ = session.timeline
     describe(tmp_path, {"a": {"recording": "a.mkv"}, "b": {"recording": "b.mkv", "time_offset_s": 0.267}})
     assert open_session(tmp_path).timeline.depth["b"].tolist() == [-1, -1, 0, 1, 2]
+
+
+def test_a_femtos_clock_stepping_back_loses_and_reorders_no_picture(tmp_path):
+    path = write_mkv(tmp_path / "cam.mkv", depth_track(range(8), period_us=40_000), start_us=1730796756988167)
+    data = path.read_bytes()
+    for k in range(4, 8):
+        data = data.replace(element(0xE7, 40_000 * k), element(0xE7, 40_000 * k - 47_000))
+    path.write_bytes(data)
+    session = open_session(tmp_path)
+    assert numbers(session.cameras["cam"]) == session.timeline.depth["cam"].tolist() == list(range(8))
+
+
+@pytest.mark.parametrize(("duration_us", "said"), [(66_666, "never closed"), (9e6, "0.3 s of 9.0 s are there")])
+def test_a_stated_duration_that_the_pictures_contradict_is_explained(recorded, duration_us, said):
+    camera = recorded(depth_track(range(10)), duration_us=duration_us)
+    assert numbers(camera) == list(range(10))
+    assert said in camera.problems[0]
 
 
 def test_a_remuxed_file_counts_true_milliseconds(recorded):

@@ -2,6 +2,7 @@
 
 import io
 import itertools
+import re
 from pathlib import Path
 
 import polars as pl
@@ -91,9 +92,9 @@ def _cells(path: Path, text: str, required: tuple[str, ...]) -> tuple[pl.DataFra
 
 
 def _find_header(path: Path, lines: list[str], required: tuple[str, ...]) -> tuple[int, str, list[str]]:
-    """The line that names the most required columns, its separator and its headings."""
+    """The line that names the most required columns, its separator, and its headings with `X (m)` as `x_m`."""
     readings = [
-        (number, separator, [cell.strip().strip('"').strip().lower() for cell in line.split(separator)])
+        (number, separator, [re.sub(r"\W+", "_", cell).strip("_").lower() for cell in line.split(separator)])
         for number, line in enumerate(lines)
         for separator in ",;\t"
     ]

@@ -1,5 +1,6 @@
 """A camera made of the folders and videos that `session.yaml` describes."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream, DepthStream, Stream
 from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import pose_of
-from mmptrack.session.images import FolderColor, FolderDepth
+from mmptrack.session.images import Folder, FolderColor, FolderDepth
 from mmptrack.session.timestamps import read_timestamps
 
 _PLAUSIBLE_DEPTH_M = (0.1, 70.0)
@@ -39,13 +40,23 @@ def open_described(name: str, entry: CameraEntry, paths: dict[str, Path], fps: f
         color,
         pose_of(entry.color_from_depth) if entry.color_from_depth else np.eye(4),
         clock=TIMESTAMPS_CLOCK if "timestamps" in paths else START_CLOCK,
-        problems=tuple(
+        problems=tuple(problem for stream in streams.values() for problem in _naming(stream, "timestamps" in paths)),
+    )
+
+
+def _naming(stream: Stream, has_times: bool) -> Iterator[str]:
+    if not isinstance(stream, Folder):
+        return
+    if stream.strays:
+        yield (
             f"{stream.folder}: left out {', '.join(stream.strays[:3])}{' and more' * (len(stream.strays) > 3)}, "
             f"not named like {stream.names[0]} and the other pictures. Rename any that is a frame."
-            for stream in streams.values()
-            if isinstance(stream, FolderDepth | FolderColor) and stream.strays
-        ),
-    )
+        )
+    if not has_times and (index := stream.first_after_gap()):
+        yield (
+            f"{stream.folder}: the numbers skip from {stream.names[index - 1]} to {stream.names[index]}. If pictures "
+            "were lost there, all later ones count as too early: give the camera `timestamps`."
+        )
 
 
 def _open_depth(path: Path, lens: Lens, unit_m: float) -> DepthStream:
@@ -96,7 +107,7 @@ def _time_by_files(streams: dict[str, Stream], paths: dict[str, Path], where: st
 
 def _time_from_start(streams: dict[str, Stream], own_fps: float | None, fps: float | None, where: str) -> None:
     """A video keeps its own times, unless the camera has an `fps` or it pairs off with a folder."""
-    videos = [stream for stream in streams.values() if not isinstance(stream, FolderDepth | FolderColor)]
+    videos = [stream for stream in streams.values() if not isinstance(stream, Folder)]
     counts = [len(stream) for stream in streams.values()]
     paired = len(set(counts)) == 1
     fps = own_fps or (fps if len(videos) < len(streams) else None)

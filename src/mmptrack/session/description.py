@@ -66,7 +66,9 @@ class CameraEntry(Document):
         if missing := [key for key in needed if key not in given]:
             raise ValueError(f"{kind} needs {' and '.join(missing)}")
         if unused := given - {*needed, *allowed, "time_offset_s"}:
-            raise ValueError(f"{kind} has no use for {' and '.join(sorted(unused))}. Remove it")
+            raise ValueError(
+                f"{kind} has no use for {' and '.join(sorted(unused))}. Remove that, or add what it describes"
+            )
         if self.color_from_depth and max(abs(row[3]) for row in self.color_from_depth[:3]) > 1:
             raise ValueError("color_from_depth puts the sensors over 1 m apart. Give it in metres, not millimetres")
         return self

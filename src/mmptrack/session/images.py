@@ -25,10 +25,11 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "PPM", "BMP", "WEBP")
 _MAX_FILE_BYTES = 8 * MAX_IMAGE_SIDE**2
 _JPEG_START = b"\xff\xd8"
 _NUMBER = re.compile(r"\d+(\.\d+)?")
+_LAST_NUMBER = re.compile(r"(\d+)\D*$", re.ASCII)
 _TRIED_ON_OPENING = 20
 
 
-class _Folder(Stream):
+class Folder(Stream):
     def __init__(self, folder: Path, lens: Lens, preferred: set[str]) -> None:
         names = files_in(folder, preferred) or files_in(folder, _SUFFIXES)
         if not names:
@@ -40,6 +41,13 @@ class _Folder(Stream):
     @cached_property
     def files(self) -> tuple[Path, ...]:  # type: ignore[override]
         return tuple(self.folder / name for name in self.names)
+
+    def first_after_gap(self) -> int | None:
+        """Where names that otherwise count up by one leave numbers out."""
+        numbers = [found[1] for name in self.names if (found := _LAST_NUMBER.search(name.rpartition(".")[0]))]
+        steps = np.diff(np.array(numbers, float))
+        counting = len(numbers) == len(self) > 1 and (steps == 1).mean() >= 0.7
+        return int((steps > 1).argmax()) + 1 if counting and (steps > 1).any() else None
 
     def _bytes(self, index: int) -> bytes:
         path = self.folder / self.names[index]
@@ -87,7 +95,7 @@ def _decode(data: bytes, flags: int) -> NDArray[np.generic]:
     return picture
 
 
-class FolderDepth(_Folder, DepthStream):
+class FolderDepth(Folder, DepthStream):
     def __init__(self, folder: Path, lens: Lens, unit_m: float) -> None:
         super().__init__(folder, lens, _LOSSLESS)
         self.unit_m = unit_m
@@ -112,7 +120,7 @@ class FolderDepth(_Folder, DepthStream):
         return depth.view(np.uint16)
 
 
-class FolderColor(_Folder, ColorStream):
+class FolderColor(Folder, ColorStream):
     def __init__(self, folder: Path, lens: Lens) -> None:
         super().__init__(folder, lens, _SUFFIXES)
         self._check_start(self._check_header)

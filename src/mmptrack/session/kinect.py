@@ -90,7 +90,10 @@ def open_kinect(name: str, path: Path, calibration_path: Path | None = None) -> 
         ]
         for stream, key, stream_delay_s in streams:
             if stream is not None:
-                stream.times_s = np.sort(index.tracks[filled[key].index].ticks) * tick_s + (start_s or 0.0)
+                times_s = index.tracks[filled[key].index].ticks * tick_s
+                if isinstance(stream, VideoDepth | VideoColor):  # a codec may store pictures out of order
+                    times_s = stream.times_s + times_s.min()
+                stream.times_s = times_s + (start_s or 0.0)
                 stream.files, stream.delay_s = (path,), stream_delay_s
                 stream.stated_fps = float(filled[key].average_rate or 0) or None
 
@@ -177,8 +180,8 @@ def _open_color(
 def _tick_s(index: MatroskaIndex) -> float:
     """A crashed recorder leaves microseconds that look like milliseconds; a file remuxed by FFmpeg has true ones."""
     tick_s = (index.tick_ns or 10**6) / 1e9
-    steps = np.concatenate([np.abs(np.diff(track.ticks)) for track in index.tracks])
-    mistaken = np.quantile(steps, 0.9) * tick_s > 2 if len(steps) else index.tick_ns is None
+    steps = [np.median(np.diff(track.ticks)) for track in index.tracks if len(track.ticks) > 1]
+    mistaken = max(steps) * tick_s > 2 if steps else index.tick_ns is None
     return 1e-6 if mistaken and tick_s == 1e-3 else tick_s
 
 
@@ -208,13 +211,15 @@ def _file_problems(
 ) -> list[str]:
     problems = []
     last_s = max(track.ticks.max(initial=0) for track in index.tracks) * tick_s
-    if index.tick_ns is None:
+    lacking_s = duration_us / 1e6 - last_s if duration_us else 0.0
+    # A recorder that flushed before it crashed leaves the duration of that moment.
+    if index.tick_ns != round(tick_s * 1e9) or lacking_s < -0.1:
         problems.append(
             f"{path} was never closed: its recorder crashed or was killed. Its first {last_s:.1f} s are used; "
             "about 2 s more were lost."
         )
-    elif index.missing_bytes:
-        whole = f" of {duration_us / 1e6:.1f} s" if duration_us and duration_us / 1e6 > last_s else ""
+    elif index.missing_bytes or lacking_s > 0.5:
+        whole = f" of {last_s + lacking_s:.1f} s" if lacking_s > 0 else ""
         problems.append(f"{path} is cut short: {last_s:.1f} s{whole} are there, and are used. Copy it again.")
     elif index.unreadable_bytes:
         problems.append(

@@ -61,7 +61,8 @@ def _gaps(camera: Camera, timeline: Timeline) -> Iterator[str]:
             f"{name} runs at {fps:g} frames a second and the rig at {timeline.fps:g}, so some frames lack it. "
             "Next time, record all cameras at one rate."
         )
-    noticed = _NOTICED_FRAMES * (timeline.fps / fps if slower else 1)
+    assumed = camera.clock == START_CLOCK and camera.time_offset_s is None
+    noticed = (1 if assumed else _NOTICED_FRAMES) * (timeline.fps / fps if slower else 1)
     spans = {key: (at[0], len(timeline) - 1 - at[-1]) for key, at in frames.items() if len(at)}
     apart = len(spans) == 2 and np.ptp(list(spans.values()), axis=0).max() >= noticed
     for key, (before, after) in itertools.islice(spans.items(), 2 if apart else 1):
@@ -69,11 +70,9 @@ def _gaps(camera: Camera, timeline: Timeline) -> Iterator[str]:
         if before >= noticed:
             yield f"{who} starts {timeline.times_s[before]:.2f} s late. The frames before that do without it."
         if after >= noticed:
-            assumed = camera.clock == START_CLOCK and camera.time_offset_s is None and not apart
-            yield (
-                f"{who} stops {timeline.times_s[-1] - timeline.times_s[-1 - after]:.2f} s early. "
-                + ("If it started late instead, give it a time_offset_s." if assumed else "Later frames do without it.")
-            )
+            early_s = timeline.times_s[-1] - timeline.times_s[-1 - after]
+            remedy = " If it started late or lost pictures instead, give it a time_offset_s or timestamps." * assumed
+            yield f"{who} stops {early_s:.2f} s early. Later frames do without it.{remedy}"
 
 
 def _wiring(wired: Sequence[Camera]) -> Iterator[tuple[str, str]]:
