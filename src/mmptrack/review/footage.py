@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.annotations.automatic import PERSON
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.tracks import Rows, Tracks, floor_m, joined
+from mmptrack.export.pictures import shade_depth
 from mmptrack.geometry.poses import transform
 from mmptrack.projection.projector import EDGES, Projector
 from mmptrack.review.plan import Plan, draw_plan
@@ -19,7 +20,6 @@ from mmptrack.session.session import Session
 Image = NDArray[np.uint8]
 
 CROP_SIZE = (112, 192)
-FARTHEST_SHADE_M = 8.0
 STORED_JPEG_WIDTH = 1280  # up to here the browser decodes a stored picture for less than it costs to shrink it
 
 
@@ -54,8 +54,7 @@ class Footage:
             return stream.read(index, max(r for r in (1, 2, 4, 8) if r == 1 or stream.lens.width / r >= least_width))
         if (depth := stream.read(index)) is None:
             return None
-        shades = cv2.convertScaleAbs(depth, alpha=255 * stream.unit_m / FARTHEST_SHADE_M)
-        return cv2.applyColorMap(np.where(depth > 0, 255 - shades.clip(0, 235), 0).astype(np.uint8), cv2.COLORMAP_BONE)
+        return cv2.applyColorMap(shade_depth(depth, stream.unit_m), cv2.COLORMAP_BONE)
 
     def jpeg(self, camera: Camera, frame: int, least_width: int) -> bytes:
         """Empty where the camera has no picture."""

@@ -16,6 +16,7 @@ from mmptrack.tracking.appearance import look_distance
 UNLIKELY = 1.5 * OTHER_LOOK
 MAX_CANDIDATES = 100  # the most recently seen
 WALK_M_S = 2.0
+BLINK_S = 2.0  # too short a time to leave and come back
 PATH_STEP_S, PATH_STEPS = 0.5, 200
 
 
@@ -57,7 +58,7 @@ def someone_else(tracks: Tracks, looks: Looks, doubt: Doubt, frame: int) -> Iter
             continue
         yield Fix("From here it is", (swap,), cost, other, likeness)
         if _may_have_stayed(apart_m, seconds) and before["frame"][-1] < frame - 1:
-            cost += -0.01 if doubt.kind == "begins" or seconds <= BRIDGE_S else 0.15
+            cost += -0.01 if doubt.kind == "begins" or seconds < BLINK_S else 0.15
             yield Fix(
                 f"Fill {seconds:.1f} s and join to", (swap, Fill(id=other, frame=frame - 1)), cost, other, likeness
             )
