@@ -97,10 +97,8 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
             own.append(View(name, number, camera, lens, pose, pictures, _during(boxes, block, ids), unlabelled))
         dataset.progress(f"Labels of {source.name}", number, len(cameras))
 
-    fps, tracks = (
-        annotations.summary.fps / (settings.every or 1),
-        source.tracks.select("frame", "id", "x_m", "y_m", "height_m"),
-    )
+    fps = annotations.summary.fps / (settings.every or 1)
+    tracks = source.tracks.select("frame", "id", "x_m", "y_m", "height_m")
     return [
         Clip(block.name, block.split, source, block.frames, fps, _during(tracks, block, ids), tuple(own), ids)
         for block, own in zip(blocks, views, strict=True)

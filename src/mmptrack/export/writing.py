@@ -1,7 +1,7 @@
 """What the formats share: forms of a box, and writing many files."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.export.dataset import Dataset
+from mmptrack.parallel import ordered_map
 from mmptrack.projection.projector import EDGES
+
+Batch = tuple[Path, Mapping[str, str]]
+"""A folder, and the texts of small files in it by name."""
 
 WIDTH = (pl.col("right") - pl.col("left")).alias("width")
 HEIGHT = (pl.col("bottom") - pl.col("top")).alias("height")
@@ -18,14 +21,9 @@ FROM_CORNER = (pl.col(EDGES) + 0.5).round(2)  # the origin moves from the first 
 WHOLE_PIXELS = pl.col(EDGES).round().cast(pl.Int32)
 
 
-def write_file(path: Path | str, content: bytes | str) -> None:
-    """Make the folder if need be. Exports hold a file for each picture, so this avoids every needless step."""
-    try:
-        with open(path, "wb") as file:  # noqa: PTH123
-            file.write(content.encode() if isinstance(content, str) else content)
-    except FileNotFoundError:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
+def write_file(path: Path, content: bytes | str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def write_json(path: Path, value: Any) -> None:
@@ -38,10 +36,18 @@ def texts_by_frame(table: pl.DataFrame, text: pl.Expr, frames: int, separator: s
     return pl.repeat("", frames, eager=True).scatter(joined["index"], joined["text"]).to_list()
 
 
-def write_files(dataset: Dataset, folder: Path, texts: Mapping[str, str]) -> None:
+def write_batches(batches: Iterable[Batch], workers: int) -> None:
+    """Creating an hour's files takes longer than all else, so it goes on while the next batch is worked out."""
+    for _ in ordered_map(_write_batch, batches, workers):
+        pass
+
+
+def _write_batch(batch: Batch) -> None:
+    folder, texts = batch
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
-        write_file(f"{folder}/{name}", text)
+        with open(f"{folder}/{name}", "wb") as file:  # noqa: PTH123 (a Path for each would cost seconds)
+            file.write(text.encode())
 
 
 def floor_bounds_m(tracks: pl.DataFrame) -> NDArray[np.float64]:

@@ -1,14 +1,14 @@
 """The layout of the MMPTRACK release."""
 
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from mmptrack.export.dataset import Clip, Dataset, Format, View
-from mmptrack.export.writing import WHOLE_PIXELS, floor_bounds_m, texts_by_frame, write_files, write_json
+from mmptrack.export.writing import WHOLE_PIXELS, Batch, floor_bounds_m, texts_by_frame, write_batches, write_json
 
 log = logging.getLogger(__name__)
 
@@ -27,34 +27,34 @@ def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
 
 def _write(dataset: Dataset, folder: Path) -> None:
     for clip in dataset.clips:
-        low_mm, high_mm = 1000 * floor_bounds_m(clip.source.tracks)
-        space = {"MinU": low_mm[0], "MaxU": high_mm[0], "MinV": low_mm[1], "MaxV": high_mm[1], "MinW": 0, "MaxW": 2560}
+        (min_u, min_v), (max_u, max_v) = bounds_mm = (1000 * floor_bounds_m(clip.source.tracks)).astype(int).tolist()
+        space = {"MinU": min_u, "MaxU": max_u, "MinV": min_v, "MaxV": max_v, "MinW": 0, "MaxW": 2560}
         write_json(
             folder / _SPLITS[clip.split] / "calibrations" / clip.source.name / "calibrations.json",
-            {
-                "Cameras": [_camera(view) for view in clip.views],
-                "Space": {**{key: int(value) for key, value in space.items()}, "VoxelSizeInMM": _VOXEL_MM},
-            },
+            {"Cameras": [_camera(view) for view in clip.views], "Space": {**space, "VoxelSizeInMM": _VOXEL_MM}},
         )
+        write_batches(_labels(clip, folder, bounds_mm), dataset.workers)
 
-        # The official grid has its first cell on the minimum and its last on the maximum.
-        steps_mm = (high_mm - low_mm) / (np.floor((high_mm - low_mm) / _VOXEL_MM) - 1)
-        column, row = (
-            ((1000 * pl.col(axis) - low) / step).round().cast(pl.Int32)
-            for axis, low, step in zip(("x_m", "y_m"), low_mm.tolist(), steps_mm.tolist(), strict=True)
-        )
-        line = pl.format("{},{},{},{}\n", "id", row, column, (1000 * pl.col("height_m")).round().cast(pl.Int32))
-        texts = texts_by_frame(clip.tracks, line, len(clip.frames))
-        files = {f"topdown_{index:05d}.csv": text for index, text in enumerate(texts)}
-        write_files(dataset, folder / _clip_folder(clip, "topdown_labels"), files)
 
-        for view in clip.views:
-            if view.shown.is_empty():
-                log.warning("%s has no box, which the official evaluator cannot take. See --cameras.", view.name)
-            entry = pl.format('"{}": [{}, {}, {}, {}]', "id", "left", "top", "right", "bottom")
-            texts = texts_by_frame(view.shown.with_columns(WHOLE_PIXELS), entry, len(clip.frames), ", ")
-            files = {f"rgb_{index:05d}_{view.number}.json": f"{{{text}}}" for index, text in enumerate(texts)}
-            write_files(dataset, folder / _clip_folder(clip, "labels"), files)
+def _labels(clip: Clip, folder: Path, bounds_mm: list[list[int]]) -> Iterator[Batch]:
+    column, row = map(_cell, ("x_m", "y_m"), *bounds_mm)
+    line = pl.format("{},{},{},{}\n", "id", row, column, (1000 * pl.col("height_m")).round().cast(pl.Int32))
+    texts = texts_by_frame(clip.tracks, line, len(clip.frames))
+    yield folder / _clip_folder(clip, "topdown_labels"), {f"topdown_{i:05d}.csv": text for i, text in enumerate(texts)}
+
+    for view in clip.views:
+        if view.shown.is_empty():
+            log.warning("%s has no box, which the official evaluator cannot take. See --cameras.", view.name)
+        entry = pl.format('"{}": [{}, {}, {}, {}]', "id", "left", "top", "right", "bottom")
+        texts = texts_by_frame(view.shown.with_columns(WHOLE_PIXELS), entry, len(clip.frames), ", ")
+        files = {f"rgb_{index:05d}_{view.number}.json": f"{{{text}}}" for index, text in enumerate(texts)}
+        yield folder / _clip_folder(clip, "labels"), files
+
+
+def _cell(axis: str, low_mm: int, high_mm: int) -> pl.Expr:
+    """The official grid has its first cell on the minimum and its last on the maximum."""
+    step_mm = (high_mm - low_mm) / ((high_mm - low_mm) // _VOXEL_MM - 1)
+    return ((1000 * pl.col(axis) - low_mm) / step_mm).round().cast(pl.Int32)
 
 
 def _camera(view: View) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
-from mmptrack.export.writing import WHOLE_PIXELS, floor_bounds_m, texts_by_frame, write_file, write_files, write_json
+from mmptrack.export.writing import WHOLE_PIXELS, floor_bounds_m, texts_by_frame, write_batches, write_file, write_json
 from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.projection.projector import EDGES
 
@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 _NAMES = ["CVLab1", "CVLab2", "CVLab3", "CVLab4", "IDIAP1", "IDIAP2", "IDIAP3", "IDIAP4", "IDIAP5"]
 _CORNER_M, _CELL_M, _CELLS = np.array([-3.0, -9.0]), 0.025, np.array([480, 1440])
 _QUARTER_TURN = make_pose([[0, -1, 0], [1, 0, 0], [0, 0, 1]], [0, 0, 0])
+_EDGE_KEYS = ("xmin", "ymin", "xmax", "ymax")
 _XML = '<?xml version="1.0"?>\n<opencv_storage>\n{}</opencv_storage>\n'
 
 
@@ -52,35 +53,26 @@ def _place(clip: Clip) -> tuple[Pose, list[int]]:
     return make_pose(np.eye(3), [*(_CORNER_M - corners.min(axis=0)), 0]) @ turn, cells
 
 
+def _labels(clip: Clip, plane_from_world: Pose, cells_along_x: int) -> dict[str, str]:
+    points = transform(plane_from_world, clip.tracks.select("x_m", "y_m", z_m=0.0).to_numpy())
+    ix, iy = np.rint((points[:, :2] - _CORNER_M) / _CELL_M).astype(int).T
+    people = clip.tracks.select("index", "id", position=ix + cells_along_x * iy)
+    edges = [pl.col(edge).fill_null(-1).alias(key) for edge, key in zip(EDGES, _EDGE_KEYS, strict=True)]
+    views = [
+        people.join(view.shown.with_columns(WHOLE_PIXELS), ["index", "id"], "left", maintain_order="left")
+        .select(pl.struct(pl.lit(view.number - 1).alias("viewNum"), *edges))
+        .to_series()
+        for view in clip.views
+    ]
+    person = pl.struct(personID="id", positionID="position", views=pl.concat_list(views)).struct.json_encode()
+    texts = texts_by_frame(people, person, len(clip.frames), ",\n")
+    return {f"{index:08d}.json": f"[{text}]\n" for index, text in enumerate(texts)}
+
+
 def _write(dataset: Dataset, folder: Path) -> None:
     for clip in dataset.clips:
         root, (plane_from_world, cells) = folder / _root(dataset, clip), _place(clip)
-        points = transform(plane_from_world, clip.tracks.select("x_m", "y_m", z_m=0.0).to_numpy())
-        ix, iy = np.rint((points[:, :2] - _CORNER_M) / _CELL_M).astype(int).T
-        people = clip.tracks.select("index", "id", position=ix + cells[0] * iy)
-        for view in clip.views:
-            boxes = people.join(view.shown.with_columns(WHOLE_PIXELS), ["index", "id"], "left", maintain_order="left")
-            edges = (
-                pl.col(edge).fill_null(-1).alias(key)
-                for edge, key in zip(EDGES, ("xmin", "ymin", "xmax", "ymax"), strict=True)
-            )
-            entry = pl.struct(pl.lit(view.number - 1).alias("viewNum"), *edges).struct.json_encode()
-            people = people.with_columns(boxes.select(entry.alias(f"view{view.number}")))
-        views = pl.concat_str(pl.col("^view.*$"), separator=",")
-        person = pl.concat_str(
-            pl.lit('{"personID":'),
-            "id",
-            pl.lit(',"positionID":'),
-            "position",
-            pl.lit(',"views":['),
-            views,
-            pl.lit("]}"),
-        )
-        texts = texts_by_frame(people, person, len(clip.frames), ",\n")
-        write_files(
-            dataset, root / "annotations_positions", {f"{i:08d}.json": f"[{text}]\n" for i, text in enumerate(texts)}
-        )
-
+        write_batches([(root / "annotations_positions", _labels(clip, plane_from_world, cells[0]))], dataset.workers)
         extrinsics = [invert(plane_from_world @ view.world_from_camera) * [1, 1, 1, 100] for view in clip.views]
         for view, name, extrinsic in zip(clip.views, _NAMES, extrinsics, strict=False):
             _write_calibration(root / "calibrations", name, view, extrinsic)

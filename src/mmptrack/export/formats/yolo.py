@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
-from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH, texts_by_frame, write_file, write_files
+from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH, texts_by_frame, write_batches, write_file
 
 log = logging.getLogger(__name__)
 
@@ -19,18 +19,19 @@ def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
     return f"images/{clip.split}/{_stem(view, index)}.jpg"
 
 
-def _write(dataset: Dataset, folder: Path) -> None:
-    for clip, view in dataset.views():
-        (folder / "images" / clip.split).mkdir(parents=True, exist_ok=True)
-        across, down = view.lens.width, view.lens.height
-        center = (pl.col("left") + WIDTH / 2) / across, (pl.col("top") + HEIGHT / 2) / down
-        numbers = (share.cast(pl.Decimal(7, 6)) for share in (*center, WIDTH / across, HEIGHT / down))
-        texts = texts_by_frame(
-            view.shown.with_columns(FROM_CORNER), pl.format("0 {} {} {} {}\n", *numbers), len(clip.frames)
-        )
-        indices = (view.pictures != NO_PICTURE).nonzero()[0].tolist()
-        write_files(dataset, folder / "labels" / clip.split, {f"{_stem(view, i)}.txt": texts[i] for i in indices})
+def _labels(view: View) -> dict[str, str]:
+    across, down = view.lens.width, view.lens.height
+    center = (pl.col("left") + WIDTH / 2) / across, (pl.col("top") + HEIGHT / 2) / down
+    numbers = (share.cast(pl.Decimal(7, 6)) for share in (*center, WIDTH / across, HEIGHT / down))
+    line = pl.format("0 {} {} {} {}\n", *numbers)
+    texts = texts_by_frame(view.shown.with_columns(FROM_CORNER), line, len(view.pictures))
+    return {f"{_stem(view, i)}.txt": texts[i] for i in (view.pictures != NO_PICTURE).nonzero()[0].tolist()}
 
+
+def _write(dataset: Dataset, folder: Path) -> None:
+    write_batches(((folder / "labels" / clip.split, _labels(view)) for clip, view in dataset.views()), dataset.workers)
+    for split in dataset.splits:
+        (folder / "images" / split).mkdir(parents=True, exist_ok=True)
     train, val = dataset.splits[0], dataset.splits[-1]
     if train == val:
         log.warning("There is only one split, so data.yaml names it for both training and validation.")
