@@ -14,6 +14,7 @@ def test_a_sound_rig_shows_its_modes_and_no_problem(cli, tmp_path):
     assert "2 cameras, 0.2 s, 6 frames at 30 a second" in text
     assert "MJPG_720P, 30 fps, 5 frames" in text
     assert "b: subordinate, serial 000000000007" in text
+    assert "set delay 160 us, starts at 0.000 s, measured offset +0.00 ms" in text
     assert "show no problem" in text
 
 

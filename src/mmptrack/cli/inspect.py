@@ -61,6 +61,8 @@ def _facts(camera: "CameraReport") -> "Iterator[str]":
     if camera.serial:
         yield f"serial {camera.serial}"
     yield f"timed by {camera.clock}"
+    if camera.delay_s:
+        yield f"set delay {camera.delay_s * 1e6:.0f} us"
     if camera.time_offset_s is not None:
         yield f"shifted by {camera.time_offset_s:+.3f} s"
     if camera.measured_offset_s is not None:

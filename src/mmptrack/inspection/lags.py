@@ -37,7 +37,7 @@ def lag_by_place(pairs: Sequence[tuple[Record, Record]], rate: float) -> Lag:
     scores = fft.irfft((fft.rfft(a.T, length) * fft.rfft(b.T, length).conj()).sum(axis=0), length)
     correlation = scores.max() / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12)
     # A weak match may be someone else who took the same path, so it must stand out more.
-    return _peak(scores, len(a), len(b), rate, chance=max(2.0, 1.1 / max(correlation, 1e-3)))
+    return _peak(scores, len(a), len(b), rate, chance=max(2.0, 1.4 / max(correlation, 1e-3)))
 
 
 def lag_by_plan(plan_a: Plan, plan_b: Plan, rate: float) -> Lag:

@@ -37,11 +37,12 @@ class CameraReport:
     serial: str | None
     sync_role: str | None
     clock: str
+    delay_s: float  # after the master, as it was set
     time_offset_s: float | None  # as session.yaml gives it
     depth: StreamReport | None = None
     color: StreamReport | None = None
     start_s: float | None = None  # after the first camera of its clock
-    measured_offset_s: float | None = None  # from that clock's frames, by the timestamps
+    measured_offset_s: float | None = None  # from that clock's frames, beyond `delay_s`, by the timestamps
     estimate: OffsetEstimate | None = None  # by people's motion
     problems: list[str] = field(default_factory=list)
 
@@ -97,9 +98,11 @@ def _describe_cameras(
         progress("Checking pictures", done, len(runs))
 
     reports = {}
+    clocks = {camera: clock for clock, group in clock_groups(cameras).items() for camera in group}
     for camera in cameras:
         role = camera.device.sync_role if camera.device else None
-        report = CameraReport(camera.serial, role, camera.clock, camera.time_offset_s, problems=list(camera.problems))
+        report = CameraReport(camera.serial, role, clocks[camera], camera.labelled.delay_s, camera.time_offset_s)
+        report.problems += camera.problems
         for key, stream in camera.streams.items():
             mode = getattr(camera.device, f"{key}_mode", None)
             setattr(report, key, _describe_stream(stream, mode, len(chosen[stream]), len(damaged[stream])))
