@@ -63,6 +63,14 @@ def test_a_motionless_track_is_offered_for_deletion(bare):
     assert len(accept_first(bare)) == 0
 
 
+def test_a_second_track_on_one_person_is_offered_for_deletion(bare):
+    person = walk(1, 0, 199, (-2, 0), (2, 0))
+    annotate(bare, in_order(person, walk(2, 50, 78, (-1, 0.4), (-0.4, 0.4))))
+    assert doubts(bare)[0] == ("double", 50, (2, 1))
+    assert_same(accept_first(bare), person)
+    assert doubts(bare) == []
+
+
 def test_spare_detections_become_a_person_unless_they_cling_to_one(bare):
     person, missed = walk(1, 0, 199, (-2, 0), (2, 0)), walk(2, 50, 120, (0, 2), (1, 2))
     arm = walk(0, 0, 199, (-2, 0.3), (2, 0.3))

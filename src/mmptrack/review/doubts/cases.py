@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from functools import reduce
 from itertools import islice
 
-from mmptrack.editing.edits import Delete
+import numpy as np
+
 from mmptrack.editing.tracks import Refusal, Tracks
 from mmptrack.review.doubts import fixes
-from mmptrack.review.doubts.doubt import Case, Doubt, Fix, Strip, spread, telling
+from mmptrack.review.doubts.doubt import OF_VISITS, Case, Doubt, Fix, Strip, spread, telling
 from mmptrack.review.doubts.looks import Looks
 
 MAX_FIXES = 6
@@ -26,7 +27,9 @@ def make_case(doubt: Doubt, tracks: Tracks, looks: Looks) -> Case:
 def _words(doubt: Doubt, tracks: Tracks) -> tuple[str, str]:
     """The question, and the answer that leaves the tracks as they are."""
     id = doubt.ids[0]
-    if doubt.kind in ("short", "still"):
+    if doubt.kind in OF_VISITS and len(doubt.ids) > 1:
+        return f"Is {id} a person here, and not part of {doubt.ids[1]}?", "Yes, and rightly tracked"
+    if doubt.kind in OF_VISITS:
         return f"Is {id} a person here?", "Yes, and rightly tracked"
     if doubt.kind == "ends":
         return f"Does {id} leave here?", "Yes, they leave"
@@ -44,8 +47,15 @@ def _fixes(doubt: Doubt, tracks: Tracks, looks: Looks) -> tuple[list[Fix], Itera
     id, kind = doubt.ids[0], doubt.kind
     first, last = tracks[id].visit_at(doubt.frame)
     cut = first if kind in ("ends", "spot") else doubt.frame
-    label = "It is nobody: delete this visit" if cut == first else "It is nobody from here on"
-    own = [Fix(label, (Delete(id=id, first=cut, last=last),), 0 if kind in ("short", "still") else fixes.UNLIKELY)]
+    if kind in OF_VISITS:
+        own = [fixes.nobody(tracks, id, doubt.frame, -1)]
+    elif len(doubt.ids) > 1:
+        briefer = min(doubt.ids, key=lambda id: np.ptp(tracks[id].visit_at(doubt.frame)))
+        own = [fixes.nobody(tracks, briefer, doubt.frame, fixes.UNLIKELY)]
+    else:
+        own = [fixes.nobody(tracks, id, cut, fixes.UNLIKELY)]
+    if cut != first:
+        own.append(fixes.trim(tracks, id, cut))
     if kind == "ends":
         return own + fixes.stays(tracks, id, last, 1, 0), fixes.successors(tracks, id, last)
     if cut == first:
@@ -72,6 +82,6 @@ def _strip(tracks: Tracks, id: int, doubt: Doubt) -> Strip:
     track, cut = tracks[id], doubt.frame + (doubt.kind == "ends")
     if doubt.kind == "spot":
         return Strip(id, spread(track.before(cut)), spread(track.since(cut)))
-    whole_visit = doubt.kind in ("short", "still")
+    whole_visit = doubt.kind in OF_VISITS
     after = spread(track.during(*track.visit_at(cut))) if whole_visit else telling(track.since(cut), tracks)
     return Strip(id, telling(track.before(cut)[::-1], tracks)[::-1], after)

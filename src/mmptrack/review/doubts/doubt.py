@@ -23,10 +23,14 @@ TITLES = {
     "ends": "Ends mid-room",
     "short": "Short track",
     "still": "Motionless track",
+    "double": "Two tracks on one person",
     "untracked": "Something with no track",
     "spot": "Spot check",
 }
-OF_IDENTITY = frozenset({"encounter", "join", "return", "new", "look", "begins", "relinked", "short", "still"})
+OF_VISITS = frozenset({"short", "still", "double"})
+"""The kinds that ask whether a visit is a person at all. Their frame is its first."""
+
+OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "begins", "relinked"}
 """The kinds that ask who a track is from their frame on. An answer to one answers the others at that moment."""
 
 

@@ -30,6 +30,21 @@ def _may_have_stayed(apart_m: float, seconds: float) -> bool:
     return seconds <= BRIDGE_S or apart_m < SAME_PLACE_M
 
 
+def nobody(tracks: Tracks, id: int, frame: int, cost: float) -> Fix:
+    first, last = tracks[id].visit_at(frame)
+    return Fix(
+        f"Delete these {(last - first + 1) / tracks.fps:.1f} s of", (Delete(id=id, first=first, last=last),), cost, id
+    )
+
+
+def trim(tracks: Tracks, id: int, cut: int) -> Fix:
+    """The shorter side of the visit is nobody."""
+    first, last = tracks[id].visit_at(cut)
+    side, first, last = ("before", first, cut - 1) if cut - first <= last - cut else ("after", cut, last)
+    label = f"Delete the {(last - first + 1) / tracks.fps:.1f} s {side} from"
+    return Fix(label, (Delete(id=id, first=first, last=last),), UNLIKELY, id)
+
+
 def someone_new(id: int, frame: int) -> Fix:
     return Fix("From here it is someone new", (Split(id=id, frame=frame),), OTHER_LOOK)
 
@@ -47,7 +62,7 @@ def someone_else(tracks: Tracks, looks: Looks, doubt: Doubt, frame: int) -> Iter
             continue
         unlike = look_distance(look, looks.beside(tracks[other], frame, -2 * LOOK_SAMPLES))
         cost = float(np.nan_to_num(unlike, nan=OTHER_LOOK)) + 0.03 * min(apart_m, 3)
-        cost -= 0.1 * (other == doubt.rival) + 1.0 * (other in doubt.ids)
+        cost -= 0.1 * (other == doubt.rival) + OTHER_LOOK * (other in doubt.ids)
         likeness, swap = telling(before[::-1], tracks)[:1], Swap(id=other, other=id, frame=frame)
         if len(tracks[other].during(frame, frame)):
             yield Fix("Swap from here with", (swap,), cost, other, likeness)

@@ -16,6 +16,7 @@ from mmptrack.tracking.appearance import look_distance
 CLOSE_M = 0.6
 NEAR_M = 1.5  # a rival within this distance is part of the same moment
 RETURN_S = 3.0  # a join across a longer gap is a return
+DOUBLE_SCORE = 0.7
 LOOK_SAMPLES = 12
 SAME_LOOK, OTHER_LOOK = 0.2, 0.45
 LOOK_WIDTH = 0.035
@@ -63,9 +64,22 @@ def encounters(tracks: Tracks, people: Rows, looks: Looks) -> Iterator[Doubt]:
         cut = meeting[np.argmin(_swap_costs_m(xy_m[ones[meeting]], xy_m[twos[meeting]]) - 0.2 * lost[meeting])]
         row, other = people[ones[cut]], int(people["id"][twos[cut]])
         first, last = people["frame"][ones[meeting[[0, -1]]]].tolist()
+        if double := _double(tracks, (int(row["id"]), other), first, last):
+            yield double
+            continue
         log_odds = -4.5 + (0.3 - apart_m[meeting].min()) / 0.05 + min(3 * lost[meeting].sum() / tracks.fps, 2.5)
         log_odds += _crossed(looks, tracks[int(row["id"])], tracks[other], first, last)
         yield doubt_at(tracks, "encounter", chance(log_odds), row, int(row["id"]), other)
+
+
+def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doubt | None:
+    """A visit that is spent almost wholly beside one person, between those frames, may be their arm or their cart."""
+    for id, other in sorted((ids, ids[::-1]), key=lambda pair: np.ptp(tracks[pair[0]].visit_at(first))):
+        start, end = tracks[id].visit_at(first)
+        if (first - start) + (end - last) <= tracks.count(1) and start > tracks.frames.start:
+            partners = [other] if len(tracks[other].during(start, start)) else []
+            return doubt_at(tracks, "double", DOUBLE_SCORE, tracks[id].since(start)[0], id, *partners)
+    return None
 
 
 def _swap_costs_m(one_m: NDArray[np.float64], two_m: NDArray[np.float64]) -> NDArray[np.float64]:

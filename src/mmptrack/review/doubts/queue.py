@@ -20,7 +20,7 @@ from mmptrack.editing.tracks import Refusal, Track, Tracks, floor_m
 from mmptrack.projection.coverage import Coverage
 from mmptrack.review.doubts import identity, presence
 from mmptrack.review.doubts.cases import make_case
-from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_IDENTITY, Case, Doubt, doubt_at
+from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_IDENTITY, OF_VISITS, Case, Doubt, doubt_at
 from mmptrack.review.doubts.looks import Looks
 
 SAME_MOMENT_S = 1.5
@@ -112,7 +112,7 @@ class Survey:
             return None
         reach = tracks.count(SAME_MOMENT_S)
         for then, now in zip(map(self._automatic.__getitem__, doubt.ids), map(tracks.__getitem__, ids), strict=True):
-            if doubt.kind in OF_IDENTITY - {"short", "still"}:
+            if doubt.kind in OF_IDENTITY - OF_VISITS:
                 changed = any(
                     _last_before(then, cut) != _last_before(now, cut)
                     for cut in (doubt.frame - reach, doubt.frame, doubt.frame + reach)
@@ -122,6 +122,8 @@ class Survey:
                 changed = doubt.kind != "spot" and then.visit_at(doubt.frame)[ends] != now.visit_at(doubt.frame)[ends]
             if changed:
                 return None
+            if doubt.kind in OF_VISITS:
+                break  # it is about the first alone
         return replace(doubt, ids=ids)
 
     def _relinked(self, corrected: Corrected) -> Iterator[Doubt]:
@@ -180,7 +182,9 @@ def _distinct(doubts: Iterable[Doubt], tracks: Tracks) -> list[Doubt]:
     places = _Nearby(tracks)
     for doubt in sorted(doubts, key=lambda doubt: (doubt.kind == "ends", -len(doubt.ids), -doubt.score)):
         for n in places.near(doubt.frame) if doubt.ids else []:
-            if set(doubt.ids) <= set(kept[n].ids) and (doubt.kind != "ends" or kept[n].kind in ("short", "ends")):
+            if set(doubt.ids) <= set(kept[n].ids) and (
+                doubt.kind != "ends" or kept[n].kind in ("short", "double", "ends")
+            ):
                 kept[n] = _together(kept[n], doubt, tracks)
                 break
         else:
@@ -191,7 +195,7 @@ def _distinct(doubts: Iterable[Doubt], tracks: Tracks) -> list[Doubt]:
 
 def _together(one: Doubt, two: Doubt, tracks: Tracks) -> Doubt:
     """The question that covers both. Colours are sampled too seldom to say at which frame to cut."""
-    lead = max(one, two, key=lambda doubt: (doubt.kind in ("short", "still"), doubt.kind != "look", doubt.score))
+    lead = max(one, two, key=lambda doubt: (doubt.kind in OF_VISITS, doubt.kind != "look", doubt.score))
     partners = (id for id in one.ids if id not in lead.ids and len(tracks[id].during(lead.frame, lead.frame)))
     return replace(lead, score=max(one.score, two.score), ids=(*lead.ids, *partners), rival=one.rival or two.rival)
 
