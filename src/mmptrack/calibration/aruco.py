@@ -67,8 +67,9 @@ class Dictionary:
     @cached_property
     def _patterns(self) -> NDArray[np.float32]:
         """Each code in each of its four turns, as a unit vector."""
-        codes = [~self.black_cells(marker_id)[1:-1, 1:-1] for marker_id in range(len(self))]
-        return _unit(np.array([np.rot90(code, turn).ravel() for code in codes for turn in range(4)], np.float32))
+        codes = np.array([~self.black_cells(marker_id)[1:-1, 1:-1] for marker_id in range(len(self))], np.float32)
+        turns = np.stack([np.rot90(codes, turn, axes=(1, 2)) for turn in range(4)], axis=1)
+        return _unit(turns.reshape(4 * len(codes), -1))
 
     def _read_blurred(self, gray: NDArray[np.uint8], quad: NDArray[np.float32]) -> tuple[int, NDArray] | None:
         """Where cells are a pixel high no threshold reads them, but one code may still resemble them far the most."""

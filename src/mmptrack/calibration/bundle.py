@@ -24,7 +24,7 @@ def optimise(rig: Rig, robust_px: float | None, iterations: int = 60) -> Rig:
     lens = g2o.CameraParameters(1.0, np.zeros(2), 0)
     lens.set_id(0)
     graph.add_parameter(lens)
-    vertices = []
+    vertices: list[g2o.OptimizableGraph.Vertex] = []
 
     def add(vertex: g2o.OptimizableGraph.Vertex, estimate: object, fixed: bool) -> g2o.OptimizableGraph.Vertex:
         vertex.set_id(len(vertices))

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 
 from mmptrack.calibration.checks import CameraFigures, odd_intrinsics
 from mmptrack.calibration.drift import check_take
-from mmptrack.calibration.fingerprint import coarse, encode
+from mmptrack.calibration.fingerprint import encode
 from mmptrack.calibration.report import write_report
 from mmptrack.calibration.sizes import StatedSizes
 from mmptrack.calibration.solve import Outcome, solve
 from mmptrack.calibration.survey import Survey, survey_session
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing
+from mmptrack.geometry.poses import invert
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, write_calibration
 from mmptrack.session.camera import Camera
@@ -26,6 +28,7 @@ from mmptrack.settings.calibrate import CalibrationSettings
 
 REPORT = "calibration.html"
 FAILED_REPORT = "calibration-failed.html"
+_MISSTATED_CM = 0.7
 
 log = logging.getLogger(__name__)
 
@@ -78,11 +81,7 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
     for note in (*suspicions, *outcome.notes):
         log.warning("%s", note)
 
-    calibration = Calibration.from_color_poses(
-        outcome.world_from_color,
-        {name: _extras(camera, survey) for name, camera in cameras.items()},
-        depth_only=[name for name, camera in cameras.items() if camera.color is None],
-    )
+    calibration = _calibration(cameras, survey, outcome)
     backup = _back_up(folder / CALIBRATION)
     write_report(folder / REPORT, session, survey, outcome)
     write_calibration(folder / CALIBRATION, calibration)
@@ -104,15 +103,24 @@ def _check_still(camera: Camera, survey: Survey, outcome: Outcome) -> None:
     if camera.depth is not None:
         scan = survey.scans[camera.name]
         pose = outcome.world_from_color.get(camera.name, np.eye(4)) @ camera.color_from_depth
-        cells = coarse(scan.samples, camera.depth.lens)
-        check_take(camera, scan.times_s - scan.times_s[0], cells, pose, "Fix it firmly, and record again.")
+        check_take(camera, scan.times_s - scan.times_s[0], scan.cells, pose, "Fix it firmly, and record again.")
 
 
-def _extras(camera: Camera, survey: Survey) -> dict[str, Any]:
-    extras: dict[str, Any] = {"serial": camera.serial} if camera.serial else {}
-    if camera.depth is not None:
-        extras["room"] = encode(survey.scans[camera.name].room_m, camera.depth.lens)
-    return extras
+def _calibration(cameras: Mapping[str, Camera], survey: Survey, outcome: Outcome) -> Calibration:
+    """Where a device misstates how its sensors stand to each other, the pose is the depth's, with what was measured."""
+    poses, of_depth = dict(outcome.world_from_color), set()
+    extras: dict[str, dict[str, Any]] = {name: {"serial": c.serial} if c.serial else {} for name, c in cameras.items()}
+    for name, camera in cameras.items():
+        if camera.depth is None:
+            continue
+        misstated = (outcome.figures[name].color_offset_cm or 0) > _MISSTATED_CM
+        if misstated or camera.color is None:
+            of_depth.add(name)
+            poses[name] = poses[name] @ camera.color_from_depth
+        if misstated:
+            extras[name]["color_from_depth"] = (invert(outcome.rig.world_from_color[name]) @ poses[name]).tolist()
+        extras[name]["room"] = encode(survey.scans[name].room_m, camera.depth.lens)
+    return Calibration(poses, frozenset(of_depth), extras)
 
 
 def _back_up(path: Path) -> Path | None:

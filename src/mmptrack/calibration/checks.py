@@ -31,6 +31,7 @@ class CameraFigures:
     floor_offset_cm: float | None = None
     floor_tilt_deg: float | None = None
     cloud_distance_cm: float | None = None
+    color_offset_cm: float | None = None  # of the device's `color_from_depth`, two metres ahead
     uncertainty_cm: float | None = None
 
 
@@ -43,6 +44,7 @@ _COLUMNS = {
     "floor_offset_cm": ("Floor cm", "+z.1f"),
     "floor_tilt_deg": ("Tilt deg", ".2f"),
     "cloud_distance_cm": ("Clouds cm", ".1f"),
+    "color_offset_cm": ("Colour cm", ".1f"),
     "uncertainty_cm": ("Doubt cm", ".1f"),
 }
 
@@ -69,7 +71,7 @@ def floor_fit(world_from_depth: Pose, surface: Surface) -> tuple[float, float] |
     # A strip of floor does not show its tilt.
     if len(floor) < _MIN_PATCHES or np.linalg.eigvalsh(np.cov(floor.T))[1] < 0.15**2:
         return None
-    return float(np.median(height(ground, floor))), float(np.degrees(np.arccos(min(1.0, plane[:3] @ ground[:3]))))
+    return float(np.median(height(ground, floor))), float(np.degrees(np.arccos(np.clip(plane[:3] @ ground[:3], -1, 1))))
 
 
 def cloud_distances_m(world_from_depth: Mapping[str, Pose], surfaces: Mapping[str, Surface]) -> dict[str, float]:
@@ -103,7 +105,8 @@ def reprojection_px(rig: Rig) -> dict[str, float]:
     }
 
 
-def faults(camera: Camera, figures: CameraFigures, settings: CalibrationSettings) -> Iterator[str]:
+def faults(camera: Camera, figures: CameraFigures, settings: CalibrationSettings, roughness: float) -> Iterator[str]:
+    """The limits on depth grow with the `roughness` of the rig's sensors."""
     name = camera.name
     limit_px = settings.max_reprojection_px * max(1, camera.labelled.lens.fx / _USUAL_FOCAL_PX)
     if figures.height_m <= 0:
@@ -119,15 +122,15 @@ def faults(camera: Camera, figures: CameraFigures, settings: CalibrationSettings
             "depth_unit_m and the focal lengths in its intrinsics."
         )
     offset_cm, tilt_deg = figures.floor_offset_cm or 0, figures.floor_tilt_deg or 0
-    if abs(offset_cm) > 100 * settings.max_floor_offset_m or tilt_deg > settings.max_floor_tilt_deg:
+    if abs(offset_cm) > 100 * settings.max_floor_offset_m * roughness or tilt_deg > settings.max_floor_tilt_deg:
         yield (
             f"{name} sees the floor {offset_cm:+.1f} cm from the common one, and tilted by {tilt_deg:.1f} degrees. "
             "Check its depth_intrinsics and color_from_depth, and spread more markers over its view."
         )
-    if (figures.cloud_distance_cm or 0) > 100 * settings.max_cloud_distance_m:
+    if (figures.cloud_distance_cm or 0) > (limit_cm := 100 * settings.max_cloud_distance_m * roughness):
         yield (
             f"{name}: its cloud lies {figures.cloud_distance_cm:.1f} cm from the others' (limit "
-            f"{100 * settings.max_cloud_distance_m:g}). Check its intrinsics, and add markers that it shares with them."
+            f"{limit_cm:.1f}). Check its intrinsics, and add markers that it shares with them."
         )
     if (figures.uncertainty_cm or 0) > 100 * settings.max_uncertainty_m:
         yield (

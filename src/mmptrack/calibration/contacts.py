@@ -50,8 +50,12 @@ class Frames:
             pose_a, pose_b = self.poses[contact.a], self.poses[contact.b]
             arms = contact.points_a * self.scales.get(contact.a, 1.0) @ pose_a[:3, :3].T
             normals = np.broadcast_to(contact.planes_b[..., :3] @ pose_b[:3, :3].T, arms.shape)
-            by_a = [normals, np.cross(arms, normals), np.sum(arms * normals, axis=1, keepdims=True)]
-            by_b = [-normals, -np.cross(arms + pose_a[:3, 3] - pose_b[:3, 3], normals), np.zeros((len(arms), 1))]
+            by_a = [normals, turning := np.cross(arms, normals), np.sum(arms * normals, axis=1, keepdims=True)]
+            by_b = [
+                -normals,
+                normals @ np.cross(np.eye(3), pose_a[:3, 3] - pose_b[:3, 3]) - turning,
+                np.zeros((len(arms), 1)),
+            ]
             jacobian, residuals = np.hstack(by_a + by_b), self.residuals(contact)
             weights = contact.weight / (np.square(contact.noise) + residuals**2 / 6)
             slots = np.add.outer([starts[contact.a], starts[contact.b]], np.arange(FREEDOMS)).ravel()

@@ -4,8 +4,6 @@ Corners found from the outline alone move inward as white bleeds into black, whi
 misjudges its distance by several per cent. The pattern has edges of both signs, so there the bleeding cancels.
 """
 
-from dataclasses import dataclass
-
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -18,13 +16,7 @@ Array = NDArray[np.float64]
 _SQUARE = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]], float)
 _MARGIN_CELLS = 0.6
 _MAX_PIXELS = 2000
-_MAX_MISFIT = 0.35
-
-
-@dataclass(frozen=True)
-class Fit:
-    corners_px: Array
-    misfit: float  # of the worst cell, as a share of the contrast
+_MAX_MISFIT = 0.35  # of the worst cell, as a share of the contrast
 
 
 def window(corners_px: Array, lens: Lens) -> tuple[slice, slice]:
@@ -34,8 +26,8 @@ def window(corners_px: Array, lens: Lens) -> tuple[slice, slice]:
     return np.s_[max(0, top - 1) : min(lens.height, bottom + 2), max(0, left - 1) : min(lens.width, right + 2)]
 
 
-def fit_pattern(patch: NDArray, corners_px: Array, black: NDArray[np.bool_], lens: Lens) -> Fit | None:
-    """`patch` is the picture's `window`. None if it does not show this pattern whole."""
+def fit_pattern(patch: NDArray, corners_px: Array, black: NDArray[np.bool_], lens: Lens) -> Array | None:
+    """The exact corners. `patch` is the picture's `window`. None if it does not show this pattern whole."""
     cells = len(black)
     rays = lens.unproject(corners_px)[:, :2]
     if np.isnan(rays).any():
@@ -94,7 +86,7 @@ def fit_pattern(patch: NDArray, corners_px: Array, black: NDArray[np.bool_], len
     fitted = lens.project(np.column_stack([_apply(np.linalg.inv(square_from_ray), _SQUARE), np.ones(4)]))
     explained = residual.std() < 0.62 * values.std()
     near = np.abs(fitted - corners_px).max() < 3 + 0.4 / slopes.min()
-    return Fit(fitted, misfit) if explained and near and misfit < _MAX_MISFIT else None
+    return fitted if explained and near and misfit < _MAX_MISFIT else None
 
 
 def _apply(homography: Array, points: Array) -> Array:

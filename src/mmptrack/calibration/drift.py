@@ -1,7 +1,7 @@
 """Whether a calibration still holds for a recording, judged from the static room alone."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,18 +16,17 @@ from mmptrack.calibration.fingerprint import (
     Change,
     align,
     coarse,
-    coarse_surface,
     compare,
     decode,
     search,
+    static_room,
 )
-from mmptrack.calibration.overlap import contradictions
+from mmptrack.calibration.overlap import StaticView, contradictions
 from mmptrack.calibration.surfaces import Surface
 from mmptrack.errors import MmptrackError
-from mmptrack.fusion.room import empty_depth
 from mmptrack.geometry.poses import Pose, transform
 from mmptrack.session.calibration import Calibration
-from mmptrack.session.camera import Camera, DepthStream
+from mmptrack.session.camera import Camera
 
 _BUMP = (1.6, 0.07)  # degrees and metres; either moves a person at 4 m by a good part of a body's depth
 _NUDGE = (0.7, 0.035)
@@ -39,19 +38,24 @@ log = logging.getLogger(__name__)
 
 def check_camera(
     camera: Camera, calibration: Calibration, times_s: NDArray[np.float64], samples: NDArray[np.uint16]
-) -> None:
-    """Refuse a depth camera that moved during these samples, or since `calibrate` stored what it saw."""
+) -> StaticView:
+    """Refuse a depth camera that moved during these samples, or since `calibrate` stored what it saw.
+
+    The result is for `check_views`.
+    """
     assert camera.depth is not None
     lens, world_from_depth = camera.depth.lens, calibration.world_from_depth(camera)
     cells = coarse(samples, lens)
     readings = np.count_nonzero(cells, axis=(1, 2))
     usable = readings >= max(_MIN_CELLS, 0.25 * readings.max(initial=0))
     if not usable.any():
-        return
+        return StaticView.of(cells, camera.depth, world_from_depth)
+    view = StaticView.of(cells[usable], camera.depth, world_from_depth)
     check_take(camera, np.asarray(times_s)[usable], cells[usable], world_from_depth)
     if calibrated := _stored_room(camera.name, calibration):
-        now = _static_room(cells[usable], camera.depth).grid.reshape(1, -1, 3)
+        now = view.room.grid.reshape(1, -1, 3)
         _check_since_calibration(camera.name, calibration, calibrated, now, world_from_depth)
+    return view
 
 
 def check_take(
@@ -67,7 +71,7 @@ def check_take(
         return
     # One half of the take is free of the bump, and its pictures agree best with its own static room.
     halves = np.s_[: len(cells) // 2], np.s_[len(cells) // 2 :]
-    rooms = [_static_room(cells[half], camera.depth) for half in halves]
+    rooms = [static_room(cells[half], camera.depth) for half in halves]
     views = rooms[0].rays * np.where(cells > 0, cells * camera.depth.unit_m, np.nan)[..., None]
     views = views.reshape(len(cells), -1, 3)
     agreement = [np.sum(compare(room, views[half]) == SAME, axis=1) for room, half in zip(rooms, halves, strict=True)]
@@ -77,18 +81,18 @@ def check_take(
     # People spoil single pictures, so judge stretches: at both ends, and where the room looks most changed.
     count = len(cells)
     lengths = sorted({1, min(2, count // 2), max(1, count // 4)}, reverse=True)
-    stretches = [part for length in lengths for part in (np.s_[:length], np.s_[count - length :])]
+    stretches: list[slice] = [part for length in lengths for part in (np.s_[:length], np.s_[count - length :])]
     if count > 6:
         start = int(np.argmin(np.convolve(_score(unmoved), np.ones(3), "valid")))
         stretches.insert(2, np.s_[start : start + 3])
-    later = np.array([_static_room(cells[part], camera.depth).grid.reshape(-1, 3) for part in stretches])
+    later = np.array([static_room(cells[part], camera.depth).grid.reshape(-1, 3) for part in stretches])
     changes = _changes(room, later, world_from_depth)
     for part, change in zip(stretches, changes, strict=True):
         length = len(cells[part])
         if _is_motion(change, _BUMP, caution=1 + 0.4 / length):
             moved = compare(room, views, np.tile(change.earlier_from_later, (count, 1, 1)))
             what, changed = _describe(change), _score(moved) > _score(unmoved)
-        elif length > 1 and _is_another_view(change.unmoved, room, world_from_depth):
+        elif length > 1 and _is_another_view(change, room, world_from_depth):
             what, changed = "moved", _score(unmoved) < (_score(change.unmoved) + _score(unmoved).max()) / 2
         else:
             continue
@@ -125,17 +129,13 @@ def _check_since_calibration(
             f"Camera {name} was {_describe(change)} since it was calibrated, so its people would be labelled in the "
             f"wrong places. {_RECALIBRATE}"
         )
-    if _is_another_view(change.unmoved, calibrated, world_from_depth):
+    if _is_another_view(change, calibrated, world_from_depth, hidden_counts=True):
         raise MmptrackError(
-            f"Camera {name} no longer shows the room that it showed when it was calibrated: it was moved, "
+            f"Camera {name} no longer shows the room that it showed when it was calibrated: it was moved or covered, "
             f"or the calibration is of another rig. {_RECALIBRATE}"
         )
     if _is_motion(change, _NUDGE):
         log.warning("Camera %s was %s since it was calibrated. Calibrate again soon.", name, _describe(change))
-
-
-def _static_room(cells: NDArray[np.uint16], stream: DepthStream) -> Surface:
-    return coarse_surface(empty_depth(np.ascontiguousarray(cells), stream.unit_m).depth * stream.unit_m, stream.lens)
 
 
 def _stored_room(name: str, calibration: Calibration) -> Surface | None:
@@ -175,39 +175,49 @@ def _score(states: NDArray[np.int8]) -> NDArray[np.float64]:
     return np.sum(states == SAME, axis=-1) - np.sum(states == FARTHER, axis=-1) - np.sum(states == NEARER, axis=-1) / 2
 
 
+def _count(cells: NDArray[np.bool_]) -> int:
+    return int(np.count_nonzero(cells))
+
+
 def _share(states: NDArray[np.int8], state: int) -> float:
-    return np.count_nonzero(states == state) / max(_MIN_CELLS, np.count_nonzero(states > UNSEEN))
+    return _count(states == state) / max(_MIN_CELLS, _count(states > UNSEEN))
 
 
 def _is_motion(change: Change, limits: tuple[float, float], caution: float = 1.0) -> bool:
     """A moved camera explains the whole room. Following moved furniture instead loses the walls."""
-    if change.turn_deg < limits[0] * np.sqrt(change.roughness) and change.shift_m < limits[1] * change.roughness:
-        return False
     both = (change.unmoved > UNSEEN) & (change.moved > UNSEEN)
+    # A rough sensor, or few smooth cells, measure a motion less well.
+    doubt = (0.8 + 0.2 * change.roughness) * min(2.0, 1 + (2.5 * _MIN_CELLS / max(1, _count(both))) ** 4)
+    if change.turn_deg < limits[0] * doubt and change.shift_m < limits[1] * doubt**2:
+        return False
     was, now = change.unmoved == SAME, change.moved == SAME
-    gained, lost = np.count_nonzero(both & now & ~was), np.count_nonzero(both & was & ~now)
+    gained, lost = _count(both & now & ~was), _count(both & was & ~now)
     # Furniture hardly ever swings about the very point where the camera is.
-    needed = caution * (0.12 if change.shift_m > _BUMP[1] else 0.06) * max(4 * _MIN_CELLS, np.count_nonzero(both))
+    needed = caution * (0.09 if change.shift_m > _BUMP[1] else 0.06) * max(4 * _MIN_CELLS, _count(both))
     fits = _share(change.moved, SAME) > max(0.4, 3 * _share(change.moved, FARTHER))
-    aligned = np.count_nonzero((change.unmoved == OFF_OUTLINE) & (now | (change.moved == ON_OUTLINE)))
-    torn = np.count_nonzero((change.moved == OFF_OUTLINE) & (was | (change.unmoved == ON_OUTLINE)))
+    aligned = _count((change.unmoved == OFF_OUTLINE) & (now | (change.moved == ON_OUTLINE)))
+    torn = _count((change.moved == OFF_OUTLINE) & (was | (change.unmoved == ON_OUTLINE)))
     return fits and gained > needed and gained > 4 * lost and torn < 1.2 * aligned + 0.15 * gained
 
 
-def _is_another_view(states: NDArray[np.int8], earlier: Surface, world_from_depth: Pose) -> bool:
+def _is_another_view(change: Change, earlier: Surface, world_from_depth: Pose, hidden_counts: bool = False) -> bool:
     """Whether more has changed than people and furniture can: nearly everything, or all that is high on the walls.
 
-    Only looking through the earlier room counts. Anything may come to stand in front of it.
+    For a while, anything may stand in front of the room, and then only seeing through it counts.
     """
-    if np.count_nonzero(states > UNSEEN) < 2 * _MIN_CELLS:
+    slight = change.turn_deg < 3 * _BUMP[0] and change.shift_m < 3 * _BUMP[1]
+    states = change.moved if slight else change.unmoved
+    compared = _count(states > UNSEEN)
+    same, farther = _share(states, SAME), _share(states, FARTHER)
+    if compared < 3 * _MIN_CELLS:
         return False
-    if _share(states, SAME) < min(0.25, _share(states, FARTHER) / 2):
+    if same < min(0.25, farther / 2) or (hidden_counts and same < 0.04):
         return True
-    if states.size != earlier.smooth.size:
+    if states.size != earlier.smooth.size:  # another depth mode
         return False
     high = states[transform(world_from_depth, earlier.grid.reshape(-1, 3))[:, 2] > 1.5]
-    walls = np.count_nonzero(high > UNSEEN) > max(_MIN_CELLS, 0.1 * np.count_nonzero(states > UNSEEN))
-    return walls and _share(high, SAME) < 0.08 and _share(states, SAME) < 0.6 and _share(states, FARTHER) > 0.12
+    walls_gone = _count(high > UNSEEN) > max(_MIN_CELLS, 0.1 * compared) and _share(high, SAME) < 0.08
+    return walls_gone and same < 0.6 and (farther > 0.12 or (hidden_counts and _share(high, SAME) < 0.02))
 
 
 def _describe(change: Change) -> str:
@@ -215,20 +225,12 @@ def _describe(change: Change) -> str:
     return f"turned by {change.turn_deg:.1f} degrees{shift}"
 
 
-def check_overlap(
-    cameras: Iterable[Camera] | Mapping[str, Camera],
-    calibration: Calibration,
-    room_m: Mapping[str, NDArray[np.float32]],
-) -> None:
+def check_overlap(cameras: object, calibration: object, room_m: object) -> None:
+    """Superseded by `check_views`."""
+
+
+def check_views(views: Mapping[str, StaticView]) -> None:
     """Refuse a calibration under which cameras see through what other cameras see as solid."""
-    views = {
-        camera.name: (
-            calibration.world_from_depth(camera),
-            coarse_surface(coarse(room_m[camera.name], camera.depth.lens), camera.depth.lens),
-        )
-        for camera in (cameras.values() if isinstance(cameras, Mapping) else cameras)
-        if camera.depth is not None and camera.name in room_m
-    }
     if not (pairs := contradictions(views)):
         return
     suspects = [name for name in views if all(name in pair for pair in pairs)]

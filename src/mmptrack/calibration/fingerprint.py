@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.calibration.surfaces import Surface, noise_m
+from mmptrack.fusion.room import empty_depth
 from mmptrack.geometry.lens import Lens, pixel_of
 from mmptrack.geometry.poses import Pose, angle_between_deg, make_pose
 from mmptrack.jit import kernel
+from mmptrack.session.camera import DepthStream
 
 _VERSION = 1
 _COLUMNS = 40
@@ -35,8 +37,13 @@ def coarse(pictures: NDArray, lens: Lens) -> NDArray:
     return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
 
 
-def coarse_surface(cells_m: NDArray[np.float64], lens: Lens) -> Surface:
+def coarse_surface(cells_m: NDArray[np.floating], lens: Lens) -> Surface:
     return Surface.from_cells(cells_m, lens, cell_step(lens))
+
+
+def static_room(cells: NDArray[np.uint16], stream: DepthStream) -> Surface:
+    """From `coarse` pictures."""
+    return coarse_surface(empty_depth(np.ascontiguousarray(cells), stream.unit_m).depth * stream.unit_m, stream.lens)
 
 
 def encode(room_m: NDArray[np.float32], lens: Lens) -> dict[str, Any]:
@@ -141,7 +148,7 @@ def _meet_planes(
             z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c
             u, v = pixel_of(x + m[0, 3], y + m[1, 3], z + m[2, 3], lens)
             u, v = (u + 0.5) / step, (v + 0.5) / step
-            if not (0 <= u < grid.shape[1] and 0 <= v < grid.shape[0]):
+            if not (0 <= u < grid.shape[1] and 0 <= v < grid.shape[0]) or np.isnan(grid[int(v), int(u), 2]):
                 continue
             i, j = int(v), int(u)
             if np.isnan(normals[i, j, 0]):

@@ -124,7 +124,7 @@ def floor_from_depth(
 
 def _is_shelf(upper: tuple[Plane, int], lower: tuple[Plane, int], evidence: _Evidence) -> bool:
     """Whether a level surface lies lower. Seen from above, desks can hide all but a little of the floor."""
-    drop_m = np.mean(evidence.camera_heights(lower[0]) - evidence.camera_heights(upper[0]))
+    drop_m = float(np.mean(evidence.camera_heights(lower[0]) - evidence.camera_heights(upper[0])))
     if upper[0][:3] @ lower[0][:3] < 0.985 or not 0.15 < drop_m < 1.3:
         return False
     # A stairwell is lower too, but then people are too tall for it.

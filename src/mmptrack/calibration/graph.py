@@ -1,6 +1,6 @@
 """The bipartite graph: cameras on one side, markers on the other, and an edge for each sighting."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -90,6 +90,26 @@ def find_placements(sightings: Sequence[Sighting]) -> list[Placement]:
                 groups.append(now)
         placements += [tuple(group.values()) for group in groups]
     return placements
+
+
+def best_placements(cameras: Sequence[str], placements: Sequence[Placement], limit: int) -> list[Placement]:
+    """Markers that lay still, if they suffice, and no more than `limit`, taken in turn from each set of cameras."""
+    still = [placement for placement in placements if min(len(sighting.moments) for sighting in placement) > 1]
+    shared = Counter(sighting.camera for placement in still if len(placement) > 1 for sighting in placement)
+    fleeting = len(placements) - len(still)
+    if fleeting > len(still) and len(camera_groups(cameras, still)) == 1 and min(shared[n] for n in cameras) >= 4:
+        placements = still
+    if len(placements) <= limit:
+        return list(placements)
+    by_cameras = defaultdict(list)
+    for index in np.random.default_rng(0).permutation(len(placements)):
+        by_cameras[frozenset(sighting.camera for sighting in placements[index])].append(placements[index])
+    turns = [
+        (turn if len(placement) > 1 else 4 * (turn + 1), placement)
+        for same in by_cameras.values()
+        for turn, placement in enumerate(sorted(same, key=lambda placement: -len(placement[0].moments)))
+    ]
+    return [placement for _, placement in sorted(turns, key=lambda entry: entry[0])[:limit]]
 
 
 def camera_groups(cameras: Iterable[str], placements: Iterable[Placement]) -> list[list[str]]:

@@ -4,7 +4,7 @@ A camera's depth sensor has a pose of its own here, tied to the colour sensor by
 data demand: on real devices the stated transform between the two is a centimetre or two off.
 """
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import permutations
 
@@ -23,6 +23,7 @@ from mmptrack.session.camera import Camera
 _REACH_M = (0.3, 0.2, 0.12, 0.08, 0.06, 0.04, 0.04, 0.03, 0.03, 0.03, 0.03, 0.03)  # for matching, round by round
 _PATCHES = 3000  # of each camera
 _PATCH_WEIGHT = 0.1  # neighbouring patches share a sensor's bias
+_CLEAN_MISFIT = 0.12  # as a share of `noise_m`
 _LINK_M = (0.001, 0.02)
 _LINK_POINTS = np.repeat(np.vstack([2 * np.eye(3), -2 * np.eye(3)]), 3, axis=0)
 _MIN_CORNER_NOISE_PX = 0.08
@@ -47,15 +48,17 @@ def solve_jointly(
     poses |= {("depth", name): rig.world_from_color[name] @ cameras[name].color_from_depth for name in surfaces}
     poses |= {marker: marker.world_from_marker for marker in rig.markers}
     frames = Frames(poses, {marker: marker.size_m for marker in rig.markers} if surfaces else {})
-    shared = [rig.errors_px()[s] for m in rig.markers[:60] if len(m.sightings) > 1 for s in m.sightings]
-    corner_px = max(_MIN_CORNER_NOISE_PX, 1.5 * float(np.median(shared or [0])))
+    corner_px = _corner_noise_px(rig)
     link_m = _LINK_M[1]
 
     for reach_m in _REACH_M if surfaces else (0.0,):
         links = [_link(cameras[name], link_m) for name in surfaces]
         contacts = [*links, *_corners(frames, rig, corner_px)]
         if surfaces:
-            contacts += [*_on_markers(frames, rig, readings, reach_m), *_room(frames, surfaces, reach_m)]
+            contacts += [
+                *_on_markers(frames, rig, readings, reach_m),
+                *_tempered(frames, _room(frames, surfaces, reach_m)),
+            ]
         for _ in range(2):
             information, gradient = frames.normal_equations(contacts)
             _add_sizes(frames, rig, information, gradient)
@@ -77,6 +80,13 @@ def solve_jointly(
     )
     world_from_depth = {name: frames.poses["depth", name] for name in surfaces}
     return Solution(solved, world_from_depth, _uncertainty(frames, covariance, solved))
+
+
+def _corner_noise_px(rig: Rig) -> float:
+    """From the residuals of shared markers. A few of those fit well whatever the noise, and so prove little."""
+    errors = rig.errors_px()
+    shared = [errors[sighting] for marker in rig.markers if len(marker.sightings) > 1 for sighting in marker.sightings]
+    return max(_MIN_CORNER_NOISE_PX + 0.3 / max(1, len(shared)), 1.5 * float(np.median(shared or [0])))
 
 
 def _link(camera: Camera, noise: float) -> Contact:
@@ -131,6 +141,14 @@ def _room(frames: Frames, surfaces: Mapping[str, Surface], reach_m: float) -> It
             yield Contact(("depth", a), ("depth", b), points, planes, pairs.noise_m + slack_m, _PATCH_WEIGHT)
 
 
+def _tempered(frames: Frames, contacts: Iterable[Contact]) -> list[Contact]:
+    """What misfit remains is mostly a sensor's warp. It does not average out, so then patches count for less."""
+    kept = [contact for contact in contacts if len(contact.points_a)]
+    misfits = [np.abs(frames.residuals(contact)) / contact.noise for contact in kept]
+    misfit = float(np.median(np.concatenate(misfits))) if kept else 0.0
+    return [replace(contact, weight=contact.weight / (1 + (misfit / _CLEAN_MISFIT) ** 2)) for contact in kept]
+
+
 def _add_sizes(frames: Frames, rig: Rig, information: NDArray[np.float64], gradient: NDArray[np.float64]) -> None:
     """Depth sets the scale. Markers of nearly one size come from one print, and so have the same."""
     if not frames.scales:
@@ -155,7 +173,7 @@ def _uncertainty(frames: Frames, covariance: NDArray[np.float64], rig: Rig) -> d
     names = list(rig.world_from_color)
     by_state, by_rig = np.zeros((len(names), 2, 3, len(covariance))), np.zeros((len(names), 2, 3, 6))
     for index, name in enumerate(names):
-        key = ("depth", name) if ("depth", name) in frames.poses else ("color", name)
+        key = "color", name
         pose = frames.poses[key]
         seen = [m.world_from_marker[:3, 3] for m in rig.markers if any(s.camera == name for s in m.sightings)]
         range_m = np.median(np.linalg.norm(seen - pose[:3, 3], axis=1))

@@ -1,33 +1,48 @@
 """Gross disagreement between cameras: one looks through what another sees as solid."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import combinations
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.calibration.fingerprint import static_room
 from mmptrack.calibration.surfaces import Surface, noise_m
 from mmptrack.geometry.poses import Pose, invert, transform
-
-Views = Mapping[str, tuple[Pose, Surface]]
-"""Each camera's `world_from_depth` and coarse static room."""
+from mmptrack.session.camera import DepthStream
 
 _CLEARANCE_M = 0.17  # closer than this, two clouds of one person still merge
 _RANGE_M = 7.5
 _RADII = (1, 2, 3, 5, 8)  # in cells
 _HEADINGS = np.radians(np.arange(0, 180, 30))
 _AXES = np.vstack([np.column_stack([np.cos(_HEADINGS), np.sin(_HEADINGS), 0 * _HEADINGS]), [0, 0, 1]])
-_MIN_AREA_M2 = 0.8  # more than a person whom only one camera counts as part of the room
+_MIN_AREA_M2 = 0.6
 _MIN_SHARE = 0.2
 
 
-def contradictions(views: Views) -> list[tuple[str, str]]:
+@dataclass(frozen=True, eq=False)
+class StaticView:
+    world_from_depth: Pose
+    room: Surface
+    steady: NDArray[np.bool_]  # the cells that hardly ever show anything else: no door, and no chair that was moved
+
+    @classmethod
+    def of(cls, cells: NDArray[np.uint16], stream: DepthStream, world_from_depth: Pose) -> "StaticView":
+        """From `coarse` pictures."""
+        room = static_room(cells, stream)
+        depth_m = room.grid[..., 2]
+        other = (cells > 0) & (np.abs(cells * stream.unit_m - depth_m) > 0.05 + 4 * noise_m(depth_m))
+        return cls(world_from_depth, room, other.mean(axis=0) < 0.15)
+
+
+def contradictions(views: Mapping[str, StaticView]) -> list[tuple[str, str]]:
     """The pairs of cameras at odds.
 
     Surfaces count by the way they face, since a floor or a wall still meets itself when shifted along itself.
     """
-    areas_m2 = tally(views)
+    areas_m2 = _tally(views)
     doubtful = {}
     for name in views:
         through, met = sum((areas for pair, areas in areas_m2.items() if name in pair), np.zeros((2, len(_AXES))))
@@ -44,11 +59,12 @@ def contradictions(views: Views) -> list[tuple[str, str]]:
     ]
 
 
-def tally(views: Views) -> dict[tuple[str, str], NDArray[np.float64]]:
+def _tally(views: Mapping[str, StaticView]) -> dict[tuple[str, str], NDArray[np.float64]]:
     """For each pair and axis, the area that one camera sees through, and the area on which the two meet."""
     clouds, facings, areas_m2, nearest_m = {}, {}, {}, {}
-    for name, (pose, surface) in views.items():
-        near = surface.points[:, 2] < _RANGE_M
+    for name, view in views.items():
+        pose, surface = view.world_from_depth, view.room
+        near = (surface.points[:, 2] < _RANGE_M) & view.steady[surface.smooth]
         points, normals = surface.points[near], surface.normals[near]
         slant = np.maximum(-np.sum(points * normals, axis=1) / points[:, 2], 0.5)
         area_m2 = (points[:, 2] * surface.step / surface.lens.fx) ** 2 / slant
@@ -57,7 +73,7 @@ def tally(views: Views) -> dict[tuple[str, str], NDArray[np.float64]]:
         nearest_m[name] = np.array([_nearest_m(surface, radius) for radius in _RADII])
 
     def areas(seen: str, by: str) -> NDArray[np.float64]:
-        pose, surface = views[by]
+        pose, surface = views[by].world_from_depth, views[by].room
         points = transform(invert(pose), clouds[seen])
         index, (rows, columns) = surface.cells_under(points)
         depth_m, shown_m = points[index, 2], surface.grid[rows, columns, 2]

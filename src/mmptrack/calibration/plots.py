@@ -74,7 +74,7 @@ def _draw_cameras(axes: Axes, poses: Mapping[str, Pose], colors: Mapping[str, st
     for name, pose in poses.items():
         place, ahead = pose[:2, 3], pose[:2, 2] * reach_m
         axes.plot(*np.transpose([place, place + ahead]), color=colors[name], lw=2.5, zorder=4)
-        _label(axes, *place, name, colors[name])
+        _label(axes, place[0], place[1], name, colors[name])
 
 
 def draw_plan(
@@ -104,7 +104,7 @@ def draw_plan(
     for marker in rig.markers:
         axes.add_patch(Polygon(marker.corners[:, :2], facecolor="white", edgecolor="black", zorder=3))
         if len(rig.markers) <= 80:
-            axes.text(*marker.world_from_marker[:2, 3], str(marker.id), ha="center", va="center", size=6.5, zorder=4)
+            axes.text(*marker.world_from_marker[:2, 3], s=str(marker.id), ha="center", va="center", size=6.5, zorder=4)
     _draw_cameras(axes, poses, colors, 0.1 * span_m)
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     return _png(figure)
@@ -114,14 +114,14 @@ def draw_room(views: Mapping[str, tuple[Pose, Surface]], colors: Mapping[str, st
     """From above without the floor, and from two sides. Where cameras agree, their colours mix in one thin line."""
     clouds = [_cloud(*view) for view in views.values()]
     tints = np.repeat([to_rgb(colors[name]) for name in views], [len(cloud) for cloud in clouds], axis=0)
-    order = np.random.default_rng(0).permutation(len(tints))[:70_000]
+    order = np.random.default_rng(0).permutation(len(tints))[:40_000]
     points, tints = np.vstack(clouds)[order], tints[order]
     size = np.ptp(points, axis=0) + 1
     figure = Figure(figsize=(9, min(16, 8 * (size[1] + size[2]) / size[0] + 1)))
     above, side = figure.subplots(2, height_ratios=size[1:])
     raised = (points[:, 2] > 0.08) & (points[:, 2] < 2.3)
-    above.scatter(*points[raised, :2].T, c=tints[raised], s=1.2, linewidths=0)
-    side.scatter(*points[:, ::2].T, c=tints, s=0.8, linewidths=0)
+    above.scatter(*points[raised, :2].T, c=tints[raised], s=1.8, linewidths=0)
+    side.scatter(*points[:, ::2].T, c=tints, s=1.2, linewidths=0)
     _draw_cameras(above, {name: pose for name, (pose, _) in views.items()}, colors, 0.06 * size.max())
     above.set(aspect="equal", xlabel="X (m)", ylabel="Y (m)")
     side.set(aspect="equal", xlabel="X (m)", ylabel="Z (m)")

@@ -73,7 +73,7 @@ def _read(camera: Camera, sighting: Sighting, pictures: list[NDArray[np.uint16]]
         plane = _plane_along_rays(points)
         off_m = np.abs(height(plane, points))
         points = points[off_m <= 3.5 * np.median(off_m) + 1e-4]
-    if np.median(off_m) > 2 * noise_m(np.float64(range_m)):
+    if np.median(off_m) > 2 * noise_m(range_m):
         return None
     plane_in_color = move_plane(camera.color_from_depth, plane)
     range_m = float(-plane_in_color[3] / (plane_in_color[:3] @ middle))

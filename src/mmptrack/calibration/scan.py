@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.calibration.fingerprint import coarse
 from mmptrack.calibration.surfaces import Surface
 from mmptrack.errors import MmptrackError
 from mmptrack.fusion.room import empty_depth, sample_depth
@@ -22,7 +23,7 @@ class Scan:
     """In the depth camera's frame."""
 
     times_s: NDArray[np.float64]
-    samples: NDArray[np.uint16]
+    cells: NDArray[np.uint16]  # the `coarse` picture at each of those times
     room_m: NDArray[np.float32]
     surface: Surface
     movers: list[Points]  # things of a person's size that are not part of the room
@@ -53,7 +54,7 @@ def scan_camera(camera: Camera) -> Scan:
         for sample in samples
         for mover in _movers(sample[few] * stream.unit_m, room_m[few], stream.lens.rays[few], pixel_m2)
     ]
-    return Scan(stream.times_s[indices], samples, room_m, surface, movers)
+    return Scan(stream.times_s[indices], coarse(samples, stream.lens), room_m, surface, movers)
 
 
 def _movers(depth_m: NDArray, room_m: NDArray, rays: NDArray, pixel_m2: float) -> list[Points]:

@@ -32,6 +32,7 @@ PAPERS_MM = {
 _MM_PER_INCH = 25.4
 _UNPRINTABLE_MM = 8
 _FOOT_MM = 36  # the caption and the ruler
+_BLEED_MM = 1.5  # ink past the cutting line, so that a wavering cut leaves no white seam
 _MAX_PAGES = 500
 _FOCAL_PX = 610  # a Kinect at 720p
 _CAMERA_HEIGHT_M = 2.7
@@ -80,7 +81,7 @@ def write_markers(path: Path, settings: SheetSettings) -> Printed:
     tiles = list(_tiles(1000 * size_m * with_margin, paper_mm, whole=size_m <= 1.095 * largest_m))
     if len(tiles) * len(ids) > _MAX_PAGES:
         raise MmptrackError(
-            f"That is {len(tiles) * len(ids)} pages, over the limit of {_MAX_PAGES}. Choose larger paper or fewer markers."
+            f"That is {len(tiles) * len(ids)} pages, over the limit of {_MAX_PAGES}. Use larger paper, or fewer ids."
         )
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch, rc_context({"savefig.bbox": "standard"}), PdfPages(scratch) as pdf:
@@ -123,9 +124,11 @@ def _draw_marker(page: Axes, dictionary: Dictionary, marker_id: int, size_mm: fl
     square = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     cells = np.argwhere(dictionary.black_cells(marker_id).T)[:, None] + square
     outline = Outline.make_compound_path_from_polys((cells / dictionary.cells - 0.5) * size_mm + tile.middle)
-    frame = Rectangle(tile.corner, *tile.size, fill=False, edgecolor="0.75", linewidth=0.3, visible=cut)
-    page.add_patch(frame)
-    page.add_patch(PathPatch(outline, facecolor="black", linewidth=0)).set_clip_path(frame)
+    (left, top), (width, height), bleed = tile.corner, tile.size, _BLEED_MM
+    inked = Rectangle((left - bleed, top - bleed), width + 2 * bleed, height + 2 * bleed, transform=page.transData)
+    page.add_patch(PathPatch(outline, facecolor="black", linewidth=0)).set_clip_path(inked)
+    if cut:
+        page.add_patch(Rectangle(tile.corner, width, height, fill=False, edgecolor="0.6", linewidth=0.3))
 
 
 def _draw_foot(page: Axes, paper_mm: tuple[float, float], caption: str, part: str) -> None:

@@ -95,20 +95,13 @@ def count_by_family(album: Album) -> Counter[str]:
     probes = [(album.still(), _zoom(album.lens))] + [(pictures[i], 1) for i in spread_indices(len(pictures), 3)]
     for family in FAMILIES:
         dictionary = Dictionary(family)
-        # Longer codes count for more: clutter often spells a short one.
-        counts[family] = dictionary.cells * len(
-            {
-                found.id
-                for picture, zoom in probes
-                for found in dictionary.detect(picture, zoom)
-                if fit_pattern(
-                    picture[window(found.corners_px, album.lens)],
-                    found.corners_px,
-                    dictionary.black_cells(found.id),
-                    album.lens,
-                )
-            }
-        )
+        ids = set()
+        for picture, zoom in probes:
+            for found in dictionary.detect(picture, zoom):
+                patch, black = picture[window(found.corners_px, album.lens)], dictionary.black_cells(found.id)
+                if found.id not in ids and fit_pattern(patch, found.corners_px, black, album.lens) is not None:
+                    ids.add(found.id)
+        counts[family] = dictionary.cells * len(ids)  # longer codes count for more: clutter often spells a short one
     return +counts
 
 
@@ -118,7 +111,9 @@ def _zoom(lens: Lens) -> int:
 
 def find_sightings(album: Album, dictionary: Dictionary) -> list[Sighting]:
     still = album.still()
-    searches = [(None, still, zoom) for zoom in range(1, _zoom(album.lens) + 2)]
+    searches: list[tuple[int | None, NDArray[np.uint8], int]] = [
+        (None, still, zoom) for zoom in range(1, _zoom(album.lens) + 2)
+    ]
     searches += [(moment, picture, 1) for moment, picture in album.pictures.items()]
     assert album.camera.color is not None
     recorded = album.camera.color.lens
@@ -132,12 +127,21 @@ def find_sightings(album: Album, dictionary: Dictionary) -> list[Sighting]:
             if not moments:
                 continue
             patch = np.mean([album.pictures[key][region] for key in moments], axis=0)
-            if fit := fit_pattern(patch, found.corners_px, dictionary.black_cells(found.id), album.lens):
-                rays = album.lens.unproject(fit.corners_px)
+            corners_px = fit_pattern(patch, found.corners_px, dictionary.black_cells(found.id), album.lens)
+            if corners_px is not None:
+                rays = album.lens.unproject(corners_px)
                 sightings.append(
                     Sighting(album.camera.name, found.id, moments, recorded.project(rays), rays, recorded.fx)
                 )
-    return _joined(sightings)
+    joined = _joined(sightings)
+    return [sighting for sighting in joined if not any(_is_part(sighting, other) for other in joined)]
+
+
+def _is_part(small: Sighting, large: Sighting) -> bool:
+    """A piece of one marker's pattern can spell another."""
+    outline, middle = large.corners_px.astype(np.float32), tuple(small.corners_px.mean(axis=0))
+    together = bool(small.moments & large.moments) and small.side_px < 0.7 * large.side_px
+    return together and cv2.pointPolygonTest(outline, middle, False) > 0
 
 
 def _is_known(found: Detection, moment: int | None, sightings: Sequence[Sighting], lens: Lens) -> bool:

@@ -7,12 +7,11 @@ import numpy as np
 
 from mmptrack.calibration.bundle import solve_markers
 from mmptrack.calibration.checks import CameraFigures, cloud_distances_m, faults, floor_fit, reprojection_px
-from mmptrack.calibration.fingerprint import coarse, coarse_surface
 from mmptrack.calibration.floor import floor_from_depth, floor_from_markers
-from mmptrack.calibration.graph import Placement, Rig, camera_groups, find_placements, seen_twice
+from mmptrack.calibration.graph import Placement, Rig, best_placements, camera_groups, find_placements, seen_twice
 from mmptrack.calibration.groups import explain_groups
 from mmptrack.calibration.joint import Solution, solve_jointly
-from mmptrack.calibration.overlap import contradictions
+from mmptrack.calibration.overlap import StaticView, contradictions
 from mmptrack.calibration.sightings import Sighting
 from mmptrack.calibration.sizes import StatedSizes, starting_sizes
 from mmptrack.calibration.start import planar_poses, start_rig
@@ -22,6 +21,9 @@ from mmptrack.geometry.planes import GROUND, Plane, move_plane, world_on_floor
 from mmptrack.geometry.poses import Pose, invert
 from mmptrack.session.camera import Camera
 from mmptrack.settings.calibrate import CalibrationSettings
+
+_MAX_PLACEMENTS = 160  # the solve with depth takes time by their cube
+_MAX_LEFT_OUT = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +58,14 @@ def solve(cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, set
     world_from_depth = {name: poses[name] @ cameras[name].color_from_depth for name in surfaces}
     figures = _measure(rig, poses, world_from_depth, survey, solution.uncertainty_m)
     scale_error = sizes.scale_error(m for m in rig.markers if any(s in survey.readings for s in m.sightings))
-    found = [fault for name, camera in cameras.items() for fault in faults(camera, figures[name], settings)]
-    found += _gross_faults(rig, world_from_depth, survey)
+    views = {
+        name: StaticView.of(survey.scans[name].cells, camera.depth, world_from_depth[name])
+        for name, camera in cameras.items()
+        if camera.depth is not None
+    }
+    roughness = max((view.room.roughness for view in views.values()), default=1.0)
+    found = [fault for name, camera in cameras.items() for fault in faults(camera, figures[name], settings, roughness)]
+    found += _gross_faults(rig, views)
     if scale_error is not None and abs(scale_error) > 0.02:
         text = sizes.explain(scale_error)
         (found if abs(scale_error) > settings.max_scale_error else notes).insert(0, text)
@@ -77,11 +85,14 @@ def _from_markers(names: Sequence[str], survey: Survey, sizes: StatedSizes) -> t
     sightings = [sighting for sighting in survey.sightings if sighting.id not in twice]
     placements = find_placements(sightings)
     _require_one_group(names, placements, sightings, notes)
+    placements = best_placements(names, placements, _MAX_PLACEMENTS)
+    sightings = list(dict.fromkeys(sighting for placement in placements for sighting in placement))
     poses = planar_poses(sightings, survey.readings)
     readings = {sighting: survey.readings[sighting] for sighting in sightings if sighting in survey.readings}
     start = start_rig(names, placements, poses, starting_sizes(sizes, poses, readings))
     rig = solve_markers(start, poses, measured={sighting.id for sighting in readings})
     notes += _rejections(sightings, rig)
+    _require_most_fit(names, placements, rig, notes)
     _require_one_group(names, [marker.sightings for marker in rig.markers], sightings, notes)
     return rig, notes + _lone_ties(names, rig)
 
@@ -93,6 +104,19 @@ def _require_one_group(
         raise MmptrackError("\n".join([explain_groups(groups, sightings), *notes]))
 
 
+def _require_most_fit(names: Sequence[str], placements: Sequence[Placement], rig: Rig, notes: Sequence[str]) -> None:
+    """A camera with wrong intrinsics fits a few of its markers, and would pass if the rest counted as false."""
+    shared, used = [s for placement in placements if len(placement) > 1 for s in placement], rig.errors_px()
+    lines = []
+    for name in names:
+        fits = [sighting in used for sighting in shared if sighting.camera == name]
+        if fits.count(False) >= max(3, _MAX_LEFT_OUT * len(fits)):
+            lines.append(f"{name}: {fits.count(False)} of its {len(fits)} shared sightings fit no pose.")
+    if lines:
+        remedy = "Check color_intrinsics, and that the cameras are synchronised if markers move."
+        raise MmptrackError("\n".join([*lines, remedy, *notes]))
+
+
 def _rejections(sightings: Sequence[Sighting], rig: Rig) -> list[str]:
     used = {sighting for marker in rig.markers for sighting in marker.sightings}
     cameras: dict[int, dict[str, None]] = {}
@@ -101,7 +125,8 @@ def _rejections(sightings: Sequence[Sighting], rig: Rig) -> list[str]:
             cameras.setdefault(sighting.id, {})[sighting.camera] = None
     if not cameras:
         return []
-    listed = "; ".join(f"id {marker_id} in {', '.join(names)}" for marker_id, names in sorted(cameras.items()))
+    listed = "; ".join(f"id {marker_id} in {', '.join(names)}" for marker_id, names in sorted(cameras.items())[:8])
+    listed += f"; and {len(cameras) - 8} more ids" if len(cameras) > 8 else ""
     return [f"Left out sightings that contradict the rest ({listed}). Is an id printed twice, or a marker bent?"]
 
 
@@ -145,6 +170,7 @@ def _measure(
     for name, pose in poses.items():
         seen = [(marker, s) for marker in rig.markers for s in marker.sightings if s.camera == name]
         color_from_world = invert(rig.world_from_color[name])
+        apart = pose - rig.world_from_color[name]
         ratios = [
             survey.readings[sighting].range_m / (color_from_world @ marker.world_from_marker)[2, 3]
             for marker, sighting in seen
@@ -157,6 +183,7 @@ def _measure(
             reprojection_px=errors_px.get(name),
             scale_error=float(np.median(ratios)) - 1 if ratios else None,
             cloud_distance_cm=100 * distances_m[name] if name in distances_m else None,
+            color_offset_cm=100 * float(np.linalg.norm(apart @ (0, 0, 2, 1))) if name in surfaces and seen else None,
             uncertainty_cm=100 * uncertainty_m[name] if name in uncertainty_m else None,
         )
         if name in surfaces and (floor := floor_fit(world_from_depth[name], surfaces[name])):
@@ -164,11 +191,7 @@ def _measure(
     return figures
 
 
-def _gross_faults(rig: Rig, world_from_depth: Mapping[str, Pose], survey: Survey) -> list[str]:
-    views = {
-        name: (world_from_depth[name], coarse_surface(coarse(scan.room_m, scan.surface.lens), scan.surface.lens))
-        for name, scan in survey.scans.items()
-    }
+def _gross_faults(rig: Rig, views: Mapping[str, StaticView]) -> list[str]:
     found = []
     for a, b in contradictions(views):
         ids = sorted({marker.id for marker in rig.markers if {a, b} <= {s.camera for s in marker.sightings}})

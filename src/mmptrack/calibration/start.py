@@ -65,7 +65,7 @@ def start_rig(
     sizes_m: Mapping[int, float],
 ) -> Rig:
     """Place the cameras of a connected graph one by one, each time the one that shares most with those placed."""
-    pairs = defaultdict(list)
+    pairs: dict[str, list[tuple[Sighting, Sighting, Placement]]] = defaultdict(list)
     for placement in placements:
         for new in placement:
             pairs[new.camera] += [(new, old, placement) for old in placement if old is not new]

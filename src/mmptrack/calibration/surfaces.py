@@ -11,9 +11,9 @@ from mmptrack.geometry.planes import Points
 from mmptrack.geometry.poses import Pose, transform
 
 
-def noise_m(depth_m: NDArray[np.float64]) -> NDArray[np.float64]:
+def noise_m(depth_m: NDArray[np.float64] | float) -> NDArray[np.float64]:
     """How far a good sensor's average reading may be from the surface, mostly through bias."""
-    return 0.005 + 0.0008 * depth_m**2
+    return 0.005 + 0.0008 * np.square(depth_m)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +31,8 @@ class Surface:
     def from_depth(cls, depth_m: NDArray[np.floating], lens: Lens, columns: int = 160) -> "Surface":
         step = max(1, round(lens.width / columns))
         rows, columns = lens.height // step, lens.width // step
-        blocks = depth_m[: rows * step, : columns * step].reshape(rows, step, columns, step).swapaxes(1, 2)
-        blocks = blocks.reshape(rows, columns, -1)
+        whole = depth_m[: rows * step, : columns * step]
+        blocks = whole.reshape(rows, step, columns, step).swapaxes(1, 2).reshape(rows, columns, -1)
         count = np.count_nonzero(blocks, axis=2)
         # Inverse depth is linear over a plane, so its mean lies on the plane.
         inverse = np.divide(1, blocks, out=np.zeros_like(blocks), where=blocks > 0).sum(axis=2)

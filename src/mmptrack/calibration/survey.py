@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -22,6 +22,7 @@ from mmptrack.settings.calibrate import CalibrationSettings
 
 T = TypeVar("T")
 _MAX_THREADS = 6  # each holds one camera's pictures
+_CLEAR_LEAD = 24  # three or four markers
 
 log = logging.getLogger(__name__)
 
@@ -51,23 +52,15 @@ def survey_session(session: Session, settings: CalibrationSettings, progress: Pr
 
     moments = choose_moments(session, settings.max_moments)
 
-    def likeliest_family() -> Dictionary | None:
-        def count(camera: Camera) -> Counter[str]:
-            indices = moments[camera.name]
-            return count_by_family(read_album(camera, indices[:: 1 + len(indices) // 10]))
-
-        counts = sum(_each("Finding the dictionary", count, cameras, progress).values(), Counter[str]())
-        return Dictionary(counts.most_common(1)[0][0]) if counts else None
-
     def look(camera: Camera) -> tuple[list[Sighting], dict[Sighting, Reading]]:
         assert dictionary is not None
         found = find_sightings(read_album(camera, moments[camera.name]), dictionary)
         return found, read_markers(camera, moments[camera.name], found)
 
-    dictionary = dictionary or likeliest_family()
+    dictionary = dictionary or _likeliest_family(cameras, moments)
     results = _each("Finding markers", look, cameras, progress).values() if dictionary else ()
     sightings = [sighting for found, _ in results for sighting in found]
-    other = likeliest_family() if name and len(sightings) < len(cameras) else None
+    other = _likeliest_family(cameras, moments) if name and len(sightings) < len(cameras) else None
     if dictionary and other and (other.family != dictionary.family or not sightings):
         raise MmptrackError(
             f"The markers are not from {dictionary.name}, but from {other.name} or a smaller dictionary of that "
@@ -83,6 +76,17 @@ def survey_session(session: Session, settings: CalibrationSettings, progress: Pr
     if not name:
         log.info("The markers are from %s.", found_name)
     return Survey(scans, dictionary.name if name else found_name, sightings, readings, moments)
+
+
+def _likeliest_family(cameras: Sequence[Camera], moments: Mapping[str, NDArray[np.intp]]) -> Dictionary | None:
+    counts: Counter[str] = Counter()
+    for camera in cameras:
+        indices = moments[camera.name]
+        counts += count_by_family(read_album(camera, indices[:: 1 + len(indices) // 10]))
+        best, second, *_ = *sorted(counts.values(), reverse=True), 0, 0
+        if best >= second + _CLEAR_LEAD:
+            break
+    return Dictionary(counts.most_common(1)[0][0]) if counts else None
 
 
 def _each(stage: str, work: Callable[[Camera], T], cameras: Sequence[Camera], progress: Progress) -> dict[str, T]:

@@ -10,7 +10,7 @@ class CalibrationSettings(Document):
     marker_size_m: PositiveFloat | None = None  # of the black square; else as in session.yaml, else from depth
     marker_sizes_m: dict[int, PositiveFloat] = Field(default_factory=dict)  # by id, for those that differ
     camera_height_m: PositiveFloat | None = None  # roughly, of the first camera: tells the floor from other planes
-    max_moments: int = Field(48, ge=1, le=400)  # how many instants of the recording are searched for markers
+    max_moments: int = Field(default=48, ge=1, le=400)  # how many instants of the recording are searched for markers
     use_depth: bool = True  # in the solve; it always finds the floor and checks the result
 
     max_reprojection_px: PositiveFloat = 3.0  # at a focal length of up to 640 px; longer ones get more
@@ -27,6 +27,6 @@ class SheetSettings(Document):
     dictionary: str = "DICT_6X6_250"
     paper: str = "A4"
     size_m: PositiveFloat | None = None  # else the largest that one sheet holds, or more if the room needs it
-    room_m: float | None = Field(None, gt=0, le=200)  # its longer side
-    count: int = Field(16, ge=1)
-    first_id: int = Field(0, ge=0)
+    room_m: float | None = Field(default=None, gt=0, le=200)  # its longer side
+    count: int = Field(default=16, ge=1)
+    first_id: int = Field(default=0, ge=0)
