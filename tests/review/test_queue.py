@@ -66,7 +66,7 @@ def test_a_motionless_track_is_offered_for_deletion(bare):
 def test_a_second_track_on_one_person_is_offered_for_deletion(bare):
     person = walk(1, 0, 199, (-2, 0), (2, 0))
     annotate(bare, in_order(person, walk(2, 50, 78, (-1, 0.4), (-0.4, 0.4))))
-    assert doubts(bare)[0] == ("double", 50, (2, 1))
+    assert doubts(bare) == [("double", 50, (2, 1))]
     assert_same(accept_first(bare), person)
     assert doubts(bare) == []
 

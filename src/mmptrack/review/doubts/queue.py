@@ -181,10 +181,12 @@ def _distinct(doubts: Iterable[Doubt], tracks: Tracks) -> list[Doubt]:
     kept: list[Doubt] = []
     places = _Nearby(tracks)
     for doubt in sorted(doubts, key=lambda doubt: (doubt.kind == "ends", -len(doubt.ids), -doubt.score)):
-        for n in places.near(doubt.frame) if doubt.ids else []:
-            if set(doubt.ids) <= set(kept[n].ids) and (
-                doubt.kind != "ends" or kept[n].kind in ("short", "double", "ends")
-            ):
+        # Where a visit ends is no further question if the whole of it is in doubt.
+        ends = doubt.kind == "ends"
+        frame = tracks[doubt.ids[0]].visit_at(doubt.frame)[0] if ends else doubt.frame
+        for n in places.near(frame) if doubt.ids else []:
+            whole = kept[n].kind in ("short", "double") and kept[n].ids[0] == doubt.ids[0]
+            if whole if ends else set(doubt.ids) <= set(kept[n].ids):
                 kept[n] = _together(kept[n], doubt, tracks)
                 break
         else:
