@@ -1,4 +1,8 @@
-"""The one way in which kernels are compiled."""
+"""How kernels are compiled.
+
+Kernels keep to scalars and plain loops. A slice assignment, an array expression or a sort adds up to a second of
+compiling each, which every new installation pays.
+"""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -7,11 +11,17 @@ import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
 
 def kernel(function: F) -> F:
-    """Compile with Numba: cached on disk, and without the GIL so that threads use every core.
+    """Compile with Numba: cached on disk, and without the GIL so that threads use every core."""
+    return numba.njit(**_OPTIONS, _nrt=True)(function)
 
-    Kernels keep to scalars and plain loops. A slice assignment, an array expression or a sort adds up to a second
-    of compiling each, which every new installation pays.
+
+def bare_kernel(function: F) -> F:
+    """A kernel that neither makes nor returns an array, and so need not count references.
+
+    Counting is atomic, and in a function that is called for each pixel it costs several times the work itself.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    return numba.njit(**_OPTIONS, _nrt=False)(function)

@@ -18,6 +18,9 @@ def core_count(workers: int | None = None) -> int:
 def ordered_map(function: Callable[[A], B], items: Iterable[A], workers: int | None = None) -> Iterator[B]:
     """Like `map`. It works only a little ahead of the caller, so memory stays bounded and Ctrl-C is prompt."""
     workers = core_count(workers)
+    if workers == 1:
+        yield from map(function, items)
+        return
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[B]] = deque()
     try:

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import Columns, byte_counts, top_of
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel
 
 CROP = 50
 CHANNELS = 16
@@ -17,17 +17,24 @@ _BELOW_CEILING = np.uint64(2**48 - 1)  # of a column's upper word: up to 2.24 m
 
 def cut_crops(scene: Scene, cells: NDArray[np.int64]) -> NDArray[np.uint8]:
     """(n, CHANNELS, CROP, CROP), centred on the lower corner of each cell."""
-    return _cut(scene.room.columns, scene.gone, scene.changed, cells)
+    crops = np.zeros((len(cells), CHANNELS, CROP, CROP), np.uint8)
+    _cut(scene.room.columns, scene.gone.columns, scene.changed.columns, np.ascontiguousarray(cells), crops)
+    return crops
 
 
-@kernel
+def symmetries(crops: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """Each crop eight times in a row: turned and mirrored in every way."""
+    turned = [np.rot90(side, quarter, (2, 3)) for side in (crops, crops[..., ::-1]) for quarter in range(4)]
+    return np.stack(turned, axis=1).reshape(-1, CHANNELS, CROP, CROP)
+
+
+@bare_kernel
 def _band(counts: np.uint64, byte: int) -> np.uint64:
     return (counts >> np.uint64(8 * byte)) & np.uint64(255)
 
 
-@kernel
-def _cut(room: Columns, gone: Columns, changed: Columns, cells: NDArray[np.int64]) -> NDArray[np.uint8]:
-    crops = np.zeros((len(cells), CHANNELS, CROP, CROP), np.uint8)
+@bare_kernel
+def _cut(room: Columns, gone: Columns, changed: Columns, cells: NDArray[np.int64], crops: NDArray[np.uint8]) -> None:
     for n in range(len(cells)):
         out = crops[n]
         for a in range(CROP):
@@ -55,4 +62,3 @@ def _cut(room: Columns, gone: Columns, changed: Columns, cells: NDArray[np.int64
                     out[13, a, b] = _band(low, 3) + _band(low, 4) + _band(low, 5)
                     out[14, a, b] = _band(low, 6) + _band(low, 7) + _band(high, 0)
                     out[15, a, b] = _band(high, 1) + _band(high, 2) + _band(high, 3) + _band(high, 4)
-    return crops

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.detection.bodies import fit_bodies
-from mmptrack.detection.crops import cut_crops
+from mmptrack.detection.crops import cut_crops, symmetries
 from mmptrack.detection.network import Guesses, Network
 from mmptrack.detection.proposals import Peaks, find_peaks, room_peaks, thin
 from mmptrack.fusion.room import Room
@@ -15,13 +15,13 @@ from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, outside_m
 from mmptrack.jit import kernel
-from mmptrack.parallel import ordered_map
 
 LOWEST_SCORE = 0.2  # weaker detections are dropped; the tracker decides on the rest
 SPACING_M = 0.3  # every peak is this near to a crop's centre, or belongs to someone already found
 _COVERED_CELLS = 0.75 * SPACING_M / VOXEL_M
+_STILL_SCORE = 0.5
 _ROUNDS = 4
-_FIRST_SPACING_M = 0.6  # the first round looks at the heads alone, which explain most other peaks
+_FIRST_SPACING_M = 0.6
 _CENTERED_M = 0.2  # a person who is farther from the crop's centre gets a second look
 _SAME_PERSON_M = 0.2
 _EXPLAINED_M = 0.12
@@ -35,7 +35,7 @@ class Found:
     score: NDArray[np.float32]
     bodies: NDArray[np.float64]  # (n, 4): world x and y of the floor point, base, height
     reach: NDArray[np.float32]
-    moving: NDArray[np.float32]  # the share of the upper body that differs from the empty room
+    moving: NDArray[np.float64]  # the share of the upper body that differs from the empty room
 
 
 def find_still_places(room: Room, network: Network, workers: int | None = None) -> NDArray[np.int64]:
@@ -44,16 +44,15 @@ def find_still_places(room: Room, network: Network, workers: int | None = None) 
     cells = peaks[thin(peaks, SPACING_M), :2]
     if not len(cells):
         return cells
-    batches = np.array_split(cells, 1 + len(cells) // 16)
-    guesses = Guesses(
-        *map(
-            np.concatenate,
-            zip(*ordered_map(lambda some: network(cut_crops(scene, some)), batches, workers), strict=True),
-        )
-    )
+    guesses = network.in_batches(lambda some: cut_crops(scene, some), cells, workers)
     likely = np.argsort(-guesses.score, kind="stable")[: np.count_nonzero(guesses.score > LOWEST_SCORE / 2)]
     places = room.grid.cells(room.grid.centers_m(cells[likely]) + guesses.body[likely, :2])
-    return places[thin(places, _SAME_PERSON_M)]
+    if not len(places):
+        return places
+    # A person is one from every side, while a chance likeness seldom survives a mirror.
+    places = places[thin(places, _SAME_PERSON_M)]
+    scores = network.in_batches(lambda some: symmetries(cut_crops(scene, some)), places, workers).score
+    return places[scores.reshape(len(places), -1).mean(axis=1) > _STILL_SCORE]
 
 
 class Detector:
@@ -62,26 +61,31 @@ class Detector:
     def __init__(self, network: Network, still_places: NDArray[np.int64]) -> None:
         self._network = network
         self._still_places = still_places
+        self._last = np.empty((0, 4)), np.empty((0, SLICES, DIRECTIONS), np.float32)  # bodies and their reach
         self._quiet = np.empty((0, 4), np.int64)  # cell x and y, the voxels near it, the ms until which it is trusted
 
     def detect(self, scene: Scene, time_s: float) -> Found:
         score, bodies, reach, spread = self.guess(scene, time_s)
-        return Found(score, bodies, *fit_bodies(scene, bodies, reach, spread))
+        return Found(score, *fit_bodies(scene, bodies, reach, spread))
 
     def guess(
         self, scene: Scene, time_s: float
     ) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.float32], NDArray[np.float32]]:
         """The network's score, body in the world, reach and spread for each person."""
-        grid = scene.room.grid
-        everything = find_peaks(scene.changed, scene.changed_cells)
+        grid, origin = scene.room.grid, (*scene.room.grid.origin_m, 0, 0)
+        everything = find_peaks(scene.changed.columns, scene.changed.cells)
         shape = np.empty((0, SLICES, DIRECTIONS), np.float32)
         kept = [np.empty(0, np.float32), np.empty((0, 4)), shape, shape]
         # A place that held nobody a moment ago needs no new look, unless more has come into it.
         quiet = self._quiet[self._quiet[:, 3] > 1000 * time_s]
         quiet = quiet[_voxels_near(quiet, everything) <= 1.2 * quiet[:, 2] + 300]
         peaks = everything[_unexplained(everything, quiet, kept[1], shape)]
-        still_places = self._still_places[~(self._still_places[:, None] == quiet[:, :2]).all(axis=2).any(axis=1)]
-        cells = np.concatenate([peaks[thin(peaks, _FIRST_SPACING_M), :2], still_places])
+        # The first round looks where people just were, and at the heads of anyone else. That explains most peaks.
+        expected = np.concatenate([grid.cells(self._last[0][:, :2] + VOXEL_M / 2), self._still_places])
+        expected = expected[~(expected[:, None] == quiet[:, :2]).all(axis=2).any(axis=1)]
+        expected = expected[thin(expected, _SAME_PERSON_M * 0.7)]
+        fresh = peaks[_unexplained(peaks, expected, self._last[0] - origin, self._last[1])]
+        cells = np.concatenate([expected, fresh[thin(fresh, _FIRST_SPACING_M), :2]])
         for _ in range(_ROUNDS):
             if not len(cells):
                 break
@@ -94,12 +98,13 @@ class Detector:
             if len(empty := cells[guesses.score < _QUIET_SCORE]):
                 until_ms = np.full(len(empty), round(1000 * (time_s + _QUIET_S)))
                 quiet = np.concatenate([quiet, np.column_stack([empty, _voxels_near(empty, everything), until_ms])])
-            peaks = peaks[_unexplained(peaks, cells, kept[1] - (*grid.origin_m, 0, 0), kept[2])]
+            peaks = peaks[_unexplained(peaks, cells, kept[1] - origin, kept[2])]
             second_looks = grid.cells(bodies[again, :2] + VOXEL_M / 2)
             cells = np.concatenate([second_looks, peaks[:, :2]])
             further = thin(cells, SPACING_M)
             cells = np.concatenate([second_looks, cells[further[further >= len(again)]]])
-        self._quiet = quiet
+        likely = kept[0] > 0.5
+        self._quiet, self._last = quiet, (kept[1][likely], kept[2][likely])
         return kept[0], kept[1], kept[2], kept[3]
 
 

@@ -1,5 +1,6 @@
 """The classifier: for each crop, whether a person is at its centre, and that person's body."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from mmptrack.detection.crops import CHANNELS, CROP
 from mmptrack.errors import MmptrackError
+from mmptrack.parallel import ordered_map
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.onnx")
 _MAX_WEIGHTS_BYTES = 2**28
@@ -48,3 +50,10 @@ class Network:
 
     def __call__(self, crops: NDArray[np.uint8]) -> Guesses:
         return Guesses(*self._session.run(Guesses._fields, {"crops": crops}))
+
+    def in_batches(
+        self, cut: Callable[[NDArray[np.int64]], NDArray[np.uint8]], cells: NDArray[np.int64], workers: int | None
+    ) -> Guesses:
+        """For many cells, whose crops are cut a few at a time, on every core."""
+        parts = ordered_map(lambda some: self(cut(some)), np.array_split(cells, 1 + len(cells) // 16), workers)
+        return Guesses(*map(np.concatenate, zip(*parts, strict=True)))

@@ -15,18 +15,21 @@ Peaks = NDArray[np.int64]
 """(n, 4): the cell's x and y, its top in levels, and the number of voxels near it."""
 
 
-def find_peaks(columns: Columns, cells: NDArray[np.int16]) -> Peaks:
-    """The highest cell of each block that holds enough to be part of a person, highest first."""
+def find_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
+    """The highest cell of each block that holds enough to be part of a person, highest first.
+
+    `cells` are the filled ones, as indices into the flattened grid.
+    """
     peaks = _block_peaks(columns, cells)
     return peaks[np.argsort(-peaks[:, 2], kind="stable")]
 
 
 @kernel
-def _block_peaks(columns: Columns, cells: NDArray[np.int16]) -> Peaks:
+def _block_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
     blocks = np.zeros((columns.shape[0] // BLOCK, columns.shape[1] // BLOCK, 4), np.int16)
     filled, used = np.empty((len(cells), 2), np.int64), 0
     for n in range(len(cells)):
-        i, j = cells[n, 0], cells[n, 1]
+        i, j = divmod(cells[n], columns.shape[1])
         low, high = columns[i, j, 0], columns[i, j, 1] & HEAD_ROOM
         a, b, top = i // BLOCK, j // BLOCK, top_of(low, high)
         if top and not blocks[a, b, 3]:
@@ -74,11 +77,11 @@ def room_peaks(columns: Columns) -> Peaks:
 
 
 @kernel
-def _standing_cells(columns: Columns) -> NDArray[np.int16]:
-    cells, count = np.empty((columns.shape[0] * columns.shape[1], 2), np.int16), 0
+def _standing_cells(columns: Columns) -> NDArray[np.int32]:
+    cells, count = np.empty(columns.shape[0] * columns.shape[1], np.int32), 0
     for i in range(columns.shape[0]):
         for j in range(columns.shape[1]):
             if (columns[i, j, 0] >> np.uint64(_LOWEST_TOP)) | (columns[i, j, 1] & HEAD_ROOM):
-                cells[count, 0], cells[count, 1] = i, j
+                cells[count] = i * columns.shape[1] + j
                 count += 1
     return cells[:count]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.fusion.voxels import Columns, DepthView, Grid, voxelise
+from mmptrack.fusion.voxels import LEVELS, Columns, DepthView, Grid, voxelise
 from mmptrack.jit import kernel
 
 if TYPE_CHECKING:
@@ -86,20 +86,33 @@ def _farthest_surface(
     return depth, tolerance
 
 
+class Witnesses(NamedTuple):
+    """Each of the room's voxels has one pixel that tells whether it is still there."""
+
+    voxel: NDArray[np.int64]  # of each pixel of a camera, or -1
+    role: NDArray[np.uint8]  # 0 for no witness; 1 if another reading removes the voxel; 2 if a missing one does too
+
+    @staticmethod
+    def of(voxel: NDArray[np.int64]) -> "Witnesses":
+        # The floor is most of what flickers, and never goes anywhere.
+        levels = voxel.astype(np.uint8) % np.uint8(LEVELS)
+        return Witnesses(voxel, (voxel >= 0) * (1 + (levels > 3).view(np.uint8)))
+
+
 @dataclass(frozen=True)
 class Room:
     grid: Grid
     views: Sequence[DepthView]
     backgrounds: Sequence[Background]
     columns: Columns
-    witnesses: Sequence[NDArray[np.bool_]]  # for each voxel, one pixel that tells whether it is still there
+    witnesses: Sequence[Witnesses]
 
     @staticmethod
     def build(views: Sequence[DepthView], backgrounds: Sequence[Background], range_m: float) -> "Room":
         grid = Grid.covering(views, range_m)
         columns = grid.columns()
         witnesses = [
-            voxelise(background.depth, view, grid, columns, FLYING_JUMP)
+            Witnesses.of(voxelise(background.depth, view, grid, columns, FLYING_JUMP))
             for view, background in zip(views, backgrounds, strict=True)
         ]
         return Room(grid, views, backgrounds, columns, witnesses)

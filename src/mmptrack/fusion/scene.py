@@ -1,15 +1,40 @@
-"""One frame's voxels, kept as the empty room and what differs from it, since few pixels differ."""
+"""One frame's voxels, kept as the empty room and what differs from it, since few pixels differ.
+
+Each step is a short loop without branches, so that the processor can wait for many pixels' memory at once.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from mmptrack.fusion.room import FLYING_JUMP, Room
-from mmptrack.fusion.voxels import Columns, bit_of, is_flying, voxel_of
-from mmptrack.jit import kernel
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, DepthView, bit_of, locate
+from mmptrack.jit import bare_kernel
 
-FLOOR_LEVELS = 2
+_FLOOR_LEVELS = 2
+_SAMPLING_M = 0.7 * VOXEL_M  # readings closer together than this mostly set the same voxels
+
+
+class Layer:
+    """Columns that are quick to empty, since the filled ones are listed."""
+
+    def __init__(self, room: Room) -> None:
+        self.columns = room.grid.columns()
+        self._filled, self._count = np.empty(self.columns.size // 2 + 1, np.int32), 0
+
+    @property
+    def cells(self) -> NDArray[np.int32]:
+        """The filled cells, as indices into the flattened grid."""
+        return self._filled[: self._count]
+
+    def clear(self) -> None:
+        _clear(self.columns.ravel(), self.cells)
+        self._count = 0
+
+    def add(self, voxels: NDArray[np.int64], lowest: int = 0) -> None:
+        self._count = _add(self.columns.ravel(), voxels, lowest, self._filled, self._count)
 
 
 class Scene:
@@ -19,84 +44,87 @@ class Scene:
     """
 
     def __init__(self, room: Room) -> None:
-        self.room = room
-        self.changed = room.grid.columns()
-        self.gone = room.grid.columns()
-        self._matrices = [room.grid.from_depth(view) for view in room.views]
-        self._touched = np.empty((2, room.grid.shape[0] * room.grid.shape[1], 2), np.int16)
-        self._counts = np.zeros(2, np.int64)
-
-    @property
-    def changed_cells(self) -> NDArray[np.int16]:
-        return self._touched[0, : self._counts[0]]
+        self.room, self.changed, self.gone = room, Layer(room), Layer(room)
+        self._least = [_least_depths(view) for view in room.views]
+        most = max(view.lens.width * view.lens.height for view in room.views)
+        self._flags, self._pixels = np.empty((2, most // 8 + 1), np.uint64), np.empty(most + 8, np.int64)
 
     def fuse(self, depths: Sequence[NDArray[np.uint16] | None]) -> None:
         """Take one picture of each camera. Where there is none, the room stays as it was."""
-        _clear(self.changed, self.changed_cells)
-        _clear(self.gone, self._touched[1, : self._counts[1]])
-        self._counts[:] = 0
+        self.changed.clear()
+        self.gone.clear()
         room = self.room
-        for depth, view, background, witness, matrix in zip(
-            depths, room.views, room.backgrounds, room.witnesses, self._matrices, strict=True
+        for depth, view, background, witnesses, least in zip(
+            depths, room.views, room.backgrounds, room.witnesses, self._least, strict=True
         ):
-            if depth is not None:
-                known = background.depth, background.near, background.far, witness
-                filled = self.changed, self.gone, self._touched, self._counts
-                flags = np.zeros(depth.shape[1] // 8 + 1, np.uint64)
-                _fuse(depth, *known, view.lens.rays, matrix, *filled, flags.view(np.uint8), flags)
+            if depth is None:
+                continue
+            new, lost = self._flags[0, : depth.size // 8 + 1], self._flags[1, : depth.size // 8 + 1]
+            new[-1] = lost[-1] = 0
+            _compare(
+                depth, background.near, background.far, least, witnesses.role, new.view(np.uint8), lost.view(np.uint8)
+            )
+            pixels = self._pixels[: _list(new, self._pixels)]
+            locate(pixels, depth, view, room.grid, FLYING_JUMP)
+            self.changed.add(pixels, _FLOOR_LEVELS)
+            self.gone.add(witnesses.voxel.take(self._pixels[: _list(lost, self._pixels)]))
 
 
-@kernel
-def _clear(columns: Columns, cells: NDArray[np.int16]) -> None:
-    for n in range(len(cells)):
-        columns[cells[n, 0], cells[n, 1], 0] = columns[cells[n, 0], cells[n, 1], 1] = 0
+def _least_depths(view: DepthView) -> NDArray[np.uint16]:
+    """For even rows and for odd ones, the depth beyond which each pixel is used: a quarter, a half or all of them."""
+    all_from = min(_SAMPLING_M * view.lens.fx / view.unit_m / np.sqrt(2), 65535)
+    pattern = np.array([[0, all_from], [all_from, all_from / np.sqrt(2)]]).astype(np.uint16)
+    return np.ascontiguousarray(pattern[:, np.arange(view.lens.width) % 2])
 
 
-@kernel
-def _set(columns: Columns, i: int, j: int, k: int, touched: NDArray[np.int16], count: int) -> int:
-    if not columns[i, j, 0] | columns[i, j, 1]:
-        touched[count, 0], touched[count, 1] = i, j
-        count += 1
-    columns[i, j, k >> 6] |= bit_of(k)
+@bare_kernel
+def _compare(
+    depth: NDArray[np.uint16],
+    near: NDArray[np.uint16],
+    far: NDArray[np.uint16],
+    least: NDArray[np.uint16],
+    role: NDArray[np.uint8],
+    new: NDArray[np.uint8],
+    lost: NDArray[np.uint8],
+) -> None:
+    """The only loop over every pixel; it compiles to vector instructions."""
+    width = depth.shape[1]
+    for v in range(depth.shape[0]):
+        row, low, high, beyond, roles = depth[v], near[v], far[v], least[v & 1], role[v]
+        new_row, lost_row = new[v * width :], lost[v * width :]
+        for u in range(width):
+            other = (row[u] < low[u]) | (row[u] > high[u])
+            new_row[u] = other & (row[u] > beyond[u])
+            lost_row[u] = other & (roles[u] > np.uint8(row[u] == 0))
+
+
+@bare_kernel
+def _list(flags: NDArray[np.uint64], pixels: NDArray[np.int64]) -> int:
+    """List and count the bytes that are set, skipping eight clear ones at a time."""
+    count = 0
+    for block in range(len(flags)):
+        word = flags[block]
+        while word:
+            pixels[count] = 8 * block + np.int64(trailing_zeros(word)) // 8
+            word &= word - np.uint64(1)
+            count += 1
     return count
 
 
-@kernel
-def _fuse(
-    depth: NDArray[np.uint16],
-    empty: NDArray[np.uint16],
-    near: NDArray[np.uint16],
-    far: NDArray[np.uint16],
-    witness: NDArray[np.bool_],
-    rays: NDArray[np.float32],
-    m: NDArray[np.float64],
-    changed: Columns,
-    gone: Columns,
-    touched: NDArray[np.int16],
-    counts: NDArray[np.int64],
-    differs: NDArray[np.uint8],
-    eights: NDArray[np.uint64],
-) -> None:
-    """`differs` and `eights` are one zeroed row of flags: set with vector instructions, skipped eight at a time."""
-    height, width = depth.shape
-    nx, ny = changed.shape[:2]
-    changed_cells, gone_cells, changes, losses = touched[0], touched[1], counts[0], counts[1]
-    for v in range(height):
-        row, low, high, watching = depth[v], near[v], far[v], witness[v]
-        for u in range(width):
-            differs[u] = ((row[u] < low[u]) | (row[u] > high[u])) & ((row[u] != 0) | watching[u])
-        for block in range(len(eights)):
-            if not eights[block]:
-                continue
-            for u in range(8 * block, 8 * block + 8):
-                if not differs[u]:
-                    continue
-                x, y = rays[v, u, 0], rays[v, u, 1]
-                if watching[u]:
-                    i, j, k = voxel_of(empty[v, u], x, y, m, nx, ny)
-                    losses = _set(gone, i, j, k, gone_cells, losses)
-                if row[u] and not is_flying(depth, v, u, FLYING_JUMP):
-                    i, j, k = voxel_of(row[u], x, y, m, nx, ny)
-                    if k >= FLOOR_LEVELS:
-                        changes = _set(changed, i, j, k, changed_cells, changes)
-    counts[0], counts[1] = changes, losses
+@bare_kernel
+def _add(
+    words: NDArray[np.uint64], voxels: NDArray[np.int64], lowest: int, filled: NDArray[np.int32], count: int
+) -> int:
+    for voxel in voxels:
+        if voxel >= 0 and voxel % LEVELS >= lowest:
+            cell = voxel // LEVELS
+            filled[count] = cell
+            count += (words[2 * cell] | words[2 * cell + 1]) == 0
+            words[voxel // 64] |= bit_of(voxel)
+    return count
+
+
+@bare_kernel
+def _clear(words: NDArray[np.uint64], cells: NDArray[np.int32]) -> None:
+    for cell in cells:
+        words[2 * cell] = words[2 * cell + 1] = 0

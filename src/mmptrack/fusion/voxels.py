@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose
-from mmptrack.jit import kernel
+from mmptrack.geometry.poses import Pose, move
+from mmptrack.jit import bare_kernel, kernel
 
 VOXEL_M = 0.02
 LEVELS = 128
@@ -20,7 +20,10 @@ MAX_SIDE_M = 100.0
 _BELOW_FLOOR = 5.0  # levels; noise puts half of the floor's readings under it
 
 Columns = NDArray[np.uint64]
-"""(x cells, y cells, 2); bit z of a column is the voxel z levels above the floor."""
+"""(x cells, y cells, 2); bit z of a column is the voxel z levels above the floor.
+
+A voxel's index is that of its bit in the flattened array.
+"""
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,7 @@ class Grid:
             )
         low = (np.floor(points.min(axis=0) / VOXEL_M / 16) - 1).astype(int) * 16 - MARGIN
         high = (np.ceil(points.max(axis=0) / VOXEL_M / 16) + 1).astype(int) * 16 + MARGIN
-        return Grid((low[0] * VOXEL_M, low[1] * VOXEL_M), (int(high[0] - low[0]), int(high[1] - low[1])))
+        return Grid((float(low[0] * VOXEL_M), float(low[1] * VOXEL_M)), (int(high[0] - low[0]), int(high[1] - low[1])))
 
     def columns(self) -> Columns:
         return np.zeros((*self.shape, 2), np.uint64)
@@ -74,29 +77,18 @@ class Grid:
         return matrix / VOXEL_M
 
 
-@kernel
-def voxel_of(depth: float, x: float, y: float, m: NDArray[np.float64], nx: int, ny: int) -> tuple[int, int, int]:
-    """The voxel of the reading on the ray (x, y, 1); its level is -1 outside the grid."""
-    i = depth * (m[0, 0] * x + m[0, 1] * y + m[0, 2]) + m[0, 3]
-    j = depth * (m[1, 0] * x + m[1, 1] * y + m[1, 2]) + m[1, 3]
-    k = depth * (m[2, 0] * x + m[2, 1] * y + m[2, 2]) + m[2, 3]
-    if -_BELOW_FLOOR < k < LEVELS and MARGIN <= i < nx - MARGIN and MARGIN <= j < ny - MARGIN:
-        return int(i), int(j), max(0, int(k))
-    return 0, 0, -1
-
-
-@kernel
+@bare_kernel
 def bit_of(level: int) -> np.uint64:
     return np.uint64(1) << np.uint64(level & 63)
 
 
-@kernel
+@bare_kernel
 def top_of(low: np.uint64, high: np.uint64) -> int:
     """The number of levels up to and including a column's highest voxel."""
     return 128 - np.int64(leading_zeros(high)) if high else 64 - np.int64(leading_zeros(low))  # type: ignore[return-value]
 
 
-@kernel
+@bare_kernel
 def byte_counts(word: np.uint64) -> np.uint64:
     """Each byte of the result counts the voxels in that byte: a band of 16 cm."""
     word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
@@ -104,43 +96,68 @@ def byte_counts(word: np.uint64) -> np.uint64:
     return (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
 
 
-@kernel
+@bare_kernel
 def count_of(low: np.uint64, high: np.uint64) -> int:
     return np.int64(((byte_counts(low) + byte_counts(high)) * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
 
 
-@kernel
-def is_flying(depth: NDArray[np.uint16], v: int, u: int, jump: float) -> bool:
+@bare_kernel
+def is_flying(readings: NDArray[np.uint16], pixel: int, width: int, jump: float) -> bool:
     """Whether a reading is far from both of its neighbours along a row or a column, like a mix of two surfaces."""
-    height, width = depth.shape
-    here = np.int32(depth[v, u])
-    limit = jump * here
-    if 0 < u < width - 1 and min(abs(here - depth[v, u - 1]), abs(here - depth[v, u + 1])) > limit:
-        return True
-    return 0 < v < height - 1 and min(abs(here - depth[v - 1, u]), abs(here - depth[v + 1, u])) > limit
+    here, last = np.int32(readings[pixel]), len(readings) - 1
+    sideways = min(abs(here - readings[max(pixel - 1, 0)]), abs(here - readings[min(pixel + 1, last)]))
+    upright = min(abs(here - readings[max(pixel - width, 0)]), abs(here - readings[min(pixel + width, last)]))
+    return max(sideways, upright) > jump * here
 
 
-@kernel
-def _voxelise(
-    depth: NDArray[np.uint16], rays: NDArray[np.float32], m: NDArray[np.float64], jump: float, columns: Columns
-) -> NDArray[np.bool_]:
-    first = np.zeros(depth.shape, np.bool_)
-    for v in range(depth.shape[0]):
-        for u in range(depth.shape[1]):
-            if depth[v, u] == 0 or is_flying(depth, v, u, jump):
-                continue
-            i, j, k = voxel_of(depth[v, u], rays[v, u, 0], rays[v, u, 1], m, columns.shape[0], columns.shape[1])
-            if k >= 0:
-                first[v, u] = not columns[i, j, k >> 6] & bit_of(k)
-                columns[i, j, k >> 6] |= bit_of(k)
-    return first
+@bare_kernel
+def _locate(
+    pixels: NDArray[np.int64],
+    readings: NDArray[np.uint16],
+    rays: NDArray[np.float32],
+    width: int,
+    m: NDArray[np.float64],
+    jump: float,
+    nx: int,
+    ny: int,
+) -> None:
+    for n in range(len(pixels)):
+        pixel = pixels[n]
+        depth = np.float64(readings[pixel])
+        i, j, k = move(m, depth * rays[3 * pixel], depth * rays[3 * pixel + 1], depth)
+        inside = (
+            (k > -_BELOW_FLOOR) & (k < LEVELS) & (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
+        )
+        voxel = (int(i) * ny + int(j)) * LEVELS + max(0, int(k))
+        pixels[n] = voxel if inside & (not is_flying(readings, pixel, width, jump)) else -1
+
+
+def locate(
+    pixels: NDArray[np.int64], depth: NDArray[np.uint16], view: DepthView, grid: Grid, jump: float = math.inf
+) -> None:
+    """Turn indices into the flattened picture into indices of voxels, in place; -1 if outside the grid or flying."""
+    _locate(pixels, depth.ravel(), view.lens.rays.ravel(), depth.shape[1], grid.from_depth(view), jump, *grid.shape)
 
 
 def voxelise(
     depth: NDArray[np.uint16], view: DepthView, grid: Grid, columns: Columns, jump: float = math.inf
-) -> NDArray[np.bool_]:
-    """Set the voxel of each reading that is not flying, and return which pixels were the first to set theirs."""
-    return _voxelise(depth, view.lens.rays, grid.from_depth(view), jump, columns)
+) -> NDArray[np.int64]:
+    """Set the voxel of each reading. Returns, for each pixel that was the first to set its voxel, that voxel, or -1."""
+    pixels = np.flatnonzero(depth)
+    voxels, firsts = pixels.copy(), np.full(depth.size, -1)
+    locate(voxels, depth, view, grid, jump)
+    _set_new(columns.ravel(), pixels, voxels, firsts)
+    return firsts.reshape(depth.shape)
+
+
+@bare_kernel
+def _set_new(
+    words: NDArray[np.uint64], pixels: NDArray[np.int64], voxels: NDArray[np.int64], firsts: NDArray[np.int64]
+) -> None:
+    for n in range(len(voxels)):
+        if voxels[n] >= 0 and not words[voxels[n] // 64] & bit_of(voxels[n]):
+            words[voxels[n] // 64] |= bit_of(voxels[n])
+            firsts[pixels[n]] = voxels[n]
 
 
 @kernel

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel, kernel
 
 _WIDEST_RADIUS = 12.0  # 85 degrees off the axis
 
@@ -83,7 +83,7 @@ class Lens:
         return replace(self, width=width * factor, height=height * factor).resized(width, height)
 
 
-@kernel
+@bare_kernel
 def distort(x: float, y: float, p: NDArray[np.float64]) -> tuple[float, float]:
     """The pixel of the point (x, y, 1), for `Lens.parameters` p."""
     x, y = x - p[12], y - p[13]
@@ -94,13 +94,13 @@ def distort(x: float, y: float, p: NDArray[np.float64]) -> tuple[float, float]:
     return p[0] * u + p[2], p[1] * v + p[3]
 
 
-@kernel
+@bare_kernel
 def holds(x: float, y: float, p: NDArray[np.float64]) -> bool:
     """Whether the model is valid at the point (x, y, 1)."""
     return (x - p[12]) ** 2 + (y - p[13]) ** 2 <= p[15] ** 2
 
 
-@kernel
+@bare_kernel
 def pixel_of(x: float, y: float, z: float, p: NDArray[np.float64]) -> tuple[float, float]:
     """The pixel of a camera point, or NaN."""
     if z > 0 and holds(x / z, y / z, p):
@@ -116,7 +116,7 @@ def _project(points: NDArray[np.float64], p: NDArray[np.float64]) -> NDArray[np.
     return pixels
 
 
-@kernel
+@bare_kernel
 def _undistort(u: float, v: float, x: float, y: float, p: NDArray[np.float64]) -> tuple[float, float]:
     """Newton's method from the guess (x, y), or from the pinhole's answer if the guess is NaN."""
     if math.isnan(x):

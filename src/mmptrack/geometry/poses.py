@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel
 
 Pose = NDArray[np.float64]
 
@@ -45,7 +45,7 @@ def look_at(eye: ArrayLike, target: ArrayLike) -> Pose:
     return make_pose(np.column_stack([right, np.cross(forward, right), forward]), eye)
 
 
-@kernel
+@bare_kernel
 def move(a_from_b: Pose, x: float, y: float, z: float) -> tuple[float, float, float]:
     """`transform` for one point, inside other kernels."""
     m = a_from_b

@@ -6,7 +6,7 @@ A slice is given by its reach: how far it extends from the body's floor point in
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel, kernel
 
 SLICES, DIRECTIONS = 12, 16
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
@@ -32,12 +32,12 @@ def reach_of(points: NDArray[np.floating], base_m: float, height_m: float) -> ND
     return np.array([along[slices == s].max(axis=0) for s in nearest], np.float32)
 
 
-@kernel
+@bare_kernel
 def slice_at(z_m: float, base_m: float, height_m: float) -> int:
     return min(max(int((z_m - base_m) / (height_m - base_m) * SLICES), 0), SLICES - 1)
 
 
-@kernel
+@bare_kernel
 def outside_m(reach_m: NDArray[np.float32], base_m: float, height_m: float, x: float, y: float, z: float) -> float:
     """About how far a point, given from the floor point, lies outside the volume; negative inside."""
     s = slice_at(z, base_m, height_m)

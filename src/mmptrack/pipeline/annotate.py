@@ -24,6 +24,7 @@ from mmptrack.projection.coverage import blind_share
 from mmptrack.projection.tables import write_frames
 from mmptrack.session.calibration import write_calibration
 from mmptrack.settings import Settings
+from mmptrack.tracking.ghosts import Clock
 from mmptrack.tracking.tracker import track
 
 log = logging.getLogger(__name__)
@@ -69,8 +70,8 @@ def annotate(
 
         # 3. Link the detections, replay the corrections, and project into each camera.
         progress("Tracking and projecting", 0, 2)
-        fps = session.timeline.fps
-        tracks = track(found.detections, found.sightings, fps, job.span, settings.tracking, session.zones, job.duty)
+        clock = Clock(session.timeline.fps, job.span, job.duty)
+        tracks = track(found.detections, found.sightings, clock, settings.tracking, session.zones)
         automatic = Automatic(**tracks._asdict(), shapes=found.shapes, room_m=room_depths_m(job, survey.room))
         progress("Tracking and projecting", 1, 2)
         with workspace.staging() as staging:

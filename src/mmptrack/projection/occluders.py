@@ -10,7 +10,7 @@ from mmptrack.fusion.room import FLYING_JUMP
 from mmptrack.fusion.voxels import DepthView, is_flying
 from mmptrack.geometry.lens import Lens, pixel_of
 from mmptrack.geometry.poses import Pose, invert, move
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel, kernel
 
 _FLOOR_M = 0.1  # lower points hide nobody
 _MOUNT_M = 0.4  # nearer points are the camera itself, or the wall that it hangs on
@@ -42,17 +42,18 @@ def _points(
     depth_mm: NDArray[np.uint16], rays: NDArray[np.float32], m: Pose, stride: int, f: float
 ) -> NDArray[np.float32]:
     points, count = np.empty((depth_mm.size, 4), np.float32), 0
+    readings, width = depth_mm.reshape(-1), depth_mm.shape[1]
     for v in range(0, depth_mm.shape[0], stride):
         for u in range(0, depth_mm.shape[1], stride):
             d, x, y = depth_mm[v, u] / 1000, rays[v, u, 0], rays[v, u, 1]
-            if d > 0 and not math.isnan(x) and not is_flying(depth_mm, v, u, FLYING_JUMP):
+            if d > 0 and not math.isnan(x) and not is_flying(readings, v * width + u, width, FLYING_JUMP):
                 points[count, 0], points[count, 1], points[count, 2] = move(m, d * x, d * y, d)
                 points[count, 3] = stride * d / f * (1 + 0.5 * (x * x + y * y))
                 count += 1
     return points[:count]
 
 
-@kernel
+@bare_kernel
 def _splat(points: NDArray[np.float32], m: Pose, p: NDArray[np.float64], depth: NDArray[np.float32]) -> None:
     height, width = depth.shape
     for n in range(len(points)):

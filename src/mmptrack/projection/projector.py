@@ -147,7 +147,9 @@ def _project(
                         front[x] = min(front[x], own[x])
                 drawn.append((n, x0, y0, patch))
         for n, x0, y0, patch in drawn:
-            share, shown, whole = _visible(patch, x0, y0, nearest, room_m, rays, world_from_camera, bodies[n], shapes[n])
+            share, shown, whole = _visible(
+                patch, x0, y0, nearest, room_m, rays, world_from_camera, bodies[n], shapes[n]
+            )
             figures[n, 4] = share if share >= _SLIVER else 0
             for edge in range(4 if share >= _SLIVER else 0):
                 # An edge that nothing hides is the exact one.

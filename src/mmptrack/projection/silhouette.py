@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mmptrack.geometry.lens import distort
 from mmptrack.geometry.poses import Pose, move
 from mmptrack.geometry.shapes import DIRECTIONS, RINGS
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel, kernel
 
 _NEAREST_M = 1e-3
 
@@ -28,14 +28,14 @@ def project_clamped(points: NDArray[np.float64], m: Pose, p: NDArray[np.float64]
     return out
 
 
-@kernel
+@bare_kernel
 def _edge(ring: int, side: int, k: int) -> tuple[int, int]:
     """The ends of an edge of the band above a ring: on its lower ring, its upper ring, or between them."""
     a, b = ring * DIRECTIONS + k, ring * DIRECTIONS + (k + 1) % DIRECTIONS
     return (a, b) if side == 0 else (a + DIRECTIONS, b + DIRECTIONS) if side == 1 else (a, a + DIRECTIONS)
 
 
-@kernel
+@bare_kernel
 def box_within(vertices: NDArray[np.float64], right: float, bottom: float) -> tuple[float, float, float, float]:
     """The rectangle round what lies in the image of the edges between projected rings; left > right for nothing."""
     u0, v0, u1, v1, whole = math.inf, math.inf, -math.inf, -math.inf, True

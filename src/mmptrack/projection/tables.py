@@ -30,7 +30,9 @@ def table_of(rows: NDArray[np.void]) -> pl.DataFrame:
 
 def write_track_rows(file: BinaryIO, people: NDArray[np.void], times_s: NDArray[np.float64]) -> None:
     """Append PERSON rows to tracks.csv, with the header if the file is empty."""
-    table = table_of(people[["frame", "id", "x_m", "y_m", "height_m"]]).with_columns(pl.col(pl.Float32).cast(pl.Float64).round(3))
+    table = table_of(people[["frame", "id", "x_m", "y_m", "height_m"]]).with_columns(
+        pl.col(pl.Float32).cast(pl.Float64).round(3)
+    )
     table = table.insert_column(1, pl.Series("time_s", times_s[people["frame"]].round(6)))
     table.write_csv(file, include_header=not file.tell(), float_scientific=False)
 

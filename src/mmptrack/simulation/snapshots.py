@@ -119,7 +119,7 @@ def random_stage(rng: Generator, furniture: Catalogue | None = None, bodies: Bod
         room = untidy(room, rng, furniture) if rng.random() < 0.7 else room
         cameras, in_view = _random_rig(room, make, count, rng)
         if cameras:
-            return Stage(kind, room, cameras, in_view, rng.random() < 0.05, furniture, bodies)
+            return Stage(kind, room, cameras, in_view, rng.random() < (0.2 if count > 5 else 0.03), furniture, bodies)
 
 
 def _random_rig(room: Room, make: str, count: int, rng: Generator) -> tuple[tuple[StageCamera, ...], NDArray[np.bool_]]:
@@ -154,7 +154,9 @@ def _harsher(device: Device, rng: Generator) -> Device:
     """Sunlight, dust and other cameras shorten the reach of real units by more than their data sheets say."""
     response = device.response
     reach_m, noise_m = response.reach_m * rng.uniform(0.6, 1.15), response.noise_m * rng.uniform(0.6, 1.7)
-    return replace(device, response=response._replace(reach_m=reach_m, noise_m=noise_m))
+    disparity_noise_px = response.disparity_noise_px * np.exp(rng.uniform(-0.3, 0.9))
+    response = response._replace(reach_m=reach_m, noise_m=noise_m, disparity_noise_px=disparity_noise_px)
+    return replace(device, response=response)
 
 
 def _random_pose(room: Room, style: str, rng: Generator) -> Pose:

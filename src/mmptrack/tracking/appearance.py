@@ -14,9 +14,10 @@ from mmptrack.fusion.voxels import DepthView
 from mmptrack.geometry.lens import Lens, pixel_of
 from mmptrack.geometry.poses import Pose, invert, move
 from mmptrack.geometry.shapes import outside_m
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel
 
-_PIXELS_TRIED, _FEWEST_PIXELS, _MOST_PIXELS = 1500, 6, 256
+_PIXELS_TRIED, _FEWEST_PIXELS, _MOST_PIXELS = 3000, 12, 256
+_INSET_M = 0.04
 _BLACK = 16.0  # added before the logarithm, since the colour of a very dark pixel is noise
 _CHANNEL_WEIGHTS = np.repeat([1.0, 3.0, 3.0], 3)  # light and shade change brightness far more than colour
 
@@ -49,7 +50,7 @@ def sample_looks(
     return looks.reshape(-1, BANDS, LOOK_VALUES)
 
 
-@kernel
+@bare_kernel
 def _band(z_m: float, base_m: float, height_m: float) -> int:
     """Head, chest and belly count from the top, and the legs from the bottom, so that sitting down changes little."""
     scale = min(1.0, max(height_m, 1.3) / 1.65)
@@ -59,7 +60,7 @@ def _band(z_m: float, base_m: float, height_m: float) -> int:
     return 4 if 0.14 < up < 0.48 else 3 if 0.48 <= up < 0.8 else -1
 
 
-@kernel
+@bare_kernel
 def _window(body: NDArray[np.float64], p: NDArray[np.float64], m: Pose, width: int, height: int) -> tuple[int, ...]:
     """The rectangle of the depth picture that can show the body."""
     u0, v0, u1, v1, behind = math.inf, math.inf, -math.inf, -math.inf, 0
@@ -76,7 +77,7 @@ def _window(body: NDArray[np.float64], p: NDArray[np.float64], m: Pose, width: i
     return max(0, int(u0)), max(0, int(v0)), min(width, int(u1)), min(height, int(v1))
 
 
-@kernel
+@bare_kernel
 def _sample(
     depth: NDArray[np.uint16],
     unit_m: float,
@@ -103,6 +104,14 @@ def _sample(
                 x, y, z = move(to_world, across, down, d)
                 if d == 0 or not abs(x - bodies[p, 0]) + abs(y - bodies[p, 1]) < 0.8:
                     continue
+                # Near outlines the colour picture shows the background, above all if it was taken a moment later.
+                inset = max(1, int(_INSET_M * depth_lens[0] / d))
+                left, right = (
+                    depth[v, max(0, u - inset)] * unit_m,
+                    depth[v, min(u + inset, depth.shape[1] - 1)] * unit_m,
+                )
+                if max(abs(left - d), abs(right - d)) > 0.1 + 0.02 * d:
+                    continue
                 band = _band(z, bodies[p, 2], bodies[p, 3])
                 if band < 0 or counts[p, band] == _MOST_PIXELS or _owner(x, y, z, bodies, reach) != p:
                     continue
@@ -118,7 +127,7 @@ def _sample(
                     counts[p, band] += 1
 
 
-@kernel
+@bare_kernel
 def _owner(x: float, y: float, z: float, bodies: NDArray[np.float64], reach: NDArray[np.float32]) -> int:
     owner, least = -1, 0.02
     for p in range(len(bodies)):
@@ -129,7 +138,7 @@ def _owner(x: float, y: float, z: float, bodies: NDArray[np.float64], reach: NDA
     return owner
 
 
-@kernel
+@bare_kernel
 def histogram_distance(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
     """Over the bands that both show, or NaN. About 0.15 for one person, and 0.5 or more for other clothes."""
     total, count = 0.0, 0

@@ -32,7 +32,9 @@ def chain(
         ends, starts, gains = _moves(detections, groups, fps, settings.max_speed_m_s)
         if not len(gains):
             break
-        gains += samples.pool(groups.of, len(groups)).compare(ends, starts).sum(axis=1)
+        evidence = samples.pool(groups.of, len(groups)).compare(ends, starts).sum(axis=1)
+        # Likeness counts once for a person, not for each link: in full, it would pay to skip the short pieces.
+        gains += np.minimum(evidence, 2 * np.log1p(evidence.clip(0) / 2))
         ends, starts, gains = ends[gains > 0], starts[gains > 0], gains[gains > 0]
         chosen = _best_matching(ends, starts, gains, len(groups))
         margin, rival = margins(ends, starts, gains, chosen)

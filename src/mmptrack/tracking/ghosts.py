@@ -1,4 +1,6 @@
-"""Which chains are people. One frame may mistake a coat on a chair; a whole recording seldom does."""
+"""Which detections are people. One frame may mistake a coat on a chair; a whole recording seldom does."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,73 +9,80 @@ from mmptrack.jit import kernel
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.groups import Groups, positions
 
+_BRIEF_S = 0.5
 _TRAVELLED_M = 0.6
-_BRIEF_S = 0.35
-_STILL_SCORE = 0.7
 _IN_THE_ROOM = 0.3  # with less of it differing from the empty room, a body was there for most of the recording
-_SHADOW_M = 0.4
-_PLACE_M = 0.25
+_PLACE_M = 0.15
+_PRESENT_SHARE = 0.4
+_SHADOW_M = 0.36
 
 
-def is_confirmed(groups: Groups, fps: float, duty: float, span: range) -> NDArray[np.bool_]:
-    """Whether each group lasts long enough to be more than a flicker, as far as the recording lets it."""
-    return groups.sizes >= np.round(duty * min(_BRIEF_S * fps, len(span) / 2))
+@dataclass(frozen=True)
+class Clock:
+    """The frames that were looked at."""
+
+    fps: float
+    span: range
+    duty: float = 1.0  # the share of them in which the slowest camera has a picture
+
+    def still_score(self, settings: TrackingSettings) -> float:
+        """Staying put counts against being a person, but less so in a recording too short for anyone to move."""
+        moment = (settings.min_score + 2 * settings.min_still_score) / 3
+        return float(np.interp((len(self.span) - 1) / self.fps, (0, 3), (moment, settings.min_still_score)))
+
+    def is_confirmed(self, groups: Groups) -> NDArray[np.bool_]:
+        """Whether each group is more than a flicker, as far as the recording is long enough to tell."""
+        return groups.sizes >= min(max(2, round(self.duty * _BRIEF_S * self.fps)), (len(self.span) + 1) // 2)
 
 
-def drop_ghosts(
-    detections: NDArray[np.void], groups: Groups, fps: float, duty: float, span: range, settings: TrackingSettings
-) -> Groups:
-    groups = _trimmed(detections, groups, settings.min_score)
-    if not len(groups):
-        return groups
-    frames = detections["frame"]
-    lasted = frames[groups.last] - frames[groups.first] + 1
-    score = groups.mean(detections["score"])
+def is_furniture(detections: NDArray[np.void], clock: Clock, settings: TrackingSettings) -> NDArray[np.bool_]:
+    """A room has hundreds of places, so what is part of it must convince far more, and in many frames."""
+    furniture = detections["moving"] < _IN_THE_ROOM
+    still = detections[furniture]
+    # Each detection counts in its own square of the floor and in the eight round it.
+    squares = np.floor(positions(still) / _PLACE_M).astype(np.int64) @ [2**20, 1]
+    places, place_of, counts = np.unique(squares, return_inverse=True, return_counts=True)
+    sums = np.column_stack([counts, np.bincount(place_of, still["score"], len(places))])
+    near = np.zeros_like(sums, float)
+    for step in (np.arange(-1, 2)[:, None] * 2**20 + np.arange(-1, 2)).flat:
+        _, here, there = np.intersect1d(places + step, places, return_indices=True)
+        near[here] += sums[there]
+    count, total = near[place_of].T
+    person = (total >= clock.still_score(settings) * count) & (count >= _PRESENT_SHARE * clock.duty * len(clock.span))
+    furniture[furniture] = ~person
+    return furniture
+
+
+def drop_flickers(detections: NDArray[np.void], groups: Groups, clock: Clock, settings: TrackingSettings) -> Groups:
+    """A weak detection, or a second one on a person, may bridge sound ones, but not begin or end a chain."""
+    frames, crowded = detections["frame"], _is_crowded(detections, groups.of)
+    crowded &= (frames > clock.span.start) & (frames < clock.span.stop - 1)
+    sound = (detections["score"] >= settings.min_score) & ~crowded
+    begins = np.append(groups.reduce(np.minimum, np.where(sound, frames, np.inf)), 0)[groups.of]
+    ends = np.append(groups.reduce(np.maximum, np.where(sound, frames, -np.inf)), 0)[groups.of]
+    groups = Groups.from_labels(np.where((begins <= frames) & (frames <= ends), groups.of, -1))
+    return groups.where(clock.is_confirmed(groups))
+
+
+def drop_things(detections: NDArray[np.void], groups: Groups, clock: Clock, settings: TrackingSettings) -> Groups:
+    """What goes nowhere, like a moved chair, must convince in most of its frames; what travels, a little less."""
+    lasted = detections["frame"][groups.last] - detections["frame"][groups.first] + 1
+    score, density = groups.mean(detections["score"]), groups.sizes / (lasted * clock.duty)
     extents = [groups.reduce(np.maximum, axis) - groups.reduce(np.minimum, axis) for axis in positions(detections).T]
     travelled = np.hypot(*extents) > _TRAVELLED_M
-    in_the_room = groups.mean(detections["moving"]) < _IN_THE_ROOM
-
-    real = is_confirmed(groups, fps, duty, span) & (score >= settings.min_score)
-    # What never goes anywhere must convince in most frames. If it is part of the room, that means of all frames.
-    steady = np.where(
-        in_the_room, _standing_scores(detections, groups, in_the_room) / len(span), score * groups.sizes / lasted
-    )
-    real &= travelled | (steady / duty >= (settings.min_score if len(span) == 1 else _STILL_SCORE - 0.1 * in_the_room))
-    # A brief second detection on someone is an arm or a bag.
-    shadowed = groups.mean(_is_shadowed(detections, np.append(groups.sizes * real, 0)[groups.of])) > 0.6
-    real &= ~shadowed | (lasted / fps > 2) & (score > 0.9)
-    return groups.relabelled(np.where(real, np.arange(len(groups)), -1))
-
-
-def _trimmed(detections: NDArray[np.void], groups: Groups, min_score: float) -> Groups:
-    """Weak detections may bridge strong ones, but not begin or end a chain."""
-    if not len(groups):
-        return groups
-    frames, strong = detections["frame"], detections["score"] >= min_score
-    begins = groups.reduce(np.minimum, np.where(strong, frames, np.inf))[groups.of]
-    ends = groups.reduce(np.maximum, np.where(strong, frames, -np.inf))[groups.of]
-    return Groups.from_labels(np.where((begins <= frames) & (frames <= ends), groups.of, -1))
-
-
-def _standing_scores(detections: NDArray[np.void], groups: Groups, wanted: NDArray[np.bool_]) -> NDArray[np.float64]:
-    """For the wanted groups, the sum of the scores of all such groups at the same place."""
-    places = np.column_stack([groups.mean(axis) for axis in positions(detections).T])[wanted]
-    totals = groups.reduce(np.add, detections["score"])[wanted]
-    sums = np.zeros(len(groups))
-    sums[wanted] = [totals[np.hypot(*(places - place).T) < _PLACE_M].sum() for place in places]
-    return sums
+    needed = np.where(travelled, (settings.min_score + settings.min_still_score) / 2, clock.still_score(settings))
+    return groups.where((score >= needed) & (density >= _PRESENT_SHARE))
 
 
 @kernel
-def _is_shadowed(detections: NDArray[np.void], support: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Whether each detection has one of a much longer chain right beside it."""
-    shadowed = np.zeros(len(detections), np.bool_)
+def _is_crowded(detections: NDArray[np.void], groups: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """Whether each detection has another, of some group, so near that they may be of one body."""
+    crowded = np.zeros(len(detections), np.bool_)
     for i in range(len(detections)):
         for j in range(i + 1, len(detections)):
             a, b = detections[i], detections[j]
             if a["frame"] != b["frame"]:
                 break
-            if np.hypot(a["x_m"] - b["x_m"], a["y_m"] - b["y_m"]) < _SHADOW_M:
-                shadowed[i] |= support[j] > 2 * support[i]
-                shadowed[j] |= support[i] > 2 * support[j]
-    return shadowed
+            if groups[i] >= 0 and groups[j] >= 0 and np.hypot(a["x_m"] - b["x_m"], a["y_m"] - b["y_m"]) < _SHADOW_M:
+                crowded[i] = crowded[j] = True
+    return crowded

@@ -32,6 +32,9 @@ class Groups:
         """From a label for each group."""
         return Groups.from_labels(np.append(labels, -1)[self.of])
 
+    def where(self, kept: NDArray[np.bool_]) -> "Groups":
+        return self.relabelled(np.where(kept, np.arange(len(self)), -1))
+
     def __len__(self) -> int:
         return len(self.bounds) - 1
 

@@ -5,25 +5,25 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel, kernel
 
 _MEMORY_S = 1.2  # how long someone keeps going the same way
 _LINK_PRIOR = 3.5  # against one person vanishing and another appearing on the same square metre
 _STEP_M = 0.4  # that a detection may jump in no time at all
 
 
-@kernel
+@bare_kernel
 def log_density(distance_m: float, scale_m: float) -> float:
     """Of a miss on the floor, per square metre: Student's t with four degrees of freedom, since people do turn."""
     return -math.log(2 * math.pi * scale_m**2) - 3 * math.log1p(distance_m**2 / (4 * scale_m**2))
 
 
-@kernel
+@bare_kernel
 def is_reachable(distance_m: float, seconds: float, max_speed_m_s: float) -> bool:
     return distance_m <= max_speed_m_s * seconds + _STEP_M
 
 
-@kernel
+@bare_kernel
 def step_gain(dx: float, dy: float, dh: float, seconds: float, vx: float, vy: float, missed_s: float) -> float:
     """The log-odds that someone with that velocity (NaN if unknown) moved and changed height by that much."""
     scale_m = 0.05 + 0.25 * seconds + 0.2 * seconds * min(seconds, 1.0)

@@ -11,7 +11,7 @@ from mmptrack.annotations.automatic import JOIN, LOOK, REJECTED
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.appearance import even_out
 from mmptrack.tracking.chains import chain
-from mmptrack.tracking.ghosts import drop_ghosts, is_confirmed
+from mmptrack.tracking.ghosts import Clock, drop_flickers, drop_things, is_furniture
 from mmptrack.tracking.groups import DECISION, Groups, positions
 from mmptrack.tracking.hungarian import follow
 from mmptrack.tracking.identities import identify
@@ -32,20 +32,15 @@ class Tracks(NamedTuple):
 def track(
     detections: NDArray[np.void],
     sightings: NDArray[np.void],
-    fps: float,
-    span: range,
+    clock: Clock,
     settings: TrackingSettings,
     zones: Sequence[NDArray[np.float64]] = (),
-    duty: float = 1.0,
 ) -> Tracks:
-    """Link the detections within that span of frames and outside the zones.
-
-    `duty` is the share of frames in which the slowest camera has a picture.
-    """
-    frames = detections["frame"]
-    wanted = (span.start <= frames) & (frames < span.stop) & ~inside_any(positions(detections), zones)
-    if not settings.offline:
-        wanted &= detections["score"] >= settings.min_score
+    """Link the detections that lie outside the zones."""
+    fps, allowed = clock.fps, ~inside_any(positions(detections), zones)
+    furniture = is_furniture(detections, clock, settings)
+    wanted = allowed & ~furniture & (settings.offline | (detections["score"] >= settings.min_score))
+    unwanted = detections[allowed & ~wanted & (detections["score"] >= settings.min_score)]
     original = np.flatnonzero(wanted)
     detections, sightings = detections[wanted], sightings[wanted[sightings["detection"]]]
     sighted = sightings["detection"] = np.searchsorted(original, sightings["detection"])
@@ -53,16 +48,18 @@ def track(
 
     tracklets, pieces, speeds_m_s = follow(detections, sightings, colors, fps, settings)
     even_out(colors, sightings["camera"], tracklets[sighted])
-    if settings.offline and len(detections):
-        samples = Samples(detections, speeds_m_s, sighted, colors, tracklets, fps)
+    if settings.offline:
+        samples = Samples(detections, speeds_m_s, sighted, colors, pieces, fps)
         chains, links = chain(detections, Groups.from_labels(pieces), samples, fps, settings)
-        chains = drop_ghosts(detections, chains, fps, duty, span, settings)
+        # Flickers make links look doubtful that are not.
+        chains, bridges = chain(detections, drop_flickers(detections, chains, clock, settings), samples, fps, settings)
+        chains = drop_things(detections, chains, clock, settings)
         people, returns = identify(detections, chains, samples.pool(chains.of, len(chains)), fps, settings)
-        decisions = np.concatenate([links, returns])
+        decisions = np.concatenate([links, bridges, returns])
         rows = person_rows(detections, people, fps, settings.max_gap_s, settings.smoothing_s)
     else:
         people, decisions = Groups.from_labels(tracklets), np.empty(0, DECISION)
-        people = people.relabelled(np.where(is_confirmed(people, fps, duty, span), np.arange(len(people)), -1))
+        people = people.where(clock.is_confirmed(people))
         rows = person_rows(detections, people, fps, 0, 0)
     rows["shape"] = original[rows["shape"]]
 
@@ -72,7 +69,8 @@ def track(
     rivals = np.where(ids[decisions["rival"]] == ids[at], 0, ids[decisions["rival"]])
     joins = np.rec.fromarrays((ids[at], frames[at], frames[previous], decisions["confidence"], rivals), dtype=JOIN)
     joins = joins[(previous < 0) | (ids[previous] == ids[at])]
-    return Tracks(rows, _of_people(looks), _of_people(joins), require_fields(detections[people.of < 0], REJECTED))
+    rejected = require_fields(np.concatenate([unwanted, detections[people.of < 0]]), REJECTED)
+    return Tracks(rows, _of_people(looks), _of_people(joins), rejected[np.argsort(rejected["frame"], kind="stable")])
 
 
 def _of_people(rows: NDArray[np.void]) -> NDArray[np.void]:

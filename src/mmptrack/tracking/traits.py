@@ -8,13 +8,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.annotations.automatic import BANDS
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel, kernel
 
 COLORS = 4 * BANDS  # in each band: brightness, two colour ratios and contrast. Height and girth follow.
 _BETWEEN = np.array([*[0.7, 0.14, 0.16, 0.25] * BANDS, 0.11, 0.025])  # how much two strangers differ
 _LEAST = np.array([*[0.06, 0.015, 0.018, 0.05] * BANDS, 0.008, 0.005])  # how much one person does, at the least
 _WEIGHTS = np.array([*[0.55, 0.45, 0.45, 0.25] * BANDS, 1.0, 0.6])  # below 1, since neighbouring traits go together
 _SYSTEMATIC = 0.45  # the share of one sample's noise that more samples do not average out: light, heading, posture
+_SPOILT = 0.1
 _WALKING_M_S = 0.45
 _SAMPLES_PER_S = 2.0  # of height and girth that count as independent
 
@@ -47,7 +48,7 @@ class Samples:
         speeds_m_s: NDArray[np.float64],
         sighted: NDArray[np.int32],
         colors: NDArray[np.float32],
-        tracklets: NDArray[np.int64],
+        pieces: NDArray[np.int64],
         fps: float,
     ) -> None:
         bands = np.dstack([colors[:, :, 1::3], colors[:, :, 2] - colors[:, :, 0]]).reshape(-1, COLORS)
@@ -58,7 +59,7 @@ class Samples:
             (rows, pl.DataFrame({str(k): column for k, column in enumerate(values.T)}, nan_to_null=True), worth)
             for rows, values, worth in ((sighted, bands, 1.0), (walking, build, min(1.0, _SAMPLES_PER_S / fps)))
         ]
-        self._noise = np.concatenate([_noise(table, tracklets[rows]) for rows, table, _ in self._tables])
+        self._noise = np.concatenate([_noise(table, pieces[rows]) for rows, table, _ in self._tables])
         self._noise = np.where(np.isnan(self._noise), 2 * _LEAST, self._noise.clip(_LEAST, _BETWEEN / 2))
 
     def pool(self, groups: NDArray[np.int64], count: int) -> Traits:
@@ -72,15 +73,15 @@ class Samples:
         return Traits(values[:count], counts[:count], self._noise)
 
 
-def _noise(table: pl.DataFrame, tracklets: NDArray[np.int64]) -> NDArray[np.float64]:
+def _noise(table: pl.DataFrame, pieces: NDArray[np.int64]) -> NDArray[np.float64]:
     """How much samples of one person scatter in this recording."""
-    longer = table.with_columns(group=tracklets).head(100_000).filter(pl.len().over("group") >= 5)
+    longer = table.with_columns(group=pieces).head(100_000).filter(pl.len().over("group") >= 5)
     trait = pl.exclude("group")
     deviations = longer.select((trait - trait.median().over("group")).abs().quantile(0.68))
     return deviations.to_numpy()[0].astype(np.float64)
 
 
-@kernel
+@bare_kernel
 def _log_t(difference: float, variance: float) -> float:
     return -0.5 * math.log(variance) - 2.5 * math.log1p(difference**2 / (4 * variance))
 
@@ -95,11 +96,18 @@ def _compare(
 ) -> NDArray[np.float64]:
     evidence = np.zeros((len(first), 2))
     for pair in range(len(first)):
-        a, b = first[pair], second[pair]
+        a, b, fewest = first[pair], second[pair], 0.0
         for k in range(len(noise)):
             difference = values[a, k] - values[b, k]
             if not math.isnan(difference):
                 same = _LEAST[k] ** 2 + noise[k] ** 2 * (_SYSTEMATIC**2 + 1 / counts[a, k] + 1 / counts[b, k])
                 ratio = _log_t(difference, same) - _log_t(difference, same + _BETWEEN[k] ** 2)
                 evidence[pair, int(k >= COLORS)] += _WEIGHTS[k] * ratio
+                fewest = max(fewest, min(counts[a, k], counts[b, k]) if k < COLORS else 0)
+        # A few samples may all be spoilt at once, by a change of exposure or by someone in the way.
+        spoilt = _SPOILT / max(fewest, 1) ** 2
+        evidence[pair, 0] = math.log((1 - spoilt) * math.exp(evidence[pair, 0]) + spoilt)
+        # So may a few steps, taken stooping or with the head out of view.
+        spoilt = 2 * _SPOILT / max(min(counts[a, COLORS], counts[b, COLORS]), 1)
+        evidence[pair, 1] = math.log((1 - spoilt) * math.exp(evidence[pair, 1]) + spoilt)
     return evidence

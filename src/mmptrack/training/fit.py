@@ -42,8 +42,13 @@ class Pool:
             rows = torch.arange(self.size, self.size + count, device=device)
             self.size += count
         else:
+            # People replace people and the rest replaces the rest, so the mixture stays what it was.
             count = min(count, self.size)
-            rows = torch.multinomial(self._weights() ** -2, count)
+            person, people = self.fields[1][: self.size] > 0, int(examples.person[:count].sum())
+            ease = torch.rand(self.size, device=device) ** torch.where(person, 1, (self._weights() / 0.025) ** 2)
+            order = (ease + 2 * person).argsort(descending=True)
+            others = min(int(person.sum()), self.size - (count - people))
+            rows = torch.cat([order[:people], order[max(others, people) :][: count - people]])
         for field, values in zip(self.fields, examples, strict=True):
             field[rows] = torch.from_numpy(values[:count]).to(device)
         self.error[rows] = 0.2
@@ -108,10 +113,11 @@ def fit(net: BodyNet, pool: Pool, feed: Callable[[], None], seconds: float, rate
     torch.backends.cudnn.benchmark = True
     batch_size = 1536 if on_gpu else 128
     net = copy.deepcopy(net).to(device, memory_format=torch.channels_last).train()
-    optimizer = torch.optim.AdamW(net.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.02, fused=True)
+    optimizer = torch.optim.AdamW(net.parameters(), rate, betas=(0.9, 0.98), weight_decay=0.04, fused=True)
     objective = _Objective(net).to(device)
     if on_gpu:
         # The network is so small that launching its kernels one by one would take most of the time.
+        torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
         objective = torch.cuda.make_graphed_callables(objective, pool.draw(batch_size)[1])
     start, steps, recent = time.monotonic(), 0, torch.zeros((), device=device)
     while (done := (time.monotonic() - start) / seconds) < 1 or not steps:

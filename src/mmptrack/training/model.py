@@ -29,7 +29,7 @@ class BodyNet(nn.Module):
     def __init__(self, channels: int = CHANNELS) -> None:
         super().__init__()
         self.channels = channels
-        layers = [_conv(channels, 16, 2, 2), nn.ReLU(), _conv(16, WIDTHS[0], 3, 2), nn.ReLU()]
+        layers = [_conv(channels, WIDTHS[0], 2, 2), nn.ReLU(), _conv(WIDTHS[0], WIDTHS[0], 3, 2), nn.ReLU()]
         for before, width in zip((WIDTHS[0], *WIDTHS), WIDTHS, strict=False):
             first = (
                 BasicBlock(width, width)
@@ -38,8 +38,8 @@ class BodyNet(nn.Module):
             )
             layers += [first, BasicBlock(width, width)]
         self.trunk = nn.Sequential(*layers)
-        self.neck = nn.Linear(4 * WIDTHS[-1], 256)
-        self.head = nn.Linear(256, 5 + 2 * _REACHES)
+        self.neck = nn.Linear(4 * WIDTHS[-1], 320)
+        self.head = nn.Linear(320, 5 + 2 * _REACHES)
         self.register_buffer("usual_body", torch.tensor([0, 0, 0, 1.5]), persistent=False)
         self.register_buffer("usual_reach", torch.tensor(FIGURE / 100).float(), persistent=False)
         # Heights count levels, and bands count voxels; this brings both near 1.

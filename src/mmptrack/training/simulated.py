@@ -30,7 +30,7 @@ from mmptrack.training.roughen import Roughness, melted
 _CLEAR_PIXELS, _GLIMPSED_PIXELS = 300, 40
 _CLEAR_M2 = 0.025
 _STILL_PIXELS, _STILL_M2 = 800, 0.13  # without motion to go by, a fragment of a body is like a fragment of anything
-_BUILT_IN_SHARE, _ROUGH_SHARE = 0.25, 0.75
+_BUILT_IN_SHARE, _ROUGH_SHARE = 0.25, 0.65
 _RANGE_M = DetectionSettings().range_m
 
 Shots = list[tuple[NDArray[np.uint16], NDArray[np.int32]]]

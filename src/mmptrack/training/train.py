@@ -1,6 +1,7 @@
 """Train the classifier: rooms are simulated on the spare cores while the network learns."""
 
 import itertools
+import logging
 import multiprocessing
 import tempfile
 import time
@@ -22,6 +23,8 @@ from mmptrack.training.examples import Examples, join
 from mmptrack.training.fit import EXAMPLE_BYTES, Pool, fit
 from mmptrack.training.model import BodyNet, load_onnx, save_onnx
 from mmptrack.training.simulated import simulated_examples, use_one_core
+
+log = logging.getLogger(__name__)
 
 _RATE_FROM_NOTHING, _RATE_FROM_WEIGHTS = 3e-3, 1e-4
 _CPU_POOL_BYTES, _GPU_POOL_SHARE = 4 * 2**30, 0.8
@@ -100,7 +103,10 @@ def simulate_rooms(
             while len(running) < 2 * workers:
                 running.add(executor.submit(simulated_examples, next(seeds), furniture, bodies, held_out))
             done, running = wait(running, 0, FIRST_COMPLETED)
-            yield [future.result() for future in done]
+            failed = {future for future in done if isinstance(future.exception(), ValueError | LookupError)}
+            for future in failed:  # one odd room among thousands must not end hours of training
+                log.warning("Skipped a room that could not be simulated: %r", future.exception())
+            yield [future.result() for future in done - failed]
     finally:
         executor.shutdown(cancel_futures=True)
 
