@@ -119,5 +119,24 @@ def test_intrinsics_of_another_image_size_are_named(cli, real_session):
     assert "sub1: its color_intrinsics look like those of another image size, about 1920 x 1080" in error
 
 
+def test_folder_that_cannot_be_written_is_said_at_once(cli, recording, monkeypatch):
+    def refuse(**_):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
+    assert "Permission denied. Make the folder writable" in cli("calibrate", recording, status=1).err
+
+
+def test_misstated_colour_sensor_is_stored_as_measured(cli, tmp_path):
+    settings = SimulationSettings(room="bare", cameras=3, people=0, duration_s=0.1, misalignment_m=0.02)
+    cameras = open_session(simulate(tmp_path / "rig", settings, workers=1)).cameras.values()
+    cli("calibrate", tmp_path / "rig")
+    found, true = (read_calibration(tmp_path / "rig" / part / "calibration.json") for part in (".", "truth"))
+    assert found.of_depth == {camera.name for camera in cameras}
+    for camera in cameras:
+        world_from_color = found.poses[camera.name] @ invert(np.array(found.extras[camera.name]["color_from_depth"]))
+        assert world_from_color[2] == pytest.approx(true.world_from_color(camera)[2], abs=0.005)
+
+
 def test_unknown_dictionary_is_refused_with_the_choices(cli, recording):
     assert "DICT_4X4_50" in cli("calibrate", recording, "--dictionary", "6x7", status=1).err

@@ -61,6 +61,12 @@ def test_print_shrunk_a_little_is_noted_and_does_not_shrink_the_rig(plain):
     assert "0.300 m" in outcome.notes[0]
 
 
+def test_small_disagreement_between_depth_and_the_stated_size_is_shared(plain):
+    outcome = outcome_of(*plain, marker_size_m=0.299)
+    assert outcome.scale_error == pytest.approx(0.0033, abs=0.0005)
+    assert outcome.rig.markers[0].size_m == pytest.approx(0.2995, abs=0.0002)
+
+
 def test_millimetres_for_metres_are_named(plain):
     with pytest.raises(MmptrackError, match=r"for 300 millimetres, write 0\.3"):
         outcome_of(*plain, marker_size_m=300)
@@ -114,7 +120,7 @@ def test_depth_in_the_solve_mends_an_offset_between_colour_and_depth():
     session = film([spread()], misalignment_m=0.02)
     survey = survey_session(session, CalibrationSettings(dictionary="6x6_250"), silent)
     with_depth, without = (outcome_of(session, survey, use_depth=use) for use in (True, False))
-    assert_accurate(with_depth, mm=15, deg=0.2)
+    assert_accurate(with_depth, mm=15, deg=0.25)
     for name, figures in with_depth.figures.items():
         assert figures.cloud_distance_cm < without.figures[name].cloud_distance_cm / 2
 

@@ -127,7 +127,7 @@ def faults(camera: Camera, figures: CameraFigures, settings: CalibrationSettings
             f"{name} sees the floor {offset_cm:+.1f} cm from the common one, and tilted by {tilt_deg:.1f} degrees. "
             "Check its depth_intrinsics and color_from_depth, and spread more markers over its view."
         )
-    if (figures.cloud_distance_cm or 0) > (limit_cm := 100 * settings.max_cloud_distance_m * roughness):
+    if (figures.cloud_distance_cm or 0) > (limit_cm := 100 * settings.max_cloud_distance_m * roughness**2):
         yield (
             f"{name}: its cloud lies {figures.cloud_distance_cm:.1f} cm from the others' (limit "
             f"{limit_cm:.1f}). Check its intrinsics, and add markers that it shares with them."

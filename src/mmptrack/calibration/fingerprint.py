@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mmptrack.calibration.surfaces import Surface, noise_m
 from mmptrack.fusion.room import empty_depth
 from mmptrack.geometry.lens import Lens, pixel_of
-from mmptrack.geometry.poses import Pose, angle_between_deg, make_pose
+from mmptrack.geometry.poses import Pose, angle_between_deg, make_pose, move
 from mmptrack.jit import kernel
 from mmptrack.session.camera import DepthStream
 
@@ -142,24 +142,21 @@ def _meet_planes(
     for view in range(len(views)):
         m = poses[view]
         for index in range(views.shape[1]):
-            a, b, c = views[view, index, 0], views[view, index, 1], views[view, index, 2]
-            x = m[0, 0] * a + m[0, 1] * b + m[0, 2] * c
-            y = m[1, 0] * a + m[1, 1] * b + m[1, 2] * c
-            z = m[2, 0] * a + m[2, 1] * b + m[2, 2] * c
-            u, v = pixel_of(x + m[0, 3], y + m[1, 3], z + m[2, 3], lens)
+            x, y, z = move(m, views[view, index, 0], views[view, index, 1], views[view, index, 2])
+            u, v = pixel_of(x, y, z, lens)
             u, v = (u + 0.5) / step, (v + 0.5) / step
             if not (0 <= u < grid.shape[1] and 0 <= v < grid.shape[0]) or np.isnan(grid[int(v), int(u), 2]):
                 continue
             i, j = int(v), int(u)
             if np.isnan(normals[i, j, 0]):
-                states[view, index] = ON_OUTLINE if abs(z + m[2, 3] - grid[i, j, 2]) < 0.08 * z else OFF_OUTLINE
+                states[view, index] = ON_OUTLINE if abs(z - grid[i, j, 2]) < 0.08 * z else OFF_OUTLINE
                 continue
             nx, ny, nz = normals[i, j, 0], normals[i, j, 1], normals[i, j, 2]
-            ahead = nx * (x + m[0, 3] - grid[i, j, 0]) + ny * (y + m[1, 3] - grid[i, j, 1])
-            ahead += nz * (z + m[2, 3] - grid[i, j, 2])
+            ahead = nx * (x - grid[i, j, 0]) + ny * (y - grid[i, j, 1]) + nz * (z - grid[i, j, 2])
             states[view, index] = SAME if abs(ahead) < tolerance_m[i, j] else NEARER if ahead > 0 else FARTHER
             closeness = 1 - (ahead / (reach_m + tolerance_m[i, j])) ** 2
             if reach_m > 0 and closeness > 0:
+                x, y, z = x - m[0, 3], y - m[1, 3], z - m[2, 3]
                 row[0], row[1], row[2], row[6] = nx, ny, nz, ahead
                 row[3], row[4], row[5] = y * nz - z * ny, z * nx - x * nz, x * ny - y * nx
                 weight = closeness * closeness * 0.03 / tolerance_m[i, j]

@@ -17,13 +17,13 @@ from mmptrack.calibration.readings import Reading
 from mmptrack.calibration.sightings import Sighting
 from mmptrack.calibration.surfaces import Surface, match, noise_m
 from mmptrack.geometry.planes import GROUND, move_plane, on_plane
-from mmptrack.geometry.poses import Pose, invert, transform
+from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.session.camera import Camera
 
 _REACH_M = (0.3, 0.2, 0.12, 0.08, 0.06, 0.04, 0.04, 0.03, 0.03, 0.03, 0.03, 0.03)  # for matching, round by round
 _PATCHES = 3000  # of each camera
 _PATCH_WEIGHT = 0.1  # neighbouring patches share a sensor's bias
-_CLEAN_MISFIT = 0.12  # as a share of `noise_m`
+_CLEAN_MISFIT = 0.2  # as a share of `noise_m`
 _LINK_M = (0.001, 0.02)
 _LINK_POINTS = np.repeat(np.vstack([2 * np.eye(3), -2 * np.eye(3)]), 3, axis=0)
 _MIN_CORNER_NOISE_PX = 0.08
@@ -37,6 +37,16 @@ class Solution:
     rig: Rig
     world_from_depth: dict[str, Pose]
     uncertainty_m: dict[str, float]  # twice the standard deviation of a camera, and of what it sees, against the rest
+
+    def scaled(self, factor: float) -> "Solution":
+        def grown(pose: Pose) -> Pose:
+            return make_pose(pose[:3, :3], factor * pose[:3, 3])
+
+        rig = Rig(
+            {name: grown(pose) for name, pose in self.rig.world_from_color.items()},
+            tuple(Marker(m.sightings, factor * m.size_m, grown(m.world_from_marker)) for m in self.rig.markers),
+        )
+        return Solution(rig, {name: grown(pose) for name, pose in self.world_from_depth.items()}, self.uncertainty_m)
 
 
 def solve_jointly(

@@ -104,7 +104,8 @@ def draw_plan(
     for marker in rig.markers:
         axes.add_patch(Polygon(marker.corners[:, :2], facecolor="white", edgecolor="black", zorder=3))
         if len(rig.markers) <= 80:
-            axes.text(*marker.world_from_marker[:2, 3], s=str(marker.id), ha="center", va="center", size=6.5, zorder=4)
+            x_m, y_m = marker.world_from_marker[:2, 3]
+            axes.text(x_m, y_m, str(marker.id), ha="center", va="center", size=6.5, zorder=4)
     _draw_cameras(axes, poses, colors, 0.1 * span_m)
     axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     return _png(figure)

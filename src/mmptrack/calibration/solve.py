@@ -23,6 +23,7 @@ from mmptrack.session.camera import Camera
 from mmptrack.settings.calibrate import CalibrationSettings
 
 _MAX_PLACEMENTS = 160  # the solve with depth takes time by their cube
+_FAIR_SCALE_ERROR = 0.006
 _MAX_LEFT_OUT = 0.35
 
 
@@ -49,6 +50,10 @@ def solve(cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, set
         solution = solve_jointly(rig, cameras, surfaces if settings.use_depth else {}, survey.readings)
     else:
         solution = Solution(rig, {}, {})
+    scale_error = sizes.scale_error(m for m in solution.rig.markers if any(s in survey.readings for s in m.sightings))
+    if scale_error:
+        # Sensors and printers both err by a few parts in a thousand. A larger difference is the stated size's fault.
+        solution = solution.scaled(1 - scale_error / 2 / (1 + (scale_error / _FAIR_SCALE_ERROR) ** 4))
     poses = solution.rig.world_from_color | {
         name: pose @ invert(cameras[name].color_from_depth) for name, pose in solution.world_from_depth.items()
     }
@@ -57,7 +62,6 @@ def solve(cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, set
 
     world_from_depth = {name: poses[name] @ cameras[name].color_from_depth for name in surfaces}
     figures = _measure(rig, poses, world_from_depth, survey, solution.uncertainty_m)
-    scale_error = sizes.scale_error(m for m in rig.markers if any(s in survey.readings for s in m.sightings))
     views = {
         name: StaticView.of(survey.scans[name].cells, camera.depth, world_from_depth[name])
         for name, camera in cameras.items()
@@ -66,6 +70,9 @@ def solve(cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, set
     roughness = max((view.room.roughness for view in views.values()), default=1.0)
     found = [fault for name, camera in cameras.items() for fault in faults(camera, figures[name], settings, roughness)]
     found += _gross_faults(rig, views)
+    apart_cm = max(camera.cloud_distance_cm or 0 for camera in figures.values())
+    if not found and apart_cm > 100 * settings.max_cloud_distance_m:
+        notes.append(f"The clouds lie up to {apart_cm:.1f} cm apart, which passes only because the depth is so coarse.")
     if scale_error is not None and abs(scale_error) > 0.02:
         text = sizes.explain(scale_error)
         (found if abs(scale_error) > settings.max_scale_error else notes).insert(0, text)
