@@ -7,19 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.detection.bodies import fit_bodies
-from mmptrack.detection.crops import cut_crops, symmetries
+from mmptrack.detection.crops import cut_crops
 from mmptrack.detection.network import Guesses, Network
-from mmptrack.detection.proposals import Peaks, find_peaks, room_peaks, thin
-from mmptrack.fusion.room import Room
+from mmptrack.detection.proposals import SPACING_M, Peaks, find_peaks, thin
+from mmptrack.detection.still import Still
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, outside_m
 from mmptrack.jit import kernel
 
 LOWEST_SCORE = 0.2  # weaker detections are dropped; the tracker decides on the rest
-SPACING_M = 0.3  # every peak is this near to a crop's centre, or belongs to someone already found
 _COVERED_CELLS = 0.75 * SPACING_M / VOXEL_M
-_STILL_SCORE = 0.5
 _ROUNDS = 4
 _FIRST_SPACING_M = 0.6
 _CENTERED_M = 0.2  # a person who is farther from the crop's centre gets a second look
@@ -38,35 +36,18 @@ class Found:
     moving: NDArray[np.float64]  # the share of the upper body that differs from the empty room
 
 
-def find_still_places(room: Room, network: Network, workers: int | None = None) -> NDArray[np.int64]:
-    """Cells at which the room itself may hold a person, who must then be looked for in every frame."""
-    scene, peaks = Scene(room), room_peaks(room.columns)
-    cells = peaks[thin(peaks, SPACING_M), :2]
-    if not len(cells):
-        return cells
-    guesses = network.in_batches(lambda some: cut_crops(scene, some), cells, workers)
-    likely = np.argsort(-guesses.score, kind="stable")[: np.count_nonzero(guesses.score > LOWEST_SCORE / 2)]
-    places = room.grid.cells(room.grid.centers_m(cells[likely]) + guesses.body[likely, :2])
-    if not len(places):
-        return places
-    # A person is one from every side, while a chance likeness seldom survives a mirror.
-    places = places[thin(places, _SAME_PERSON_M)]
-    scores = network.in_batches(lambda some: symmetries(cut_crops(scene, some)), places, workers).score
-    return places[scores.reshape(len(places), -1).mean(axis=1) > _STILL_SCORE]
-
-
 class Detector:
     """Follows one run of frames, and remembers for a moment which places held nobody."""
 
-    def __init__(self, network: Network, still_places: NDArray[np.int64]) -> None:
+    def __init__(self, network: Network, still: Still) -> None:
         self._network = network
-        self._still_places = still_places
+        self._still = still
         self._last = np.empty((0, 4)), np.empty((0, SLICES, DIRECTIONS), np.float32)  # bodies and their reach
         self._quiet = np.empty((0, 4), np.int64)  # cell x and y, the voxels near it, the ms until which it is trusted
 
     def detect(self, scene: Scene, time_s: float) -> Found:
         score, bodies, reach, spread = self.guess(scene, time_s)
-        return Found(score, *fit_bodies(scene, bodies, reach, spread))
+        return Found(score, *fit_bodies(scene, self._still.voxels, bodies, reach, spread))
 
     def guess(
         self, scene: Scene, time_s: float
@@ -81,7 +62,7 @@ class Detector:
         quiet = quiet[_voxels_near(quiet, everything) <= 1.2 * quiet[:, 2] + 300]
         peaks = everything[_unexplained(everything, quiet, kept[1], shape)]
         # The first round looks where people just were, and at the heads of anyone else. That explains most peaks.
-        expected = np.concatenate([grid.cells(self._last[0][:, :2] + VOXEL_M / 2), self._still_places])
+        expected = np.concatenate([grid.cells(self._last[0][:, :2] + VOXEL_M / 2), self._still.places])
         expected = expected[~(expected[:, None] == quiet[:, :2]).all(axis=2).any(axis=1)]
         expected = expected[thin(expected, _SAME_PERSON_M * 0.7)]
         fresh = peaks[_unexplained(peaks, expected, self._last[0] - origin, self._last[1])]

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from mmptrack.fusion.voxels import VOXEL_M, Columns, count_of, top_of
 from mmptrack.jit import kernel
 
+SPACING_M = 0.3  # every peak is this near to a crop's centre, or belongs to someone already found
 BLOCK = 4  # cells a side; each block offers its highest cell
 HEAD_ROOM = np.uint64(2**40 - 1)  # of a column's upper word: up to 2.08 m, which leaves out ceilings
 _LOWEST_TOP = round(0.14 / VOXEL_M)

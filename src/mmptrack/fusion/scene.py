@@ -33,6 +33,10 @@ class Layer:
         _clear(self.columns.ravel(), self.cells)
         self._count = 0
 
+    def without(self, voxels: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Those of the voxels that are not in this layer."""
+        return voxels[(self.columns.ravel().view(np.uint8)[voxels >> 3] >> (voxels & 7)) & 1 == 0]
+
     def add(self, voxels: NDArray[np.int64], lowest: int = 0) -> None:
         self._count = _add(self.columns.ravel(), voxels, lowest, self._filled, self._count)
 
@@ -45,6 +49,8 @@ class Scene:
 
     def __init__(self, room: Room) -> None:
         self.room, self.changed, self.gone = room, Layer(room), Layer(room)
+        self.depths: Sequence[NDArray[np.uint16] | None] = [None] * len(room.views)
+        self.new_voxels = [np.empty(0, np.int64)] * len(room.views)  # of each camera, with -1 among them
         self._least = [_least_depths(view) for view in room.views]
         most = max(view.lens.width * view.lens.height for view in room.views)
         self._flags, self._pixels = np.empty((2, most // 8 + 1), np.uint64), np.empty(most + 8, np.int64)
@@ -53,19 +59,21 @@ class Scene:
         """Take one picture of each camera. Where there is none, the room stays as it was."""
         self.changed.clear()
         self.gone.clear()
-        room = self.room
+        room, self.depths, self.new_voxels = self.room, depths, []
         for depth, view, background, witnesses, least in zip(
             depths, room.views, room.backgrounds, room.witnesses, self._least, strict=True
         ):
             if depth is None:
+                self.new_voxels.append(np.empty(0, np.int64))
                 continue
             new, lost = self._flags[0, : depth.size // 8 + 1], self._flags[1, : depth.size // 8 + 1]
             new[-1] = lost[-1] = 0
             _compare(
                 depth, background.near, background.far, least, witnesses.role, new.view(np.uint8), lost.view(np.uint8)
             )
-            pixels = self._pixels[: _list(new, self._pixels)]
+            pixels = self._pixels[: _list(new, self._pixels)].copy()
             locate(pixels, depth, view, room.grid, FLYING_JUMP)
+            self.new_voxels.append(pixels)
             self.changed.add(pixels, _FLOOR_LEVELS)
             self.gone.add(witnesses.voxel.take(self._pixels[: _list(lost, self._pixels)]))
 

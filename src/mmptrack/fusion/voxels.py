@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose, move
+from mmptrack.geometry.poses import Pose, invert, move
 from mmptrack.jit import bare_kernel, kernel
 
 VOXEL_M = 0.02
@@ -31,6 +32,10 @@ class DepthView:
     lens: Lens
     world_from_depth: Pose
     unit_m: float = 0.001
+
+    @cached_property
+    def depth_from_world(self) -> Pose:
+        return invert(self.world_from_depth)
 
 
 @dataclass(frozen=True)

@@ -38,13 +38,18 @@ def slice_at(z_m: float, base_m: float, height_m: float) -> int:
 
 
 @bare_kernel
-def outside_m(reach_m: NDArray[np.float32], base_m: float, height_m: float, x: float, y: float, z: float) -> float:
-    """About how far a point, given from the floor point, lies outside the volume; negative inside."""
-    s = slice_at(z, base_m, height_m)
-    excess = max(z - height_m, base_m - z)
+def beyond_m(reach_m: NDArray[np.float32], x: float, y: float) -> float:
+    """About how far a point, given from the floor point, lies outside one slice; negative inside."""
+    excess = -np.inf
     for k in range(DIRECTIONS):
-        excess = max(excess, x * COS[k] + y * SIN[k] - reach_m[s, k])
+        excess = max(excess, x * COS[k] + y * SIN[k] - reach_m[k])
     return excess
+
+
+@bare_kernel
+def outside_m(reach_m: NDArray[np.float32], base_m: float, height_m: float, x: float, y: float, z: float) -> float:
+    """The same for the whole volume."""
+    return max(beyond_m(reach_m[slice_at(z, base_m, height_m)], x, y), z - height_m, base_m - z)
 
 
 @kernel

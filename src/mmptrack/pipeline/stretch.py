@@ -19,7 +19,7 @@ _TORSO = slice(SLICES // 2, SLICES - 2)
 
 def detect_stretch(job: Job, survey: Survey, frames: range) -> Stretch:
     timeline = job.session.timeline
-    scene, detector = Scene(survey.room), Detector(job.network, survey.still_places)
+    scene, detector = Scene(survey.room), Detector(job.network, survey.still)
     detections, sightings = [np.empty(0, DETECTION)], [np.empty(0, SIGHTING)]
     shapes, count = [np.empty((0, SLICES, DIRECTIONS), np.int8)], 0
     unread = np.zeros((len(job.streams), 2), np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.calibration.drift import check_camera, check_overlap
-from mmptrack.detection.detector import find_still_places
+from mmptrack.detection.still import Still, find_still_places
 from mmptrack.files import replacing
 from mmptrack.fusion.room import Background, Room, empty_depth, sample_depth
 from mmptrack.parallel import ordered_map
@@ -17,24 +17,25 @@ from mmptrack.pipeline.job import Job
 @dataclass(frozen=True)
 class Survey:
     room: Room
-    still_places: NDArray[np.int64]
+    still: Still
 
     def save(self, path: Path) -> None:
         backgrounds = [np.stack(list(vars(background).values())) for background in self.room.backgrounds]
         with replacing(path) as scratch:
-            np.savez(scratch, self.still_places, *backgrounds)
+            np.savez(scratch, self.still.places, *backgrounds)
 
     @staticmethod
     def load(path: Path, job: Job) -> "Survey":
         with np.load(path) as stored:
             still_places, *backgrounds = stored.values()
-        return Survey(_room(job, [Background(*layers) for layers in backgrounds]), still_places)
+        room = _room(job, [Background(*layers) for layers in backgrounds])
+        return Survey(room, Still.at(still_places, room))
 
 
 def take_survey(job: Job, workers: int | None) -> Survey:
     room = _room(job, list(ordered_map(lambda name: _background(job, name), job.streams, workers)))
     check_overlap(job.session.cameras, job.calibration, room_depths_m(job, room))
-    return Survey(room, find_still_places(room, job.network, workers))
+    return Survey(room, Still.at(find_still_places(room, job.network, workers), room))
 
 
 def room_depths_m(job: Job, room: Room) -> dict[str, NDArray[np.float32]]:

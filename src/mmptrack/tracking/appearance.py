@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mmptrack.annotations.automatic import BANDS, LOOK_VALUES
 from mmptrack.fusion.voxels import DepthView
 from mmptrack.geometry.lens import Lens, pixel_of
-from mmptrack.geometry.poses import Pose, invert, move
+from mmptrack.geometry.poses import Pose, move
 from mmptrack.geometry.shapes import outside_m
 from mmptrack.jit import bare_kernel
 
@@ -39,7 +39,7 @@ def sample_looks(
         view.lens.rays,
         view.lens.parameters,
         view.world_from_depth,
-        invert(view.world_from_depth),
+        view.depth_from_world,
     )
     values = np.full((len(bodies), BANDS, 3, _MOST_PIXELS), np.inf, np.float32)
     counts = np.zeros((len(bodies), BANDS), np.int64)

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mmptrack.annotations.store import open_annotations
-from mmptrack.detection.detector import SPACING_M
-from mmptrack.detection.proposals import room_peaks, thin
+from mmptrack.detection.proposals import SPACING_M, room_peaks, thin
 from mmptrack.editing.editor import Editor
 from mmptrack.fusion.scene import Scene
 from mmptrack.pipeline.job import Job
@@ -38,6 +37,6 @@ def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> E
         bodies, shapes = volumes_of(present, annotations.automatic.shapes)
         # A gap that the tracker filled may be someone whom no camera sees; a position put there by hand is not.
         people = People(bodies, shapes / np.float32(100), ~np.isnan(present["score"]) | (present["shape"] < 0))
-        cells = np.concatenate([rng.permutation(room_cells)[:_ROOM_CROPS], survey.still_places])
+        cells = np.concatenate([rng.permutation(room_cells)[:_ROOM_CROPS], survey.still.places])
         parts.append(cut_examples(scene, people, cells, rng, labelled))
     return join(parts)

@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.detection.crops import cut_crops
-from mmptrack.detection.detector import SPACING_M
-from mmptrack.detection.proposals import find_peaks, thin
+from mmptrack.detection.proposals import SPACING_M, find_peaks, thin
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES

@@ -11,8 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from mmptrack.detection.detector import SPACING_M
-from mmptrack.detection.proposals import room_peaks, thin
+from mmptrack.detection.proposals import SPACING_M, room_peaks, thin
 from mmptrack.fusion.room import Room, empty_depth
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import DepthView

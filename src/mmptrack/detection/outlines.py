@@ -1,0 +1,202 @@
+"""Where each body's outline lies, slice by slice, as each camera sees it.
+
+Depth errs along the ray and hardly at all across it. So a camera measures only the directions across its view, which
+are also the ones that decide its own boxes.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.fusion.scene import Scene
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of
+from mmptrack.geometry.lens import pixel_of
+from mmptrack.geometry.poses import Pose, make_pose, move
+from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES, beyond_m, outside_m, slice_at
+from mmptrack.jit import bare_kernel
+
+_ACROSS = 0.39  # the greatest cosine between a ray and a direction that it measures
+_GATE_SPREADS, _GATE_M = 3.0, 0.08  # how far outside the guessed volume a voxel may be, and still be the body's
+_LIKELY_SPREADS = 1.5
+_STEPS, _INNER_STEPS = 64, 14  # of a voxel's width; so many lie on the far side of the floor point
+_ARM_M = 0.45
+_TOP_GATE_M = 0.14
+_ASIDE_M, _BEHIND_M = 0.05, 0.15  # an outline is free if, this far aside, the camera sees this much farther
+
+
+class Outlines(NamedTuple):
+    """Reach by the outermost voxels, (people, SLICES, DIRECTIONS); NaN where no camera measures it."""
+
+    free: NDArray[np.float32]  # where the camera sees past the body
+    blocked: NDArray[np.float32]  # where something hides the outline or runs into it
+    top_m: NDArray[np.float64]
+
+
+def find_outlines(
+    scene: Scene,
+    still_voxels: Sequence[NDArray[np.int64]],
+    still: NDArray[np.bool_],
+    bodies: NDArray[np.float64],
+    reach: NDArray[np.float32],
+    spread: NDArray[np.float32],
+) -> Outlines:
+    """From the voxels within the gates: the new ones, and for those who are `still`, the room's too."""
+    grid, everyone, resting = scene.room.grid, np.arange(len(bodies)), np.flatnonzero(still)
+    local = bodies - (*grid.origin_m, 0, 0)
+    world_from_grid = make_pose(np.eye(3), (*grid.origin_m, 0))
+    gate = reach + np.float32(_GATE_SPREADS) * spread + np.float32(_GATE_M)
+    likely, examples = reach + np.float32(_LIKELY_SPREADS) * spread, np.empty((*reach.shape, _STEPS), np.int64)
+    radii = np.ascontiguousarray(gate.max(axis=(1, 2)) + np.float32(_ARM_M))
+    sums, blocked = np.zeros((2, *reach.shape), np.float32), np.full(reach.shape, -np.inf, np.float32)
+    tops, weights = np.zeros(len(bodies)), np.empty((len(bodies), DIRECTIONS), np.float32)
+    across = np.empty((len(bodies), DIRECTIONS + 1), np.int64)
+    for view, depth, new, old in zip(scene.room.views, scene.depths, scene.new_voxels, still_voxels, strict=True):
+        if depth is None:
+            continue
+        _directions_across(bodies, view.world_from_depth, weights, across)
+        profiles = np.zeros(reach.shape, np.uint64)
+        filled = local, reach, gate, radii, across, profiles, examples, tops
+        _fill_profiles(new, grid.shape[1], everyone, *filled)
+        if len(resting):
+            _fill_profiles(scene.gone.without(old), grid.shape[1], resting, *filled)
+        camera = depth, view.unit_m, view.lens.parameters, view.depth_from_world @ world_from_grid
+        _probe(profiles, examples, grid.shape[1], local, likely, weights, *camera, sums, blocked)
+    with np.errstate(invalid="ignore"):
+        return Outlines(sums[0] / sums[1], np.where(np.isfinite(blocked), blocked, np.nan), tops)
+
+
+@bare_kernel
+def _directions_across(
+    bodies: NDArray[np.float64], world_from_depth: Pose, weights: NDArray[np.float32], across: NDArray[np.int64]
+) -> None:
+    """For each person: how squarely each direction crosses the ray, and those that do, after their number."""
+    for p in range(len(bodies)):
+        x, y = bodies[p, 0] - world_from_depth[0, 3], bodies[p, 1] - world_from_depth[1, 3]
+        length = np.sqrt(x * x + y * y + (bodies[p, 3] / 2 - world_from_depth[2, 3]) ** 2)
+        across[p, 0] = 0
+        for k in range(DIRECTIONS):
+            weights[p, k] = 1 - abs(x * COS[k] + y * SIN[k]) / length / _ACROSS
+            if weights[p, k] > 0:
+                across[p, 0] += 1
+                across[p, across[p, 0]] = k
+
+
+@bare_kernel
+def _center_of(voxel: int, columns: int) -> tuple[float, float, float]:
+    cell = np.uint32(voxel // LEVELS)
+    i = cell // np.uint32(columns)
+    return (i + 0.5) * VOXEL_M, (cell - i * np.uint32(columns) + 0.5) * VOXEL_M, (voxel % LEVELS + 0.5) * VOXEL_M
+
+
+@bare_kernel
+def _step_of(along_m: float) -> int:
+    return min(max(int(along_m / VOXEL_M + _INNER_STEPS), 0), _STEPS - 1)
+
+
+@bare_kernel
+def _fill_profiles(
+    voxels: NDArray[np.int64],
+    columns: int,
+    who: NDArray[np.int64],
+    bodies: NDArray[np.float64],
+    reach: NDArray[np.float32],
+    gate: NDArray[np.float32],
+    radii: NDArray[np.float32],
+    across: NDArray[np.int64],
+    profiles: NDArray[np.uint64],
+    examples: NDArray[np.int64],
+    tops: NDArray[np.float64],
+) -> None:
+    """A profile has a bit for each step outward that holds a voxel, and `examples` one such voxel."""
+    for voxel in voxels:
+        if voxel < 0 or voxel % LEVELS < 2:
+            continue
+        x, y, z = _center_of(voxel, columns)
+        for p in who:
+            dx, dy, base, height = x - bodies[p, 0], y - bodies[p, 1], bodies[p, 2], bodies[p, 3]
+            if dx * dx + dy * dy > radii[p] ** 2 or z > height + _TOP_GATE_M or z < base - 0.1:
+                continue
+            s, first = slice_at(z, base, height), across[p, 1]
+            # A voxel that adds nothing in one direction seldom does in the next.
+            known = profiles[p, s, first] & bit_of(_step_of(dx * COS[first] + dy * SIN[first]))
+            if known and (s < SLICES - 1 or z <= tops[p]) and across[p, 0] <= 4:
+                continue
+            beyond = beyond_m(gate[p, s], dx, dy)
+            if beyond > _ARM_M:
+                continue
+            excess = beyond_m(reach[p, s], dx, dy)
+            if _is_anothers(p, excess, x, y, z, bodies, reach):
+                continue
+            tops[p] = max(tops[p], z if excess < VOXEL_M else 0)
+            for k in across[p, 1 : across[p, 0] + 1]:
+                step = _step_of(dx * COS[k] + dy * SIN[k])
+                # An arm may stick out of the gate, but only the way that is being measured.
+                if beyond <= 0 or dx * COS[k] + dy * SIN[k] - gate[p, s, k] > max(0, beyond - 0.1):
+                    profiles[p, s, k] |= bit_of(step)
+                    examples[p, s, k, step] = voxel
+
+
+@bare_kernel
+def _outermost_step(profiles: NDArray[np.uint64], s: int, k: int, likely_m: float) -> int:
+    """Up to the likely reach anything counts, and beyond it what hangs together with the body, in any next slice."""
+    joined = profiles[s, k] | profiles[max(s - 1, 0), k] | profiles[min(s + 1, SLICES - 1), k]
+    outermost, likely, empty = -1, _step_of(likely_m), 0
+    for step in range(_STEPS):
+        empty = 0 if joined & bit_of(step) else empty + 1
+        if step > likely and empty > 1:
+            break
+        outermost = step if profiles[s, k] & bit_of(step) else outermost
+    return outermost
+
+
+@bare_kernel
+def _is_anothers(
+    p: int, excess: float, x: float, y: float, z: float, bodies: NDArray[np.float64], reach: NDArray[np.float32]
+) -> bool:
+    for q in range(len(bodies)):
+        dx, dy = x - bodies[q, 0], y - bodies[q, 1]
+        if q != p and dx * dx + dy * dy < 1 and outside_m(reach[q], bodies[q, 2], bodies[q, 3], dx, dy, z) < excess:
+            return True
+    return False
+
+
+@bare_kernel
+def _probe(
+    profiles: NDArray[np.uint64],
+    examples: NDArray[np.int64],
+    columns: int,
+    bodies: NDArray[np.float64],
+    likely: NDArray[np.float32],
+    weights: NDArray[np.float32],
+    depth: NDArray[np.uint16],
+    unit_m: float,
+    lens: NDArray[np.float64],
+    depth_from_grid: Pose,
+    sums: NDArray[np.float32],
+    blocked: NDArray[np.float32],
+) -> None:
+    """Look just outside each outermost voxel. Free outlines are averaged over the cameras."""
+    for p in range(len(bodies)):
+        for s in range(SLICES):
+            for k in range(DIRECTIONS):
+                step = _outermost_step(profiles[p], s, k, likely[p, s, k]) if profiles[p, s, k] else -1
+                if step < 0:
+                    continue
+                x, y, z = _center_of(examples[p, s, k, step], columns)
+                along, free, seen = (x - bodies[p, 0]) * COS[k] + (y - bodies[p, 1]) * SIN[k], True, 0
+                for aside_m in (_ASIDE_M, 2 * _ASIDE_M):
+                    a, b, c = move(depth_from_grid, x + aside_m * COS[k], y + aside_m * SIN[k], z)
+                    u, v = pixel_of(a, b, c, lens)
+                    if not (0 <= u < depth.shape[1] - 1 and 0 <= v < depth.shape[0] - 1):
+                        free = False
+                    elif not seen:
+                        # Outlines are often lined with missing readings; and beside a foot lies the floor.
+                        seen = depth[int(v + 0.5), int(u + 0.5)]
+                        free &= seen == 0 or seen * unit_m > c + min(_BEHIND_M, z - 0.15)
+                if free:
+                    sums[0, p, s, k] += weights[p, k] * along
+                    sums[1, p, s, k] += weights[p, k]
+                else:
+                    blocked[p, s, k] = max(blocked[p, s, k], along)
