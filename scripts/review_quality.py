@@ -35,7 +35,7 @@ from mmptrack.simulation.recording import simulate
 ROOMS = ("shop", "lobby", "workshop", "cafe", "office")
 HARD = {"alike": True, "hard": True, "people": 10, "cameras": 3, "sensor": "NFOV_2X2BINNED"}
 LEAD_IN_S = 3.0  # an error after a gap may be shown from this long before the person is found again
-ERROR_WEIGHT = 1000  # to the scripted reviewer, an identity error is worth this many missed or false rows
+ERROR_WEIGHT = 50  # to the scripted reviewer, an identity error is worth this many missed or false rows
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from mmptrack.editing.edits import Edit
 from mmptrack.editing.tracks import Rows, Tracks
 
 SPAN_S = 5.0
-LEAST_SCORE = 0.02  # a smaller doubt is not worth a look
+LEAST_SCORE = 0.05  # a smaller doubt is not worth a look
 NO_ROWS = np.empty(0, PERSON)
 
 TITLES = {

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,11 @@ from mmptrack.review.doubts.looks import Looks
 from mmptrack.tracking.appearance import look_distance
 
 CLOSE_M = 0.6
+TOUCHING_M, STRIDE_M_S = 0.13, 1.0  # more is allowed where a person gets far between two frames
 NEAR_M = 1.5  # a rival within this distance is part of the same moment
 RETURN_S = 3.0  # a join across a longer gap is a return
-DOUBLE_SCORE = 0.7
+DOUBLE_SCORE, LOOKALIKE_SCORE = 0.7, 0.5
+RECENT_PEOPLE = 10
 LOOK_SAMPLES = 12
 SAME_LOOK, OTHER_LOOK = 0.2, 0.45
 LOOK_WIDTH = 0.035
@@ -27,14 +30,42 @@ def chance(log_odds: float) -> float:
 
 
 def weak_joins(tracks: Tracks, joins: Rows) -> Iterator[Doubt]:
-    """The tracker's own doubts."""
+    """The tracker's own doubts. A brief join can have gone to someone else only if they were right beside it."""
     for id, frame, previous, confidence, rival in joins[joins["confidence"] <= 1 - LEAST_SCORE].tolist():
-        if id not in tracks.by_id or not len(rows := tracks[id].during(frame, frame)):
+        if id not in tracks.by_id or not len(row := tracks[id].during(frame, frame)):
             continue
-        kind = "new" if previous < 0 else "return" if frame - previous > RETURN_S * tracks.fps else "join"
-        beside = tracks[rival].during(frame, frame) if rival in tracks.by_id else rows[:0]
-        ids = (id, rival) if len(beside) and np.linalg.norm(floor_m(beside) - floor_m(rows)) < NEAR_M else (id,)
-        yield doubt_at(tracks, kind, 1 - confidence, rows[0], *ids, rival=rival)
+        others = tracks.at(frame)
+        others = others[others["id"] != id]
+        apart_m = np.linalg.norm(floor_m(others) - floor_m(row), axis=1)
+        gap_s = (frame - previous - 1) / tracks.fps
+        kind = "new" if previous < 0 else "return" if gap_s > RETURN_S else "join"
+        touching = chance((TOUCHING_M + STRIDE_M_S / tracks.fps - apart_m.min(initial=NEAR_M)) / 0.04)
+        weight = max(touching, chance((gap_s - 1) / 0.25)) if kind == "join" else 1
+        partners = others["id"][(others["id"] == rival) & (apart_m < NEAR_M)].tolist()
+        yield doubt_at(tracks, kind, weight * (1 - confidence), row[0], id, *partners, rival=rival)
+
+
+def arrivals(tracks: Tracks, looks: Looks) -> Iterator[Doubt]:
+    """However sure the tracker was, someone who appears may be any absent person who looks as much like them."""
+    visits = [(frame, id) for id, track in tracks.by_id.items() for frame in track.visits.tolist()]
+    events = sorted(
+        [(first, True, id) for (first, _), id in visits] + [(last + 1, False, id) for (_, last), id in visits]
+    )
+    absent: dict[int, NDArray[np.float32]] = {}
+    for frame, arrives, id in events:
+        if not arrives:
+            absent[id] = looks.beside(tracks[id], frame, -2 * LOOK_SAMPLES)
+            continue
+        look, own = looks.beside(tracks[id], frame, 2 * LOOK_SAMPLES), absent.pop(id, None)
+        distances = {other: look_distance(look, absent[other]) for other in islice(reversed(absent), RECENT_PEOPLE)}
+        rivals = [(distance, other) for other, distance in distances.items() if not math.isnan(distance)]
+        if rivals:
+            distance, rival = min(rivals)
+            bar = SAME_LOOK if own is None else np.nan_to_num(look_distance(look, own), nan=SAME_LOOK)
+            score = LOOKALIKE_SCORE * chance((bar - distance) / LOOK_WIDTH)
+            yield doubt_at(
+                tracks, "new" if own is None else "return", score, tracks[id].since(frame)[0], id, rival=rival
+            )
 
 
 @kernel
@@ -68,6 +99,11 @@ def encounters(tracks: Tracks, people: Rows, looks: Looks) -> Iterator[Doubt]:
             yield double
             continue
         log_odds = -4.5 + (0.3 - apart_m[meeting].min()) / 0.05 + min(3 * lost[meeting].sum() / tracks.fps, 2.5)
+        # One track that appears or vanishes in the meeting may have taken the other's person.
+        ends = [end for id in (int(row["id"]), other) for end in tracks[id].visit_at(first)]
+        log_odds += 4 * any(
+            max(first, tracks.frames.start + 1) <= end <= min(last, tracks.frames.stop - 2) for end in ends
+        )
         log_odds += _crossed(looks, tracks[int(row["id"])], tracks[other], first, last)
         yield doubt_at(tracks, "encounter", chance(log_odds), row, int(row["id"]), other)
 

@@ -60,7 +60,9 @@ def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
                 alone = len(track.visits) == 1
                 yield doubt_at(tracks, "short", (0.4 * alone + 0.5 * unsure) / (1 + 4 * cut_off), rows[0], id)
             elif max(np.ptp(rows["x_m"]), np.ptp(rows["y_m"])) < STILL_M:
-                yield doubt_at(tracks, "still", (0.3 + 0.6 * unsure) if cut_off < 2 else 0.02 + unsure, rows[0], id)
+                # Someone may well sit through a short recording; seldom through a long one, or out of nowhere.
+                prior = 0.3 if cut_off < 2 else min(0.01 * len(rows) / tracks.fps / 60, 0.3)
+                yield doubt_at(tracks, "still", prior + 0.7 * unsure, rows[0], id)
 
 
 def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:
@@ -83,7 +85,19 @@ def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:
         found = found[np.lexsort((-found["score"], found["frame"]))]
         path = require_fields(found[np.unique(found["frame"], return_index=True)[1]], PERSON)
         score = chance((path["score"].mean() - 0.65) / 0.08) * min(weights_s[thing] / 2, 0.9)
-        yield doubt_at(tracks, "untracked", score, path[len(path) // 2], path=path)
+        score *= 3 if _adjoins(tracks, path) else 0.3
+        yield doubt_at(tracks, "untracked", min(score, 0.9), path[len(path) // 2], path=path)
+
+
+def _adjoins(tracks: Tracks, path: Rows) -> bool:
+    """Whether someone's track gives out where the path begins, or sets in where it ends."""
+    reach = tracks.count(THING_S)
+    for end, frames in ((path[:1], (-reach, -1)), (path[-1:], (1, reach))):
+        rows = tracks.people(*(end["frame"][0] + np.array(frames)))
+        near = rows["id"][np.linalg.norm(floor_m(rows) - floor_m(end), axis=1) < CLEAR_M]
+        if len(np.setdiff1d(near, tracks.at(int(path["frame"][len(path) // 2]))["id"])):
+            return True
+    return False
 
 
 def spot_checks(tracks: Tracks, people: Rows) -> Iterator[Doubt]:

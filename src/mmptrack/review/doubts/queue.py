@@ -82,6 +82,7 @@ class Survey:
         coverage = Coverage.of(session.cameras, annotations.calibration, automatic.room_m, session.zones, range_m)
         doubts = [
             *identity.weak_joins(tracks, automatic.joins),
+            *identity.arrivals(tracks, self.looks),
             *identity.encounters(tracks, automatic.people, self.looks),
             *identity.look_changes(tracks, self.looks),
             *presence.loose_ends(tracks, coverage),
@@ -186,7 +187,7 @@ def _distinct(doubts: Iterable[Doubt], tracks: Tracks) -> list[Doubt]:
         frame = tracks[doubt.ids[0]].visit_at(doubt.frame)[0] if ends else doubt.frame
         for n in places.near(frame) if doubt.ids else []:
             whole = kept[n].kind in ("short", "double") and kept[n].ids[0] == doubt.ids[0]
-            if whole if ends else set(doubt.ids) <= set(kept[n].ids):
+            if whole or (not ends and set(doubt.ids) <= set(kept[n].ids)):
                 kept[n] = _together(kept[n], doubt, tracks)
                 break
         else:
