@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from editing.handmade import FAULTY, FPS, TRUTH, annotate, assert_same, editor_of, in_order, relabelled, walk
 
-from mmptrack.editing.edits import Merge, Swap
+from mmptrack.editing.edits import Merge, Split, Swap
 from mmptrack.editing.publish import review_state
 from mmptrack.review.doubts.queue import Survey
 
@@ -90,6 +90,21 @@ def test_a_fix_that_relinks_a_later_visit_asks_about_that_too(bare):
     queue.answer(key, 0)
     assert [doubt[1:] for doubt in doubts(bare)] == [(150, (2,))]
     assert_same(accept_first(bare), truth)
+
+
+def test_a_newcomer_who_looks_like_someone_absent_is_doubted_however_sure_the_tracker(bare):
+    truth = in_order(*(walk(id, first, first + 30, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 50), (1, 100))))
+    annotate(bare, relabelled(truth, {1: 3}, 100), truth=truth)
+    assert doubts(bare) == [("new", 100, (3,))]
+    assert_same(accept_first(bare), truth)
+
+
+def test_a_person_cut_off_by_a_split_is_offered_their_later_visit(bare):
+    truth = in_order(*(walk(id, first, first + 30, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 50), (1, 60))))
+    editor = editor_of(annotate(bare, relabelled(truth, {2: 1, 1: 2}, 50), truth=truth))
+    editor.make([Split(id=1, frame=50)])
+    assert doubts(bare) == [("heir", 60, (2,))]
+    assert_same(accept_first(bare), relabelled(truth, {2: 3}))
 
 
 def test_an_edit_by_hand_settles_its_doubt_and_undo_brings_it_back(faulty):

@@ -62,7 +62,7 @@ def _fixes(doubt: Doubt, tracks: Tracks, looks: Looks) -> tuple[list[Fix], Itera
         own += fixes.stays(tracks, id, first, -1, 0 if kind == "begins" else fixes.UNLIKELY)
     if kind == "short":
         own += fixes.stays(tracks, id, last, 1, fixes.UNLIKELY)
-    return [*own, fixes.someone_new(id, cut)], fixes.someone_else(tracks, looks, doubt, cut)
+    return [*own, fixes.someone_new(tracks, id, cut)], fixes.someone_else(tracks, looks, doubt, cut)
 
 
 def _offer(tracks: Tracks, own: Iterable[Fix], others: Iterable[Fix]) -> list[Fix]:

@@ -20,6 +20,7 @@ TITLES = {
     "look": "Change of appearance",
     "begins": "Begins mid-room",
     "relinked": "Relinked by an edit",
+    "heir": "Possibly cut off by an edit",
     "ends": "Ends mid-room",
     "short": "Short track",
     "still": "Motionless track",

@@ -6,9 +6,9 @@ import numpy as np
 
 from mmptrack.editing.edits import Delete, Edit, Fill, Place, Position, Split, Swap
 from mmptrack.editing.placing import BRIDGE_S
-from mmptrack.editing.tracks import Rows, Tracks, floor_m
+from mmptrack.editing.tracks import INTERPOLATED, Rows, Tracks, floor_m
 from mmptrack.review.doubts.doubt import Doubt, Fix, telling
-from mmptrack.review.doubts.identity import LOOK_SAMPLES, NEAR_M, OTHER_LOOK
+from mmptrack.review.doubts.identity import LOOK_SAMPLES, LOST_S, NEAR_M, OTHER_LOOK
 from mmptrack.review.doubts.looks import Looks
 from mmptrack.review.doubts.presence import SAME_PLACE_M
 from mmptrack.tracking.appearance import look_distance
@@ -45,8 +45,17 @@ def trim(tracks: Tracks, id: int, cut: int) -> Fix:
     return Fix(label, (Delete(id=id, first=first, last=last),), UNLIKELY, id)
 
 
-def someone_new(id: int, frame: int) -> Fix:
-    return Fix("From here it is someone new", (Split(id=id, frame=frame),), OTHER_LOOK)
+def _unbridged(tracks: Tracks, id: int, frame: int) -> tuple[Edit, ...]:
+    """Frames that the tracker filled in up to this one are nobody's, if it joined two people."""
+    rows = tracks[id].during(tracks[id].visit_at(frame)[0], frame - 1)
+    kept = np.flatnonzero(~np.isnan(rows["score"]) | (rows["id"] <= INTERPOLATED))
+    if not len(kept) or len(rows) - 1 - kept[-1] < tracks.count(LOST_S):
+        return ()
+    return (Delete(id=id, first=rows["frame"][kept[-1] + 1], last=frame - 1),)
+
+
+def someone_new(tracks: Tracks, id: int, frame: int) -> Fix:
+    return Fix("From here it is someone new", (*_unbridged(tracks, id, frame), Split(id=id, frame=frame)), OTHER_LOOK)
 
 
 def someone_else(tracks: Tracks, looks: Looks, doubt: Doubt, frame: int) -> Iterator[Fix]:
@@ -71,7 +80,7 @@ def someone_else(tracks: Tracks, looks: Looks, doubt: Doubt, frame: int) -> Iter
                 edits = Delete(id=other, first=frame, last=last), swap
                 yield Fix("It is a second track on", edits, cost - 0.01, other, likeness)
             continue
-        yield Fix("From here it is", (swap,), cost, other, likeness)
+        yield Fix("From here it is", (*_unbridged(tracks, id, frame), swap), cost, other, likeness)
         if _may_have_stayed(apart_m, seconds) and before["frame"][-1] < frame - 1:
             cost += -0.01 if doubt.kind == "begins" or seconds < BLINK_S else 0.15
             yield Fix(

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
+from mmptrack.editing.placing import BRIDGE_S
 from mmptrack.editing.tracks import Rows, Track, Tracks, floor_m, joined
 from mmptrack.jit import kernel
 from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
@@ -17,6 +18,7 @@ from mmptrack.tracking.appearance import look_distance
 CLOSE_M = 0.6
 TOUCHING_M, STRIDE_M_S = 0.13, 1.0  # more is allowed where a person gets far between two frames
 NEAR_M = 1.5  # a rival within this distance is part of the same moment
+LOST_S = 1.0  # long enough for one person to leave and another to come
 RETURN_S = 3.0  # a join across a longer gap is a return
 DOUBLE_SCORE, LOOKALIKE_SCORE = 0.7, 0.5
 RECENT_PEOPLE = 10
@@ -40,19 +42,21 @@ def weak_joins(tracks: Tracks, joins: Rows) -> Iterator[Doubt]:
         gap_s = (frame - previous - 1) / tracks.fps
         kind = "new" if previous < 0 else "return" if gap_s > RETURN_S else "join"
         touching = chance((TOUCHING_M + STRIDE_M_S / tracks.fps - apart_m.min(initial=NEAR_M)) / 0.04)
-        weight = max(touching, chance((gap_s - 1) / 0.25)) if kind == "join" else 1
+        weight = max(touching, chance((gap_s - LOST_S) / 0.25)) if kind == "join" else 1
         partners = others["id"][(others["id"] == rival) & (apart_m < NEAR_M)].tolist()
         yield doubt_at(tracks, kind, weight * (1 - confidence), row[0], id, *partners, rival=rival)
 
 
 def arrivals(tracks: Tracks, looks: Looks) -> Iterator[Doubt]:
     """However sure the tracker was, someone who appears may be any absent person who looks as much like them."""
-    visits = [(frame, id) for id, track in tracks.by_id.items() for frame in track.visits.tolist()]
-    events = sorted(
-        [(first, True, id) for (first, _), id in visits] + [(last + 1, False, id) for (_, last), id in visits]
-    )
+    events = []
+    for id, track in tracks.by_id.items():
+        seen = track.frames[~np.isnan(track.rows["score"])].tolist()
+        gaps = np.flatnonzero(np.diff(seen) > tracks.count(LOST_S) + 1).tolist()
+        events += [(seen[n], True, id) for n in (0, *(gap + 1 for gap in gaps)) if seen]
+        events += [(seen[n] + 1, False, id) for n in (*gaps, -1) if seen]
     absent: dict[int, NDArray[np.float32]] = {}
-    for frame, arrives, id in events:
+    for frame, arrives, id in sorted(events):
         if not arrives:
             absent[id] = looks.beside(tracks[id], frame, -2 * LOOK_SAMPLES)
             continue
@@ -115,6 +119,19 @@ def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doub
         if (first - start) + (end - last) <= tracks.count(1) and start > tracks.frames.start:
             partners = [other] if len(tracks[other].during(start, start)) else []
             return doubt_at(tracks, "double", DOUBLE_SCORE, tracks[id].since(start)[0], id, *partners)
+    return None
+
+
+def heir(tracks: Tracks, id: int, looks: Looks) -> Doubt | None:
+    """For someone whose track an edit has cut short: the newcomer from then on who looks most like them, if any does."""
+    track = tracks[id]
+    look = looks.beside(track, track.last + 1, -2 * LOOK_SAMPLES)
+    since = max(track.first, track.last - tracks.count(BRIDGE_S))
+    later = sorted((each.first, other) for other, each in tracks.by_id.items() if each.first > since)[:RECENT_PEOPLE]
+    distances = [look_distance(look, looks.beside(tracks[other], first, 2 * LOOK_SAMPLES)) for first, other in later]
+    for (_, other), distance in zip(later, distances, strict=True):
+        if distance < OTHER_LOOK and distance == np.nanmin(distances):
+            return doubt_at(tracks, "heir", LOOKALIKE_SCORE, tracks[other].rows[0], other, rival=id)
     return None
 
 

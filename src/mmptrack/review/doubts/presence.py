@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from mmptrack.annotations.automatic import PERSON
 from mmptrack.editing.tracks import Rows, Tracks, floor_m
 from mmptrack.projection.coverage import CELL_M, Coverage
-from mmptrack.review.doubts.doubt import Doubt, doubt_at
+from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
 from mmptrack.review.doubts.identity import chance
 
 EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of the recording
@@ -59,7 +59,10 @@ def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
             if len(rows) < SHORT_S * tracks.fps and cut_off < 2:
                 alone = len(track.visits) == 1
                 yield doubt_at(tracks, "short", (0.4 * alone + 0.5 * unsure) / (1 + 4 * cut_off), rows[0], id)
-            elif max(np.ptp(rows["x_m"]), np.ptp(rows["y_m"])) < STILL_M:
+            elif (
+                np.ptp(np.quantile(floor_m(rows[:: 1 + len(rows) // 1000]), [0.03, 0.97], axis=0), axis=0).max()
+                < STILL_M
+            ):
                 # Someone may well sit through a short recording; seldom through a long one, or out of nowhere.
                 prior = 0.3 if cut_off < 2 else min(0.01 * len(rows) / tracks.fps / 60, 0.3)
                 yield doubt_at(tracks, "still", prior + 0.7 * unsure, rows[0], id)
@@ -80,12 +83,21 @@ def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:
     graph = sparse.coo_array((np.ones(len(links), bool), links.T), shape=(len(spare), len(spare)))
     things = connected_components(graph, directed=False)[1]
     weights_s = np.bincount(things, spare["score"] ** 2) / tracks.fps
-    for thing in np.flatnonzero((weights_s > 0.2) & (np.bincount(things) > 1)):
+    lasting = np.flatnonzero((weights_s > 0.2) & (np.bincount(things) > 1))
+    places_m = np.empty((0, 2))
+    for thing in lasting[np.argsort(-weights_s[lasting], kind="stable")]:
         found = spare[things == thing]
         found = found[np.lexsort((-found["score"], found["frame"]))]
         path = require_fields(found[np.unique(found["frame"], return_index=True)[1]], PERSON)
         score = chance((path["score"].mean() - 0.65) / 0.08) * min(weights_s[thing] / 2, 0.9)
-        score *= 3 if _adjoins(tracks, path) else 0.3
+        if 3 * score < LEAST_SCORE:
+            continue
+        if _adjoins(tracks, path):
+            score *= 3
+        elif np.linalg.norm(places_m - floor_m(path).mean(axis=0), axis=1).min(initial=np.inf) < CLEAR_M:
+            continue  # a coat on a chair is asked about once
+        else:
+            score, places_m = 0.3 * score, np.vstack([places_m, floor_m(path).mean(axis=0)])
         yield doubt_at(tracks, "untracked", min(score, 0.9), path[len(path) // 2], path=path)
 
 

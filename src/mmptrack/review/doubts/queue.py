@@ -97,9 +97,11 @@ class Survey:
         verdicts = [each.entry.verdict for each in corrected.outcomes if each.entry.verdict and each.verdict_stands]
         answers = _Nearby(tracks, ((self.editor.rig.frame(verdict.at), verdict) for verdict in verdicts))
         doubts = [now for doubt in self.found() if (now := self._carried(doubt, tracks))]
-        doubts = sorted([*doubts, *self._relinked(corrected)], key=lambda doubt: -doubt.score)
-        unanswered = [d for d in doubts if not any(self._answers(each, d, tracks) for each in answers.near(d.frame))]
-        return Queue(unanswered, len(verdicts), tracks, self)
+        unanswered: dict[tuple[int, tuple[float, float], bool], Doubt] = {}
+        for doubt in (*doubts, *self._relinked(corrected), *self._heirs(tracks)):
+            if not any(self._answers(verdict, doubt, tracks) for verdict in answers.near(doubt.frame)):
+                unanswered.setdefault((doubt.frame, doubt.at_m, doubt.kind == "spot"), doubt)
+        return Queue(sorted(unanswered.values(), key=lambda doubt: -doubt.score), len(verdicts), tracks, self)
 
     def _carried(self, doubt: Doubt, tracks: Tracks) -> Doubt | None:
         """The doubt under today's ids, or None if an edit has changed what it asks about."""
@@ -145,6 +147,12 @@ class Survey:
                     continue
                 if _last_before(track, first) != _last_before(then, first):
                     yield doubt_at(tracks, "relinked", RELINKED_SCORE, row, id)
+
+    def _heirs(self, tracks: Tracks) -> Iterator[Doubt]:
+        for id, track in tracks.by_id.items():
+            then = self._automatic.by_id.get(int(track.rows["id"][-1]))
+            if then and then.last > track.last and (doubt := identity.heir(tracks, id, self.looks)):
+                yield doubt
 
     def _answers(self, verdict: Verdict, doubt: Doubt, tracks: Tracks) -> bool:
         rig = self.editor.rig
