@@ -108,9 +108,7 @@ def main() -> None:
     print(f"{frames} frames on {cores} cores\n\n| Run | Seconds | Frames a second |\n|---|---|---|")
     for name, seconds in rows.items():
         print(f"| {name} | {seconds:.2f} | {frames / seconds:.1f} |")
-    print(
-        f"\nannotate is {plain / ours:.1f} times as fast as the plain chain, and takes {ours / reading:.1f} times the reading."
-    )
+    print(f"\nSpeed: {plain / ours:.1f} times the plain chain's. Time: {ours / reading:.1f} times that of reading.")
     print("\n| Stage | ms a frame, on one core |\n|---|---|")
     for stage, seconds in stages.items():
         print(f"| {stage} | {1000 * seconds / frames:.2f} |")

@@ -1,7 +1,5 @@
 """The `mmptrack` command."""
 
-import importlib
-import importlib.util
 import logging
 import sys
 from typing import Annotated
@@ -9,19 +7,41 @@ from typing import Annotated
 import typer
 
 from mmptrack import __version__
+from mmptrack.cli.annotate import annotate
+from mmptrack.cli.calibrate import calibrate
+from mmptrack.cli.cloud import cloud
 from mmptrack.cli.common import say
+from mmptrack.cli.demo import demo
+from mmptrack.cli.edit import edit
+from mmptrack.cli.evaluate import evaluate
+from mmptrack.cli.export import export
+from mmptrack.cli.inspect import inspect
+from mmptrack.cli.markers import markers
+from mmptrack.cli.record import record
+from mmptrack.cli.render import render
+from mmptrack.cli.review import review
+from mmptrack.cli.simulate import simulate
+from mmptrack.cli.train import train
 from mmptrack.errors import MmptrackError
 
-COMMANDS = "demo markers record inspect calibrate annotate review edit export evaluate render cloud simulate train"
-
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _name in COMMANDS.split():
-    if importlib.util.find_spec(f"mmptrack.cli.{_name}"):
-        _command = getattr(importlib.import_module(f"mmptrack.cli.{_name}"), _name)
-        if isinstance(_command, typer.Typer):
-            app.add_typer(_command, name=_name)
-        else:
-            app.command(_name)(_command)
+for _command in (
+    demo,
+    markers,
+    record,
+    inspect,
+    calibrate,
+    annotate,
+    review,
+    export,
+    evaluate,
+    render,
+    cloud,
+    simulate,
+    train,
+):
+    app.command()(_command)
+app.add_typer(edit, name="edit")
 
 
 def _print_version(asked: bool) -> None:

@@ -13,11 +13,11 @@ from mmptrack.detection.proposals import SPACING_M, Peaks, find_peaks, thin
 from mmptrack.detection.still import Still
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
-from mmptrack.geometry.shapes import DIRECTIONS, SLICES, outside_m
+from mmptrack.geometry.shapes import DIRECTIONS, SLICES, beyond_m, slice_at
 from mmptrack.jit import kernel
 
 LOWEST_SCORE = 0.2  # weaker detections are dropped; the tracker decides on the rest
-_COVERED_CELLS = 0.75 * SPACING_M / VOXEL_M
+_COVERED_M = 0.75 * SPACING_M
 _ROUNDS = 4
 _FIRST_SPACING_M = 0.6
 _CENTERED_M = 0.2  # a person who is farther from the crop's centre gets a second look
@@ -42,7 +42,7 @@ class Detector:
     def __init__(self, network: Network, still: Still) -> None:
         self._network = network
         self._still = still
-        self._last = np.empty((0, 4)), np.empty((0, SLICES, DIRECTIONS), np.float32)  # bodies and their reach
+        self._last = np.empty((0, 2), np.int64)  # the cells of the last frame's people
         self._quiet = np.empty((0, 4), np.int64)  # cell x and y, the voxels near it, the ms until which it is trusted
 
     def detect(self, scene: Scene, time_s: float) -> Found:
@@ -60,12 +60,13 @@ class Detector:
         # A place that held nobody a moment ago needs no new look, unless more has come into it.
         quiet = self._quiet[self._quiet[:, 3] > 1000 * time_s]
         quiet = quiet[_voxels_near(quiet, everything) <= 1.2 * quiet[:, 2] + 300]
-        peaks = everything[_unexplained(everything, quiet, kept[1], shape)]
+        peaks = everything[_apart(everything, quiet, _COVERED_M)]
         # The first round looks where people just were, and at the heads of anyone else. That explains most peaks.
-        expected = np.concatenate([grid.cells(self._last[0][:, :2] + VOXEL_M / 2), self._still.places])
-        expected = expected[~(expected[:, None] == quiet[:, :2]).all(axis=2).any(axis=1)]
-        expected = expected[thin(expected, _SAME_PERSON_M * 0.7)]
-        fresh = peaks[_unexplained(peaks, expected, self._last[0] - origin, self._last[1])]
+        still = self._still.places[
+            _apart(self._still.places, np.concatenate([self._last, quiet[:, :2]]), _SAME_PERSON_M * 1.5)
+        ]
+        expected = np.concatenate([self._last, still])
+        fresh = peaks[_apart(peaks, expected, _FIRST_SPACING_M)]
         cells = np.concatenate([expected, fresh[thin(fresh, _FIRST_SPACING_M), :2]])
         for _ in range(_ROUNDS):
             if not len(cells):
@@ -79,13 +80,12 @@ class Detector:
             if len(empty := cells[guesses.score < _QUIET_SCORE]):
                 until_ms = np.full(len(empty), round(1000 * (time_s + _QUIET_S)))
                 quiet = np.concatenate([quiet, np.column_stack([empty, _voxels_near(empty, everything), until_ms])])
-            peaks = peaks[_unexplained(peaks, cells, kept[1] - origin, kept[2])]
+            peaks = peaks[_apart(peaks, cells, _COVERED_M) & _unexplained(peaks, kept[1] - origin, kept[2] + kept[3])]
             second_looks = grid.cells(bodies[again, :2] + VOXEL_M / 2)
             cells = np.concatenate([second_looks, peaks[:, :2]])
             further = thin(cells, SPACING_M)
             cells = np.concatenate([second_looks, cells[further[further >= len(again)]]])
-        likely = kept[0] > 0.5
-        self._quiet, self._last = quiet, (kept[1][likely], kept[2][likely])
+        self._quiet, self._last = quiet, grid.cells(kept[1][kept[0] > 0.5, :2] + VOXEL_M / 2)
         return kept[0], kept[1], kept[2], kept[3]
 
 
@@ -103,20 +103,31 @@ def _sort_out(guesses: Guesses, bodies: NDArray[np.float64], known: NDArray[np.f
 
 
 @kernel
-def _unexplained(
-    peaks: Peaks, seen: NDArray[np.int64], bodies: NDArray[np.float64], reach: NDArray[np.float32]
-) -> NDArray[np.bool_]:
-    """Which peaks are neither near a crop's centre nor part of a body. Bodies are given from the grid's origin."""
+def _apart(cells: NDArray[np.int64], others: NDArray[np.int64], radius_m: float) -> NDArray[np.bool_]:
+    """Which cells have none of the others within the radius."""
+    apart = np.empty(len(cells), np.bool_)
+    for n in range(len(cells)):
+        apart[n] = True
+        for c in range(len(others)):
+            apart[n] &= (cells[n, 0] - others[c, 0]) ** 2 + (cells[n, 1] - others[c, 1]) ** 2 >= (
+                radius_m / VOXEL_M
+            ) ** 2
+    return apart
+
+
+@kernel
+def _unexplained(peaks: Peaks, bodies: NDArray[np.float64], reach: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Which peaks are part of no body. Bodies are given from the grid's origin."""
     keep = np.empty(len(peaks), np.bool_)
     for n in range(len(peaks)):
         x, y, z = (peaks[n, 0] + 0.5) * VOXEL_M, (peaks[n, 1] + 0.5) * VOXEL_M, peaks[n, 2] * VOXEL_M
         keep[n] = True
         for p in range(len(bodies)):
-            dx, dy = x - bodies[p, 0], y - bodies[p, 1]
-            if keep[n] and dx * dx + dy * dy < 2:
-                keep[n] = outside_m(reach[p], bodies[p, 2], bodies[p, 3], dx, dy, z) >= _EXPLAINED_M
-        for c in range(len(seen)):
-            keep[n] &= (peaks[n, 0] - seen[c, 0]) ** 2 + (peaks[n, 1] - seen[c, 1]) ** 2 >= _COVERED_CELLS**2
+            dx, dy, base, height = x - bodies[p, 0], y - bodies[p, 1], bodies[p, 2], bodies[p, 3]
+            if keep[n] and dx * dx + dy * dy < 2 and z < height + 2 * _EXPLAINED_M:
+                s = slice_at(z, base, height)
+                for near in range(max(0, s - 1), min(s + 2, SLICES)):
+                    keep[n] &= beyond_m(reach[p, near], dx, dy) >= _EXPLAINED_M
     return keep
 
 

@@ -1,5 +1,6 @@
 """The classifier: for each crop, whether a person is at its centre, and that person's body."""
 
+import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -40,8 +41,10 @@ class Network:
             )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        stored = path.read_bytes()
+        self.digest = hashlib.sha256(stored).digest()
         try:
-            self._session = onnxruntime.InferenceSession(path.read_bytes(), options, [_PROVIDERS[device]])
+            self._session = onnxruntime.InferenceSession(stored, options, [_PROVIDERS[device]])
             self(np.zeros((1, CHANNELS, CROP, CROP), np.uint8))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise MmptrackError(f"{path} does not hold weights from `mmptrack train`: {error}") from error

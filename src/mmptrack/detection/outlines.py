@@ -14,7 +14,7 @@ from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of
 from mmptrack.geometry.lens import pixel_of
 from mmptrack.geometry.poses import Pose, make_pose, move
-from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES, beyond_m, outside_m, slice_at
+from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES, beyond_m, slice_at
 from mmptrack.jit import bare_kernel
 
 _ACROSS = 0.39  # the greatest cosine between a ray and a direction that it measures
@@ -43,12 +43,12 @@ def find_outlines(
     spread: NDArray[np.float32],
 ) -> Outlines:
     """From the voxels within the gates: the new ones, and for those who are `still`, the room's too."""
-    grid, everyone, resting = scene.room.grid, np.arange(len(bodies)), np.flatnonzero(still)
+    grid = scene.room.grid
     local = bodies - (*grid.origin_m, 0, 0)
     world_from_grid = make_pose(np.eye(3), (*grid.origin_m, 0))
     gate = reach + np.float32(_GATE_SPREADS) * spread + np.float32(_GATE_M)
     likely, examples = reach + np.float32(_LIKELY_SPREADS) * spread, np.empty((*reach.shape, _STEPS), np.int64)
-    radii = np.ascontiguousarray(gate.max(axis=(1, 2)) + np.float32(_ARM_M))
+    owners, footprints = np.zeros(grid.shape, np.uint16).ravel(), reach.max(axis=1)
     sums, blocked = np.zeros((2, *reach.shape), np.float32), np.full(reach.shape, -np.inf, np.float32)
     tops, weights = np.zeros(len(bodies)), np.empty((len(bodies), DIRECTIONS), np.float32)
     across = np.empty((len(bodies), DIRECTIONS + 1), np.int64)
@@ -57,10 +57,10 @@ def find_outlines(
             continue
         _directions_across(bodies, view.world_from_depth, weights, across)
         profiles = np.zeros(reach.shape, np.uint64)
-        filled = local, reach, gate, radii, across, profiles, examples, tops
-        _fill_profiles(new, grid.shape[1], everyone, *filled)
-        if len(resting):
-            _fill_profiles(scene.gone.without(old), grid.shape[1], resting, *filled)
+        filled = grid.shape[1], owners, local, footprints, reach, gate, across, profiles, examples, tops
+        _fill_profiles(new, np.ones_like(still), *filled)
+        if still.any():
+            _fill_profiles(scene.gone.without(old), still, *filled)
         camera = depth, view.unit_m, view.lens.parameters, view.depth_from_world @ world_from_grid
         _probe(profiles, examples, grid.shape[1], local, likely, weights, *camera, sums, blocked)
     with np.errstate(invalid="ignore"):
@@ -92,18 +92,31 @@ def _center_of(voxel: int, columns: int) -> tuple[float, float, float]:
 
 @bare_kernel
 def _step_of(along_m: float) -> int:
-    return min(max(int(along_m / VOXEL_M + _INNER_STEPS), 0), _STEPS - 1)
+    return min(max(int(along_m * (1 / VOXEL_M) + _INNER_STEPS), 0), _STEPS - 1)
+
+
+@bare_kernel
+def _owner_of(x: float, y: float, bodies: NDArray[np.float64], footprints: NDArray[np.float32]) -> int:
+    """The person whose footprint is nearest to a floor point, from 1; one more than the last for nobody."""
+    owner, least = len(bodies), _ARM_M + 2 * _GATE_M
+    for p in range(len(bodies)):
+        dx, dy = x - bodies[p, 0], y - bodies[p, 1]
+        excess = beyond_m(footprints[p], dx, dy) if dx * dx + dy * dy < 2 else least
+        if excess < least:
+            owner, least = p, excess
+    return owner + 1
 
 
 @bare_kernel
 def _fill_profiles(
     voxels: NDArray[np.int64],
+    wanted: NDArray[np.bool_],
     columns: int,
-    who: NDArray[np.int64],
+    owners: NDArray[np.uint16],
     bodies: NDArray[np.float64],
+    footprints: NDArray[np.float32],
     reach: NDArray[np.float32],
     gate: NDArray[np.float32],
-    radii: NDArray[np.float32],
     across: NDArray[np.int64],
     profiles: NDArray[np.uint64],
     examples: NDArray[np.int64],
@@ -113,29 +126,34 @@ def _fill_profiles(
     for voxel in voxels:
         if voxel < 0 or voxel % LEVELS < 2:
             continue
+        cell = np.uint64(voxel // LEVELS)
+        if not owners[cell]:
+            x, y, _ = _center_of(voxel, columns)
+            owners[cell] = _owner_of(x, y, bodies, footprints)
+        p = np.uint64(owners[cell] - 1)
+        if p == len(bodies) or not wanted[p]:
+            continue
+        # Every other level is enough for an outline, but not for the top.
+        base, height = bodies[p, 2], bodies[p, 3]
+        if voxel & 1 and (voxel % LEVELS) * VOXEL_M < height - _TOP_GATE_M:
+            continue
         x, y, z = _center_of(voxel, columns)
-        for p in who:
-            dx, dy, base, height = x - bodies[p, 0], y - bodies[p, 1], bodies[p, 2], bodies[p, 3]
-            if dx * dx + dy * dy > radii[p] ** 2 or z > height + _TOP_GATE_M or z < base - 0.1:
-                continue
-            s, first = slice_at(z, base, height), across[p, 1]
-            # A voxel that adds nothing in one direction seldom does in the next.
-            known = profiles[p, s, first] & bit_of(_step_of(dx * COS[first] + dy * SIN[first]))
-            if known and (s < SLICES - 1 or z <= tops[p]) and across[p, 0] <= 4:
-                continue
-            beyond = beyond_m(gate[p, s], dx, dy)
-            if beyond > _ARM_M:
-                continue
-            excess = beyond_m(reach[p, s], dx, dy)
-            if _is_anothers(p, excess, x, y, z, bodies, reach):
-                continue
-            tops[p] = max(tops[p], z if excess < VOXEL_M else 0)
-            for k in across[p, 1 : across[p, 0] + 1]:
-                step = _step_of(dx * COS[k] + dy * SIN[k])
-                # An arm may stick out of the gate, but only the way that is being measured.
-                if beyond <= 0 or dx * COS[k] + dy * SIN[k] - gate[p, s, k] > max(0, beyond - 0.1):
-                    profiles[p, s, k] |= bit_of(step)
-                    examples[p, s, k, step] = voxel
+        dx, dy, s, first = x - bodies[p, 0], y - bodies[p, 1], slice_at(z, base, height), across[p, 1]
+        if z > height + _TOP_GATE_M or z < base - 0.1:
+            continue
+        if s == SLICES - 1 and z > tops[p] and beyond_m(reach[p, s], dx, dy) < VOXEL_M:
+            tops[p] = z
+        # A voxel that adds nothing in one direction seldom does in the next.
+        if across[p, 0] <= 4 and profiles[p, s, first] & bit_of(_step_of(dx * COS[first] + dy * SIN[first])):
+            continue
+        beyond = beyond_m(gate[p, s], dx, dy)
+        for n in range(1, across[p, 0] + 1):
+            k = across[p, n]
+            along = dx * COS[k] + dy * SIN[k]
+            # An arm may stick out of the gate, but only the way that is being measured.
+            if beyond <= 0 or along - gate[p, s, k] > max(0, beyond - 0.1):
+                profiles[p, s, k] |= bit_of(_step_of(along))
+                examples[p, s, k, _step_of(along)] = voxel
 
 
 @bare_kernel
@@ -149,17 +167,6 @@ def _outermost_step(profiles: NDArray[np.uint64], s: int, k: int, likely_m: floa
             break
         outermost = step if profiles[s, k] & bit_of(step) else outermost
     return outermost
-
-
-@bare_kernel
-def _is_anothers(
-    p: int, excess: float, x: float, y: float, z: float, bodies: NDArray[np.float64], reach: NDArray[np.float32]
-) -> bool:
-    for q in range(len(bodies)):
-        dx, dy = x - bodies[q, 0], y - bodies[q, 1]
-        if q != p and dx * dx + dy * dy < 1 and outside_m(reach[q], bodies[q, 2], bodies[q, 3], dx, dy, z) < excess:
-            return True
-    return False
 
 
 @bare_kernel

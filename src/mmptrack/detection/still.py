@@ -14,7 +14,7 @@ from mmptrack.fusion.voxels import LEVELS, VOXEL_M, locate
 
 _HINT_SCORE, _STILL_SCORE = 0.1, 0.5
 _APART_M = 0.2
-_ARM_CELLS = round(1.1 / VOXEL_M)
+_ARM_CELLS = round(0.95 / VOXEL_M)
 _FLOOR_LEVELS = 4
 
 

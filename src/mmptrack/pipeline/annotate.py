@@ -23,6 +23,7 @@ from mmptrack.progress import Progress, silent
 from mmptrack.projection.coverage import blind_share
 from mmptrack.projection.tables import write_frames
 from mmptrack.session.calibration import write_calibration
+from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
 from mmptrack.tracking.ghosts import Clock
 from mmptrack.tracking.tracker import track
@@ -54,6 +55,8 @@ def annotate(
 ) -> Annotated:
     job = Job.open(folder, calibration, settings.detection, start_s, end_s)
     session = job.session
+    for _, problem in timing_problems(list(session.cameras.values()), session.timeline):
+        log.warning("%s", problem)
     with open_workspace(session.folder, job.key) as workspace:
         # 1. The empty room.
         progress("Sampling the room", 0, 1)

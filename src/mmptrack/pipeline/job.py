@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack import __version__
-from mmptrack.detection.network import SHIPPED_WEIGHTS, Network
+from mmptrack.detection.network import Network
 from mmptrack.errors import MmptrackError
 from mmptrack.fusion.voxels import DepthView
+from mmptrack.geometry.poses import Pose, invert
 from mmptrack.session.calibration import Calibration, check_calibration, read_calibration
 from mmptrack.session.camera import DepthStream
 from mmptrack.session.locate import find_calibration
@@ -64,6 +65,10 @@ class Job:
             for name, stream in self.streams.items()
         }
 
+    def color_from_depth(self, name: str) -> Pose:
+        """As calibrated, which may differ from the factory's."""
+        return invert(self.calibration.world_from_color(self.session.cameras[name])) @ self.views[name].world_from_depth
+
     @cached_property
     def network(self) -> Network:
         return Network(self.settings.weights, self.settings.device)
@@ -88,15 +93,13 @@ class Job:
     def key(self) -> str:
         """Differs whenever the detections may."""
         digest, timeline = hashlib.sha256(), self.session.timeline
-        weights = self.settings.weights or SHIPPED_WEIGHTS
-        with weights.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
+        digest.update(self.network.digest)
         digest.update(
             repr((__version__, self.span, timeline.fps, self.settings.model_dump(exclude={"weights"}))).encode()
         )
         for name, view in self.views.items():
             camera = self.session.cameras[name]
-            digest.update(view.world_from_depth.tobytes() + camera.color_from_depth.tobytes())
+            digest.update(view.world_from_depth.tobytes() + self.color_from_depth(name).tobytes())
             for stream, frames in ((camera.depth, timeline.depth), (camera.color, timeline.color)):
                 if stream is not None:
                     files = [

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.drift import check_camera, check_overlap
+from mmptrack.calibration.drift import StaticView, check_camera, check_views
 from mmptrack.detection.still import Still, find_still_places
 from mmptrack.files import replacing
 from mmptrack.fusion.room import Background, Room, empty_depth, sample_depth
@@ -33,8 +33,9 @@ class Survey:
 
 
 def take_survey(job: Job, workers: int | None) -> Survey:
-    room = _room(job, list(ordered_map(lambda name: _background(job, name), job.streams, workers)))
-    check_overlap(job.session.cameras, job.calibration, room_depths_m(job, room))
+    backgrounds, views = zip(*ordered_map(lambda name: _sample(job, name), job.streams, workers), strict=True)
+    check_views(dict(zip(job.streams, views, strict=True)))
+    room = _room(job, list(backgrounds))
     return Survey(room, Still.at(find_still_places(room, job.network, workers), room))
 
 
@@ -49,10 +50,10 @@ def _room(job: Job, backgrounds: list[Background]) -> Room:
     return Room.build(list(job.views.values()), backgrounds, job.settings.range_m)
 
 
-def _background(job: Job, name: str) -> Background:
+def _sample(job: Job, name: str) -> tuple[Background, StaticView | None]:
     stream, timeline = job.streams[name], job.session.timeline
     frames = job.span.start + np.flatnonzero(timeline.depth[name][job.span.start : job.span.stop] >= 0)
     frames = frames[np.linspace(0, len(frames) - 1, min(len(frames), job.settings.room_samples)).round().astype(int)]
     samples = sample_depth(stream, timeline.depth[name][frames].tolist())
-    check_camera(job.session.cameras[name], job.calibration, timeline.times_s[frames], samples)
-    return empty_depth(samples, stream.unit_m)
+    view = check_camera(job.session.cameras[name], job.calibration, timeline.times_s[frames], samples)
+    return empty_depth(samples, stream.unit_m), view

@@ -1,4 +1,4 @@
-"""The disorder of rooms that people use. Among tidy furniture alone, a detector learns that anything irregular is alive."""
+"""The disorder of real rooms. Among tidy furniture alone, a detector learns that anything irregular is alive."""
 
 from dataclasses import replace
 

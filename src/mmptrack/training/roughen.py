@@ -1,4 +1,4 @@
-"""Real depth is rougher than rendered depth: surfaces undulate, small steps melt into ramps, and patches are missing."""
+"""Real depth is rougher than rendered depth: surfaces undulate, small steps melt, and patches are missing."""
 
 import cv2
 import numpy as np

@@ -1,0 +1,18 @@
+# Give a file like this with --config. Every key is optional, and these values are the defaults.
+# docs/annotation.md explains them; the other commands' pages list their own sections.
+detection:
+  device: cpu               # or cuda
+  range_m: 10.0             # people farther from every camera are not looked for
+  room_samples: 24          # pictures of each camera from which the empty room is learnt
+  color_interval_s: 0.25    # between colour pictures decoded, over the whole rig
+tracking:
+  offline: true
+  min_score: 0.5
+  min_still_score: 0.9      # lower it if someone who never moves is missed; raise it if furniture is labelled
+  max_speed_m_s: 4.0
+  lifetime_s: 0.7
+  max_gap_s: 2.0
+  smoothing_s: 0.1
+  min_join_confidence: 0.75
+boxes:
+  volume: body              # or cube

@@ -1,0 +1,70 @@
+"""The Python interface. These names are documented and kept; all other modules may change."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from mmptrack.annotations.store import open_annotations
+from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
+from mmptrack.calibration.calibrate import calibrate as _calibrate
+from mmptrack.editing.publish import person_names, publish
+from mmptrack.errors import MmptrackError
+from mmptrack.export.export import export as _export
+from mmptrack.pipeline.annotate import annotate as _annotate
+from mmptrack.session.session import open_session
+from mmptrack.settings import Settings, load_settings
+
+__all__ = ["Labels", "MmptrackError", "annotate", "calibrate", "export", "load_settings", "read_annotations"]
+
+
+@dataclass(frozen=True)
+class Labels:
+    """A session's corrected annotations. The tables have the columns of the CSV files."""
+
+    fps: float
+    frames: pl.DataFrame
+    tracks: pl.DataFrame
+    boxes: dict[str, pl.DataFrame]  # by camera
+    names: dict[int, str]  # those given in review, by id
+
+
+def calibrate(folder: Path | str, settings: Settings | None = None) -> Path:
+    """As `mmptrack calibrate`. Returns the path of calibration.json."""
+    return _calibrate(Path(folder), (settings or Settings()).calibration).path
+
+
+def annotate(
+    session: Path | str,
+    settings: Settings | None = None,
+    *,
+    calibration: Path | str | None = None,
+    start_s: float | None = None,
+    end_s: float | None = None,
+    workers: int | None = None,
+) -> Path:
+    """As `mmptrack annotate`. Returns the path of annotations/."""
+    path = None if calibration is None else Path(calibration)
+    settings = settings or Settings()
+    return _annotate(Path(session), settings, calibration=path, start_s=start_s, end_s=end_s, workers=workers).folder
+
+
+def read_annotations(session: Path | str) -> Labels:
+    opened, annotations = open_session(Path(session), quiet=True), open_annotations(Path(session))
+    publish(opened, annotations)
+    folder = annotations.folder
+    tracks = read_tracks(folder).drop("scored")
+    boxes = {name: read_boxes(folder, name).drop("scored") for name in opened.cameras}
+    return Labels(annotations.summary.fps, read_frames(folder), tracks, boxes, person_names(opened, annotations))
+
+
+def export(
+    sessions: Path | str | Sequence[Path | str],
+    out: Path | str | None = None,
+    settings: Settings | None = None,
+    *,
+    workers: int | None = None,
+) -> Path:
+    """As `mmptrack export`. Returns the folder of the data set."""
+    return _export(sessions, out, settings, workers=workers).folder
