@@ -102,6 +102,40 @@ def test_one_marker_carried_round_ties_the_rig():
     assert outcome.notes == []
 
 
+def test_cameras_that_share_no_clock_calibrate(plain):
+    cameras = {name: replace(camera, clock=name) for name, camera in plain[0].cameras.items() if name in PAIR}
+    session = Session(plain[0].folder, cameras)
+    with pytest.raises(MmptrackError, match="time_offset_s"):
+        _ = session.timeline
+    assert_accurate(outcome_of(session))
+
+
+def test_one_colour_camera_stands_on_its_markers():
+    outcome = outcome_of(film([spread()], names=["left"], color_only=["left"]))
+    assert outcome.faults == []
+    assert outcome.figures["left"].height_m == pytest.approx(2.6, abs=0.02)
+
+
+def test_rig_mounted_upside_down_finds_the_floor_by_its_markers(plain):
+    def flipped(stream):
+        lens = stream.lens
+        k1, k2, p1, p2, *rest = lens.coefficients
+        middle = {"cx": lens.width - 1 - lens.cx, "cy": lens.height - 1 - lens.cy}
+        lens = replace(lens, distortion=(k1, k2, -p1, -p2, *rest), **middle)
+        return type(stream)(lens, [picture[::-1, ::-1].copy() for picture in stream.pictures])
+
+    half = turn(z_deg=180)
+    cameras = {
+        name: replace(
+            c, depth=flipped(c.depth), color=flipped(c.color), color_from_depth=half @ c.color_from_depth @ half
+        )
+        for name, c in plain[0].cameras.items()
+    }
+    outcome = outcome_of(Session(plain[0].folder, cameras))
+    assert outcome.faults == []
+    assert [figures.height_m for figures in outcome.figures.values()] == pytest.approx([2.6, 2.5, 2.7], abs=0.01)
+
+
 def test_people_may_walk_through():
     walkers = [[figure(1.8 + 0.6 * step, 1.3), figure(3.8 - 0.5 * step, 2.2)] for step in range(4)]
     outcome = outcome_of(film([spread()] * 4, walkers, names=PAIR))

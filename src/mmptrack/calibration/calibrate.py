@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mmptrack.calibration.checks import CameraFigures, odd_intrinsics
 from mmptrack.calibration.drift import check_take
@@ -68,11 +69,12 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
     cameras = session.cameras
     sizes = StatedSizes(settings.marker_size_m or session.markers.size_m, settings.marker_sizes_m)
     suspicions = [text for camera in cameras.values() for text in odd_intrinsics(camera)]
-    survey = survey_session(session, settings, progress)
-    try:
-        outcome = solve(cameras, survey, sizes, settings)
-    except MmptrackError as error:
-        outcome = Outcome.failed(str(error))
+    with threadpool_limits(1):  # the matrices are small, and the cameras are read in parallel
+        survey = survey_session(session, settings, progress)
+        try:
+            outcome = solve(cameras, survey, sizes, settings)
+        except MmptrackError as error:
+            outcome = Outcome.failed(str(error))
     for camera in cameras.values():
         _check_still(camera, survey, outcome)
 

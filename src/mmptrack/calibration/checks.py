@@ -38,7 +38,7 @@ class CameraFigures:
 _COLUMNS = {
     "height_m": ("Height m", ".3f"),
     "pitch_deg": ("Pitch deg", ".1f"),
-    "markers": ("Markers", "d"),
+    "markers": ("Seen", "d"),
     "reprojection_px": ("Corners px", ".2f"),
     "scale_error": ("Depth scale", "+z.1%"),
     "floor_offset_cm": ("Floor cm", "+z.1f"),

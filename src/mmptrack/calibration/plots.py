@@ -24,6 +24,7 @@ _PLAN_CELL_M = 0.08
 _CHEST_M = 1.2
 _RANGE_M = 8.0
 _PICTURE_WIDTH = 800
+_FONT = cv2.FONT_HERSHEY_SIMPLEX, 0.55
 
 
 def camera_colors(names: Sequence[str]) -> dict[str, str]:
@@ -144,7 +145,8 @@ def draw_sightings(
         if residuals is not None:
             lines = np.stack([corners, corners + residuals * RESIDUAL_GAIN * scale], axis=1)
             cv2.polylines(canvas, list((lines * 16).astype(np.int32)), False, (0, 220, 255), 1, cv2.LINE_AA, shift=4)
-        place = int(corners[:, 0].max()) + 3, int(corners[:, 1].min()) + 4
-        for ink, thickness in (((0, 0, 0), 3), (color, 1)):
-            cv2.putText(canvas, str(sighting.id), place, cv2.FONT_HERSHEY_SIMPLEX, 0.45, ink, thickness, cv2.LINE_AA)
+        left, top = (corners[corners[:, 0].argmax()] + 4).astype(int).tolist()
+        (width, height), _ = cv2.getTextSize(str(sighting.id), *_FONT, 1)
+        cv2.rectangle(canvas, (left, top - height), (left + width + 2, top + 3), (0, 0, 0), cv2.FILLED)
+        cv2.putText(canvas, str(sighting.id), (left + 1, top), *_FONT, color, 1, cv2.LINE_AA)
     return cv2.imencode(".jpg", canvas, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()

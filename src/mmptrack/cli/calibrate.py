@@ -57,7 +57,7 @@ def _print_table(result: "Calibrated") -> None:
     from mmptrack.calibration.checks import tabulate
 
     headings, *rows = tabulate(result.cameras)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for index, heading in enumerate(headings):
         table.add_column(heading.replace(" ", "\n"), justify="right" if index else "left", overflow="fold")
     for row in rows:
