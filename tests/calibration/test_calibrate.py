@@ -134,8 +134,7 @@ def test_misstated_colour_sensor_is_stored_as_measured(cli, tmp_path):
     found, true = (read_calibration(tmp_path / "rig" / part / "calibration.json") for part in (".", "truth"))
     assert found.of_depth == {camera.name for camera in cameras}
     for camera in cameras:
-        world_from_color = found.poses[camera.name] @ invert(np.array(found.extras[camera.name]["color_from_depth"]))
-        assert world_from_color[2] == pytest.approx(true.world_from_color(camera)[2], abs=0.005)
+        assert found.world_from_color(camera)[2] == pytest.approx(true.world_from_color(camera)[2], abs=0.005)
 
 
 def test_unknown_dictionary_is_refused_with_the_choices(cli, recording):

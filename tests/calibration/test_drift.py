@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from calibration.stage import FLOOR, GREY, POSES, depth_camera, figure, turn
 
-from mmptrack.calibration.drift import check_camera, check_overlap, check_views
+from mmptrack.calibration.drift import check_camera, check_views
 from mmptrack.calibration.fingerprint import encode
 from mmptrack.calibration.scan import spread_indices
 from mmptrack.errors import MmptrackError
@@ -124,13 +124,6 @@ def test_pose_that_would_double_everyone_is_refused(empty, error):
     calibration = Calibration(POSES | {"right": error @ POSES["right"]})
     with pytest.raises(MmptrackError, match=r"labelled twice.*right"):
         check_views({name: check(camera, calibration) for name, camera in empty.items()})
-
-
-def test_pose_at_a_wrong_height_is_refused_from_the_empty_room_alone(empty):
-    rooms = {name: room_m(camera) for name, camera in empty.items()}
-    check_overlap(empty, Calibration(POSES), rooms)
-    with pytest.raises(MmptrackError, match="right has the wrong pose"):
-        check_overlap(empty, Calibration(POSES | {"right": turn(shift_m=(0, 0, 0.35)) @ POSES["right"]}), rooms)
 
 
 def test_pose_some_centimetres_out_is_accepted(empty):

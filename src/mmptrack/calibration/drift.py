@@ -16,7 +16,6 @@ from mmptrack.calibration.fingerprint import (
     Change,
     align,
     coarse,
-    coarse_surface,
     compare,
     decode,
     search,
@@ -224,20 +223,6 @@ def _is_another_view(change: Change, earlier: Surface, world_from_depth: Pose, h
 def _describe(change: Change) -> str:
     shift = f" and moved by {100 * change.shift_m:.0f} cm" if change.shift_m > 0.025 else ""
     return f"turned by {change.turn_deg:.1f} degrees{shift}"
-
-
-def check_overlap(
-    cameras: Mapping[str, Camera], calibration: Calibration, room_m: Mapping[str, NDArray[np.float32]]
-) -> None:
-    """`check_views` from the empty room alone. That does not show what moves, so nothing that may be a door counts."""
-    views = {}
-    for name, camera in cameras.items():
-        if camera.depth is not None and name in room_m:
-            pose, lens = calibration.world_from_depth(camera), camera.depth.lens
-            room = coarse_surface(coarse(room_m[name], lens), lens)
-            heights_m = transform(pose, room.grid)[..., 2]
-            views[name] = StaticView(pose, room, (heights_m > 2.2) | (np.abs(room.grid_normals @ pose[2, :3]) > 0.9))
-    check_views(views)
 
 
 def check_views(views: Mapping[str, StaticView]) -> None:

@@ -43,14 +43,15 @@ def _camera_clouds(session: Session, calibration: Calibration, frame: int) -> It
         valid = (depth > 0) & ~np.isnan(camera.depth.lens.rays[..., 0])
         points = camera.depth.lens.rays[valid] * (depth[valid, None] * camera.depth.unit_m)
         color_index = int(session.timeline.color[name][frame]) if camera.color is not None else -1
-        yield transform(calibration.world_from_depth(camera), points), _colors(camera, color_index, points)
+        colors = _colors(camera, color_index, transform(calibration.color_from_depth(camera), points))
+        yield transform(calibration.world_from_depth(camera), points), colors
 
 
-def _colors(camera: Camera, index: int, points_depth: NDArray[np.float64]) -> NDArray[np.uint8]:
-    colors = np.full((len(points_depth), 3), _UNSEEN, np.uint8)
+def _colors(camera: Camera, index: int, points: NDArray[np.float64]) -> NDArray[np.uint8]:
+    """Of points in the colour frame."""
+    colors = np.full((len(points), 3), _UNSEEN, np.uint8)
     if camera.color is None or camera.depth is None or index < 0 or (picture := camera.color.read(index)) is None:
         return colors
-    points = transform(camera.color_from_depth, points_depth)
     pixels = camera.color.lens.project(points)
     seen = np.flatnonzero(camera.color.lens.contains(pixels))
     u, v = np.floor(pixels[seen] + 0.5).astype(int).T

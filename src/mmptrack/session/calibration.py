@@ -40,13 +40,19 @@ class Calibration:
         """The cameras named in `depth_only` have no colour: theirs is the pose of the depth sensor."""
         return cls(dict(poses), frozenset(depth_only), dict(extras or {}))
 
+    def color_from_depth(self, camera: Camera) -> Pose:
+        """As `calibrate` measured it, or else as the device states it."""
+        measured = self.extras.get(camera.name, {}).get("color_from_depth")
+        both = camera.color is not None and camera.depth is not None
+        return pose_of(measured) if measured and both else camera.color_from_depth
+
     def world_from_depth(self, camera: Camera) -> Pose:
         pose = self.poses[camera.name]
-        return pose if camera.name in self.of_depth else pose @ camera.color_from_depth
+        return pose if camera.name in self.of_depth else pose @ self.color_from_depth(camera)
 
     def world_from_color(self, camera: Camera) -> Pose:
         pose = self.poses[camera.name]
-        return pose @ invert(camera.color_from_depth) if camera.name in self.of_depth else pose
+        return pose @ invert(self.color_from_depth(camera)) if camera.name in self.of_depth else pose
 
     def world_from_labelled(self, camera: Camera) -> Pose:
         return self.world_from_color(camera) if camera.color is not None else self.world_from_depth(camera)
@@ -57,6 +63,7 @@ class _Entry(Document):
 
     world_from_color: PoseRows | None = None
     world_from_depth: PoseRows | None = None
+    color_from_depth: PoseRows | None = None
 
     @pydantic.model_validator(mode="after")
     def _has_one_pose(self) -> Self:
@@ -64,6 +71,9 @@ class _Entry(Document):
             others = "".join(f"; {key!r} is neither" for key in list(self.model_extra or {})[:1])
             raise ValueError(f"give exactly one of world_from_color and world_from_depth{others}")
         return self
+
+    def extras(self) -> dict[str, Any]:
+        return self.model_dump(exclude={"world_from_color", "world_from_depth"}, exclude_unset=True)
 
 
 class _File(Document):
@@ -78,7 +88,7 @@ def read_calibration(path: Path) -> Calibration:
     return Calibration(
         {name: pose_of(entry.world_from_color or entry.world_from_depth or []) for name, entry in cameras.items()},
         frozenset(name for name, entry in cameras.items() if entry.world_from_depth),
-        {name: entry.model_extra for name, entry in cameras.items() if entry.model_extra},
+        {name: extras for name, entry in cameras.items() if (extras := entry.extras())},
     )
 
 
@@ -129,7 +139,7 @@ def _check_pose(calibration: Calibration, camera: Camera, path: Path) -> None:
     where = f"{path}: cameras.{camera.name}.world_from_{sensor}"
     pose = calibration.poses[camera.name]
     points = _some_points(camera)
-    points = points if sensor == "depth" else transform(camera.color_from_depth, points)
+    points = points if sensor == "depth" else transform(calibration.color_from_depth(camera), points)
     z_m, inverse_z_m = transform(pose, points)[:, 2], transform(invert(pose), points)[:, 2]
 
     def share(chosen: NDArray[np.bool_]) -> float:
