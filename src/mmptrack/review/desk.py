@@ -17,7 +17,8 @@ from mmptrack.session.session import Session, open_session
 
 logger = logging.getLogger(__name__)
 
-PUBLISH_AFTER_S = 3.0  # of quiet, so that a run of edits rewrites the CSV files once
+# The CSV files are rewritten after a quiet time, which is longer where rewriting them would slow the page.
+QUIET_S, QUIET_S_PER_ROW = 2.0, 1e-4
 
 
 class Run:
@@ -88,7 +89,8 @@ class Desk:
     def publish_soon(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = threading.Timer(PUBLISH_AFTER_S, self._publish, [1])
+        quiet_s = QUIET_S + QUIET_S_PER_ROW * len(self._view.run.editor.annotations.automatic.people)
+        self._timer = threading.Timer(quiet_s, self._publish, [1])
         self._timer.daemon = True
         self._timer.start()
 

@@ -20,7 +20,6 @@ from mmptrack.session.session import Session
 Image = NDArray[np.uint8]
 
 CROP_SIZE = (112, 192)
-STORED_JPEG_WIDTH = 1280  # up to here the browser decodes a stored picture for less than it costs to shrink it
 
 
 def edges_of(box: np.void) -> tuple[float, ...]:
@@ -59,7 +58,7 @@ class Footage:
     def jpeg(self, camera: Camera, frame: int, least_width: int) -> bytes:
         """Empty where the camera has no picture."""
         color, index = camera.color, self._index(camera, frame)
-        as_stored = color is not None and color.lens.width <= max(STORED_JPEG_WIDTH, 2 * least_width - 1)
+        as_stored = color is not None and color.lens.width < 2 * least_width
         if color is not None and index is not None and as_stored and (stored := color.jpeg(index)):
             return stored
         picture = self.picture(camera, frame, least_width)
@@ -84,7 +83,7 @@ class Footage:
         ]
         for camera, box in sorted(views, key=lambda view: _worth(*view), reverse=True):
             left, top, right, bottom = edges_of(box)
-            zoom = min(CROP_SIZE[0] / max(right - left, 1), CROP_SIZE[1] / max(bottom - top, 1)) / 1.12
+            zoom = min(CROP_SIZE[0] / max(0.75 * (right - left), 1), CROP_SIZE[1] / max(bottom - top, 1)) / 1.12
             lens = camera.labelled.lens
             if (picture := self.picture(camera, frame, 0.8 * zoom * lens.width)) is not None:
                 return _cut(

@@ -53,8 +53,8 @@ class ReviewServer:
     def __init__(self, session: Session, port: int = 0) -> None:
         self.desk, token = Desk(session), secrets.token_urlsafe(24)
         view = self.desk.view()
-        # Compiling kernels and drawing the plan now keeps them from delaying the page.
-        payloads.room(view), payloads.overlay(view, view.corrected.tracks.frames.start)
+        # Doing the slow first steps now keeps them from delaying the page.
+        payloads.room(view), payloads.queue(view), payloads.overlay(view, view.corrected.tracks.frames.start)
         try:
             self._socket = socket.create_server(("127.0.0.1", port))
         except OSError as error:

@@ -40,8 +40,8 @@ def nobody(tracks: Tracks, id: int, frame: int, cost: float) -> Fix:
 def trim(tracks: Tracks, id: int, cut: int) -> Fix:
     """The shorter side of the visit is nobody."""
     first, last = tracks[id].visit_at(cut)
-    side, first, last = ("before", first, cut - 1) if cut - first <= last - cut else ("after", cut, last)
-    label = f"Delete the {(last - first + 1) / tracks.fps:.1f} s {side} from"
+    side, first, last = ("first", first, cut - 1) if cut - first <= last - cut else ("last", cut, last)
+    label = f"Delete the {side} {(last - first + 1) / tracks.fps:.1f} s of"
     return Fix(label, (Delete(id=id, first=first, last=last),), UNLIKELY, id)
 
 

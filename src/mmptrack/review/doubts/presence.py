@@ -19,7 +19,7 @@ EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of the reco
 MID_ROOM_M = 0.9  # from the nearest place that depth does not reach
 SAME_PLACE_M, SAME_PLACE_S = 1.5, 60.0  # an end and a beginning this close are one question
 DOOR_M, DOOR_USERS = 0.6, 4
-SHORT_S, STILL_M = 1.5, 0.35
+SHORT_S, STILL_M, RIGID_M = 1.5, 0.35, 0.12
 CLEAR_M = 0.5  # a spare detection nearer to a person is an arm or a bag
 THING_M, THING_S = 0.4, 1.0  # spare detections this close are one thing
 MOST_SPARE = 200_000
@@ -59,13 +59,16 @@ def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
             if len(rows) < SHORT_S * tracks.fps and cut_off < 2:
                 alone = len(track.visits) == 1
                 yield doubt_at(tracks, "short", (0.4 * alone + 0.5 * unsure) / (1 + 4 * cut_off), rows[0], id)
-            elif (
-                np.ptp(np.quantile(floor_m(rows[:: 1 + len(rows) // 1000]), [0.03, 0.97], axis=0), axis=0).max()
-                < STILL_M
-            ):
-                # Someone may well sit through a short recording; seldom through a long one, or out of nowhere.
-                prior = 0.3 if cut_off < 2 else min(0.01 * len(rows) / tracks.fps / 60, 0.3)
+            elif (extent_m := _extent_m(rows)) < STILL_M:
+                # Someone may well sit through a short recording; seldom through a long one, or without stirring.
+                throughout = min(0.01 * len(rows) / tracks.fps / 60, 0.2) + 0.1 * (extent_m < RIGID_M)
+                prior = 0.3 if cut_off < 2 else throughout
                 yield doubt_at(tracks, "still", prior + 0.7 * unsure, rows[0], id)
+
+
+def _extent_m(rows: Rows) -> float:
+    low, high = np.quantile(floor_m(rows[:: 1 + len(rows) // 1000]), [0.03, 0.97], axis=0)
+    return float((high - low).max())
 
 
 def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:

@@ -11,7 +11,7 @@ export const isFaded = (id) => Boolean(store.loop && store.doubt?.kind !== "spot
 function drawBox(context, { id, edges, hidden }, scale, color) {
   const [left, top, right, bottom] = edges.map((edge) => Math.round((edge + 0.5) * scale));
   const selected = id === store.selected;
-  context.globalAlpha = isFaded(id) && !selected ? 0.35 : 1;
+  context.globalAlpha = isFaded(id) && !selected ? 0.5 : 1;
   if (selected || (store.loop && store.doubt?.ids.includes(id))) {
     Object.assign(context, { strokeStyle: "white", lineWidth: 1 });
     context.strokeRect(left - 1.5, top - 1.5, right - left + 3, bottom - top + 3);

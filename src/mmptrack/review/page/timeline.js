@@ -13,9 +13,11 @@ const TICKS_S = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 
 const canvas = $("#timeline");
 const view = { start: 0, length: 1, scroll: 0 };
 let lanes = [];
+let drawnHead = null;
 
 const span = () => canvas.clientWidth - GUTTER - MARGIN;
 const frameAt = (x) => view.start + ((x - GUTTER) / span()) * view.length;
+const playheadX = () => Math.round(GUTTER + ((store.frame + 0.5 - view.start) * span()) / view.length);
 const laneHeight = () => clamp(Math.floor((canvas.clientHeight - RULER) / lanes.length), 15, 24);
 
 function setWindow(start, length) {
@@ -89,7 +91,7 @@ function draw() {
   const { first, last } = store.marks;
   if (first !== null || last !== null) shade(first ?? store.room.first, last ?? store.room.last, "#ffffff24");
   context.fillStyle = "white";
-  const head = Math.round(x(store.frame + 0.5));
+  const head = (drawnHead = playheadX());
   if (head < GUTTER) return;
   context.fillRect(head - 1, 0, 2, height);
   context.fillRect(head - 4, 0, 8, 6);
@@ -104,7 +106,7 @@ export function zoomTimeline(factor, around = store.frame) {
 function followPlayhead() {
   const outside = store.frame < view.start || store.frame >= view.start + view.length;
   if (outside) setWindow(store.frame - view.length * 0.2, view.length);
-  draw();
+  if (outside || playheadX() !== drawnHead) draw();
 }
 
 function followPeople() {
