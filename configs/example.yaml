@@ -8,7 +8,7 @@ detection:
 tracking:
   offline: true
   min_score: 0.5
-  min_still_score: 0.9      # lower it if someone who never moves is missed; raise it if furniture is labelled
+  min_still_score: 0.85     # lower it if someone who never moves is missed; raise it if furniture is labelled
   max_speed_m_s: 4.0
   lifetime_s: 0.7
   max_gap_s: 2.0

@@ -1,5 +1,9 @@
-# The method as published: the Hungarian pass alone, and boxes round a cube of 1 m x 1 m x height.
+# The method as published: markers alone, the Hungarian pass alone,
+# and boxes round a cube of 1 m x 1 m x height.
+#   mmptrack calibrate --config configs/paper.yaml
 #   mmptrack annotate --config configs/paper.yaml
+calibration:
+  use_depth: false
 tracking:
   offline: false
 boxes:

@@ -37,9 +37,7 @@ def demo(
     from mmptrack.review.picture import draw_frame
     from mmptrack.session.session import open_session
 
-    say(
-        f"1/5 Simulating {_SECONDS} s of five people in a lobby, seen by four Kinects. A first run also compiles its kernels."
-    )
+    say(f"1/5 Simulating {_SECONDS} s of five people and four Kinects. A first run also compiles its kernels.")
     simulate(folder, seed=1, duration=_SECONDS, fps=_FPS, people=5, sensor="NFOV_2X2BINNED", workers=workers)
     (folder / "calibration.json").unlink()  # the true one, which a real rig does not come with
     say("\n2/5 Calibrating from the markers on the floor.")

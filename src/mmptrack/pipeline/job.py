@@ -13,7 +13,6 @@ from mmptrack import __version__
 from mmptrack.detection.network import Network
 from mmptrack.errors import MmptrackError
 from mmptrack.fusion.voxels import DepthView
-from mmptrack.geometry.poses import Pose, invert
 from mmptrack.session.calibration import Calibration, check_calibration, read_calibration
 from mmptrack.session.camera import DepthStream
 from mmptrack.session.locate import find_calibration
@@ -65,10 +64,6 @@ class Job:
             for name, stream in self.streams.items()
         }
 
-    def color_from_depth(self, name: str) -> Pose:
-        """As calibrated, which may differ from the factory's."""
-        return invert(self.calibration.world_from_color(self.session.cameras[name])) @ self.views[name].world_from_depth
-
     @cached_property
     def network(self) -> Network:
         return Network(self.settings.weights, self.settings.device)
@@ -99,7 +94,7 @@ class Job:
         )
         for name, view in self.views.items():
             camera = self.session.cameras[name]
-            digest.update(view.world_from_depth.tobytes() + self.color_from_depth(name).tobytes())
+            digest.update(view.world_from_depth.tobytes() + self.calibration.color_from_depth(camera).tobytes())
             for stream, frames in ((camera.depth, timeline.depth), (camera.color, timeline.color)):
                 if stream is not None:
                     files = [

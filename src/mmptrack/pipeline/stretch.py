@@ -75,5 +75,5 @@ def _looks(
         if picture is None:
             yield number, None
         else:
-            colored = picture, camera.color.lens, job.color_from_depth(name)
+            colored = picture, camera.color.lens, job.calibration.color_from_depth(camera)
             yield number, sample_looks(depth, view, *colored, found.bodies, found.reach)

@@ -19,7 +19,7 @@ class DetectionSettings(Document):
 class TrackingSettings(Document):
     offline: bool = True  # false leaves the Hungarian pass alone, as in the paper
     min_score: float = Field(0.5, ge=0.2, lt=1)
-    min_still_score: float = Field(0.9, ge=0.2, lt=1)  # on average, for someone who goes nowhere
+    min_still_score: float = Field(0.85, ge=0.2, lt=1)  # on average, for someone who goes nowhere
     max_speed_m_s: float = Field(4.0, gt=0, le=20)
     lifetime_s: float = Field(0.7, ge=0, le=60)  # how long the Hungarian pass waits for a lost person
     max_gap_s: float = Field(2.0, ge=0, le=60)  # the longest gap that is filled

@@ -16,8 +16,9 @@ from mmptrack.tracking.groups import DECISION, Groups, positions
 from mmptrack.tracking.motion import is_reachable, margins, step_gain
 from mmptrack.tracking.traits import Samples
 
-_LONGEST_GAP_S = 2.5
-_HOPELESS = -12.0  # log-odds from motion that no likeness makes up for
+_LONGEST_GAP_S = 1.0  # after a longer one it may be anyone who is away, which `identities` weighs
+_HOPELESS = -6.0  # log-odds from motion that no likeness makes up for
+_LEAST_EVIDENCE = -3.5
 _VELOCITY_S = 0.35
 _CONFIDENCES = (0.999, 0.99, 0.97, 0.9)
 
@@ -34,7 +35,8 @@ def chain(
             break
         evidence = samples.pool(groups.of, len(groups)).compare(ends, starts).sum(axis=1)
         # Likeness counts once for a person, not for each link: in full, it would pay to skip the short pieces.
-        gains += np.minimum(evidence, 2 * np.log1p(evidence.clip(0) / 2))
+        # Unlikeness decides between rivals, but cannot break a path that has none: sitting down changes a look.
+        gains += np.clip(evidence, _LEAST_EVIDENCE, 2 * np.log1p(evidence.clip(0) / 2))
         ends, starts, gains = ends[gains > 0], starts[gains > 0], gains[gains > 0]
         chosen = _best_matching(ends, starts, gains, len(groups))
         margin, rival = margins(ends, starts, gains, chosen)
@@ -66,7 +68,7 @@ def _moves(
     """Every end and start that motion allows to be linked, and the log-odds."""
     ends, starts = detections[groups.last], detections[groups.first]
     soonest = np.searchsorted(starts["frame"], ends["frame"] + 1)
-    counts = np.searchsorted(starts["frame"], ends["frame"] + 2 + int(_LONGEST_GAP_S * fps)) - soonest
+    counts = np.searchsorted(starts["frame"], ends["frame"] + 2 + max(1, int(_LONGEST_GAP_S * fps))) - soonest
     rows = np.repeat(np.arange(len(ends)), counts)
     columns = np.arange(len(rows)) + np.repeat(soonest + counts - np.cumsum(counts), counts)
     gains = _gains(ends, starts, *_end_velocities(detections, groups, fps), rows, columns, fps, max_speed_m_s)

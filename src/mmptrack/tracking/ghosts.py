@@ -70,7 +70,7 @@ def drop_things(detections: NDArray[np.void], groups: Groups, clock: Clock, sett
     score, density = groups.mean(detections["score"]), groups.sizes / (lasted * clock.duty)
     extents = [groups.reduce(np.maximum, axis) - groups.reduce(np.minimum, axis) for axis in positions(detections).T]
     travelled = np.hypot(*extents) > _TRAVELLED_M
-    needed = np.where(travelled, (settings.min_score + settings.min_still_score) / 2, clock.still_score(settings))
+    needed = np.where(travelled, (2 * settings.min_score + settings.min_still_score) / 3, clock.still_score(settings))
     return groups.where((score >= needed) & (density >= _PRESENT_SHARE))
 
 

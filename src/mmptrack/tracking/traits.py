@@ -14,7 +14,7 @@ COLORS = 4 * BANDS  # in each band: brightness, two colour ratios and contrast. 
 _BETWEEN = np.array([*[0.7, 0.14, 0.16, 0.25] * BANDS, 0.11, 0.025])  # how much two strangers differ
 _LEAST = np.array([*[0.06, 0.015, 0.018, 0.05] * BANDS, 0.008, 0.005])  # how much one person does, at the least
 _WEIGHTS = np.array([*[0.55, 0.45, 0.45, 0.25] * BANDS, 1.0, 0.6])  # below 1, since neighbouring traits go together
-_SYSTEMATIC = 0.45  # the share of one sample's noise that more samples do not average out: light, heading, posture
+_SYSTEMATIC = 0.6  # the share of one sample's noise that more samples do not average out: light, heading, posture
 _SPOILT = 0.1
 _WALKING_M_S = 0.45
 _SAMPLES_PER_S = 2.0  # of height and girth that count as independent
@@ -86,6 +86,12 @@ def _log_t(difference: float, variance: float) -> float:
     return -0.5 * math.log(variance) - 2.5 * math.log1p(difference**2 / (4 * variance))
 
 
+@bare_kernel
+def _tolerant(evidence: float, chance: float) -> float:
+    """Evidence that has that chance of meaning nothing."""
+    return math.log((1 - chance) * math.exp(evidence) + chance)
+
+
 @kernel
 def _compare(
     values: NDArray[np.float64],
@@ -94,20 +100,31 @@ def _compare(
     first: NDArray[np.int64],
     second: NDArray[np.int64],
 ) -> NDArray[np.float64]:
-    evidence = np.zeros((len(first), 2))
+    evidence, shifts = np.zeros((len(first), 2)), np.zeros(4)
     for pair in range(len(first)):
-        a, b, fewest = first[pair], second[pair], 0.0
-        for k in range(len(noise)):
-            difference = values[a, k] - values[b, k]
-            if not math.isnan(difference):
-                same = _LEAST[k] ** 2 + noise[k] ** 2 * (_SYSTEMATIC**2 + 1 / counts[a, k] + 1 / counts[b, k])
-                ratio = _log_t(difference, same) - _log_t(difference, same + _BETWEEN[k] ** 2)
-                evidence[pair, int(k >= COLORS)] += _WEIGHTS[k] * ratio
-                fewest = max(fewest, min(counts[a, k], counts[b, k]) if k < COLORS else 0)
+        a, b, fewest = first[pair], second[pair], 1.0
+        # Light changes all bands alike, so part of what they share is forgiven.
+        for channel in range(3):
+            total, bands = 0.0, 1
+            for k in range(channel, COLORS, 4):
+                if not math.isnan(values[a, k] - values[b, k]):
+                    total, bands = total + values[a, k] - values[b, k], bands + 1
+            shifts[channel] = min(max(total / bands, -noise[4 + channel]), noise[4 + channel])
+        for start in range(0, len(noise), 4):
+            part = 0.0
+            for k in range(start, min(start + 4, len(noise))):
+                difference = values[a, k] - values[b, k] - (shifts[k - start] if k < COLORS else 0)
+                if not math.isnan(difference):
+                    same = _LEAST[k] ** 2 + noise[k] ** 2 * (_SYSTEMATIC**2 + 1 / counts[a, k] + 1 / counts[b, k])
+                    part += _WEIGHTS[k] * (_log_t(difference, same) - _log_t(difference, same + _BETWEEN[k] ** 2))
+            samples = max(1.0, min(counts[a, start], counts[b, start]))
+            if start < COLORS:
+                # A band may show a chair or a bag instead of the person.
+                evidence[pair, 0] += _tolerant(part, _SPOILT)
+                fewest = max(fewest, samples)
+            else:
+                # A few steps may be taken stooping, or with the head out of view.
+                evidence[pair, 1] = _tolerant(part, 2 * _SPOILT / samples)
         # A few samples may all be spoilt at once, by a change of exposure or by someone in the way.
-        spoilt = _SPOILT / max(fewest, 1) ** 2
-        evidence[pair, 0] = math.log((1 - spoilt) * math.exp(evidence[pair, 0]) + spoilt)
-        # So may a few steps, taken stooping or with the head out of view.
-        spoilt = 2 * _SPOILT / max(min(counts[a, COLORS], counts[b, COLORS]), 1)
-        evidence[pair, 1] = math.log((1 - spoilt) * math.exp(evidence[pair, 1]) + spoilt)
+        evidence[pair, 0] = _tolerant(evidence[pair, 0], _SPOILT / fewest**2)
     return evidence
