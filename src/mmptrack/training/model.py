@@ -1,18 +1,10 @@
-"""The network's one definition: a narrow ResNet-18 with a body regressor, and its way to ONNX and back."""
+"""The network's one definition: a narrow ResNet-18 with a body regressor."""
 
-import copy
-import warnings
-from pathlib import Path
-
-import onnx
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.models.resnet import BasicBlock
 
-from mmptrack.detection.crops import CHANNELS, CROP
-from mmptrack.detection.network import Guesses, Network
-from mmptrack.files import replacing
+from mmptrack.detection.crops import CHANNELS
 from mmptrack.geometry.shapes import DIRECTIONS, FIGURE, SLICES
 
 WIDTHS = (32, 48, 64, 96)
@@ -60,53 +52,3 @@ class BodyNet(nn.Module):
             0.1 * reach.reshape(shape) + self.usual_reach,
             0.005 + 0.04 * nn.functional.softplus(spread.reshape(shape)),
         )
-
-
-def folded(net: BodyNet) -> BodyNet:
-    """A copy with each batch normalisation folded into the convolution before it."""
-    net = copy.deepcopy(net).cpu().eval().to(memory_format=torch.contiguous_format)
-    for module in list(net.modules()):
-        children = list(module.named_children())
-        for (name, conv), (norm_name, norm) in zip(children, children[1:], strict=False):  # noqa: RUF007
-            if isinstance(norm, nn.BatchNorm2d):
-                setattr(module, name, fuse_conv_bn_eval(conv, norm))
-                setattr(module, norm_name, nn.Identity())
-    return net
-
-
-class _Scored(nn.Module):
-    def __init__(self, net: BodyNet) -> None:
-        super().__init__()
-        self.net = net
-
-    def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
-        logit, *rest = self.net(crops)
-        return logit.sigmoid(), *rest
-
-
-def save_onnx(net: BodyNet, path: Path) -> None:
-    example = torch.zeros(2, CHANNELS, CROP, CROP, dtype=torch.uint8)
-    with warnings.catch_warnings(action="ignore"):
-        program = torch.onnx.export(
-            _Scored(folded(net)).eval(),
-            (example,),
-            input_names=["crops"],
-            output_names=list(Guesses._fields),
-            dynamic_shapes=({0: torch.export.Dim("n")},),
-            opset_version=18,
-            verbose=False,
-        )
-    model = program.model_proto
-    for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
-        del part.metadata_props[:]  # stack traces, with the paths of the machine that trained it
-    with replacing(path) as scratch:
-        scratch.write_bytes(model.SerializeToString())
-
-
-def load_onnx(path: Path) -> BodyNet:
-    """Saved weights, ready to be trained further."""
-    Network(path)  # says what is wrong with a file that holds anything else
-    stored = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(path).graph.initializer}
-    net = folded(BodyNet())
-    net.load_state_dict({name: torch.tensor(stored[f"net.{name}"]) for name in net.state_dict()})
-    return net

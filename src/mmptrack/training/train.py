@@ -21,8 +21,9 @@ from mmptrack.progress import Progress, silent
 from mmptrack.settings.train import TrainingSettings
 from mmptrack.training.examples import Examples, join
 from mmptrack.training.fit import EXAMPLE_BYTES, Pool, fit
-from mmptrack.training.model import BodyNet, load_onnx, save_onnx
+from mmptrack.training.model import BodyNet
 from mmptrack.training.simulated import simulated_examples, use_one_core
+from mmptrack.training.weights import load_onnx, save_onnx
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +85,7 @@ def train(
                 feed()
             rate = _RATE_FROM_WEIGHTS if start else _RATE_FROM_NOTHING
             fitted = fit(net, pool, feed, 60 * settings.minutes, rate, progress)
-    save_onnx(fitted.net, out)
+    save_onnx(fitted.net, out, pool.draw(min(pool.size, 1024))[1][0].cpu().numpy())
     return Trained(
         out, torch.cuda.get_device_name() if on_gpu else "cpu", rooms, pool.added, fitted.crops_drawn, fitted.loss
     )
