@@ -1,5 +1,6 @@
 """Pinhole cameras for the formats that have no lens model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,10 +13,17 @@ from mmptrack.annotations.tables import read_boxes
 from mmptrack.export.dataset import Dataset
 from mmptrack.export.sources import Source
 from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.poses import invert, move
+from mmptrack.geometry.shapes import rings_of
+from mmptrack.jit import kernel
 from mmptrack.parallel import ordered_map
-from mmptrack.projection.projector import EDGES, Projector
+from mmptrack.projection.projector import EDGES, Projector, volumes_of
+from mmptrack.projection.silhouette import box_within, project_clamped
 from mmptrack.projection.tables import chunks, table_of
 from mmptrack.session.camera import Camera, ColorStream
+from mmptrack.settings.export import BoxKind
+
+_Project = Callable[[NDArray[np.void]], list[pl.DataFrame]]  # PERSON rows to a table of boxes for each camera
 
 
 def is_distorted(lens: Lens) -> bool:
@@ -53,25 +61,73 @@ def pinhole_boxes(
     """Boxes for these cameras' pinholes. The bodies are projected anew, since a warped rectangle is no longer tight."""
     if not cameras:
         return {}
-    annotations, kind = source.annotations, dataset.kind
+    project = (_full_boxes if dataset.kind == "full" else partial(_other_boxes, dataset.kind))(source, cameras)
+    runs = list(chunks(source.people[np.isin(source.people["frame"], frames)]))
+    parts = []
+    for tables in ordered_map(project, runs, dataset.workers):
+        parts.append(tables)
+        dataset.progress(f"Undistorting {source.name}", len(parts), len(runs))
+    # A person is as visible as in the recorded picture, so that every format hides the same people.
+    return {
+        camera.name: read_boxes(source.annotations.folder, camera.name)
+        .select("frame", "id", "visibility")
+        .join(pl.concat(tables).cast({"frame": pl.Int64, "id": pl.Int64}).drop_nulls(), on=["frame", "id"])
+        for camera, tables in zip(cameras, zip(*parts, strict=True), strict=True)
+    }
+
+
+def _other_boxes(kind: BoxKind, source: Source, cameras: list[Camera]) -> _Project:
+    annotations = source.annotations
     # Depth lenses stay as they are: the empty room was measured through them.
     pinholes = {camera.name: replace(camera, color=_LensOnly(pinhole_of(camera.labelled.lens))) for camera in cameras}
     rig = {camera.name: camera for camera in source.cameras} | pinholes
     settings = annotations.settings.boxes.model_copy(update={"volume": "cube" if kind == "cube" else "body"})
     projector = Projector(rig, annotations.calibration, annotations.automatic.room_m, settings)
-    runs = list(chunks(source.people[np.isin(source.people["frame"], frames)]))
-    project = partial(projector.boxes, shapes=annotations.automatic.shapes, visibility=kind == "visible")
-    sources = [f"visible_{edge}" if kind == "visible" else edge for edge in EDGES]
-    parts: dict[str, list[pl.DataFrame]] = {name: [] for name in pinholes}
-    for done, boxes in enumerate(ordered_map(project, runs, dataset.workers), 1):
-        for name, tables in parts.items():
-            tables.append(table_of(boxes[name][["frame", "id", *sources]]).drop_nulls())
-        dataset.progress(f"Undistorting {source.name}", done, len(runs))
-    # A person is as visible as in the recorded picture, so that every format hides the same people.
-    return {
-        name: pl.concat(tables)
-        .rename(dict(zip(sources, EDGES, strict=True)))
-        .cast({"frame": pl.Int64, "id": pl.Int64})
-        .join(read_boxes(annotations.folder, name).select("frame", "id", "visibility"), on=["frame", "id"])
-        for name, tables in parts.items()
-    }
+    edges = {edge: f"visible_{edge}" if kind == "visible" else edge for edge in EDGES}
+
+    def project(people: NDArray[np.void]) -> list[pl.DataFrame]:
+        boxes = projector.boxes(people, annotations.automatic.shapes, visibility=kind == "visible")
+        return [table_of(boxes[name]).select("frame", "id", **edges) for name in pinholes]
+
+    return project
+
+
+def _full_boxes(source: Source, cameras: list[Camera]) -> _Project:
+    """The `Projector`'s boxes, several times sooner, since there is no distortion to apply."""
+    lenses = [pinhole_of(camera.labelled.lens) for camera in cameras]
+    poses = np.array([invert(source.annotations.calibration.world_from_labelled(camera)) for camera in cameras])
+    parameters = np.array([lens.parameters for lens in lenses])
+    limits = np.array([(lens.width - 1.0, lens.height - 1.0) for lens in lenses])
+
+    def project(people: NDArray[np.void]) -> list[pl.DataFrame]:
+        boxes = _enclose(*volumes_of(people, source.annotations.automatic.shapes), poses, parameters, limits)
+        keys = table_of(people[["frame", "id"]])
+        return [keys.with_columns(**dict(zip(EDGES, edges, strict=True))) for edges in boxes]
+
+    return project
+
+
+@kernel
+def _enclose(
+    bodies: NDArray[np.float64],
+    shapes: NDArray[np.int8],
+    camera_from_worlds: NDArray[np.float64],
+    lenses: NDArray[np.float64],
+    limits: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    """(cameras, 4, bodies), with left > right for a body out of view."""
+    boxes = np.empty((len(lenses), 4, len(bodies)))
+    for n in range(len(bodies)):
+        points = rings_of(shapes[n], bodies[n, 0], bodies[n, 1], bodies[n, 2], bodies[n, 3]).reshape(-1, 3)
+        for c in range(len(lenses)):
+            m, p = camera_from_worlds[c], lenses[c]
+            x0, y0, z0, x1, y1 = np.inf, np.inf, np.inf, -np.inf, -np.inf
+            for i in range(len(points)):
+                x, y, z = move(m, points[i, 0], points[i, 1], points[i, 2])
+                x, y = x / z, y / z
+                x0, y0, z0, x1, y1 = min(x0, x), min(y0, y), min(z0, z), max(x1, x), max(y1, y)
+            box = p[0] * x0 + p[2], p[1] * y0 + p[3], p[0] * x1 + p[2], p[1] * y1 + p[3]
+            if not (z0 > 0 and min(box[0], box[1]) >= 0 and box[2] <= limits[c, 0] and box[3] <= limits[c, 1]):
+                box = box_within(project_clamped(points, m, p), limits[c, 0], limits[c, 1])
+            boxes[c, :, n] = box
+    return boxes

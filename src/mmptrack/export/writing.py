@@ -36,9 +36,9 @@ def texts_by_frame(table: pl.DataFrame, text: pl.Expr, frames: int, separator: s
     return pl.repeat("", frames, eager=True).scatter(joined["index"], joined["text"]).to_list()
 
 
-def write_batches(batches: Iterable[Batch], workers: int) -> None:
+def write_batches(batches: Iterable[Batch]) -> None:
     """Creating an hour's files takes longer than all else, so it goes on while the next batch is worked out."""
-    for _ in ordered_map(_write_batch, batches, workers):
+    for _ in ordered_map(_write_batch, batches, workers=1):  # more would only wait for the lock on the folder
         pass
 
 

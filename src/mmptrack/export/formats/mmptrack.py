@@ -33,7 +33,7 @@ def _write(dataset: Dataset, folder: Path) -> None:
             folder / _SPLITS[clip.split] / "calibrations" / clip.source.name / "calibrations.json",
             {"Cameras": [_camera(view) for view in clip.views], "Space": {**space, "VoxelSizeInMM": _VOXEL_MM}},
         )
-        write_batches(_labels(clip, folder, bounds_mm), dataset.workers)
+        write_batches(_labels(clip, folder, bounds_mm))
 
 
 def _labels(clip: Clip, folder: Path, bounds_mm: list[list[int]]) -> Iterator[Batch]:

@@ -29,7 +29,7 @@ def _labels(view: View) -> dict[str, str]:
 
 
 def _write(dataset: Dataset, folder: Path) -> None:
-    write_batches(((folder / "labels" / clip.split, _labels(view)) for clip, view in dataset.views()), dataset.workers)
+    write_batches(((folder / "labels" / clip.split, _labels(view)) for clip, view in dataset.views()))
     for split in dataset.splits:
         (folder / "images" / split).mkdir(parents=True, exist_ok=True)
     train, val = dataset.splits[0], dataset.splits[-1]
