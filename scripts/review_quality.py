@@ -60,18 +60,22 @@ class Judge:
         self.on_floor = (folder / "tracks.csv").is_file()
         self._truth = read_tracks(folder) if self.on_floor else read_boxes(folder, self._camera)
 
-    def compare(self, tracks: Tracks) -> Comparison:
+    def compare(self, tracks: Tracks, with_unscored: bool = False) -> Comparison:
+        truth = self._truth.with_columns(scored=1) if with_unscored else self._truth
         options, whole = load_settings().evaluation, {"frame": pl.Int64, "id": pl.Int64}
         if self.on_floor:
-            return compare_points(self._truth, table_of(tracks.people()).cast(whole), options.radius_m)
+            return compare_points(truth, table_of(tracks.people()).cast(whole), options.radius_m)
         boxes = table_of(self._footage.boxes(tracks.people())[self._camera]).cast(whole)
         visible = boxes.select("frame", "id", **{edge: f"visible_{edge}" for edge in EDGES}).drop_nulls()
-        return compare_boxes(self._truth, visible, options.min_iou, options.excusing_iou)
+        return compare_boxes(truth, visible, options.min_iou, options.excusing_iou)
 
     def loss(self, tracks: Tracks) -> float:
-        comparison = self.compare(tracks)
-        unmatched = len(comparison.truth) + len(comparison.results) - 2 * int(comparison.matched.sum())
-        return ERROR_WEIGHT * sum(1 for _ in changes(comparison)) + unmatched
+        """Also over all the truth, since a track is right or wrong even while its person is too hidden to be scored."""
+        loss = 0
+        for comparison in (self.compare(tracks), self.compare(tracks, with_unscored=True)):
+            loss += len(comparison.truth) + len(comparison.results) - 2 * int(comparison.matched.sum())
+            loss += ERROR_WEIGHT * len(list(changes(comparison)))
+        return loss
 
 
 def changes(comparison: Comparison) -> Iterator[Error]:
@@ -104,12 +108,12 @@ def review(run: Run, judge: Judge, verbose: bool) -> list[int | None]:
     return answers
 
 
-def measure(folder: Path, verbose: bool) -> dict[str, object]:
+def measure(folder: Path, config: Path | None, verbose: bool) -> dict[str, object]:
     (folder / FILE_NAME).unlink(missing_ok=True)
     if not (folder / "calibration.json").exists():
         calibrate(folder)
-    annotate(folder, load_settings())
-    run = Run(open_session(folder))
+    annotate(folder, load_settings(config))
+    run = Run(open_session(folder, quiet=True))
     judge, tracks = Judge(run, folder / "truth"), run.editor.tracks
 
     def idf1() -> float | None:
@@ -165,10 +169,11 @@ def main(
     work: Path,
     sessions: Annotated[list[Path] | None, typer.Argument()] = None,
     duration_s: float = 60,
+    config: Path | None = None,
     verbose: bool = False,
 ) -> None:
     folders = (linked(work, session) for session in sessions) if sessions else simulated(work, duration_s)
-    table = pl.DataFrame([measure(folder, verbose) for folder in folders])
+    table = pl.DataFrame([measure(folder, config, verbose) for folder in folders])
     with pl.Config(
         tbl_formatting="MARKDOWN",
         tbl_hide_column_data_types=True,

@@ -63,6 +63,17 @@ def test_a_motionless_track_is_offered_for_deletion(bare):
     assert len(accept_first(bare)) == 0
 
 
+def test_a_faint_track_is_doubted_even_if_it_moves(bare):
+    assert doubts(annotate(bare, walk(1, 0, 199, (-1, 0), (1, 0), score=0.65))) == [("faint", 0, (1,))]
+
+
+def test_spare_detections_can_bridge_two_tracks(bare):
+    whole = walk(1, 0, 199, (-2, 0), (2, 0))
+    spare = whole[60:140][["frame", "x_m", "y_m", "height_m", "score"]].tolist()
+    annotate(bare, relabelled(in_order(whole[:60], whole[140:]), {1: 2}, 140), rejected=spare)
+    assert_same(accept_first(bare), whole)
+
+
 def test_a_second_track_on_one_person_is_offered_for_deletion(bare):
     person = walk(1, 0, 199, (-2, 0), (2, 0))
     annotate(bare, in_order(person, walk(2, 50, 78, (-1, 0.4), (-0.4, 0.4))))

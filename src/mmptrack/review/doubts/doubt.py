@@ -24,15 +24,16 @@ TITLES = {
     "ends": "Ends mid-room",
     "short": "Short track",
     "still": "Motionless track",
+    "faint": "Faint track",
     "double": "Two tracks on one person",
     "untracked": "Something with no track",
     "spot": "Spot check",
 }
-OF_VISITS = frozenset({"short", "still", "double"})
+OF_VISITS = frozenset({"short", "still", "faint", "double"})
 """The kinds that ask whether a visit is a person at all. Their frame is its first."""
 
 OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "begins", "relinked"}
-"""The kinds that ask who a track is from their frame on. An answer to one answers the others at that moment."""
+"""The kinds that ask who a track is from their frame on."""
 
 
 @dataclass(frozen=True, eq=False)

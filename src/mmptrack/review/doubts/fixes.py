@@ -10,7 +10,7 @@ from mmptrack.editing.tracks import INTERPOLATED, Rows, Tracks, floor_m
 from mmptrack.review.doubts.doubt import Doubt, Fix, telling
 from mmptrack.review.doubts.identity import LOOK_SAMPLES, LOST_S, NEAR_M, OTHER_LOOK
 from mmptrack.review.doubts.looks import Looks
-from mmptrack.review.doubts.presence import SAME_PLACE_M
+from mmptrack.review.doubts.presence import CLEAR_M, SAME_PLACE_M, STILL_M
 from mmptrack.tracking.appearance import look_distance
 
 UNLIKELY = 1.5 * OTHER_LOOK
@@ -24,6 +24,11 @@ def _step(earlier: Rows, later: Rows, tracks: Tracks) -> tuple[float, float]:
     """The metres and seconds from the last of some rows to the first of others."""
     apart_m = float(np.linalg.norm(floor_m(earlier[-1:]) - floor_m(later[:1])))
     return apart_m, int(later["frame"][0] - earlier["frame"][-1]) / tracks.fps
+
+
+def _touch(earlier: Rows, later: Rows, tracks: Tracks) -> bool:
+    apart_m, seconds = _step(earlier, later, tracks)
+    return seconds < BLINK_S and apart_m < CLEAR_M + WALK_M_S * seconds
 
 
 def _may_have_stayed(apart_m: float, seconds: float) -> bool:
@@ -96,7 +101,9 @@ def stays(tracks: Tracks, id: int, end: int, step: int, cost: float) -> list[Fix
         apart_m, seconds = _step(track.before(end + step), track.since(end + step), tracks)
         label = f"They never left: fill the {seconds:.1f} s {'after' if step > 0 else 'before'}"
         return [Fix(label, (fill,), cost)] if _may_have_stayed(apart_m, seconds) else []
-    if end == limit:
+    near_end = floor_m(tracks.trail(id, end, 1, 1))
+    walks_off = np.ptp(near_end, axis=0).max() > STILL_M and abs(limit - end) > BLINK_S * tracks.fps
+    if end == limit or walks_off:
         return []
     ((x_m, y_m),) = floor_m(track.during(end, end))
     place = Place(id=id, positions=(Position(frame=limit, x_m=x_m, y_m=y_m),))
@@ -137,4 +144,13 @@ def adoptions(tracks: Tracks, path: Rows) -> Iterator[Fix]:
         away = [_step(*pair, tracks) for pair in ((before, path), (path, after)) if all(map(len, pair))]
         cost = OTHER_LOOK * min(apart_m + 0.02 * seconds for apart_m, seconds in away) / SAME_PLACE_M
         likeness = telling(before[::-1] if len(before) else after, tracks)[:1]
-        yield Fix("Add it to", (Place(id=id, positions=positions),), cost, id, likeness)
+        place = Place(id=id, positions=positions)
+        yield Fix("Add it to", (place,), cost, id, likeness)
+        if len(before) and _touch(before, path, tracks):
+            for other, each in tracks.by_id.items():
+                start = each.visit_at(last + 1)[0]
+                if other != id and start > last and _touch(path, each.since(start), tracks):
+                    edits = Swap(id=id, other=other, frame=start), place
+                    yield Fix(
+                        f"It is {id}, who goes on as", edits, cost - 0.01, other, telling(each.since(start), tracks)[:1]
+                    )

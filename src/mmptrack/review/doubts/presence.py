@@ -16,10 +16,12 @@ from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
 from mmptrack.review.doubts.identity import chance
 
 EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of the recording
+HEADING_S = 0.5
 MID_ROOM_M = 0.9  # from the nearest place that depth does not reach
 SAME_PLACE_M, SAME_PLACE_S = 1.5, 60.0  # an end and a beginning this close are one question
 DOOR_M, DOOR_USERS = 0.6, 4
 SHORT_S, STILL_M, RIGID_M = 1.5, 0.35, 0.12
+FAINT = 0.25  # a mean score this far below 1
 CLEAR_M = 0.5  # a spare detection nearer to a person is an arm or a bag
 THING_M, THING_S = 0.4, 1.0  # spare detections this close are one thing
 MOST_SPARE = 200_000
@@ -27,15 +29,22 @@ MOST_SPARE = 200_000
 
 def loose_ends(tracks: Tracks, coverage: Coverage) -> Iterator[Doubt]:
     """Visits that begin or end far from anywhere that a person could have come from or gone to."""
-    ends = [track.rows[track.frames.searchsorted(track.visits.ravel())] for track in tracks.by_id.values()]
+    ends, inward = [], []
+    for track in tracks.by_id.values():
+        indices = track.frames.searchsorted(track.visits)
+        steps = np.minimum(np.diff(indices), tracks.count(HEADING_S)) * [1, -1]
+        ends.append(track.rows[indices.ravel()])
+        inward.append(track.rows[(indices + steps).ravel()])
     if not ends:
         return
     rows = np.concatenate(ends)
     frames, xy_m, begins = rows["frame"], floor_m(rows), np.arange(len(rows)) % 2 == 0
     inner = np.minimum(frames - tracks.frames.start, tracks.frames.stop - 1 - frames) >= tracks.count(EDGE_S)
     inside_m = cv2.distanceTransform((coverage.tops_m == 0).astype(np.uint8), cv2.DIST_L2, 3) * CELL_M
-    cells = ((xy_m - coverage.corner_m) / CELL_M).astype(int).clip(0, np.array(inside_m.shape[::-1]) - 1)
-    depths_m = inside_m[cells[:, 1], cells[:, 0]]
+    # Someone who walks may be a few steps from the way out.
+    beyond_m = xy_m + np.linspace(0, 2, 5)[:, None, None] * (xy_m - floor_m(np.concatenate(inward)))
+    cells = ((beyond_m - coverage.corner_m) / CELL_M).astype(int).clip(0, np.array(inside_m.shape[::-1]) - 1)
+    depths_m = inside_m[cells[..., 1], cells[..., 0]].min(axis=0)
     tree = KDTree(xy_m)
     for n in np.flatnonzero(inner & (depths_m > MID_ROOM_M / 3)):
         score = 0.8 * chance((depths_m[n] - MID_ROOM_M) / 0.12)
@@ -64,6 +73,9 @@ def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
                 throughout = min(0.01 * len(rows) / tracks.fps / 60, 0.2) + 0.1 * (extent_m < RIGID_M)
                 prior = 0.3 if cut_off < 2 else throughout
                 yield doubt_at(tracks, "still", prior + 0.7 * unsure, rows[0], id)
+            else:
+                weakness = 1 - float(np.nanmean(rows["score"]))
+                yield doubt_at(tracks, "faint", 0.8 * chance((weakness - FAINT) / 0.03), rows[0], id)
 
 
 def _extent_m(rows: Rows) -> float:

@@ -4,10 +4,8 @@ They are found once, in the automatic result. Each revision then drops those tha
 """
 
 import threading
-from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
@@ -16,14 +14,14 @@ from mmptrack.editing.anchors import SIDE_S
 from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Verdict
-from mmptrack.editing.tracks import Refusal, Track, Tracks, floor_m
+from mmptrack.editing.tracks import INTERPOLATED, Refusal, Track, Tracks, floor_m
 from mmptrack.projection.coverage import Coverage
 from mmptrack.review.doubts import identity, presence
 from mmptrack.review.doubts.cases import make_case
 from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_IDENTITY, OF_VISITS, Case, Doubt, doubt_at
 from mmptrack.review.doubts.looks import Looks
+from mmptrack.review.doubts.merging import SAME_MOMENT_S, Nearby, distinct
 
-SAME_MOMENT_S = 1.5
 RELINKED_SCORE = 0.5
 
 
@@ -49,13 +47,12 @@ class Queue:
         doubt, tracks = case.doubt, self.tracks
         for edit in edits:
             tracks = edit.apply(tracks)
-        ids = _owners(
-            tracks, doubt.frame, [self.tracks[id].during(doubt.frame, doubt.frame)["id"][0] for id in doubt.ids]
-        )
+        origins = [int(self.tracks[id].during(doubt.frame, doubt.frame)["id"][0]) for id in doubt.ids]
+        ids, subjects = _owners(tracks, doubt.frame, origins), _owners(tracks, doubt.frame, origins[:1])
         verdict = Verdict(
             kind=doubt.kind,
             answer="accepted" if edits else "dismissed",
-            at=editor.rig.anchor(tracks, ids[0] if ids else 0, doubt.row),
+            at=editor.rig.anchor(tracks, subjects[0] if subjects else 0, doubt.row),
             seen=tuple(side[-1] for id in ids for side in editor.rig.sides(tracks, id, doubt.frame) if side),
         )
         said = ", ".join(map(str, edits)) or f"{doubt.title.lower()} at frame {doubt.frame}: {case.dismissal.lower()}"
@@ -90,12 +87,12 @@ class Survey:
             *presence.untracked(tracks, automatic.people, automatic.rejected),
         ]
         doubts = [doubt for doubt in doubts if doubt.score >= LEAST_SCORE]
-        return [*_distinct(doubts, tracks), *presence.spot_checks(tracks, automatic.people)]
+        return [*distinct(doubts, tracks), *presence.spot_checks(tracks, automatic.people)]
 
     def queue(self, corrected: Corrected) -> Queue:
         tracks = corrected.tracks
         verdicts = [each.entry.verdict for each in corrected.outcomes if each.entry.verdict and each.verdict_stands]
-        answers = _Nearby(tracks, ((self.editor.rig.frame(verdict.at), verdict) for verdict in verdicts))
+        answers = Nearby(tracks, ((self.editor.rig.frame(verdict.at), verdict) for verdict in verdicts))
         doubts = [now for doubt in self.found() if (now := self._carried(doubt, tracks))]
         unanswered: dict[tuple[int, tuple[float, float], bool], Doubt] = {}
         for doubt in (*doubts, *self._relinked(corrected), *self._heirs(tracks)):
@@ -138,7 +135,7 @@ class Survey:
                 meant.append((rig.frame(edit.at), None))
             elif isinstance(edit, Merged):
                 meant += [(rig.frame(who[0]) - tracks.count(SIDE_S[0]), None) for who in (edit.kept, edit.merged)]
-        cuts = _Nearby(tracks, meant)
+        cuts = Nearby(tracks, meant)
         for id, track in tracks.by_id.items():
             for first in [] if track is self._automatic.by_id.get(id) else track.visits[:, 0].tolist():
                 row = track.since(first)[0]
@@ -162,53 +159,10 @@ class Survey:
             return bool(np.linalg.norm(rig.point_m(verdict.at)[:2] - doubt.at_m) < presence.CLEAR_M)
         if doubt.kind == "relinked" and not self.editor.stands(verdict, tracks):
             return False
+        if verdict.kind != doubt.kind:
+            return (rig.person_at(tracks, verdict.at),) == doubt.ids
         shown = {rig.person_at(tracks, anchor) for anchor in (verdict.at, *verdict.seen)}
         return shown.issuperset(doubt.ids)
-
-
-class _Nearby:
-    """Values by frame, to be asked for those of one moment."""
-
-    def __init__(self, tracks: Tracks, pairs: Iterable[tuple[int, Any]] = ()) -> None:
-        self._reach = tracks.count(SAME_MOMENT_S)
-        self._pairs = sorted(pairs, key=_frame)
-
-    def add(self, frame: int, value: Any) -> None:
-        insort(self._pairs, (frame, value), key=_frame)
-
-    def near(self, frame: int) -> list[Any]:
-        start = bisect_left(self._pairs, frame - self._reach, key=_frame)
-        return [value for _, value in self._pairs[start : bisect_right(self._pairs, frame + self._reach, key=_frame)]]
-
-
-def _frame(pair: tuple[int, Any]) -> int:
-    return pair[0]
-
-
-def _distinct(doubts: Iterable[Doubt], tracks: Tracks) -> list[Doubt]:
-    """One question for each person, or pair, and moment."""
-    kept: list[Doubt] = []
-    places = _Nearby(tracks)
-    for doubt in sorted(doubts, key=lambda doubt: (doubt.kind == "ends", -len(doubt.ids), -doubt.score)):
-        # Where a visit ends is no further question if the whole of it is in doubt.
-        ends = doubt.kind == "ends"
-        frame = tracks[doubt.ids[0]].visit_at(doubt.frame)[0] if ends else doubt.frame
-        for n in places.near(frame) if doubt.ids else []:
-            whole = kept[n].kind in ("short", "double") and kept[n].ids[0] == doubt.ids[0]
-            if whole or (not ends and set(doubt.ids) <= set(kept[n].ids)):
-                kept[n] = _together(kept[n], doubt, tracks)
-                break
-        else:
-            places.add(doubt.frame, len(kept))
-            kept.append(doubt)
-    return kept
-
-
-def _together(one: Doubt, two: Doubt, tracks: Tracks) -> Doubt:
-    """The question that covers both. Colours are sampled too seldom to say at which frame to cut."""
-    lead = max(one, two, key=lambda doubt: (doubt.kind in OF_VISITS, doubt.kind != "look", doubt.score))
-    partners = (id for id in one.ids if id not in lead.ids and len(tracks[id].during(lead.frame, lead.frame)))
-    return replace(lead, score=max(one.score, two.score), ids=(*lead.ids, *partners), rival=one.rival or two.rival)
 
 
 def _owners(tracks: Tracks, frame: int, origins: Iterable[int]) -> tuple[int, ...]:
@@ -218,4 +172,8 @@ def _owners(tracks: Tracks, frame: int, origins: Iterable[int]) -> tuple[int, ..
 
 
 def _last_before(track: Track, frame: int) -> list[tuple[int, int]]:
-    return track.before(frame)[-1:][["frame", "id"]].tolist()
+    """The tracker's last row before that frame. Rows made by hand only extend what they are joined to."""
+    rows = track.before(frame)
+    if len(rows) and rows["id"][-1] <= INTERPOLATED:
+        rows = rows[rows["id"] > INTERPOLATED]
+    return rows[-1:][["frame", "id"]].tolist()
