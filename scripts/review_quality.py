@@ -1,6 +1,6 @@
 """How well the review queue leads to the tracker's errors, and what a reviewer who uses nothing else reaches.
 
-    python scripts/review_quality.py WORK                  # simulates five ordinary rooms and five hard ones
+    python scripts/review_quality.py WORK                  # simulates five rooms: ordinary, hard and harder
     python scripts/review_quality.py WORK SESSION...       # sessions with a truth/ folder, which are only read
 
 Everything is written under WORK, and a second run reuses its recordings and detections.
@@ -34,6 +34,7 @@ from mmptrack.simulation.recording import simulate
 
 ROOMS = ("shop", "lobby", "workshop", "cafe", "office")
 HARD = {"alike": True, "hard": True, "people": 10, "cameras": 3, "sensor": "NFOV_2X2BINNED"}
+HARDER = {**HARD, "people": 14, "cameras": 2, "fps": 5}
 LEAD_IN_S = 3.0  # an error after a gap may be shown from this long before the person is found again
 ERROR_WEIGHT = 50  # to the scripted reviewer, an identity error is worth this many missed or false rows
 
@@ -149,7 +150,7 @@ def measure(folder: Path, config: Path | None, verbose: bool) -> dict[str, objec
 
 
 def simulated(work: Path, duration_s: float) -> Iterator[Path]:
-    for suffix, options in (("", {}), ("-hard", HARD)):
+    for suffix, options in (("", {}), ("-hard", HARD), ("-harder", HARDER)):
         for seed, room in enumerate(ROOMS, 500):
             if not (folder := work / f"{room}{suffix}").exists():
                 simulate(folder, SimulationSettings(room=room, seed=seed, duration_s=duration_s, **options))
