@@ -56,6 +56,7 @@ class _Key(Document):
 
 class _Change(Document):
     revision: str
+    frame: Whole | None = None  # on screen: its new overlay comes with the reply
 
 
 class _Edits(_Change):
@@ -121,7 +122,10 @@ def api_routes(desk: Desk, pool: ThreadPoolExecutor) -> list[Route]:
     def changing(action: Callable[[View, Any], Entry]) -> Callable[[_Change], payloads.Json]:
         def change(asked: _Change) -> payloads.Json:
             entry = desk.change(asked.revision, lambda view: action(view, asked))
-            return {"said": entry.said, "state": payloads.state(desk.view())}
+            view = desk.view()
+            shown = asked.frame is not None and asked.frame in view.corrected.tracks.frames
+            overlay = payloads.overlay(view, asked.frame or 0) if shown else None
+            return {"said": entry.said, "state": payloads.state(view), "overlay": overlay}
 
         return change
 

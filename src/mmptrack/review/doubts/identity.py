@@ -18,6 +18,7 @@ from mmptrack.tracking.appearance import look_distance
 CLOSE_M = 0.6
 TOUCHING_M, STRIDE_M_S = 0.13, 1.0  # more is allowed where a person gets far between two frames
 NEAR_M = 1.5  # a rival within this distance is part of the same moment
+SHAKY = 0.8  # below this confidence a join is doubtful even with nobody near: the other may be out of view
 LOST_S = 1.0  # long enough for one person to leave and another to come
 RETURN_S = 3.0  # a join across a longer gap is a return
 DOUBLE_SCORE, LOOKALIKE_SCORE = 0.7, 0.5
@@ -42,7 +43,8 @@ def weak_joins(tracks: Tracks, joins: Rows) -> Iterator[Doubt]:
         gap_s = (frame - previous - 1) / tracks.fps
         kind = "new" if previous < 0 else "return" if gap_s > RETURN_S else "join"
         touching = chance((TOUCHING_M + STRIDE_M_S / tracks.fps - apart_m.min(initial=NEAR_M)) / 0.04)
-        weight = max(touching, chance((gap_s - LOST_S) / 0.25)) if kind == "join" else 1
+        weight = max(touching, chance((gap_s - LOST_S) / 0.25), chance((SHAKY - confidence) / 0.015))
+        weight = weight if kind == "join" else 1
         partners = others["id"][(others["id"] == rival) & (apart_m < NEAR_M)].tolist()
         yield doubt_at(tracks, kind, weight * (1 - confidence), row[0], id, *partners, rival=rival)
 

@@ -77,11 +77,17 @@ async function fetchWanted() {
   fetchWanted();
 }
 
-function refetch() {
+function refetch(keep = []) {
   era += 1;
   decoding.clear();
-  forget();
+  forget(keep);
   fetchWanted();
+}
+
+/** An edit changes the boxes but not the pictures, so those on screen stay. */
+export function replaceOverlay(overlay) {
+  if (overlay?.frame !== store.shown.frame) return;
+  ready.set(overlay.frame, Object.assign(store.shown, overlay));
 }
 
 /** A slow source plays slowly rather than skipping: the reviewer must see every frame. */
@@ -109,7 +115,7 @@ watch("frame", () => {
   if (ready.has(store.frame)) show(ready.get(store.frame));
   fetchWanted();
 });
-watch("state", refetch);
+watch("state", () => refetch(store.shown?.revision === store.state.revision ? [store.shown.frame] : []));
 
 export function setPictureWidth(pixels) {
   const grown = pixels > width;

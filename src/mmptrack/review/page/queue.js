@@ -6,7 +6,7 @@ import { playLoop, seek } from "./player.js";
 import { save } from "./saving.js";
 import { clock, store, update, watch } from "./store.js";
 
-const LISTED = 200;
+const LISTED = 30;
 
 let asked = 0; // only the reply to the latest request is shown
 let resumeAt = null; // the place in the list at which to go on once it has been made afresh
@@ -39,6 +39,7 @@ export async function answer(fix) {
   const { key, revision, fixes } = store.doubt;
   if (fix !== null && fix >= fixes.length) return;
   resumeAt = indexOfOpen();
+  update({ playing: false });
   $("#case").classList.add("waiting");
   if (await save("answer", { key, revision, fix })) return;
   resumeAt = null;
@@ -96,7 +97,8 @@ function drawList() {
   const total = answered + open.length;
   $("#progress progress").value = total ? answered / total : 1;
   $("#progress span").textContent = `${answered} of ${total} checked`;
-  const rows = open.slice(0, LISTED).map(({ key, title, ids, frame, score }) =>
+  const start = Math.max(indexOfOpen() - LISTED / 2, 0);
+  const rows = open.slice(start, start + LISTED).map(({ key, title, ids, frame, score }) =>
     el(key === store.doubt?.key ? "button.row.current" : "button.row", { onclick: () => openDoubt(key) }, [
       el("meter", { value: score, title: `Doubt: ${Math.round(100 * score)} %` }),
       el("span.grow", {}, title),
@@ -104,7 +106,7 @@ function drawList() {
       el("span.quiet", {}, clock(frame)),
     ]),
   );
-  const rest = open.length > LISTED ? `and ${open.length - LISTED} more` : !open.length && "Nothing is left to check.";
+  const rest = open.length > LISTED ? `and ${open.length - rows.length} more` : !open.length && "Nothing is left to check.";
   $("#doubts").replaceChildren(...rows, ...(rest ? [el("p.empty", {}, rest)] : []));
 }
 

@@ -2,6 +2,7 @@
 
 import { get, post } from "./api.js";
 import { refuse, setStatus } from "./dom.js";
+import { replaceOverlay } from "./player.js";
 import { adopt, store } from "./store.js";
 
 const POLL_MS = 1500;
@@ -22,8 +23,9 @@ export function save(name, fields = {}) {
   return inTurn(async () => {
     setStatus("Saving…", "busy");
     try {
-      const { said, state } = await post(name, { revision: store.state.revision, ...fields });
+      const { said, state, overlay } = await post(name, { revision: store.state.revision, frame: store.frame, ...fields });
       refuse();
+      replaceOverlay(overlay);
       adopt(state);
       setStatus(`Saved: ${said}`);
       return true;

@@ -73,5 +73,5 @@ export function buildStage() {
   layOut();
   new ResizeObserver(layOut).observe($("#stage"));
   watch("solo", layOut);
-  watch("shown selected placing doubt loop boxes", draw);
+  watch("shown state selected placing doubt loop boxes", draw);
 }
