@@ -4,6 +4,8 @@
 #   mmptrack annotate --config configs/paper.yaml
 calibration:
   use_depth: false
+detection:
+  interval_s: 0
 tracking:
   offline: false
 boxes:

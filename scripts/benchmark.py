@@ -28,7 +28,7 @@ STAGES = {
     "fusion": "fuse",
     "proposals and the network": "guess",
     "fitting bodies": "fit_bodies",
-    "colour": "_looks",
+    "colour": "_sample_colors",
     "tracking": "track",
     "boxes and files": "publish",
 }

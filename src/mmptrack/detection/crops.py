@@ -17,8 +17,10 @@ _BELOW_CEILING = np.uint64(2**48 - 1)  # of a column's upper word: up to 2.24 m
 
 def cut_crops(scene: Scene, cells: NDArray[np.int64]) -> NDArray[np.uint8]:
     """(n, CHANNELS, CROP, CROP), centred on the lower corner of each cell."""
+    cells = np.ascontiguousarray(cells)
+    scene.find_gone(cells, CROP // 2)
     crops = np.zeros((len(cells), CHANNELS, CROP, CROP), np.uint8)
-    _cut(scene.room.columns, scene.gone.columns, scene.changed.columns, np.ascontiguousarray(cells), crops)
+    _cut(scene.room.columns, scene.gone.columns, scene.changed.columns, cells, crops)
     return crops
 
 

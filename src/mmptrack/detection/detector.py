@@ -1,7 +1,7 @@
 """One frame's voxels to people."""
 
 import math
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,14 +26,16 @@ _EXPLAINED_M = 0.12
 _QUIET_S, _QUIET_SCORE = 0.5, 0.03
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(NamedTuple):
     """The people in one frame."""
 
     score: NDArray[np.float32]
     bodies: NDArray[np.float64]  # (n, 4): world x and y of the floor point, base, height
     reach: NDArray[np.float32]
     moving: NDArray[np.float64]  # the share of the upper body that differs from the empty room
+
+    def take(self, rows: NDArray[np.generic]) -> "Found":
+        return Found(*(field[rows] for field in self))
 
 
 class Detector:

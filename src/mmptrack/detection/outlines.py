@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of, top_of
 from mmptrack.geometry.lens import pixel_of
 from mmptrack.geometry.poses import Pose, make_pose, move
 from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES, beyond_m, slice_at
@@ -160,13 +160,10 @@ def _fill_profiles(
 def _outermost_step(profiles: NDArray[np.uint64], s: int, k: int, likely_m: float) -> int:
     """Up to the likely reach anything counts, and beyond it what hangs together with the body, in any next slice."""
     joined = profiles[s, k] | profiles[max(s - 1, 0), k] | profiles[min(s + 1, SLICES - 1), k]
-    outermost, likely, empty = -1, _step_of(likely_m), 0
-    for step in range(_STEPS):
-        empty = 0 if joined & bit_of(step) else empty + 1
-        if step > likely and empty > 1:
-            break
-        outermost = step if profiles[s, k] & bit_of(step) else outermost
-    return outermost
+    # The body ends at the first two empty steps in a row beyond the likely reach.
+    gaps = ~(joined | joined << np.uint64(1)) & ~(bit_of(_step_of(likely_m)) * np.uint64(2) - np.uint64(1))
+    before_gap = (gaps & (~gaps + np.uint64(1))) - np.uint64(1)
+    return top_of(profiles[s, k] & before_gap, np.uint64(0)) - 1
 
 
 @bare_kernel

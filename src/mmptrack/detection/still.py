@@ -25,7 +25,18 @@ class Still:
 
     @staticmethod
     def at(places: NDArray[np.int64], room: Room) -> "Still":
-        return Still(places, _voxels_near(room, places))
+        near = np.zeros(room.grid.shape, bool)
+        for i, j in places:
+            near[i - _ARM_CELLS : i + _ARM_CELLS, j - _ARM_CELLS : j + _ARM_CELLS] = True
+
+        seen = []
+        for view, background in zip(room.views, room.backgrounds, strict=True):
+            voxels = np.flatnonzero(background.depth) if len(places) else np.empty(0, np.int64)
+            locate(voxels, background.depth, view, room.grid, FLYING_JUMP)
+            seen.append(
+                np.unique(voxels[(voxels >= 0) & near.ravel()[voxels // LEVELS] & (voxels % LEVELS >= _FLOOR_LEVELS)])
+            )
+        return Still(places, seen)
 
 
 def find_still_places(room: Room, network: Network, workers: int | None = None) -> NDArray[np.int64]:
@@ -43,16 +54,3 @@ def find_still_places(room: Room, network: Network, workers: int | None = None) 
     places = places[thin(places, _APART_M)]
     scores = network.in_batches(lambda some: symmetries(cut_crops(scene, some)), places, workers).score
     return places[scores.reshape(len(places), -1).mean(axis=1) > _STILL_SCORE]
-
-
-def _voxels_near(room: Room, places: NDArray[np.int64]) -> list[NDArray[np.int64]]:
-    near = np.zeros(room.grid.shape, bool)
-    for i, j in places:
-        near[i - _ARM_CELLS : i + _ARM_CELLS, j - _ARM_CELLS : j + _ARM_CELLS] = True
-    found = []
-    for view, background in zip(room.views, room.backgrounds, strict=True):
-        voxels = np.flatnonzero(background.depth) if len(places) else np.empty(0, np.int64)
-        locate(voxels, background.depth, view, room.grid, FLYING_JUMP)
-        voxels = voxels[(voxels >= 0) & near.ravel()[voxels // LEVELS] & (voxels % LEVELS >= _FLOOR_LEVELS)]
-        found.append(np.unique(voxels))
-    return found

@@ -1,5 +1,6 @@
 """The empty room: what each depth camera sees when nothing is in the way."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,7 +9,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.fusion.voxels import LEVELS, Columns, DepthView, Grid, voxelise
+from mmptrack.fusion.voxels import LEVELS, TILE, Columns, DepthView, Grid, voxelise
 from mmptrack.jit import kernel
 
 if TYPE_CHECKING:
@@ -87,16 +88,18 @@ def _farthest_surface(
 
 
 class Witnesses(NamedTuple):
-    """Each of the room's voxels has one pixel that tells whether it is still there."""
+    """Each of the room's voxels has one pixel that tells whether it is still there. These are one camera's, by tile."""
 
-    voxel: NDArray[np.int64]  # of each pixel of a camera, or -1
-    role: NDArray[np.uint8]  # 0 for no witness; 1 if another reading removes the voxel; 2 if a missing one does too
+    pixels: NDArray[np.int64]
+    voxels: NDArray[np.int64]
+    starts: NDArray[np.int64]  # where each tile's begin, and the end of the last
 
     @staticmethod
-    def of(voxel: NDArray[np.int64]) -> "Witnesses":
-        # The floor is most of what flickers, and never goes anywhere.
-        levels = voxel.astype(np.uint8) % np.uint8(LEVELS)
-        return Witnesses(voxel, (voxel >= 0) * (1 + (levels > 3).view(np.uint8)))
+    def of(pixels: NDArray[np.int64], voxels: NDArray[np.int64], grid: Grid) -> "Witnesses":
+        i, j = np.divmod(voxels // LEVELS, grid.shape[1])
+        tiles = i // TILE * (grid.shape[1] // TILE) + j // TILE
+        order, counts = np.argsort(tiles, kind="stable"), np.bincount(tiles, minlength=math.prod(grid.shape) // TILE**2)
+        return Witnesses(pixels[order], voxels[order], np.append(0, np.cumsum(counts)))
 
 
 @dataclass(frozen=True)
@@ -112,7 +115,7 @@ class Room:
         grid = Grid.covering(views, range_m)
         columns = grid.columns()
         witnesses = [
-            Witnesses.of(voxelise(background.depth, view, grid, columns, FLYING_JUMP))
+            Witnesses.of(*voxelise(background.depth, view, grid, columns, FLYING_JUMP), grid)
             for view, background in zip(views, backgrounds, strict=True)
         ]
         return Room(grid, views, backgrounds, columns, witnesses)

@@ -10,7 +10,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from mmptrack.fusion.room import FLYING_JUMP, Room
-from mmptrack.fusion.voxels import LEVELS, VOXEL_M, DepthView, bit_of, locate
+from mmptrack.fusion.voxels import LEVELS, TILE, VOXEL_M, DepthView, bit_of, locate
 from mmptrack.jit import bare_kernel
 
 _FLOOR_LEVELS = 2
@@ -45,37 +45,43 @@ class Scene:
     """A buffer that one thread fills again for each frame.
 
     The frame's voxels are `(room.columns & ~gone) | changed`. Someone who never moves is part of the room.
+    What is gone is worked out only where someone asks, with `find_gone`.
     """
 
     def __init__(self, room: Room) -> None:
         self.room, self.changed, self.gone = room, Layer(room), Layer(room)
         self.depths: Sequence[NDArray[np.uint16] | None] = [None] * len(room.views)
         self.new_voxels = [np.empty(0, np.int64)] * len(room.views)  # of each camera, with -1 among them
+        self._checked = np.zeros((room.grid.shape[0] // TILE, room.grid.shape[1] // TILE), bool)
+        self._tiles = np.empty(self._checked.size, np.int64)
+        self._lost = np.empty(max(len(witnesses.voxels) for witnesses in room.witnesses) + 1, np.int64)
         self._least = [_least_depths(view) for view in room.views]
-        most = max(view.lens.width * view.lens.height for view in room.views)
-        self._flags, self._pixels = np.empty((2, most // 8 + 1), np.uint64), np.empty(most + 8, np.int64)
+        self._pixels = [np.empty(view.lens.width * view.lens.height, np.int64) for view in room.views]
 
     def fuse(self, depths: Sequence[NDArray[np.uint16] | None]) -> None:
         """Take one picture of each camera. Where there is none, the room stays as it was."""
         self.changed.clear()
         self.gone.clear()
-        room, self.depths, self.new_voxels = self.room, depths, []
-        for depth, view, background, witnesses, least in zip(
-            depths, room.views, room.backgrounds, room.witnesses, self._least, strict=True
-        ):
+        self._checked.fill(False)
+        self.depths = depths
+        for n, depth in enumerate(depths):
+            self.new_voxels[n] = self._pixels[n][:0]
             if depth is None:
-                self.new_voxels.append(np.empty(0, np.int64))
                 continue
-            new, lost = self._flags[0, : depth.size // 8 + 1], self._flags[1, : depth.size // 8 + 1]
-            new[-1] = lost[-1] = 0
-            _compare(
-                depth, background.near, background.far, least, witnesses.role, new.view(np.uint8), lost.view(np.uint8)
-            )
-            pixels = self._pixels[: _list(new, self._pixels)].copy()
-            locate(pixels, depth, view, room.grid, FLYING_JUMP)
-            self.new_voxels.append(pixels)
-            self.changed.add(pixels, _FLOOR_LEVELS)
-            self.gone.add(witnesses.voxel.take(self._pixels[: _list(lost, self._pixels)]))
+            near, far = self.room.backgrounds[n].near, self.room.backgrounds[n].far
+            flags = np.zeros(depth.shape[1] // 8 + 1, np.uint64)
+            count = _differing(depth, near, far, self._least[n], flags, flags.view(np.uint8), self._pixels[n])
+            self.new_voxels[n] = self._pixels[n][:count]
+            locate(self.new_voxels[n], depth, self.room.views[n], self.room.grid, FLYING_JUMP)
+            self.changed.add(self.new_voxels[n], _FLOOR_LEVELS)
+
+    def find_gone(self, cells: NDArray[np.int64], radius: int) -> None:
+        """Make `gone` right within that many cells of those."""
+        count = _unchecked_tiles(cells, radius, self._checked, self._tiles)
+        for depth, background, witnesses in zip(self.depths, self.room.backgrounds, self.room.witnesses, strict=True):
+            if depth is not None and count:
+                readings = depth.ravel(), background.near.ravel(), background.far.ravel()
+                self.gone.add(self._lost[: _lost(self._tiles[:count], *witnesses, *readings, self._lost)])
 
 
 def _least_depths(view: DepthView) -> NDArray[np.uint16]:
@@ -86,36 +92,64 @@ def _least_depths(view: DepthView) -> NDArray[np.uint16]:
 
 
 @bare_kernel
-def _compare(
+def _differing(
     depth: NDArray[np.uint16],
     near: NDArray[np.uint16],
     far: NDArray[np.uint16],
     least: NDArray[np.uint16],
-    role: NDArray[np.uint8],
-    new: NDArray[np.uint8],
-    lost: NDArray[np.uint8],
-) -> None:
-    """The only loop over every pixel; it compiles to vector instructions."""
-    width = depth.shape[1]
+    eights: NDArray[np.uint64],
+    flags: NDArray[np.uint8],
+    pixels: NDArray[np.int64],
+) -> int:
+    """List and count the pixels that show something else than the room. This is the only loop over all of them.
+
+    `flags` and `eights` are the same row of bytes: set by vector instructions, and skipped eight at a time.
+    """
+    width, count = depth.shape[1], np.uint64(0)
     for v in range(depth.shape[0]):
-        row, low, high, beyond, roles = depth[v], near[v], far[v], least[v & 1], role[v]
-        new_row, lost_row = new[v * width :], lost[v * width :]
+        row, low, high, beyond = depth[v], near[v], far[v], least[v & 1]
         for u in range(width):
-            other = (row[u] < low[u]) | (row[u] > high[u])
-            new_row[u] = other & (row[u] > beyond[u])
-            lost_row[u] = other & (roles[u] > np.uint8(row[u] == 0))
+            flags[u] = ((row[u] < low[u]) | (row[u] > high[u])) & (row[u] > beyond[u])
+        for block in range(len(eights)):
+            word = eights[block]
+            while word:
+                pixels[count] = v * width + 8 * block + (np.int64(trailing_zeros(word)) >> 3)
+                word &= word - np.uint64(1)
+                count += np.uint64(1)
+    return np.int64(count)
 
 
 @bare_kernel
-def _list(flags: NDArray[np.uint64], pixels: NDArray[np.int64]) -> int:
-    """List and count the bytes that are set, skipping eight clear ones at a time."""
+def _unchecked_tiles(
+    cells: NDArray[np.int64], radius: int, checked: NDArray[np.bool_], tiles: NDArray[np.int64]
+) -> int:
     count = 0
-    for block in range(len(flags)):
-        word = flags[block]
-        while word:
-            pixels[count] = 8 * block + np.int64(trailing_zeros(word)) // 8
-            word &= word - np.uint64(1)
-            count += 1
+    for n in range(len(cells)):
+        for i in range((cells[n, 0] - radius) // TILE, (cells[n, 0] + radius) // TILE + 1):
+            for j in range((cells[n, 1] - radius) // TILE, (cells[n, 1] + radius) // TILE + 1):
+                if not checked[i, j]:
+                    checked[i, j], tiles[count] = True, i * checked.shape[1] + j
+                    count += 1
+    return count
+
+
+@bare_kernel
+def _lost(
+    tiles: NDArray[np.int64],
+    pixels: NDArray[np.int64],
+    voxels: NDArray[np.int64],
+    starts: NDArray[np.int64],
+    depth: NDArray[np.uint16],
+    near: NDArray[np.uint16],
+    far: NDArray[np.uint16],
+    lost: NDArray[np.int64],
+) -> int:
+    count = 0
+    for tile in tiles:
+        for n in range(starts[tile], starts[tile + 1]):
+            pixel = np.uint64(pixels[n])
+            lost[count] = voxels[n]
+            count += (depth[pixel] < near[pixel]) | (depth[pixel] > far[pixel])
     return count
 
 
@@ -125,10 +159,10 @@ def _add(
 ) -> int:
     for voxel in voxels:
         if voxel >= 0 and voxel % LEVELS >= lowest:
-            cell = voxel // LEVELS
-            filled[count] = cell
-            count += (words[2 * cell] | words[2 * cell + 1]) == 0
-            words[voxel // 64] |= bit_of(voxel)
+            word = np.uint64(voxel // 64)
+            filled[np.uint64(count)] = voxel // LEVELS
+            count += (words[word] | words[word ^ np.uint64(1)]) == 0
+            words[word] |= bit_of(voxel)
     return count
 
 

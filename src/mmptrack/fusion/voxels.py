@@ -16,6 +16,7 @@ from mmptrack.jit import bare_kernel, kernel
 
 VOXEL_M = 0.02
 LEVELS = 128
+TILE = 16  # cells a side; a grid is made of whole tiles
 MARGIN = 64  # empty cells round the grid, so that windows need no bounds checks
 MAX_SIDE_M = 100.0
 _BELOW_FLOOR = 5.0  # levels; noise puts half of the floor's readings under it
@@ -60,8 +61,8 @@ class Grid:
             raise MmptrackError(
                 f"The cameras cover more than the limit of {MAX_SIDE_M:g} m a side. Is the calibration in metres?"
             )
-        low = (np.floor(points.min(axis=0) / VOXEL_M / 16) - 1).astype(int) * 16 - MARGIN
-        high = (np.ceil(points.max(axis=0) / VOXEL_M / 16) + 1).astype(int) * 16 + MARGIN
+        low = (np.floor(points.min(axis=0) / VOXEL_M / TILE) - 1).astype(int) * TILE - MARGIN
+        high = (np.ceil(points.max(axis=0) / VOXEL_M / TILE) + 1).astype(int) * TILE + MARGIN
         return Grid((float(low[0] * VOXEL_M), float(low[1] * VOXEL_M)), (int(high[0] - low[0]), int(high[1] - low[1])))
 
     def columns(self) -> Columns:
@@ -109,9 +110,12 @@ def count_of(low: np.uint64, high: np.uint64) -> int:
 @bare_kernel
 def is_flying(readings: NDArray[np.uint16], pixel: int, width: int, jump: float) -> bool:
     """Whether a reading is far from both of its neighbours along a row or a column, like a mix of two surfaces."""
-    here, last = np.int32(readings[pixel]), len(readings) - 1
-    sideways = min(abs(here - readings[max(pixel - 1, 0)]), abs(here - readings[min(pixel + 1, last)]))
-    upright = min(abs(here - readings[max(pixel - width, 0)]), abs(here - readings[min(pixel + width, last)]))
+    if not width <= pixel < len(readings) - width:
+        return False
+    at, one, row = np.uint64(pixel), np.uint64(1), np.uint64(width)
+    here = np.int32(readings[at])
+    sideways = min(abs(here - readings[at - one]), abs(here - readings[at + one]))
+    upright = min(abs(here - readings[at - row]), abs(here - readings[at + row]))
     return max(sideways, upright) > jump * here
 
 
@@ -128,8 +132,8 @@ def _locate(
 ) -> None:
     for n in range(len(pixels)):
         pixel = pixels[n]
-        depth = np.float64(readings[pixel])
-        i, j, k = move(m, depth * rays[3 * pixel], depth * rays[3 * pixel + 1], depth)
+        depth, ray = np.float64(readings[np.uint64(pixel)]), np.uint64(3 * pixel)
+        i, j, k = move(m, depth * rays[ray], depth * rays[ray + np.uint64(1)], depth)
         inside = (
             (k > -_BELOW_FLOOR) & (k < LEVELS) & (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
         )
@@ -146,23 +150,25 @@ def locate(
 
 def voxelise(
     depth: NDArray[np.uint16], view: DepthView, grid: Grid, columns: Columns, jump: float = math.inf
-) -> NDArray[np.int64]:
-    """Set the voxel of each reading. Returns, for each pixel that was the first to set its voxel, that voxel, or -1."""
-    pixels = np.flatnonzero(depth)
-    voxels, firsts = pixels.copy(), np.full(depth.size, -1)
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Set the voxel of each reading. Returns the pixels that were the first to set theirs, and those voxels."""
+    pixels = np.flatnonzero(depth.ravel() > 0)
+    voxels = pixels.copy()
     locate(voxels, depth, view, grid, jump)
-    _set_new(columns.ravel(), pixels, voxels, firsts)
-    return firsts.reshape(depth.shape)
+    count = _set_new(columns.ravel(), pixels, voxels)
+    return pixels[:count].copy(), voxels[:count].copy()
 
 
 @bare_kernel
-def _set_new(
-    words: NDArray[np.uint64], pixels: NDArray[np.int64], voxels: NDArray[np.int64], firsts: NDArray[np.int64]
-) -> None:
+def _set_new(words: NDArray[np.uint64], pixels: NDArray[np.int64], voxels: NDArray[np.int64]) -> int:
+    """Moves the firsts to the front, and counts them."""
+    count = 0
     for n in range(len(voxels)):
         if voxels[n] >= 0 and not words[voxels[n] // 64] & bit_of(voxels[n]):
             words[voxels[n] // 64] |= bit_of(voxels[n])
-            firsts[pixels[n]] = voxels[n]
+            pixels[count], voxels[count] = pixels[n], voxels[n]
+            count += 1
+    return count
 
 
 @kernel

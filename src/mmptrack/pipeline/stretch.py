@@ -1,11 +1,12 @@
 """Step 2: read, fuse and detect one stretch of frames. What it gives depends on the frame numbers alone."""
 
-from collections.abc import Iterator
+import itertools
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.annotations.detections import DETECTION, SIGHTING, Stretch
+from mmptrack.detection.between import interpolate, pair_up
 from mmptrack.detection.detector import Detector, Found
 from mmptrack.fusion.scene import Scene
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, pack
@@ -18,62 +19,89 @@ _TORSO = slice(SLICES // 2, SLICES - 2)
 
 
 def detect_stretch(job: Job, survey: Survey, frames: range) -> Stretch:
-    timeline = job.session.timeline
-    scene, detector = Scene(survey.room), Detector(job.network, survey.still)
-    detections, sightings = [np.empty(0, DETECTION)], [np.empty(0, SIGHTING)]
-    shapes, count = [np.empty((0, SLICES, DIRECTIONS), np.int8)], 0
-    unread = np.zeros((len(job.streams), 2), np.int64)
-    for frame in frames:
-        depths = job.read_depths(frame)
-        for camera, name in enumerate(job.streams):
-            unread[camera, 0] += depths[camera] is None and timeline.depth[name][frame] >= 0
+    """Looks at key frames, and at those between only where the keys leave any doubt about them."""
+    observer = _Observer(job, survey, frames.start)
+    step = max(1, int(job.settings.interval_s * job.session.timeline.fps))
+    keys = sorted({*frames[::step], frames[-1]})
+    found = {keys[0]: observer.look(keys[0])}
+    for first, last in itertools.pairwise(keys):
+        before, after = found[first], observer.look(last)
+        found[last] = after
+        pair = pair_up(before, after) if before and after and observer.may_skip(first, last) else None
+        for frame in range(first + 1, last):
+            found[frame] = interpolate(*pair, (frame - first) / (last - first)) if pair else observer.look(frame)
+    return _stretch({frame: people for frame in frames if (people := found[frame])}, observer)
+
+
+class _Observer:
+    def __init__(self, job: Job, survey: Survey, first_frame: int) -> None:
+        self._job, self._timeline = job, job.session.timeline
+        self._scene, self._detector = Scene(survey.room), Detector(job.network, survey.still)
+        self._period = max(1, round(job.settings.color_interval_s * self._timeline.fps * len(job.streams)))
+        self._turns = [self._turn(camera, first_frame - 1) if first_frame else -2 for camera in range(len(job.streams))]
+        self.looks: list[tuple[int, int, NDArray[np.float32]]] = []  # frame, camera, a look for each person
+        self.unread = np.zeros((len(job.streams), 2), np.int64)
+
+    def look(self, frame: int) -> Found | None:
+        """None if no camera has depth for that frame."""
+        depths = self._job.read_depths(frame)
+        for camera, name in enumerate(self._job.streams):
+            self.unread[camera, 0] += depths[camera] is None and self._timeline.depth[name][frame] >= 0
         if all(depth is None for depth in depths):
-            continue
-        scene.fuse(depths)
-        found = detector.detect(scene, frame / timeline.fps)
-        for camera, looks in _looks(job, frame, depths, found):
-            if looks is None:
-                unread[camera, 1] += 1
-                continue
-            seen = np.flatnonzero(~np.isnan(looks).all(axis=(1, 2)))
-            rows = np.empty(len(seen), SIGHTING)
-            rows["detection"], rows["camera"], rows["colors"] = count + seen, camera, looks[seen]
-            sightings.append(rows)
-        detections.append(_rows(frame, found))
-        shapes.append(pack(found.reach))
-        count += len(found.score)
-    sighted = np.concatenate(sightings)
-    sighted = sighted[np.argsort(sighted["detection"], kind="stable")]
-    return Stretch(np.concatenate(detections), sighted, np.concatenate(shapes), unread)
+            return None
+        self._scene.fuse(depths)
+        found = self._detector.detect(self._scene, frame / self._timeline.fps)
+        for camera, (name, depth) in enumerate(zip(self._job.streams, depths, strict=True)):
+            if depth is not None and len(found.score) and self._turn(camera, frame) > self._turns[camera]:
+                self._sample_colors(frame, camera, name, depth, found)
+        return found
 
+    def may_skip(self, first: int, last: int) -> bool:
+        """Whether the keys have every camera that the frames between have, and no damage there would go unsaid."""
+        for name, stream in self._job.streams.items():
+            indices = self._timeline.depth[name][first : last + 1].tolist()
+            between = [index for index in indices[1:-1] if index >= 0]
+            if between and (min(indices[0], indices[-1]) < 0 or not all(map(stream.is_whole, between))):
+                return False
+        return True
 
-def _rows(frame: int, found: Found) -> NDArray[np.void]:
-    rows = np.empty(len(found.score), DETECTION)
-    rows["x_m"], rows["y_m"], rows["base_m"], rows["height_m"] = found.bodies.T
-    rows["frame"], rows["score"], rows["moving"] = frame, found.score, found.moving
-    rows["girth_m"] = found.reach[:, _TORSO].mean(axis=(1, 2))
-    return rows
+    def _turn(self, camera: int, frame: int) -> int:
+        """Decoding colour costs as much as a whole frame's depth, so the cameras take turns."""
+        return (frame - camera * self._period // len(self._job.streams)) // self._period
 
-
-def _looks(
-    job: Job, frame: int, depths: list[NDArray[np.uint16] | None], found: Found
-) -> Iterator[tuple[int, NDArray[np.float32] | None]]:
-    """Decoding colour costs more than all the rest, so the cameras take turns. None stands for a damaged picture."""
-    timeline = job.session.timeline
-    period = max(1, round(job.settings.color_interval_s * timeline.fps * len(depths)))
-    for number, ((name, view), depth) in enumerate(zip(job.views.items(), depths, strict=True)):
-        camera = job.session.cameras[name]
-        if camera.color is None or depth is None or timeline.color[name][frame] < 0 or not len(found.score):
-            continue
-        # Its first picture in each period is the one, so that a slower camera never misses its turn.
-        turn = frame - (frame - number * period // len(depths)) % period
-        since = slice(max(turn, 0), frame)
-        if ((timeline.color[name][since] >= 0) & (timeline.depth[name][since] >= 0)).any():
-            continue
+    def _sample_colors(self, frame: int, number: int, name: str, depth: NDArray[np.uint16], found: Found) -> None:
+        camera = self._job.session.cameras[name]
+        if camera.color is None or (index := int(self._timeline.color[name][frame])) < 0:
+            return
+        self._turns[number] = self._turn(number, frame)
         reduction = max(r for r in (1, 2, 4, 8) if r == 1 or camera.color.lens.width >= r * _LOOK_WIDTH_PX)
-        picture = camera.color.read(int(timeline.color[name][frame]), reduction)
-        if picture is None:
-            yield number, None
-        else:
-            colored = picture, camera.color.lens, job.calibration.color_from_depth(camera)
-            yield number, sample_looks(depth, view, *colored, found.bodies, found.reach)
+        if (picture := camera.color.read(index, reduction)) is None:
+            self.unread[number, 1] += 1
+            return
+        colored = picture, camera.color.lens, self._job.calibration.color_from_depth(camera)
+        self.looks.append(
+            (frame, number, sample_looks(depth, self._job.views[name], *colored, found.bodies, found.reach))
+        )
+
+
+def _stretch(found: dict[int, Found], observer: _Observer) -> Stretch:
+    nobody = Found(
+        np.empty(0, np.float32), np.empty((0, 4)), np.empty((0, SLICES, DIRECTIONS), np.float32), np.empty(0)
+    )
+    people = Found(*map(np.concatenate, zip(nobody, *found.values(), strict=True)))
+    rows = np.empty(len(people.score), DETECTION)
+    rows["frame"] = np.repeat(list(found), [len(frame.score) for frame in found.values()] or 0)
+    rows["x_m"], rows["y_m"], rows["base_m"], rows["height_m"] = people.bodies.T
+    rows["score"], rows["moving"] = people.score, people.moving
+    rows["girth_m"] = people.reach[:, _TORSO].mean(axis=(1, 2))
+
+    parts = [np.empty(0, SIGHTING)]
+    for frame, camera, looks in observer.looks:
+        seen = np.flatnonzero(~np.isnan(looks).all(axis=(1, 2)))
+        parts.append(np.empty(len(seen), SIGHTING))
+        parts[-1]["detection"] = np.searchsorted(rows["frame"], frame) + seen
+        parts[-1]["camera"], parts[-1]["colors"] = camera, looks[seen]
+    sightings = np.concatenate(parts)
+    return Stretch(
+        rows, sightings[np.argsort(sightings["detection"], kind="stable")], pack(people.reach), observer.unread
+    )

@@ -25,7 +25,7 @@ EDGES = ("left", "top", "right", "bottom")
 _FIGURES = (*EDGES, "visibility", *(f"visible_{edge}" for edge in EDGES))
 BOX = np.dtype([("frame", "i4"), ("id", "i4"), *((name, "f4") for name in _FIGURES)])
 
-_CELLS = 256  # along the longer side of the picture in which visibility is counted
+_CELLS = 214  # along the longer side of the picture in which visibility is counted
 _SMALLEST_PX = 2.0
 _SLIVER = 0.02  # a smaller visible share is within the error of the volumes
 _BESIDE_M = 0.7  # what is this near a body, along the ray, may be the body itself

@@ -13,6 +13,7 @@ class DetectionSettings(Document):
     device: Literal["cpu", "cuda"] = "cpu"
     range_m: float = Field(10.0, ge=1, le=30)
     room_samples: int = Field(24, ge=1, le=200)
+    interval_s: float = Field(0.14, ge=0, le=0.5)  # calm frames within it are interpolated; 0 looks at every one
     color_interval_s: float = Field(0.25, ge=0, le=60)  # between colour pictures decoded, over the whole rig
 
 
