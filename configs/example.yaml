@@ -3,6 +3,7 @@
 detection:
   device: cpu               # or cuda
   range_m: 10.0             # people farther from every camera are not looked for
+  check_rig: true           # refuse a camera that moved, and a calibration that contradicts the room
   room_samples: 24          # pictures of each camera from which the empty room is learnt
   interval_s: 0.14          # calm frames within it are interpolated; 0 looks at every frame
   color_interval_s: 0.25    # between colour pictures decoded, over the whole rig

@@ -85,6 +85,7 @@ def main() -> None:
     folder, cores = options.session, core_count()
     if not folder.is_dir():
         simulate(folder, SimulationSettings(seed=200, duration_s=60))
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     os.environ["OMP_NUM_THREADS"] = "1"
     from plain_chain import seconds_per_frame
 

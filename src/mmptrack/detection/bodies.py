@@ -17,11 +17,11 @@ _FLOOR_LEVELS = 4
 
 # What a guessed reach gains for how far the outline lies beyond it, both in spreads: the median of the true gain in
 # simulated rooms. Far short, the outline is of the part that shows; far beyond, it is often of a cart or a chair.
-_SURPLUS = (-7, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6, 12)
-_FREE = (0, -0.5, -0.85, -0.9, -0.5, 0.15, 0.95, 1.8, 2.4, 1.8, 0.6, 0)
-_BLOCKED = (0, -0.1, -0.2, -0.2, -0.2, 0.25, 0.8, 0.8, 0.4, 0.3, 0, 0)
+_SURPLUS = (-8, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6)
+_FREE = (-0.1, -0.5, -0.75, -0.7, -0.3, 0.3, 1, 1.65, 2.1, 1, 0)
+_BLOCKED = (0, -0.05, -0.1, -0.1, -0.05, 0.3, 0.7, 0.5, 0.2, 0.2, 0)
 # The same for the top, in metres. Hair that returns no depth leaves the highest voxel short of it.
-_TOP_SURPLUS_M, _TOP_GAIN_M = (-0.12, -0.06, -0.03, 0, 0.15), (0, -0.045, -0.03, -0.003, 0.135)
+_TOP_SURPLUS_M, _TOP_GAIN_M = (-0.12, -0.06, -0.03, 0, 0.12), (0, -0.02, -0.02, -0.002, 0.08)
 
 
 def fit_bodies(

@@ -34,7 +34,7 @@ class Survey:
 
 def take_survey(job: Job, workers: int | None) -> Survey:
     backgrounds, views = zip(*ordered_map(lambda name: _sample(job, name), job.streams, workers), strict=True)
-    check_views(dict(zip(job.streams, views, strict=True)))
+    check_views({name: view for name, view in zip(job.streams, views, strict=True) if view is not None})
     room = _room(job, list(backgrounds))
     return Survey(room, Still.at(find_still_places(room, job.network, workers), room))
 
@@ -55,5 +55,6 @@ def _sample(job: Job, name: str) -> tuple[Background, StaticView | None]:
     frames = job.span.start + np.flatnonzero(timeline.depth[name][job.span.start : job.span.stop] >= 0)
     frames = frames[np.linspace(0, len(frames) - 1, min(len(frames), job.settings.room_samples)).round().astype(int)]
     samples = sample_depth(stream, timeline.depth[name][frames].tolist())
-    view = check_camera(job.session.cameras[name], job.calibration, timeline.times_s[frames], samples)
+    camera = job.session.cameras[name]
+    view = check_camera(camera, job.calibration, timeline.times_s[frames], samples) if job.settings.check_rig else None
     return empty_depth(samples, stream.unit_m), view

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -31,10 +32,12 @@ def occluder_depth(
 
     A camera's own depth has no calibration error, so the others only fill in what it does not see.
     """
-    own, others = np.full((2, lens.height, lens.width), np.inf, np.float32)
+    own, others = np.full((2, lens.height, lens.width), 2 * _FAR, np.float32)
     for source, cloud in points.items():
         _splat(cloud, invert(world_from_camera), lens.parameters, own if source == name else others)
-    return np.where(np.isfinite(own), own, others)
+    # Seen from elsewhere, a camera's points leave gaps that the surface does not have.
+    others = cv2.morphologyEx(others, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    return np.where(own <= _FAR, own, others)
 
 
 @kernel

@@ -26,7 +26,7 @@ _FIGURES = (*EDGES, "visibility", *(f"visible_{edge}" for edge in EDGES))
 BOX = np.dtype([("frame", "i4"), ("id", "i4"), *((name, "f4") for name in _FIGURES)])
 
 _CELLS = 214  # along the longer side of the picture in which visibility is counted
-_SMALLEST_PX = 2.0
+_THINNEST_M = 0.025  # less of a body than this within the image is within the error of its volume
 _SLIVER = 0.02  # a smaller visible share is within the error of the volumes
 _BESIDE_M = 0.7  # what is this near a body, along the ray, may be the body itself
 
@@ -133,7 +133,7 @@ def _project(
             rings = rings_of(shapes[n], bodies[n, 0], bodies[n, 1], bodies[n, 2], bodies[n, 3])
             vertices = project_clamped(rings.reshape(-1, 3), camera_from_world, lens)
             u0, v0, u1, v1 = box_within(vertices, right, bottom)
-            if min(u1 - u0, v1 - v0) < _SMALLEST_PX:
+            if min(u1 - u0, v1 - v0) < _THINNEST_M * lens[0] / max(vertices[len(vertices) // 2, 2], 1.0):
                 continue
             figures[n, 0], figures[n, 1], figures[n, 2], figures[n, 3] = u0, v0, u1, v1
             if visibility:
@@ -185,6 +185,7 @@ def _visible(
     shown = whole = (width, height, -1, -1)
     for y in range(height):
         first, last, first_shown, last_shown = width, -1, width, -1
+        before = unhidden
         own, front, rooms = patch[y], nearest[y0 + y, x0:], room_m[y0 + y, x0:]
         for x in range(width):
             z, room = own[x], rooms[x]
@@ -200,8 +201,8 @@ def _visible(
                 if outside_m(reach, body[2], body[3], a - body[0], b - body[1], c) > 0.02 + 0.008 * z:
                     continue
             unhidden, first_shown, last_shown = unhidden + 1, min(first_shown, x), x
-        # A lone cell is a gap in the room's points rather than a glimpse of the body.
-        if last_shown > first_shown:
+        # A sliver of a row is a gap in the room's points, or the slack of a volume, rather than a glimpse of the body.
+        if unhidden - before > max(1, (last - first) // 6):
             shown = min(shown[0], first_shown), min(shown[1], y), max(shown[2], last_shown), y
         if last > first:
             whole = min(whole[0], first), min(whole[1], y), max(whole[2], last), y

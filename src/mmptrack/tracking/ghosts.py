@@ -9,7 +9,7 @@ from mmptrack.jit import kernel
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.groups import Groups, positions
 
-_BRIEF_S = 0.5
+_BRIEF_S, _GLIMPSE_S = 0.5, 1.0
 _TRAVELLED_M = 0.6
 _IN_THE_ROOM = 0.3  # with less of it differing from the empty room, a body was there for most of the recording
 _PLACE_M = 0.15
@@ -72,6 +72,11 @@ def drop_things(detections: NDArray[np.void], groups: Groups, clock: Clock, sett
     travelled = np.hypot(*extents) > _TRAVELLED_M
     needed = np.where(travelled, (2 * settings.min_score + settings.min_still_score) / 3, clock.still_score(settings))
     return groups.where((score >= needed) & (density >= _PRESENT_SHARE))
+
+
+def drop_glimpses(people: Groups, clock: Clock) -> Groups:
+    """A moment that belongs to nobody is nearly always a scrap of someone else's track, at the edge of a view."""
+    return people.where(people.sizes >= clock.duty * min(_GLIMPSE_S * clock.fps, len(clock.span) / 20))
 
 
 @kernel

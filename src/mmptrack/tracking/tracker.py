@@ -11,7 +11,7 @@ from mmptrack.annotations.automatic import JOIN, LOOK, REJECTED
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.appearance import even_out
 from mmptrack.tracking.chains import chain
-from mmptrack.tracking.ghosts import Clock, drop_flickers, drop_things, is_furniture
+from mmptrack.tracking.ghosts import Clock, drop_flickers, drop_glimpses, drop_things, is_furniture
 from mmptrack.tracking.groups import DECISION, Groups, positions
 from mmptrack.tracking.hungarian import follow
 from mmptrack.tracking.identities import identify
@@ -55,7 +55,7 @@ def track(
         chains, bridges = chain(detections, drop_flickers(detections, chains, clock, settings), samples, fps, settings)
         chains = drop_things(detections, chains, clock, settings)
         people, returns = identify(detections, chains, samples.pool(chains.of, len(chains)), fps, settings)
-        decisions = np.concatenate([links, bridges, returns])
+        people, decisions = drop_glimpses(people, clock), np.concatenate([links, bridges, returns])
         rows = person_rows(detections, people, fps, settings.max_gap_s, settings.smoothing_s)
     else:
         people, decisions = Groups.from_labels(tracklets), np.empty(0, DECISION)

@@ -106,7 +106,15 @@ class Fitted:
     loss: float  # at the end
 
 
-def fit(net: BodyNet, pool: Pool, feed: Callable[[], None], seconds: float, rate: float, progress: Progress) -> Fitted:
+def fit(
+    net: BodyNet,
+    pool: Pool,
+    feed: Callable[[], None],
+    seconds: float,
+    rate: float,
+    progress: Progress,
+    clock: Callable[[], float] = time.monotonic,
+) -> Fitted:
     """Train for that long, calling `feed` to add to the pool before each step."""
     device = pool.crops.device
     on_gpu = device.type == "cuda"
@@ -119,8 +127,8 @@ def fit(net: BodyNet, pool: Pool, feed: Callable[[], None], seconds: float, rate
         # The network is so small that launching its kernels one by one would take most of the time.
         torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
         objective = torch.cuda.make_graphed_callables(objective, pool.draw(batch_size)[1])
-    start, steps, recent = time.monotonic(), 0, torch.zeros((), device=device)
-    while (done := (time.monotonic() - start) / seconds) < 1 or not steps:
+    start, steps, recent = clock(), 0, torch.zeros((), device=device)
+    while (done := (clock() - start) / seconds) < 1 or not steps:
         feed()
         for group in optimizer.param_groups:
             group["lr"] = rate * min(1, (steps + 1) / 100) * (1 + math.cos(math.pi * min(done, 1))) / 2

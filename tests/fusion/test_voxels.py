@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from mmptrack.errors import MmptrackError
+from mmptrack.fusion.room import Room, empty_depth
+from mmptrack.fusion.scene import Scene
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, DepthView, Grid, height_map, voxelise
+from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.poses import look_at, make_pose
+from mmptrack.session.calibration import read_calibration
+from mmptrack.session.session import open_session
+
+OVERHEAD = DepthView(Lens(160, 120, 100, 100, 79.5, 59.5), look_at((0, 0, 3.005), (0, 0, 0)))
+
+
+def floor(block_m=0.0):
+    depth = np.full((120, 160), 3000, np.uint16)
+    depth[50:70, 70:90] = 3000 - 1000 * block_m
+    return depth
+
+
+def test_the_height_map_agrees_with_open3d(shared_data):
+    o3d = pytest.importorskip("open3d", reason="needs the cloud extra and libusb", exc_type=ImportError)
+    folder = shared_data / "sessions" / "corridor"
+    cameras, calibration = open_session(folder).cameras.values(), read_calibration(folder / "calibration.json")
+    views = [DepthView(camera.depth.lens, calibration.world_from_depth(camera)) for camera in cameras]
+    grid, cloud = Grid.covering(views, 12), o3d.geometry.PointCloud()
+    columns = grid.columns()
+    for camera, view in zip(cameras, views, strict=True):
+        depth, lens = camera.depth.read(10), view.lens
+        voxelise(depth, view, grid, columns)
+        pinhole = o3d.camera.PinholeCameraIntrinsic(lens.width, lens.height, lens.fx, lens.fy, lens.cx, lens.cy)
+        image, extrinsic = o3d.geometry.Image(depth), np.linalg.inv(view.world_from_depth)
+        cloud += o3d.geometry.PointCloud.create_from_depth_image(image, pinhole, extrinsic)
+    low, high = np.array([*grid.origin_m, 0]), np.array([100, 100, LEVELS * VOXEL_M])
+    cloud = cloud.crop(o3d.geometry.AxisAlignedBoundingBox(low, high))
+    voxels = o3d.geometry.VoxelGrid.create_from_point_cloud_within_bounds(cloud, VOXEL_M, low, high).get_voxels()
+    i, j, k = np.array([voxel.grid_index for voxel in voxels]).T
+    expected = np.zeros(grid.shape)
+    np.maximum.at(expected, (i, j), (k + 1) * VOXEL_M)
+
+    ours = height_map(columns)
+    standing = (expected > 1.5 * VOXEL_M) | (ours > 1.5 * VOXEL_M)  # we also keep the floor's readings below 0
+    assert standing.sum() > 5000
+    assert np.isclose(ours, expected, atol=1e-4)[standing].mean() > 0.999
+
+
+def test_a_column_is_as_high_as_its_highest_voxel():
+    grid = Grid.covering([OVERHEAD], 10)
+    columns = grid.columns()
+    voxelise(floor(1.5), OVERHEAD, grid, columns)
+    heights = height_map(columns)
+    assert heights[tuple(grid.cells(np.array([[0.01, 0.01]]))[0])] == pytest.approx(1.52)
+    assert np.unique(heights) == pytest.approx([0, 0.02, 1.52])
+
+
+def test_the_empty_room_is_what_lies_behind_someone_who_is_there_most_of_the_time():
+    background = empty_depth(np.stack([floor(1.7)] * 7 + [floor()] * 3), 0.001)
+    assert (background.depth == 3000).all()
+
+
+def test_a_passer_by_in_front_of_nothing_does_not_become_the_room():
+    samples = np.zeros((10, 120, 160), np.uint16)
+    samples[:2, 50:70, 70:90] = 2000
+    assert not empty_depth(samples, 0.001).depth.any()
+
+
+def test_a_scene_holds_what_came_and_what_went_and_forgets_the_frame_before():
+    scene = Scene(Room.build([OVERHEAD], [empty_depth(floor(1.0)[None], 0.001)], 10))
+    middle = scene.room.grid.cells(np.array([[0.01, 0.01]]))
+    for depth, changed, gone in ((floor(1.5), 1.52, 1.02), (floor(1.0), 0, 0), (floor(), 0, 1.02), (None, 0, 0)):
+        scene.fuse([depth])
+        scene.find_gone(middle, 25)
+        assert height_map(scene.changed.columns).max() == pytest.approx(changed)
+        assert height_map(scene.gone.columns).max() == pytest.approx(gone)
+
+
+def test_a_floor_past_the_limit_is_refused():
+    far = DepthView(OVERHEAD.lens, make_pose(np.eye(3), (3000, 0, 0)) @ OVERHEAD.world_from_depth)
+    with pytest.raises(MmptrackError, match="in metres"):
+        Grid.covering([OVERHEAD, far], 10)

@@ -1,0 +1,205 @@
+import errno
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import onnxruntime
+import polars as pl
+import psutil
+import pytest
+
+from mmptrack import api
+from mmptrack.annotations.detections import Stretch
+from mmptrack.annotations.store import open_annotations
+from mmptrack.detection.network import SHIPPED_WEIGHTS
+from mmptrack.pipeline import annotate as pipeline
+from mmptrack.projection.kinds import boxes_of_kind
+from mmptrack.session.session import open_session
+from mmptrack.settings import Settings
+from mmptrack.settings.simulate import SimulationSettings
+from mmptrack.simulation.recording import simulate
+
+CONFIGS = Path(__file__).parents[2] / "configs"
+
+
+def files(session):
+    folder = session / "annotations"
+    paths = (path for path in folder.rglob("*") if path.is_file() and "detections" not in path.parts)
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
+
+
+def detected(cli, *arguments):
+    return cli("annotate", *arguments, "--json").json["sessions"][0]["frames_detected"]
+
+
+@pytest.fixture(scope="module")
+def expected(recorded, tmp_path_factory):
+    copy = shutil.copytree(recorded, tmp_path_factory.mktemp("expected") / "take")
+    pipeline.annotate(copy, Settings(), workers=1)
+    return files(copy)
+
+
+def test_the_result_does_not_depend_on_the_workers(take, expected, cli):
+    cli("annotate", take, "--workers", 3)
+    assert files(take) == expected
+    assert expected[Path("tracks.csv")].startswith(b"frame,time_s,id,x_m,y_m,height_m\n0,0.0,1,")
+
+
+def test_only_a_change_to_what_detection_uses_repeats_it(take, cli, tmp_path):
+    assert detected(cli, take) == 120
+    (tmp_path / "c.yaml").write_text("tracking: {smoothing_s: 0.3}")
+    before = files(take)
+    assert detected(cli, take, "--config", tmp_path / "c.yaml") == 0
+    assert files(take)[Path("tracks.csv")] != before[Path("tracks.csv")]
+
+    os.utime(take / "cam0.mkv")
+    assert detected(cli, take) == 120
+    calibration = json.loads((take / "calibration.json").read_text())
+    calibration["cameras"]["cam0"]["world_from_color"][0][3] += 0.001
+    (take / "calibration.json").write_text(json.dumps(calibration))
+    assert detected(cli, take) == 120
+    (tmp_path / "w.onnx").write_bytes(SHIPPED_WEIGHTS.read_bytes() + b"\x32\x01x")  # the same, with a description
+    assert detected(cli, take, "--weights", tmp_path / "w.onnx") == 120
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+@pytest.mark.parametrize("stage", ["detecting", "writing"])
+def test_an_interrupted_run_leaves_the_last_result_and_goes_on(take, expected, monkeypatch, fault, stage):
+    pipeline.annotate(take, Settings(), end_s=2)
+    previous, save = files(take), Stretch.save
+
+    def fail(*arguments):
+        if stage == "detecting" and arguments[1].stem == "000000000":
+            return save(*arguments)
+        raise fault
+
+    with monkeypatch.context() as patch, pytest.raises(type(fault)):
+        patch.setattr(*((Stretch, "save") if stage == "detecting" else (pipeline, "publish")), fail)
+        pipeline.annotate(take, Settings(), workers=1)
+    assert files(take) == previous
+    assert pipeline.annotate(take, Settings()).frames_detected == (70 if stage == "detecting" else 0)
+    assert files(take) == expected
+    assert not (take / ".annotating").exists()
+
+
+def test_a_killed_run_goes_on(take, expected):
+    with subprocess.Popen([sys.executable, "-m", "mmptrack", "annotate", take, "--workers", "1"]) as process:
+        while process.poll() is None and not list(take.glob(".annotating/*/0*.npz")):
+            time.sleep(0.005)
+        process.kill()
+    assert pipeline.annotate(take, Settings()).frames_detected < 120
+    assert files(take) == expected
+
+
+def test_a_kill_during_the_exchange_loses_nothing(take, expected):
+    pipeline.annotate(take, Settings())
+    (take / ".annotating").mkdir()
+    (take / "annotations").rename(take / ".annotating" / "previous")
+    assert pipeline.annotate(take, Settings()).frames_detected == 0
+    assert files(take) == expected
+
+
+def test_two_runs_at_once_share_the_work(take, expected):
+    results = []
+    runs = [threading.Thread(target=lambda: results.append(pipeline.annotate(take, Settings()))) for _ in range(2)]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, runs))
+    assert sorted(result.frames_detected for result in results) == [0, 120]
+    assert files(take) == expected
+
+
+def test_a_session_that_fails_does_not_stop_the_others(take, expected, cli, tmp_path):
+    (tmp_path / "empty").mkdir()
+    outcome = cli("annotate", tmp_path / "empty", take, status=1)
+    assert "1 of 2 sessions failed" in outcome.err
+    assert files(take) == expected
+
+
+def test_start_and_end_keep_the_frame_numbers(take, cli):
+    cli("annotate", take, "--start", 2, "--end", 4)
+    labels = api.read_annotations(take)
+    assert labels.frames["frame"].unique().to_list() == labels.tracks["frame"].unique().to_list() == list(range(30, 60))
+    assert "runs from 0 to 7.93 s" in cli("annotate", take, "--start", 20, status=1).err
+
+
+def test_the_papers_settings_give_cubes(take, cli):
+    cli("annotate", take, "--config", CONFIGS / "paper.yaml")
+    stored = api.read_annotations(take).boxes["cam0"]
+    assert cli("evaluate", take, "--truth", take / "truth", "--boxes", "visible", "--json").json["floor"]["mota"] > 90
+    cli("annotate", take)
+    cubes = boxes_of_kind(open_session(take), open_annotations(take), "cam0", "cube")
+    width = (pl.col("right") - pl.col("left")).median()
+    assert stored.select(width).item() == pytest.approx(cubes.select(width).item(), rel=0.05)
+    assert stored.select(width).item() > 1.8 * api.read_annotations(take).boxes["cam0"].select(width).item()
+
+
+def test_a_zone_in_session_yaml_excludes_its_floor(take, cli):
+    with (take / "session.yaml").open("a") as file:
+        file.write("zones: {everywhere: {exclude: [[-50, -50], [50, -50], [50, 50], [-50, 50]]}}\n")
+    assert "Found nobody" in cli("annotate", take).err
+
+
+def test_a_session_with_nobody_gives_valid_empty_files(tmp_path, cli):
+    settings = SimulationSettings(seed=3, duration_s=1, people=0, cameras=1, sensor="NFOV_2X2BINNED")
+    take = simulate(tmp_path / "take", settings)
+    assert "Found nobody" in cli("annotate", take).err
+    labels = api.read_annotations(take)
+    assert (len(labels.frames), len(labels.tracks), len(labels.boxes["cam0"])) == (15, 0, 0)
+    assert "labels are empty" in cli("export", take, "--format", "mot").err
+
+
+def test_a_colour_only_camera_gets_boxes_and_a_word_on_its_blind_part(tmp_path, cli):
+    settings = SimulationSettings(seed=4, duration_s=1, cameras=1, color_only_cameras=1, sensor="NFOV_2X2BINNED")
+    take = simulate(tmp_path / "take", settings)
+    assert "cam1 has no depth" in cli("annotate", take).err
+    assert len(api.read_annotations(take).boxes["cam1"]) > 15
+
+
+def test_someone_elses_annotations_folder_is_not_replaced(take, cli):
+    (take / "annotations").mkdir()
+    (take / "annotations" / "mine.xml").write_text("work")
+    assert "not made by mmptrack" in cli("annotate", take, status=1).err
+    assert (take / "annotations" / "mine.xml").read_text() == "work"
+
+
+@pytest.mark.parametrize("command", ["annotate", "export"])
+def test_the_result_of_a_newer_version_is_neither_read_nor_replaced(take, cli, command):
+    cli("annotate", take, "--end", 1)
+    summary = take / "annotations" / "annotations.json"
+    summary.write_text(summary.read_text().replace('"version": 1', '"version": 2'))
+    assert "newer" in cli(command, take, status=1).err
+    assert '"version": 2' in summary.read_text()
+
+
+def test_cuda_without_its_runtime_names_the_remedy(take, cli):
+    if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
+        pytest.skip("this ONNX Runtime has CUDA")
+    assert "onnxruntime-gpu" in cli("annotate", take, "--device", "cuda", status=1).err
+
+
+def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(take, expected, cli):
+    distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        scheduler, killed = cluster.scheduler, []
+
+        def kill_a_busy_worker():
+            deadline = time.monotonic() + 120
+            while not killed and time.monotonic() < deadline:
+                for nanny in cluster.workers.values():
+                    if not killed and scheduler.workers[nanny.worker_address].processing:
+                        killed.append(nanny.pid)
+                        psutil.Process(nanny.pid).kill()
+                time.sleep(0.01)
+
+        killer = threading.Thread(target=kill_a_busy_worker)
+        killer.start()
+        cli("annotate", take, "--scheduler", cluster.scheduler_address)
+        killer.join()
+    assert killed
+    assert files(take) == expected

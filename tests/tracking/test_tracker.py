@@ -1,0 +1,135 @@
+import numpy as np
+import pytest
+
+from mmptrack.annotations.detections import DETECTION, SIGHTING
+from mmptrack.settings.annotate import TrackingSettings
+from mmptrack.tracking.ghosts import Clock
+from mmptrack.tracking.tracker import track
+
+RED, BLUE, GREY = (4.2, 0.7, -0.1), (3.6, -0.4, 0.6), (5.0, 0.0, 0.0)
+
+
+def walk(*waypoints, color=None, height_m=1.7, score=0.99, moving=1.0, camera=0):
+    """Waypoints are time, x and y."""
+    return np.array(waypoints, float), color, height_m, score, moving, camera
+
+
+def run(*walks, fps=15, seconds=None, zones=(), tints=((0, 0, 0),) * 2, **settings):
+    """The tracks, and for each walk the set of ids that its detections got."""
+    rng, rows = np.random.default_rng(0), []
+    for number, (path, color, height_m, score, moving, camera) in enumerate(walks):
+        for frame in range(int(np.ceil(path[0, 0] * fps)), int(path[-1, 0] * fps) + 1):
+            x, y = (np.interp(frame / fps, path[:, 0], axis) + rng.normal(0, 0.015) for axis in path.T[1:])
+            detection = frame, x, y, 0, height_m + rng.normal(0, 0.01), 0.22, score, moving
+            rows.append((detection, number, color, camera))
+    rows.sort(key=lambda row: row[0][0])
+    detections, owners = np.array([row[0] for row in rows], DETECTION), np.array([row[1] for row in rows])
+    sightings = [
+        (n, seen_by, np.repeat(np.add(color, tints[seen_by]), 3) + rng.normal(0, 0.03, (5, 9)))
+        for n, (_, _, color, camera) in enumerate(rows)
+        for seen_by in (np.atleast_1d(camera) if color else ())
+    ]
+    span = range(round(seconds * fps) if seconds else detections["frame"].max() + 1)
+    tracks = track(detections, np.array(sightings, SIGHTING), Clock(fps, span), TrackingSettings(**settings), zones)
+    found = tracks.people[~np.isnan(tracks.people["score"])]
+    assert len(np.unique(tracks.people[["frame", "id"]])) == len(tracks.people)
+    return tracks, [set(found["id"][owners[found["shape"]] == n].tolist()) for n in range(len(walks))]
+
+
+@pytest.mark.parametrize("fps", [1, 4, 15, 30])
+def test_two_people_who_cross_keep_their_ids_at_any_rate(fps):
+    _, ids = run(walk((0, 0, 0), (8, 8, 0), color=RED), walk((0, 8, 0.45), (8, 0, 0.45), color=BLUE), fps=fps)
+    assert ids == [{1}, {2}]
+
+
+@pytest.mark.parametrize("fps", [4, 15, 30])
+def test_without_colour_motion_carries_people_through_a_crossing(fps):
+    _, ids = run(walk((0, 0, 0), (8, 8, 0)), walk((0, 8, 0.45), (8, 0, 0.45)), fps=fps)
+    assert ids == [{1}, {2}]
+
+
+def test_a_swap_after_a_hidden_encounter_is_undone_by_colour():
+    walks = (
+        *(walk((0, 0, 0), (3, 2.8, 0), color=RED), walk((3.6, 2.8, 0), (7, 0, 0), color=RED)),
+        *(walk((0, 6, 0), (3, 3.2, 0), color=BLUE), walk((3.6, 3.2, 0), (7, 6, 0), color=BLUE)),
+    )
+    assert run(*walks)[1] == [{1}, {1}, {2}, {2}]
+
+
+def test_someone_who_returns_gets_the_same_id_and_a_stranger_a_new_one():
+    walks = [walk((start, 0, 0), (start + 5, 5, 0), color=color) for start, color in ((0, RED), (20, BLUE), (40, RED))]
+    tracks, ids = run(*walks)
+    assert ids == [{1}, {2}, {1}]
+    assert not ((tracks.people["frame"] > 75) & (tracks.people["frame"] < 300)).any()
+
+
+def test_the_papers_pass_alone_neither_joins_nor_fills():
+    walks = (
+        walk((0, 0, 0), (2, 2, 0), color=RED),
+        walk((2.3, 2.3, 0), (4, 4, 0), color=RED),
+        walk((20, 0, 0), (25, 5, 0), color=RED),
+    )
+    tracks, ids = run(*walks, offline=False)
+    assert ids == [{1}, {1}, {2}]
+    assert not np.isnan(tracks.people["score"]).any()
+
+
+def test_height_tells_apart_people_who_are_dressed_alike():
+    tall, short = {"color": GREY, "height_m": 1.85}, {"color": GREY, "height_m": 1.6}
+    first = walk((0, 0, 0), (6, 6, 0), **tall), walk((0, 0, 1), (6, 6, 1), **short)
+    assert run(*first, walk((20, 6, 0), (26, 0, 0), **short), walk((30, 6, 1), (36, 0, 1), **tall))[1] == [
+        {1},
+        {2},
+        {2},
+        {1},
+    ]
+
+
+def test_a_return_that_could_be_either_of_two_is_left_for_review():
+    twins = walk((0, 0, 0), (6, 6, 0), color=GREY), walk((0, 0, 1), (6, 6, 1), color=GREY)
+    tracks, ids = run(*twins, walk((20, 6, 0.5), (26, 0, 0.5), color=GREY))
+    assert ids[2] == {3}
+    (doubt,) = tracks.joins[(tracks.joins["id"] == 3) & (tracks.joins["previous_frame"] < 0)]
+    assert doubt["rival_id"] in (1, 2) and doubt["confidence"] < 0.8
+
+
+def test_cameras_that_disagree_on_colour_are_evened_out():
+    tints = (0, 0, 0), (0.7, -0.35, 0.35)
+    guide = walk((0, 0, 3), (30, 20, 3), color=GREY, camera=(0, 1), height_m=1.5)
+    visits = walk((0, 0, 0), (5, 5, 0), color=RED, camera=0), walk((20, 12, 0), (25, 7, 0), color=RED, camera=1)
+    assert run(guide, *visits, tints=tints)[1] == [{1}, {2}, {2}]
+
+
+def test_a_short_gap_is_filled_and_smoothing_does_not_lag():
+    tracks, _ = run(walk((0, 0, 0), (3, 3.6, 0)), walk((3.8, 4.56, 0), (8, 9.6, 0)))
+    assert tracks.people["frame"].tolist() == list(range(121))
+    errors = tracks.people["x_m"] - 1.2 * tracks.people["frame"] / 15
+    assert abs(errors.mean()) < 0.005 and errors.std() < 0.012
+
+
+def test_flickers_doubles_and_doubtful_furniture_are_dropped_but_a_still_person_is_kept():
+    tracks, ids = run(
+        walk((0, 0, 0), (20, 20, 0)),
+        walk((0, 5, 5), (20, 5, 5), moving=0),
+        walk((4, 9, 9), (4.15, 9, 9)),
+        walk((6, 6, 0.25), (7, 7, 0.25), score=0.8),
+        walk((0, 2, 7), (20, 2, 7), moving=0, score=0.7),
+        walk((5, 8, 3), (20, 8, 3), score=0.6),
+    )
+    assert ids == [{1}, {2}, set(), set(), set(), set()]
+    assert (np.hypot(tracks.rejected["x_m"] - 2, tracks.rejected["y_m"] - 7) < 0.1).sum() == 301
+
+
+def test_a_recording_of_one_frame_has_its_people():
+    assert run(walk((0, 0, 0), moving=0), walk((0, 0.3, 0), moving=0))[1] == [{1}, {2}]
+
+
+def test_nobody_is_labelled_in_a_zone():
+    zone = np.array([(-1, 2), (9, 2), (9, 4), (-1, 4)], float)
+    assert run(walk((0, 0, 0), (5, 5, 0)), walk((0, 0, 3), (5, 5, 3)), zones=[zone])[1] == [{1}, set()]
+
+
+@pytest.mark.parametrize("offline", [True, False])
+def test_no_detections_give_no_tracks(offline):
+    tracks, _ = run(seconds=5, offline=offline)
+    assert not any(map(len, tracks))
