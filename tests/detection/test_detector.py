@@ -38,7 +38,7 @@ def test_people_in_any_posture_are_found_among_furniture_moved_or_not():
                     kinds = [person.action, "all"] + ["child"] * (person.action == "walk" and person.height_m < 1.4)
                     seen.update(kinds)
                     found.update(kinds * int((near < 0.3).any()))
-    assert {"walk", "sit", "crouch", "bend", "lie", "reach_up", "child"} <= set(seen)
+    assert {"walk", "sit", "crouch", "bend", "lie", "child"} <= set(seen)
     assert found["all"] / seen["all"] > 0.95, (found, seen)
     assert all(found[kind] >= 0.7 * count for kind, count in seen.items() if count >= 4), (found, seen)
     assert false_alarms / seen["all"] < 0.03

@@ -95,6 +95,6 @@ def test_a_colour_only_camera_is_hidden_by_what_another_camera_saw():
 
 
 def test_a_cube_matches_a_case_worked_by_hand():
-    # The near face is at y = 3.5 and the far one at 4.5; x runs from 0.5 to 1.5, and z from 1 below the lens to 0.8 above.
+    # y runs from 3.5 to 4.5, x from 0.5 to 1.5, and z from 1 below the lens to 0.8 above it.
     expected = [319.5 + 400 * 0.5 / 4.5, 239.5 - 400 * 0.8 / 3.5, 319.5 + 400 * 1.5 / 3.5, 239.5 + 400 * 1 / 3.5]
     assert cube_boxes(np.array([[1, 4, 1.8]]), 1.0, PINHOLE, LEVEL)[0] == pytest.approx(expected)

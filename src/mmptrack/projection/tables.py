@@ -34,7 +34,7 @@ def write_track_rows(file: BinaryIO, people: NDArray[np.void], times_s: NDArray[
         pl.col(pl.Float32).cast(pl.Float64).round(3)
     )
     table = table.insert_column(1, pl.Series("time_s", times_s[people["frame"]].round(6)))
-    table.write_csv(file, include_header=not file.tell(), float_scientific=False)
+    table.write_csv(file, include_header=not file.tell())
 
 
 def write_box_rows(file: BinaryIO, boxes: pl.DataFrame) -> None:
@@ -74,4 +74,4 @@ def write_frames(folder: Path, session: Session, span: range) -> None:
         for name, indices in timeline.labelled.items()
     ]
     table = pl.concat(tables).filter(pl.col("source_index") >= 0).sort("frame", maintain_order=True)
-    table.write_csv(folder / "frames.csv", float_scientific=False)
+    table.write_csv(folder / "frames.csv")

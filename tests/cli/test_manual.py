@@ -1,0 +1,108 @@
+"""The commands and the code that the manual and the help show."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+import yaml
+
+from mmptrack import __version__
+from mmptrack.cli.app import app
+from mmptrack.settings import Settings, load_settings
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+COMMANDS = typer.main.get_command(app).commands
+# These need devices, a browser, minutes, or files from elsewhere. Their own tests run them; here they are only parsed.
+NOT_RUN = re.compile(r"mmptrack (record|review|train|demo|simulate|edit)|--scheduler|--results|--weights|lobby")
+
+
+def commands_in(text):
+    return [line.strip() for line in re.findall(r"^\s*mmptrack [a-z].*$", text, re.MULTILINE)]
+
+
+def words(line):
+    return shlex.split(line, comments=True)[1:]
+
+
+def assert_parses(line):
+    name, *arguments = words(line)
+    COMMANDS[name].make_context(name, arguments)
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    from mmptrack.settings.simulate import SimulationSettings
+    from mmptrack.simulation.recording import simulate
+
+    folder = tmp_path_factory.mktemp("manual") / "rig"
+    settings = SimulationSettings(seed=8, duration_s=2, people=3, cameras=2, sensor="NFOV_2X2BINNED", layout="project")
+    simulate(folder, settings).rename(folder / "data" / "monday")
+    shutil.copytree(folder / "data" / "monday", folder / "data" / "tuesday")
+    shutil.copytree(ROOT / "configs", folder / "configs")
+    return folder
+
+
+def test_the_manuals_commands_and_code_run(rig, cli, monkeypatch):
+    monkeypatch.chdir(rig)
+    ran = 0
+    for page in PAGES:
+        for line in commands_in(page.read_text(encoding="utf-8")):
+            assert_parses(line)
+            if not NOT_RUN.search(line):
+                cli(*words(line))
+                ran += 1
+    assert ran >= 12
+    shutil.rmtree(rig / "people")
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), re.DOTALL)
+    exec(code, {})
+    assert list((rig / "people").rglob("instances_*.json"))
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_commands_help_has_an_example_that_parses(name, cli):
+    examples = commands_in(cli(name, "--help").out)
+    assert examples
+    for line in examples:
+        assert_parses(line)
+
+
+def test_the_example_settings_are_the_defaults():
+    path = ROOT / "configs" / "example.yaml"
+    assert load_settings(path).model_dump() == Settings().model_dump()
+    assert set(yaml.safe_load(path.read_text())["tracking"]) == set(Settings().tracking.model_dump())
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name}: {target}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)$", path.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_version_completion_and_wrong_usage(cli):
+    assert cli("--version").out == f"mmptrack {__version__}\n"
+    assert "--install-completion" in cli("--help").out
+    assert "No such option" in cli("annotate", "--fast", status=2).err
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, mmptrack.cli.app; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"numpy", "pydantic", "cv2", "polars"} & set(loaded)
+
+
+def test_the_demo_scores_well_and_can_run_again_in_its_folder(cli, tmp_path):
+    folder = tmp_path / "démo one"
+    for _ in range(2):
+        result = cli("demo", folder, "--json").json
+    assert result["floor"]["mota"] >= 99
+    assert all(Path(result[name]).exists() for name in ("picture", "annotations", "export", "report"))
