@@ -19,8 +19,9 @@ from sklearn.svm import LinearSVC
 from mmptrack.detection.crops import CHANNELS
 from mmptrack.detection.network import Network
 from mmptrack.progress import silent
+from mmptrack.rows import join
 from mmptrack.simulation.people.bank import build_bank
-from mmptrack.training.examples import Examples, join
+from mmptrack.training.examples import Examples
 from mmptrack.training.fit import Pool, fit
 from mmptrack.training.model import BodyNet
 from mmptrack.training.simulated import simulated_examples, use_one_core

@@ -15,6 +15,7 @@ from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, beyond_m, slice_at
 from mmptrack.jit import kernel
+from mmptrack.rows import join, take
 
 LOWEST_SCORE = 0.2  # weaker detections are dropped; the tracker decides on the rest
 _COVERED_M = 0.75 * SPACING_M
@@ -25,6 +26,10 @@ _SAME_PERSON_M = 0.2
 _EXPLAINED_M = 0.12
 _QUIET_S, _QUIET_SCORE = 0.5, 0.03
 
+_NOBODY = Guesses(
+    *(np.empty((0, *shape), np.float32) for shape in ((), (4,), (SLICES, DIRECTIONS), (SLICES, DIRECTIONS)))
+)
+
 
 class Found(NamedTuple):
     """The people in one frame."""
@@ -33,9 +38,6 @@ class Found(NamedTuple):
     bodies: NDArray[np.float64]  # (n, 4): world x and y of the floor point, base, height
     reach: NDArray[np.float32]
     moving: NDArray[np.float64]  # the share of the upper body that differs from the empty room
-
-    def take(self, rows: NDArray[np.generic]) -> "Found":
-        return Found(*(field[rows] for field in self))
 
 
 class Detector:
@@ -48,25 +50,20 @@ class Detector:
         self._quiet = np.empty((0, 4), np.int64)  # cell x and y, the voxels near it, the ms until which it is trusted
 
     def detect(self, scene: Scene, time_s: float) -> Found:
-        score, bodies, reach, spread = self.guess(scene, time_s)
-        return Found(score, *fit_bodies(scene, self._still.voxels, bodies, reach, spread))
+        people = self.guess(scene, time_s)
+        bodies = people.body.astype(np.float64)
+        return Found(people.score, *fit_bodies(scene, self._still.voxels, bodies, people.reach, people.spread))
 
-    def guess(
-        self, scene: Scene, time_s: float
-    ) -> tuple[NDArray[np.float32], NDArray[np.float64], NDArray[np.float32], NDArray[np.float32]]:
-        """The network's score, body in the world, reach and spread for each person."""
-        grid, origin = scene.room.grid, (*scene.room.grid.origin_m, 0, 0)
+    def guess(self, scene: Scene, time_s: float) -> Guesses:
+        """The network's guess for each person, with the floor point in the world."""
+        grid, kept = scene.room.grid, _NOBODY
         everything = find_peaks(scene.changed.columns, scene.changed.cells)
-        shape = np.empty((0, SLICES, DIRECTIONS), np.float32)
-        kept = [np.empty(0, np.float32), np.empty((0, 4)), shape, shape]
         # A place that held nobody a moment ago needs no new look, unless more has come into it.
         quiet = self._quiet[self._quiet[:, 3] > 1000 * time_s]
         quiet = quiet[_voxels_near(quiet, everything) <= 1.2 * quiet[:, 2] + 300]
         peaks = everything[_apart(everything, quiet, _COVERED_M)]
         # The first round looks where people just were, and at the heads of anyone else. That explains most peaks.
-        still = self._still.places[
-            _apart(self._still.places, np.concatenate([self._last, quiet[:, :2]]), _SAME_PERSON_M * 1.5)
-        ]
+        still = self._still.places[_apart(self._still.places, np.concatenate([self._last, quiet[:, :2]]), SPACING_M)]
         expected = np.concatenate([self._last, still])
         fresh = peaks[_apart(peaks, expected, _FIRST_SPACING_M)]
         cells = np.concatenate([expected, fresh[thin(fresh, _FIRST_SPACING_M), :2]])
@@ -74,32 +71,31 @@ class Detector:
             if not len(cells):
                 break
             guesses = self._network(cut_crops(scene, cells))
-            bodies = guesses.body.astype(np.float64)
-            bodies[:, :2] += cells * VOXEL_M + grid.origin_m
-            accepted, again = _sort_out(guesses, bodies, kept[1])
-            parts = guesses.score, bodies, guesses.reach, guesses.spread
-            kept = [np.concatenate([old, new[accepted]]) for old, new in zip(kept, parts, strict=True)]
+            offsets = np.hypot(guesses.body[:, 0], guesses.body[:, 1])
+            guesses.body[:, :2] += cells * VOXEL_M + grid.origin_m
+            accepted, again = _sort_out(guesses, offsets, kept)
+            kept = join([kept, take(guesses, accepted)])
             if len(empty := cells[guesses.score < _QUIET_SCORE]):
                 until_ms = np.full(len(empty), round(1000 * (time_s + _QUIET_S)))
                 quiet = np.concatenate([quiet, np.column_stack([empty, _voxels_near(empty, everything), until_ms])])
-            peaks = peaks[_apart(peaks, cells, _COVERED_M) & _unexplained(peaks, kept[1] - origin, kept[2] + kept[3])]
-            second_looks = grid.cells(bodies[again, :2] + VOXEL_M / 2)
+            unexplained = _unexplained(peaks, kept.body - (*grid.origin_m, 0, 0), kept.reach + kept.spread)
+            peaks = peaks[_apart(peaks, cells, _COVERED_M) & unexplained]
+            second_looks = grid.cells(guesses.body[again, :2] + VOXEL_M / 2)
             cells = np.concatenate([second_looks, peaks[:, :2]])
             further = thin(cells, SPACING_M)
             cells = np.concatenate([second_looks, cells[further[further >= len(again)]]])
-        self._quiet, self._last = quiet, grid.cells(kept[1][kept[0] > 0.5, :2] + VOXEL_M / 2)
-        return kept[0], kept[1], kept[2], kept[3]
+        self._quiet, self._last = quiet, grid.cells(kept.body[kept.score > 0.5, :2] + VOXEL_M / 2)
+        return kept
 
 
-def _sort_out(guesses: Guesses, bodies: NDArray[np.float64], known: NDArray[np.float64]) -> tuple[list[int], list[int]]:
+def _sort_out(guesses: Guesses, offsets_m: NDArray[np.float32], known: Guesses) -> tuple[list[int], list[int]]:
     """Which guesses are new people, and which are worth a crop centred on them. The best centred come first."""
-    offsets = np.hypot(guesses.body[:, 0], guesses.body[:, 1])
-    taken, places = known[:, :2].tolist(), bodies[:, :2].tolist()
+    taken, places = known.body[:, :2].tolist(), guesses.body[:, :2].tolist()
     accepted: list[int] = []
     again: list[int] = []
-    for n in np.argsort(offsets - guesses.score * 0.2, kind="stable").tolist():
+    for n in np.argsort(offsets_m - guesses.score * 0.2, kind="stable").tolist():
         if guesses.score[n] >= LOWEST_SCORE and all(math.dist(places[n], other) >= _SAME_PERSON_M for other in taken):
-            (accepted if offsets[n] < _CENTERED_M else again).append(n)
+            (accepted if offsets_m[n] < _CENTERED_M else again).append(n)
             taken.append(places[n])
     return accepted, again
 

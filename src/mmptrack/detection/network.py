@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mmptrack.detection.crops import CHANNELS, CROP
 from mmptrack.errors import MmptrackError
 from mmptrack.parallel import ordered_map
+from mmptrack.rows import join
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.onnx")
 _MAX_WEIGHTS_BYTES = 2**28
@@ -59,4 +60,4 @@ class Network:
     ) -> Guesses:
         """For many cells, whose crops are cut a few at a time, on every core."""
         parts = ordered_map(lambda some: self(cut(some)), np.array_split(cells, 1 + len(cells) // 16), workers)
-        return Guesses(*map(np.concatenate, zip(*parts, strict=True)))
+        return join(parts)

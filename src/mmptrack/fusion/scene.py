@@ -116,7 +116,7 @@ def _differing(
                 pixels[count] = v * width + 8 * block + (np.int64(trailing_zeros(word)) >> 3)
                 word &= word - np.uint64(1)
                 count += np.uint64(1)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @bare_kernel

@@ -112,7 +112,7 @@ def _store(folder: Path, job: Job, settings: Settings, automatic: Automatic) -> 
     write_frames(folder, job.session, job.span)
     used = settings.model_dump(mode="json", include={"detection", "tracking", "boxes"})
     (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
-    run = hashlib.sha256(automatic.people.view(np.uint8))
+    run = hashlib.sha256(automatic.people.view(np.uint8).data)
     run.update(repr(used).encode() + (folder / "calibration.json").read_bytes())
     summary = Summary(
         made_by=f"mmptrack {__version__}",

@@ -12,6 +12,7 @@ from mmptrack.fusion.scene import Scene
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, pack
 from mmptrack.pipeline.job import Job
 from mmptrack.pipeline.survey import Survey
+from mmptrack.rows import join
 from mmptrack.tracking.appearance import sample_looks
 
 _LOOK_WIDTH_PX = 320  # colour pictures are decoded no smaller than this
@@ -88,7 +89,7 @@ def _stretch(found: dict[int, Found], observer: _Observer) -> Stretch:
     nobody = Found(
         np.empty(0, np.float32), np.empty((0, 4)), np.empty((0, SLICES, DIRECTIONS), np.float32), np.empty(0)
     )
-    people = Found(*map(np.concatenate, zip(nobody, *found.values(), strict=True)))
+    people = join([nobody, *found.values()])
     rows = np.empty(len(people.score), DETECTION)
     rows["frame"] = np.repeat(list(found), [len(frame.score) for frame in found.values()] or 0)
     rows["x_m"], rows["y_m"], rows["base_m"], rows["height_m"] = people.bodies.T

@@ -71,7 +71,8 @@ def _moves(
     counts = np.searchsorted(starts["frame"], ends["frame"] + 2 + max(1, int(_LONGEST_GAP_S * fps))) - soonest
     rows = np.repeat(np.arange(len(ends)), counts)
     columns = np.arange(len(rows)) + np.repeat(soonest + counts - np.cumsum(counts), counts)
-    gains = _gains(ends, starts, *_end_velocities(detections, groups, fps), rows, columns, fps, max_speed_m_s)
+    leaving, arriving = _end_velocities(detections, groups, fps)
+    gains = _gains(ends, starts, leaving, arriving, rows, columns, fps, max_speed_m_s)
     return rows[gains > _HOPELESS], columns[gains > _HOPELESS], gains[gains > _HOPELESS]
 
 

@@ -11,9 +11,10 @@ from mmptrack.fusion.scene import Scene
 from mmptrack.pipeline.job import Job
 from mmptrack.pipeline.survey import take_survey
 from mmptrack.projection.projector import volumes_of
+from mmptrack.rows import join
 from mmptrack.session.session import open_session
 from mmptrack.tracking.zones import inside_any
-from mmptrack.training.examples import Examples, People, cut_examples, join
+from mmptrack.training.examples import Examples, People, cut_examples
 
 _ROOM_CROPS = 10
 
@@ -36,7 +37,7 @@ def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> E
         present = rows[slice(*np.searchsorted(rows["frame"], [frame, frame + 1]))]
         bodies, shapes = volumes_of(present, annotations.automatic.shapes)
         # A gap that the tracker filled may be someone whom no camera sees; a position put there by hand is not.
-        people = People(bodies, shapes / np.float32(100), ~np.isnan(present["score"]) | (present["shape"] < 0))
+        people = People(bodies, (shapes / 100).astype(np.float32), ~np.isnan(present["score"]) | (present["shape"] < 0))
         cells = np.concatenate([rng.permutation(room_cells)[:_ROOM_CROPS], survey.still.places])
         parts.append(cut_examples(scene, people, cells, rng, labelled))
     return join(parts)

@@ -1,6 +1,6 @@
 """Crops with their right answers, cut by the code that `annotate` runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +29,6 @@ class People(NamedTuple):
     body: NDArray[np.float64]  # (n, 4): world x and y of the floor point, base, height
     reach: NDArray[np.float32]
     clear: NDArray[np.bool_]  # false for someone so hidden that neither answer would be fair
-
-
-def join(parts: Sequence[Examples]) -> Examples:
-    return Examples(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
 
 def cut_examples(

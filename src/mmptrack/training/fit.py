@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from mmptrack.detection.crops import CHANNELS, CROP
 from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES
 from mmptrack.progress import Progress
+from mmptrack.rows import take
 from mmptrack.training.examples import Examples
 from mmptrack.training.model import BodyNet
 
@@ -49,8 +50,8 @@ class Pool:
             order = (ease + 2 * person).argsort(descending=True)
             others = min(int(person.sum()), self.size - (count - people))
             rows = torch.cat([order[:people], order[max(others, people) :][: count - people]])
-        for field, values in zip(self.fields, examples, strict=True):
-            field[rows] = torch.from_numpy(values[:count]).to(device)
+        for field, values in zip(self.fields, take(examples, slice(count)), strict=True):
+            field[rows] = torch.from_numpy(values).to(device)
         self.error[rows] = 0.2
         self.added += count
 

@@ -17,13 +17,14 @@ from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import DepthView
 from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, reach_of
+from mmptrack.rows import join
 from mmptrack.settings.annotate import DetectionSettings
 from mmptrack.simulation.catalogue import Catalogue, load_furniture
 from mmptrack.simulation.people.bank import load_bodies
 from mmptrack.simulation.people.bodies import Bodies
 from mmptrack.simulation.snapshots import Stage, random_stage
 from mmptrack.simulation.world import Moment, Person, Play
-from mmptrack.training.examples import Examples, People, cut_examples, join
+from mmptrack.training.examples import Examples, People, cut_examples
 from mmptrack.training.roughen import Roughness, melted
 
 _CLEAR_PIXELS, _GLIMPSED_PIXELS = 300, 40
@@ -42,7 +43,7 @@ def use_one_core() -> None:
 
 @cache
 def _assets(furniture: Path | None, bodies: Path | None, held_out: bool) -> tuple[Catalogue | None, Bodies | None]:
-    return furniture and load_furniture(furniture, held_out), bodies and load_bodies(bodies, held_out)
+    return load_furniture(furniture, held_out) if furniture else None, load_bodies(bodies, held_out) if bodies else None
 
 
 def simulated_examples(

@@ -5,7 +5,7 @@ import logging
 import multiprocessing
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,8 +18,9 @@ from mmptrack.detection.network import SHIPPED_WEIGHTS
 from mmptrack.errors import MmptrackError
 from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
+from mmptrack.rows import join, take
 from mmptrack.settings.train import TrainingSettings
-from mmptrack.training.examples import Examples, join
+from mmptrack.training.examples import Examples
 from mmptrack.training.fit import EXAMPLE_BYTES, Pool, fit
 from mmptrack.training.model import BodyNet
 from mmptrack.training.simulated import simulated_examples, use_one_core
@@ -78,7 +79,7 @@ def train(
                     pool.add(examples)
                     if own:
                         rows = rng.permutation(len(own.crops))[:_OWN_PER_ROOM]
-                        pool.add(Examples(*(field[rows] for field in own)))
+                        pool.add(take(own, rows))
 
             while not pool.size:
                 time.sleep(0.1)
@@ -93,7 +94,7 @@ def train(
 
 def simulate_rooms(
     seed: int, furniture: Path | None, bodies: Path | None, workers: int, held_out: bool = False
-) -> Iterator[list[Examples]]:
+) -> Generator[list[Examples], None, None]:
     """Without end and without waiting: the rooms that were finished since the last call."""
     executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), use_one_core)
     # Three numbers, so that no seed of `simulate` gives a room that was trained on.
