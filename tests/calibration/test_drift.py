@@ -6,11 +6,11 @@ from calibration.stage import FLOOR, GREY, POSES, depth_camera, figure, turn
 
 from mmptrack.calibration.drift import check_camera, check_views
 from mmptrack.calibration.fingerprint import encode
-from mmptrack.calibration.scan import spread_indices
 from mmptrack.errors import MmptrackError
 from mmptrack.fusion.room import sample_depth
 from mmptrack.geometry.poses import invert
 from mmptrack.session.calibration import Calibration, read_calibration
+from mmptrack.session.camera import spread_indices
 from mmptrack.session.session import open_session
 from mmptrack.simulation.render import Scene
 from mmptrack.simulation.shapes import box

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from calibration.stage import FLOOR, GREY, POSES, WALLS, HeldDepth, depth_camera, figure, outcome_of, turn
 
-from mmptrack.calibration.scan import spread_indices
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import look_at
 from mmptrack.session.calibration import read_calibration
+from mmptrack.session.camera import spread_indices
 from mmptrack.session.session import Session, open_session
 from mmptrack.simulation.render import Scene
 from mmptrack.simulation.shapes import box

@@ -26,7 +26,7 @@ def check(calibration, *cameras):
 
 def test_a_calibration_survives_writing_bit_for_bit(tmp_path):
     extras = {"é": {"serial": "007", "errors": [1.5, 2]}}
-    written = Calibration.from_color_poses({"é": Crowd.pose(1), "b": Crowd.pose(2)}, extras, depth_only=["b"])
+    written = Calibration({"é": Crowd.pose(1), "b": Crowd.pose(2)}, frozenset("b"), extras)
     write_calibration(tmp_path / "c.json", written)
     read = read_calibration(tmp_path / "c.json")
     assert (read.of_depth, read.extras) == ({"b"}, extras)
@@ -70,7 +70,7 @@ def test_what_is_no_pose_is_refused(tmp_path, entry, message):
 
 def test_a_calibration_may_have_more_cameras_but_not_other_ones():
     extras = {"a": {"serial": "1"}, "b": {"serial": "2"}}
-    calibration = Calibration.from_color_poses({"a": Crowd.pose(0), "b": Crowd.pose(1)}, extras)
+    calibration = Calibration({"a": Crowd.pose(0), "b": Crowd.pose(1)}, extras=extras)
     camera = corner_camera("a", 0, "1")
     check(calibration, camera)
     for other, message in [

@@ -129,6 +129,14 @@ def test_unreadable_frames_are_named_and_skipped_while_the_rest_keep_their_place
     assert "frame0.PNG is damaged" in caplog.text
 
 
+def test_frame_that_the_system_cannot_open_is_an_error_and_not_damage(folder, opened):
+    depth = opened(DEPTH).cameras["cam"].depth
+    depth.files[4].unlink()
+    with pytest.raises(MmptrackError, match=r"Cannot read .*frame4\.PNG.*Restore the file"):
+        depth.read(4)
+    assert not depth.damaged
+
+
 @pytest.mark.parametrize(
     ("picture", "name", "message"),
     [

@@ -31,7 +31,9 @@ from mmptrack.session.camera import Camera
 _BUMP = (1.6, 0.07)  # degrees and metres; either moves a person at 4 m by a good part of a body's depth
 _NUDGE = (0.7, 0.035)
 _MIN_CELLS = 60
-_RECALIBRATE = "Record the markers again and run `mmptrack calibrate`."
+_OVERRIDE = "If you are sure that this is a false alarm, set detection.check_rig to false in a --config file."
+_RECALIBRATE = f"Record the markers again and run `mmptrack calibrate`. {_OVERRIDE}"
+_CUT = f"Annotate the part that suits the calibration, with --start or --end. The rest needs another. {_OVERRIDE}"
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +65,7 @@ def check_take(
     times_s: NDArray[np.float64],
     cells: NDArray[np.uint16],
     world_from_depth: Pose,
-    remedy: str = "Annotate the part that suits the calibration, with --start or --end. The rest needs another.",
+    remedy: str = _CUT,
 ) -> None:
     """`cells` are `coarse` pictures."""
     assert camera.depth is not None

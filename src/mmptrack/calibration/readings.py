@@ -8,12 +8,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.scan import spread_indices
 from mmptrack.calibration.sightings import Sighting
 from mmptrack.calibration.surfaces import noise_m
 from mmptrack.geometry.planes import Plane, Points, height, move_plane
 from mmptrack.geometry.poses import invert, transform
-from mmptrack.session.camera import Camera
+from mmptrack.session.camera import Camera, spread_indices
 
 _PICTURES = 4
 _MAX_DELAY_S = 0.1

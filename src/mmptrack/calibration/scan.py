@@ -11,7 +11,7 @@ from mmptrack.calibration.surfaces import Surface
 from mmptrack.errors import MmptrackError
 from mmptrack.fusion.room import empty_depth, sample_depth
 from mmptrack.geometry.planes import Points
-from mmptrack.session.camera import Camera
+from mmptrack.session.camera import Camera, spread_indices
 
 _SAMPLES = 16
 _PLAUSIBLE_DEPTH_M = (0.15, 25.0)
@@ -27,10 +27,6 @@ class Scan:
     room_m: NDArray[np.float32]
     surface: Surface
     movers: list[Points]  # things of a person's size that are not part of the room
-
-
-def spread_indices(count: int, wanted: int) -> NDArray[np.intp]:
-    return np.unique(np.linspace(0, count - 1, min(count, wanted)).round().astype(np.intp))
 
 
 def scan_camera(camera: Camera) -> Scan:

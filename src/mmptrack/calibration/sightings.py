@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from mmptrack.calibration.aruco import FAMILIES, Detection, Dictionary
 from mmptrack.calibration.corners import fit_pattern, window
-from mmptrack.calibration.scan import spread_indices
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.camera import Camera
+from mmptrack.session.camera import Camera, spread_indices
 from mmptrack.session.session import Session
 
 _MIN_MOMENTS = 12

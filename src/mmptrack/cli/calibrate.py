@@ -24,7 +24,7 @@ def calibrate(
         typer.Option(metavar="M", help="Roughly how high the first camera is, should the floor be in doubt."),
     ] = None,
     config: ConfigOption = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Find where the cameras stand, and write calibration.json and a report.
 
@@ -46,7 +46,7 @@ def calibrate(
     if result.backup:
         say(f"The last calibration is kept as {result.backup}")
     say(f"Wrote {result.path} and {result.report}")
-    if json:
+    if as_json:
         print_json(result.figures())
 
 

@@ -17,7 +17,7 @@ def cloud(
     ] = None,
     voxel: Annotated[float | None, typer.Option(min=0.001, max=1, metavar="M", help="Keep one point a voxel.")] = None,
     by_camera: Annotated[bool, typer.Option("--by-camera", help="One colour for each camera.")] = False,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Write one frame's fused, coloured point cloud as PLY, in world metres. Needs the [cloud] extra.
 
@@ -37,5 +37,5 @@ def cloud(
     out = out or session / f"cloud-{frame}.ply"
     count = write_ply(out, fuse_frame(recording, poses, frame, by_camera), voxel)
     say(f"Wrote {count:,} points to {out}")
-    if json:
+    if as_json:
         print_json({"path": out, "frame": frame, "points": count})

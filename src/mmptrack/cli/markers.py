@@ -27,7 +27,7 @@ def markers(
     first_id: Annotated[int | None, typer.Option(metavar="N", help="To add to markers printed earlier.")] = None,
     dictionary: Annotated[str | None, typer.Option(metavar="NAME", help="Default: DICT_6X6_250.")] = None,
     config: ConfigOption = None,
-    json: JsonOption = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Write ArUco markers to print at true size. One that is larger than the paper comes in parts to be joined.
 
@@ -49,5 +49,5 @@ def markers(
     elif printed.size_m < printed.suited_size_m:
         say(f"Warning: this room needs markers of {printed.suited_size_m:g} m, or a sharper colour mode.")
     say("Print at 100 %, check the ruler, and lay them flat: five or more in each view, most shared with another.")
-    if json:
+    if as_json:
         print_json(vars(printed) | {"ids": list(ids), "reach_m": reach, "path": out})

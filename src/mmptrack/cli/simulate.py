@@ -51,9 +51,10 @@ def simulate(
     """Write a simulated session with exact truth.
 
     \b
-    mmptrack simulate lobby
-    mmptrack simulate shop --room shop --people 10 --duration 60 --seed 3
-    mmptrack simulate rig --layout project --dropped 0.02 --misalignment 0.015
+    Examples:
+      mmptrack simulate lobby
+      mmptrack simulate shop --room shop --people 10 --duration 60 --seed 3
+      mmptrack simulate rig --layout project --dropped 0.02 --misalignment 0.015
     """
     from mmptrack.settings import load_settings
     from mmptrack.simulation import recording

@@ -35,17 +35,13 @@ def read_results(path: Path, frames: int) -> pl.DataFrame:
     rows = rows.with_columns(cells.struct.rename_fields(_FIELDS).struct.unnest())
     rows = rows.with_columns(pl.col(_FIELDS).str.strip_chars().cast(pl.Float64, strict=False))
 
+    too_late, no_track = pl.col("frame") > frames, ~pl.col("id").is_between(0, 2**53)
     faults = {
         "is not frame, id, left, top, width, height": ~pl.all_horizontal(pl.col(_FIELDS).is_finite().fill_null(False)),
         "has a frame or an id that is not a whole number": (pl.col("frame") % 1 != 0) | (pl.col("id") % 1 != 0),
         "has a frame below 1, where MOT frames count from 1": pl.col("frame") < 1,
-        f"has a frame past the last, {frames}. If the export had options, give its settings.yaml as --config": pl.col(
-            "frame"
-        )
-        > frames,
-        "has an id out of range. Detections, with id -1, cannot be scored as tracks": ~pl.col("id").is_between(
-            0, 2**53
-        ),
+        f"has a frame past the last, {frames}. If the export had options, give its settings.yaml as --config": too_late,
+        "has an id out of range. Detections, with id -1, cannot be scored as tracks": no_track,
         "has a negative size": (pl.col("width") < 0) | (pl.col("height") < 0),
         "repeats an id within a frame": ~pl.struct("frame", "id").is_first_distinct(),
     }

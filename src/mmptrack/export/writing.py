@@ -1,7 +1,7 @@
 """What the formats share: forms of a box, and writing many files."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.parallel import ordered_map
 from mmptrack.projection.projector import EDGES
-
-Batch = tuple[Path, Mapping[str, str]]
-"""A folder, and the texts of small files in it by name."""
 
 WIDTH = (pl.col("right") - pl.col("left")).alias("width")
 HEIGHT = (pl.col("bottom") - pl.col("top")).alias("height")
@@ -36,14 +32,8 @@ def texts_by_frame(table: pl.DataFrame, text: pl.Expr, frames: int, separator: s
     return pl.repeat("", frames, eager=True).scatter(joined["index"], joined["text"]).to_list()
 
 
-def write_batches(batches: Iterable[Batch]) -> None:
-    """Creating an hour's files takes longer than all else, so it goes on while the next batch is worked out."""
-    for _ in ordered_map(_write_batch, batches, workers=1):  # more would only wait for the lock on the folder
-        pass
-
-
-def _write_batch(batch: Batch) -> None:
-    folder, texts = batch
+def write_texts(folder: Path, texts: Mapping[str, str]) -> None:
+    """Many small files, by name."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
         with open(f"{folder}/{name}", "wb") as file:  # noqa: PTH123 (a Path for each would cost seconds)

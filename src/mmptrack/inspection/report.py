@@ -9,7 +9,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.inspection.offsets import OffsetEstimate, estimate_offsets
 from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
-from mmptrack.session.camera import STREAM_WORDS, Camera, Stream
+from mmptrack.session.camera import STREAM_WORDS, Camera, Stream, spread_indices
 from mmptrack.session.clocks import clock_groups, rig_times_s
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Timeline
@@ -86,13 +86,13 @@ def _describe_cameras(
     cameras: Sequence[Camera], quick: bool, workers: int | None, progress: Progress
 ) -> dict[str, CameraReport]:
     chosen = {
-        stream: np.linspace(0, len(stream) - 1, min(len(stream), _QUICK_PICTURES) if quick else len(stream)).round()
+        stream: spread_indices(len(stream), _QUICK_PICTURES if quick else len(stream)).tolist()
         for camera in cameras
         for stream in camera.streams.values()
     }
     runs = [(stream, at[start : start + _RUN]) for stream, at in chosen.items() for start in range(0, len(at), _RUN)]
     damaged: dict[Stream, list[int]] = {stream: [] for stream in chosen}
-    found = ordered_map(lambda run: [int(index) for index in run[1] if not run[0].is_whole(int(index))], runs, workers)
+    found = ordered_map(lambda run: [index for index in run[1] if not run[0].is_whole(index)], runs, workers)
     for done, ((stream, _), indices) in enumerate(zip(runs, found, strict=True), 1):
         damaged[stream] += indices
         progress("Checking pictures", done, len(runs))
@@ -128,7 +128,7 @@ def _describe_stream(stream: Stream, mode: str | None, checked: int, damaged: in
 def _is_blind(camera: Camera) -> bool:
     if camera.depth is None:
         return False
-    pictures = map(camera.depth.read, np.linspace(0, len(camera.depth) - 1, 5, dtype=int).tolist())
+    pictures = map(camera.depth.read, spread_indices(len(camera.depth), 5).tolist())
     return not any(picture is not None and picture.any() for picture in pictures)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -29,16 +28,6 @@ class Calibration:
     poses: dict[str, Pose]  # `world_from_color`, but `world_from_depth` for the cameras in `of_depth`
     of_depth: frozenset[str] = frozenset()
     extras: dict[str, dict[str, Any]] = field(default_factory=dict)  # further JSON for each camera
-
-    @classmethod
-    def from_color_poses(
-        cls,
-        poses: Mapping[str, Pose],
-        extras: Mapping[str, dict[str, Any]] | None = None,
-        depth_only: Iterable[str] = (),
-    ) -> Self:
-        """The cameras named in `depth_only` have no colour: theirs is the pose of the depth sensor."""
-        return cls(dict(poses), frozenset(depth_only), dict(extras or {}))
 
     def color_from_depth(self, camera: Camera) -> Pose:
         """As `calibrate` measured it, or else as the device states it."""

@@ -7,7 +7,15 @@ import numpy as np
 
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream, DepthStream, Stream
+from mmptrack.session.camera import (
+    START_CLOCK,
+    TIMESTAMPS_CLOCK,
+    Camera,
+    ColorStream,
+    DepthStream,
+    Stream,
+    spread_indices,
+)
 from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import pose_of
 from mmptrack.session.images import Folder, FolderColor, FolderDepth
@@ -79,7 +87,7 @@ def _check_unit(depth: DepthStream, where: str) -> None:
     """One plausible picture is enough: in the others a hand may cover the sensor."""
     nearest_m, farthest_m = _PLAUSIBLE_DEPTH_M
     usual_m = None
-    for index in np.unique(np.linspace(0, len(depth) - 1, _DEPTH_SAMPLES, dtype=int)):
+    for index in spread_indices(len(depth), _DEPTH_SAMPLES):
         picture = depth.read(index)
         if picture is not None and (sparse := picture[::4, ::4]).any():
             usual_m = float(np.median(sparse[sparse > 0])) * depth.unit_m

@@ -51,9 +51,14 @@ class Folder(Stream):
 
     def _bytes(self, index: int) -> bytes:
         path = self.folder / self.names[index]
-        if path.stat().st_size > _MAX_FILE_BYTES:
-            raise DamagedPicture(f"is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
-        return path.read_bytes()
+        try:
+            if path.stat().st_size > _MAX_FILE_BYTES:
+                raise DamagedPicture(f"is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
+            return path.read_bytes()
+        except OSError as error:  # not damage: the picture may be whole, and skipping it would lose its labels
+            raise MmptrackError(
+                f"Cannot read {path}: {error.strerror}. Restore the file, its permissions or the disk that it is on."
+            ) from error
 
     def _check_header(self, data: bytes) -> str:
         """Pillow's name for the kind of pixel. The size is checked here so that nothing huge is ever decoded."""

@@ -136,7 +136,7 @@ def _record_markers(folder: Path, scenario: Scenario, settings: SimulationSettin
 def _calibration(scenario: Scenario, error_m: float = 0.0, seed: int = 0) -> Calibration:
     rng, cameras = np.random.default_rng([seed, 0, 2]), scenario.cameras
     poses = {camera.name: displaced(camera.labelled.world_from_camera, error_m, rng) for camera in cameras}
-    return Calibration.from_color_poses(poses, depth_only=[camera.name for camera in cameras if not camera.color])
+    return Calibration(poses, frozenset(camera.name for camera in cameras if not camera.color))
 
 
 def _check_replaceable(folder: Path) -> None:

@@ -1,14 +1,13 @@
 """The layout of the MMPTRACK release."""
 
 import logging
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from mmptrack.export.dataset import Clip, Dataset, Format, View
-from mmptrack.export.writing import WHOLE_PIXELS, Batch, floor_bounds_m, texts_by_frame, write_batches, write_json
+from mmptrack.export.writing import WHOLE_PIXELS, floor_bounds_m, texts_by_frame, write_json, write_texts
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +32,15 @@ def _write(dataset: Dataset, folder: Path) -> None:
             folder / _SPLITS[clip.split] / "calibrations" / clip.source.name / "calibrations.json",
             {"Cameras": [_camera(view) for view in clip.views], "Space": {**space, "VoxelSizeInMM": _VOXEL_MM}},
         )
-        write_batches(_labels(clip, folder, bounds_mm))
+        _write_labels(clip, folder, bounds_mm)
 
 
-def _labels(clip: Clip, folder: Path, bounds_mm: list[list[int]]) -> Iterator[Batch]:
+def _write_labels(clip: Clip, folder: Path, bounds_mm: list[list[int]]) -> None:
     column, row = map(_cell, ("x_m", "y_m"), *bounds_mm)
     line = pl.format("{},{},{},{}\n", "id", row, column, (1000 * pl.col("height_m")).round().cast(pl.Int32))
     texts = texts_by_frame(clip.tracks, line, len(clip.frames))
-    yield folder / _clip_folder(clip, "topdown_labels"), {f"topdown_{i:05d}.csv": text for i, text in enumerate(texts)}
+    files = {f"topdown_{index:05d}.csv": text for index, text in enumerate(texts)}
+    write_texts(folder / _clip_folder(clip, "topdown_labels"), files)
 
     for view in clip.views:
         if view.shown.is_empty():
@@ -48,7 +48,7 @@ def _labels(clip: Clip, folder: Path, bounds_mm: list[list[int]]) -> Iterator[Ba
         entry = pl.format('"{}": [{}, {}, {}, {}]', "id", "left", "top", "right", "bottom")
         texts = texts_by_frame(view.shown.with_columns(WHOLE_PIXELS), entry, len(clip.frames), ", ")
         files = {f"rgb_{index:05d}_{view.number}.json": f"{{{text}}}" for index, text in enumerate(texts)}
-        yield folder / _clip_folder(clip, "labels"), files
+        write_texts(folder / _clip_folder(clip, "labels"), files)
 
 
 def _cell(axis: str, low_mm: int, high_mm: int) -> pl.Expr:

@@ -9,7 +9,7 @@ import polars as pl
 
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
-from mmptrack.export.writing import WHOLE_PIXELS, floor_bounds_m, texts_by_frame, write_batches, write_file, write_json
+from mmptrack.export.writing import WHOLE_PIXELS, floor_bounds_m, texts_by_frame, write_file, write_json, write_texts
 from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.projection.projector import EDGES
 
@@ -72,7 +72,7 @@ def _labels(clip: Clip, plane_from_world: Pose, cells_along_x: int) -> dict[str,
 def _write(dataset: Dataset, folder: Path) -> None:
     for clip in dataset.clips:
         root, (plane_from_world, cells) = folder / _root(dataset, clip), _place(clip)
-        write_batches([(root / "annotations_positions", _labels(clip, plane_from_world, cells[0]))])
+        write_texts(root / "annotations_positions", _labels(clip, plane_from_world, cells[0]))
         extrinsics = [invert(plane_from_world @ view.world_from_camera) * [1, 1, 1, 100] for view in clip.views]
         for view, name, extrinsic in zip(clip.views, _NAMES, extrinsics, strict=False):
             _write_calibration(root / "calibrations", name, view, extrinsic)

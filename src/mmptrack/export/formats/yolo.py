@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
-from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH, texts_by_frame, write_batches, write_file
+from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH, texts_by_frame, write_file, write_texts
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,8 @@ def _labels(view: View) -> dict[str, str]:
 
 
 def _write(dataset: Dataset, folder: Path) -> None:
-    write_batches(((folder / "labels" / clip.split, _labels(view)) for clip, view in dataset.views()))
+    for clip, view in dataset.views():
+        write_texts(folder / "labels" / clip.split, _labels(view))
     for split in dataset.splits:
         (folder / "images" / split).mkdir(parents=True, exist_ok=True)
     train, val = dataset.splits[0], dataset.splits[-1]

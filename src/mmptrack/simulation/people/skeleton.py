@@ -14,7 +14,6 @@ COLLAR, ARM, FOREARM, HAND, THIGH, SHIN, FOOT = ([bone, bone + 7] for bone in ra
 PARENTS = (-1, 0, 1, 2, 3, 4, 3, 6, 7, 8, 0, 10, 11, 3, 13, 14, 15, 0, 17, 18)
 BONES = len(PARENTS)
 ARMS = COLLAR + ARM + FOREARM + HAND
-LEGS = THIGH + SHIN + FOOT
 _OTHER_SIDE = [*range(6), *range(13, 20), *range(6, 13)]
 
 

@@ -1,5 +1,6 @@
-#!/usr/bin/env python3
 """Time labels-only exports and `evaluate`, as whole processes, on made-up annotations of six distorted 720p cameras.
+
+    python scripts/benchmark_exports.py [FORMAT | truth | results]... [--minutes 60]
 
 The recordings are blank, since no picture is read. Needs about 4 GB of scratch space for an hour.
 """
