@@ -36,7 +36,8 @@ TRIALS = 20
 CHANGE = """([selector, attribute]) => {
   addEventListener("keydown", (event) => (window.pressed = event.timeStamp), { capture: true });
   const element = document.querySelector(selector), old = element.getAttribute(attribute);
-  window.changed = new Promise((resolve) => {
+  window.changed = new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error(`No change. ${document.querySelector("#refusal").textContent}`)), 10000);
     const look = () => element.getAttribute(attribute) === old
       ? requestAnimationFrame(look) : setTimeout(() => resolve(performance.now() - window.pressed));
     look();
@@ -102,6 +103,8 @@ def drive(page: Page, link: str, frames: int) -> dict[str, list[float]]:
         ]
     page.keyboard.press("Space")
     times["playback_fps"] = [page.evaluate(PLAYBACK, 10)]
+    page.keyboard.press("Space")
+    page.wait_for_timeout(1000)
     for trial, frame in enumerate(np.random.default_rng(0).integers(frames, size=TRIALS)):
         page.keyboard.type(f"g{frame}")
         times.setdefault("jump_ms", []).append(timed_ms(page, "Enter", "#stage", "data-frame"))
