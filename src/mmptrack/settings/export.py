@@ -8,7 +8,7 @@ from mmptrack.documents import Document
 
 BoxKind = Literal["full", "visible", "cube"]
 FormatName = Literal["mot", "mmptrack", "wildtrack", "aicity", "coco", "yolo", "cvat", "reid"]
-CameraName = Annotated[str, Field(coerce_numbers_to_str=True)]
+_Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
 class ExportSettings(Document):
@@ -21,12 +21,12 @@ class ExportSettings(Document):
     every: int | None = Field(None, ge=1, le=10**6)
     start_s: float = Field(0.0, ge=0)
     end_s: float | None = Field(None, gt=0)
-    cameras: tuple[CameraName, ...] | None = Field(None, min_length=1)
+    cameras: tuple[_Name, ...] | None = Field(None, min_length=1)
     scale: float = Field(1.0, ge=0.01, le=4)
     blur_heads: bool = False
     jpeg_quality: int = Field(95, ge=1, le=100)
     val_share: float | None = Field(None, ge=0, lt=1)  # of the frames, to hold out
-    val_sessions: tuple[CameraName, ...] | None = None  # the sessions to hold out, in place of `val_share`
+    val_sessions: tuple[_Name, ...] | None = None  # the sessions to hold out, in place of `val_share`
     split_gap_s: float = Field(2.0, ge=0)  # left out where one session is cut in two
     grey_unlabelled: bool = True  # in yolo, where a person could be without a label
     coco_first_frame: int = Field(0, ge=0, le=1)  # MMTracking counts from 0, and ByteTrack from 1

@@ -32,14 +32,12 @@ class SimulationSettings(Document):
     bodies: Path | None = None  # a bank of bodies and motions; by default, the built-in figures
     held_out: bool = False  # of `furniture` and `bodies`, use the part that training never sees
 
-    cameras: int | None = Field(default=None, ge=1, le=32)  # by default 4, but 6 in a shop and 12 in a hall
+    cameras: int | None = Field(default=None, ge=1, le=32)  # by default 4, but shop 6, hall 12, corridor 2
     color_only_cameras: int = Field(default=0, ge=0, le=8)  # in addition
     sensor: Sensor = "NFOV_UNBINNED"  # an Azure Kinect's depth mode, or another make
     color: ColorMode = "720P"  # other makes have one size of their own, or OFF
     dropped: float = Field(default=0.0, ge=0, le=0.9)  # the chance that a camera misses a frame
-    calibration_error_m: float = Field(
-        default=0.0, ge=0, le=1
-    )  # of the session's calibration.json, 3 m from each camera
+    calibration_error_m: float = Field(default=0.0, ge=0, le=1)  # of calibration.json, 3 m from each camera
     misalignment_m: float = Field(default=0.0, ge=0, le=0.2)  # between colour and depth, 2 m from each camera
 
     marker_size_m: float = Field(default=0.30, ge=0.05, le=1)

@@ -78,9 +78,8 @@ class Scenario:
 
 def make_scenario(settings: SimulationSettings) -> Scenario:
     """Room, rig, markers and people each draw their own numbers, so that changing one leaves the earlier alone."""
-    for_room, for_rig, for_markers, for_people = np.random.default_rng([settings.seed, *settings.room.encode()]).spawn(
-        4
-    )
+    rng = np.random.default_rng([settings.seed, *settings.room.encode()])
+    for_room, for_rig, for_markers, for_people = rng.spawn(4)
     catalogue = load_furniture(settings.furniture, settings.held_out) if settings.furniture else None
     bodies = load_bodies(settings.bodies, settings.held_out) if settings.bodies else None
     room = make_room(settings.room, for_room, settings.size_m, catalogue)
