@@ -21,14 +21,19 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise MmptrackError(f"Cannot read {path}: {error.strerror}.") from error
 
 
+def sync(path: Path) -> None:
+    """Wait until the file is on the disk."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which takes the place of `path` if the block ends well."""
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
     try:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        sync(scratch)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

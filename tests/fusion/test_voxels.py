@@ -4,13 +4,21 @@ import pytest
 from mmptrack.errors import MmptrackError
 from mmptrack.fusion.room import Room, empty_depth
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import LEVELS, VOXEL_M, DepthView, Grid, height_map, voxelise
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, DepthView, Grid, top_of, voxelise
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import look_at, make_pose
 from mmptrack.session.calibration import read_calibration
 from mmptrack.session.session import open_session
 
 OVERHEAD = DepthView(Lens(160, 120, 100, 100, 79.5, 59.5), look_at((0, 0, 3.005), (0, 0, 0)))
+
+
+def height_map(columns):
+    """The paper's top-down map, as the crops' first channel has it."""
+    heights = np.zeros(columns.shape[:2])
+    for i, j in np.argwhere(columns.any(axis=2)):
+        heights[i, j] = top_of(*columns[i, j]) * VOXEL_M
+    return heights
 
 
 def floor(block_m=0.0):

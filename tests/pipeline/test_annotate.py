@@ -203,3 +203,37 @@ def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(take, expected
         killer.join()
     assert killed
     assert files(take) == expected
+
+
+def test_a_trial_with_other_options_keeps_an_interrupted_runs_work(take, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(pipeline, "publish", lambda *_: 1 / 0)
+        pipeline.annotate(take, Settings())
+    pipeline.annotate(take, Settings(), end_s=0.2)
+    assert pipeline.annotate(take, Settings()).frames_detected == 0
+
+
+def test_a_result_that_was_copied_only_in_part_is_made_again(take, expected):
+    pipeline.annotate(take, Settings())
+    for path in (take / "annotations" / "annotations.json", *take.glob("annotations/detections/*/000000000.npz")):
+        path.write_bytes(path.read_bytes()[:20])
+    assert pipeline.annotate(take, Settings()).frames_detected == 50
+    assert files(take) == expected
+
+
+def test_frames_without_depth_do_not_pass_for_empty_ones(tmp_path, cli):
+    settings = SimulationSettings(seed=4, duration_s=5, fps=4, cameras=1, sensor="NFOV_2X2BINNED", format="folders")
+    take = simulate(tmp_path / "take", settings)
+    pictures = sorted(take.glob("cam0/depth/*.png"))
+    for path in (pictures[2], *pictures[6:16]):
+        path.write_bytes(path.read_bytes()[:100])
+    said = cli("annotate", take).err
+    assert "skipped 11 damaged depth" in said and "10 frames have no depth" in said
+    labels, kept = api.read_annotations(take), [*range(6), *range(16, 20)]
+    assert labels.frames["frame"].to_list() == labels.tracks["frame"].unique().to_list() == kept
+
+    previous = files(take)
+    for path in pictures:
+        path.write_bytes(path.read_bytes()[:100])
+    cli("annotate", take, status=1)
+    assert files(take) == previous

@@ -133,3 +133,10 @@ def test_nobody_is_labelled_in_a_zone():
 def test_no_detections_give_no_tracks(offline):
     tracks, _ = run(seconds=5, offline=offline)
     assert not any(map(len, tracks))
+
+
+def test_someone_who_leans_on_a_wall_for_a_while_is_not_furniture():
+    walks = walk((0, 0, 0), (5, 5, 0)), walk((5.05, 5, 0), (25, 5, 0), moving=0.25), walk((25.05, 5, 0), (60, 40, 0))
+    tracks, ids = run(*walks)
+    assert ids == [{1}] * 3
+    assert len(tracks.people) == 901

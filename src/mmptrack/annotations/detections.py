@@ -33,6 +33,7 @@ class Stretch:
     detections: NDArray[np.void]  # in order of frame
     sightings: NDArray[np.void]  # in order of detection
     shapes: NDArray[np.int8]  # one for each detection
+    frames: NDArray[np.int64]  # those that had depth
     unread: NDArray[np.int64]  # for each camera, the depth pictures and the colour pictures that were damaged
 
     def save(self, path: Path) -> None:
@@ -42,11 +43,12 @@ class Stretch:
 
 def load_stretches(paths: Sequence[Path], shapes_path: Path) -> Stretch:
     """The stretches joined into one. The shapes, which are most of it, go to an .npy file that is then mapped."""
-    detections, sightings, unread, count = [], [], [], 0
+    detections, sightings, frames, unread, count = [], [], [], [], 0
     for path in paths:
         with np.load(path) as stored:
             detections.append(stored["detections"])
             sightings.append(stored["sightings"])
+            frames.append(stored["frames"])
             unread.append(stored["unread"])
         sightings[-1]["detection"] += count
         count += len(detections[-1])
@@ -57,4 +59,6 @@ def load_stretches(paths: Sequence[Path], shapes_path: Path) -> Stretch:
             with np.load(path) as stored:
                 file.write(stored["shapes"].tobytes())
     shapes = np.asarray(np.load(shapes_path, mmap_mode="r"))
-    return Stretch(np.concatenate(detections), np.concatenate(sightings), shapes, np.sum(unread, axis=0))
+    return Stretch(
+        np.concatenate(detections), np.concatenate(sightings), shapes, np.concatenate(frames), np.sum(unread, axis=0)
+    )

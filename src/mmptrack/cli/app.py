@@ -1,5 +1,6 @@
 """The `mmptrack` command."""
 
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -77,3 +78,12 @@ def main(arguments: list[str] | None = None) -> None:
     except (MmptrackError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(1)
+
+
+def run() -> None:
+    """The process's entry point. The libraries make a million objects that never die, and need no sweeping."""
+    gc.set_threshold(200_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

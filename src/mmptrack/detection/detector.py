@@ -78,7 +78,7 @@ class Detector:
             if len(empty := cells[guesses.score < _QUIET_SCORE]):
                 until_ms = np.full(len(empty), round(1000 * (time_s + _QUIET_S)))
                 quiet = np.concatenate([quiet, np.column_stack([empty, _voxels_near(empty, everything), until_ms])])
-            unexplained = _unexplained(peaks, kept.body - (*grid.origin_m, 0, 0), kept.reach + kept.spread)
+            unexplained = _unexplained(peaks, np.subtract(kept.body, (*grid.origin_m, 0, 0)), kept.reach + kept.spread)
             peaks = peaks[_apart(peaks, cells, _COVERED_M) & unexplained]
             second_looks = grid.cells(guesses.body[again, :2] + VOXEL_M / 2)
             cells = np.concatenate([second_looks, peaks[:, :2]])

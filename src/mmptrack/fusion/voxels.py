@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, move
-from mmptrack.jit import bare_kernel, kernel
+from mmptrack.jit import bare_kernel
 
 VOXEL_M = 0.02
 LEVELS = 128
@@ -169,13 +169,3 @@ def _set_new(words: NDArray[np.uint64], pixels: NDArray[np.int64], voxels: NDArr
             pixels[count], voxels[count] = pixels[n], voxels[n]
             count += 1
     return count
-
-
-@kernel
-def height_map(columns: Columns) -> NDArray[np.float32]:
-    """The paper's top-down map: the top of each cell's highest voxel, in metres."""
-    heights = np.zeros(columns.shape[:2], np.float32)
-    for i in range(columns.shape[0]):
-        for j in range(columns.shape[1]):
-            heights[i, j] = top_of(columns[i, j, 0], columns[i, j, 1]) * VOXEL_M
-    return heights

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import yaml
+from numpy.typing import NDArray
 
 from mmptrack import __version__
 from mmptrack.annotations.automatic import Automatic
 from mmptrack.annotations.detections import Stretch, load_stretches
 from mmptrack.annotations.store import FOLDER, Annotations, Summary
 from mmptrack.editing.publish import publish
+from mmptrack.errors import MmptrackError
 from mmptrack.parallel import ordered_map
 from mmptrack.pipeline.cluster import detect_on_cluster
 from mmptrack.pipeline.job import Job
@@ -75,10 +77,12 @@ def annotate(
         progress("Tracking and projecting", 0, 2)
         clock = Clock(session.timeline.fps, job.span, job.duty)
         tracks = track(found.detections, found.sightings, clock, settings.tracking, session.zones)
+        frames = _labelled_frames(job, found.frames, settings.tracking.max_gap_s)
+        tracks = tracks._replace(people=_within(tracks.people, frames))
         automatic = Automatic(**tracks._asdict(), shapes=found.shapes, room_m=room_depths_m(job, survey.room))
         progress("Tracking and projecting", 1, 2)
         with workspace.staging() as staging:
-            publish(session, _store(staging, job, settings, automatic), workers)
+            publish(session, _store(staging, job, settings, automatic, frames), workers)
         progress("Tracking and projecting", 2, 2)
 
     _report(job, found, automatic)
@@ -106,10 +110,29 @@ def _detect(
     return wanted
 
 
-def _store(folder: Path, job: Job, settings: Settings, automatic: Automatic) -> Annotations:
+def _labelled_frames(job: Job, with_depth: NDArray[np.int64], max_gap_s: float) -> NDArray[np.int64]:
+    """Those with depth, and gaps short enough to fill. Any other would pass for a picture with nobody in it."""
+    if not len(with_depth):
+        raise MmptrackError(f"No depth picture of {job.session.folder} could be read. Run `mmptrack inspect` on it.")
+    frames = np.arange(with_depth[0], with_depth[-1] + 1)
+    gaps = (
+        with_depth[np.searchsorted(with_depth, frames)] - with_depth[np.searchsorted(with_depth, frames, "right") - 1]
+    )
+    frames = frames[gaps <= max_gap_s * job.session.timeline.fps]
+    if left_out := len(job.span) - len(frames):
+        log.warning("%d frames have no depth, and are left out of the annotations.", left_out)
+    return frames
+
+
+def _within(people: NDArray[np.void], frames: NDArray[np.int64]) -> NDArray[np.void]:
+    kept = np.isin(people["frame"], frames, kind="table")
+    return people if kept.all() else people[kept]
+
+
+def _store(folder: Path, job: Job, settings: Settings, automatic: Automatic, frames: NDArray[np.int64]) -> Annotations:
     automatic.save(folder / "automatic")
     write_calibration(folder / "calibration.json", job.calibration)
-    write_frames(folder, job.session, job.span)
+    write_frames(folder, job.session, frames)
     used = settings.model_dump(mode="json", include={"detection", "tracking", "boxes"})
     (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
     run = hashlib.sha256(automatic.people.view(np.uint8).data)

@@ -78,11 +78,17 @@ class Job:
         starts = self.span[::STRETCH_FRAMES]
         return [range(start, min(start + STRETCH_FRAMES, self.span.stop)) for start in starts]
 
+    @cached_property
+    def running(self) -> dict[str, range]:
+        """For each depth camera, the frames from its first picture to its last."""
+        frames = {name: np.flatnonzero(indices >= 0) for name, indices in self.session.timeline.depth.items()}
+        return {name: range(seen[0], seen[-1] + 1) if len(seen) else range(0) for name, seen in frames.items()}
+
     @property
     def duty(self) -> float:
         """The share of frames in which the slowest depth camera has a picture, while it runs."""
-        frames = (np.flatnonzero(indices >= 0) for indices in self.session.timeline.depth.values())
-        return min(len(seen) / (np.ptp(seen) + 1) for seen in frames if len(seen))
+        depth = self.session.timeline.depth
+        return min(int((depth[name] >= 0).sum()) / len(frames) for name, frames in self.running.items() if frames)
 
     @cached_property
     def key(self) -> str:

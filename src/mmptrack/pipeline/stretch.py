@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from mmptrack.annotations.detections import DETECTION, SIGHTING, Stretch
 from mmptrack.detection.between import interpolate, pair_up
 from mmptrack.detection.detector import Detector, Found
-from mmptrack.fusion.scene import Scene
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, pack
 from mmptrack.pipeline.job import Job
 from mmptrack.pipeline.survey import Survey
@@ -37,7 +36,7 @@ def detect_stretch(job: Job, survey: Survey, frames: range) -> Stretch:
 class _Observer:
     def __init__(self, job: Job, survey: Survey, first_frame: int) -> None:
         self._job, self._timeline = job, job.session.timeline
-        self._scene, self._detector = Scene(survey.room), Detector(job.network, survey.still)
+        self._scene, self._detector = survey.scene, Detector(job.network, survey.still)
         self._period = max(1, round(job.settings.color_interval_s * self._timeline.fps * len(job.streams)))
         self._turns = [self._turn(camera, first_frame - 1) if first_frame else -2 for camera in range(len(job.streams))]
         self.looks: list[tuple[int, int, NDArray[np.float32]]] = []  # frame, camera, a look for each person
@@ -50,6 +49,10 @@ class _Observer:
             self.unread[camera, 0] += depths[camera] is None and self._timeline.depth[name][frame] >= 0
         if all(depth is None for depth in depths):
             return None
+        for camera, (name, stream) in enumerate(self._job.streams.items()):
+            if frame not in self._job.running[name]:
+                # What only a stopped camera saw, such as someone who never moved, is no longer known to be there.
+                depths[camera] = np.zeros((stream.lens.height, stream.lens.width), np.uint16)
         self._scene.fuse(depths)
         found = self._detector.detect(self._scene, frame / self._timeline.fps)
         for camera, (name, depth) in enumerate(zip(self._job.streams, depths, strict=True)):
@@ -104,5 +107,9 @@ def _stretch(found: dict[int, Found], observer: _Observer) -> Stretch:
         parts[-1]["camera"], parts[-1]["colors"] = camera, looks[seen]
     sightings = np.concatenate(parts)
     return Stretch(
-        rows, sightings[np.argsort(sightings["detection"], kind="stable")], pack(people.reach), observer.unread
+        rows,
+        sightings[np.argsort(sightings["detection"], kind="stable")],
+        pack(people.reach),
+        np.array(list(found), np.int64),
+        observer.unread,
     )

@@ -1,23 +1,35 @@
 """Step 1: sample the recording, to learn the empty room and to check that the cameras stand where they did."""
 
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.drift import StaticView, check_camera, check_views
+from mmptrack.calibration.drift import check_camera, check_views
+from mmptrack.calibration.overlap import StaticView
 from mmptrack.detection.still import Still, find_still_places
 from mmptrack.files import replacing
 from mmptrack.fusion.room import Background, Room, empty_depth, sample_depth
+from mmptrack.fusion.scene import Scene
 from mmptrack.parallel import ordered_map
 from mmptrack.pipeline.job import Job
+from mmptrack.session.camera import spread_indices
 
 
 @dataclass(frozen=True)
 class Survey:
     room: Room
     still: Still
+    _threads: threading.local = field(default_factory=threading.local)
+
+    @property
+    def scene(self) -> Scene:
+        """This thread's own. Fresh memory for each stretch would cost as much as several frames."""
+        if not hasattr(self._threads, "scene"):
+            self._threads.scene = Scene(self.room)
+        return self._threads.scene
 
     def save(self, path: Path) -> None:
         backgrounds = [np.stack(list(vars(background).values())) for background in self.room.backgrounds]
@@ -53,8 +65,9 @@ def _room(job: Job, backgrounds: list[Background]) -> Room:
 def _sample(job: Job, name: str) -> tuple[Background, StaticView | None]:
     stream, timeline = job.streams[name], job.session.timeline
     frames = job.span.start + np.flatnonzero(timeline.depth[name][job.span.start : job.span.stop] >= 0)
-    frames = frames[np.linspace(0, len(frames) - 1, min(len(frames), job.settings.room_samples)).round().astype(int)]
+    frames = frames[spread_indices(len(frames), job.settings.room_samples)]
     samples = sample_depth(stream, timeline.depth[name][frames].tolist())
     camera = job.session.cameras[name]
-    view = check_camera(camera, job.calibration, timeline.times_s[frames], samples) if job.settings.check_rig else None
+    checked = job.settings.check_rig and len(frames)
+    view = check_camera(camera, job.calibration, timeline.times_s[frames], samples) if checked else None
     return empty_depth(samples, stream.unit_m), view

@@ -6,21 +6,26 @@
 annotations/detections/KEY/   the survey and stretches of the finished run, for a run with other tracking settings
 """
 
+import json
 import logging
+import os
 import shutil
+import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from mmptrack.annotations.store import FOLDER, is_annotated, open_annotations, writing_lock
+from mmptrack.annotations.store import FOLDER, FORMAT_VERSION, is_annotated, writing_lock
 from mmptrack.errors import MmptrackError
+from mmptrack.files import sync
 
 log = logging.getLogger(__name__)
 
 _WORK, _KEPT = ".annotating", "detections"
+_UNFINISHED_RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -46,11 +51,16 @@ class Workspace:
         (work / "new").mkdir()
         with writing_lock(self.session_folder):
             yield work / "new"
+            for path in filter(Path.is_file, (work / "new").rglob("*")):
+                sync(path)
             _mirror(self.cache, work / "new" / _KEPT / self.key)
             if result.exists():
                 result.rename(work / "previous")
             (work / "new").rename(result)
-        shutil.rmtree(work, ignore_errors=True)
+        for finished in (work / "previous", self.cache):
+            shutil.rmtree(finished, ignore_errors=True)
+        with suppress(OSError):  # another run's unfinished work stays
+            work.rmdir()
 
 
 @contextmanager
@@ -80,18 +90,22 @@ def _prepare(workspace: Workspace) -> None:
     result = folder / FOLDER
     if (work / "previous").is_dir() and not result.exists():
         (work / "previous").rename(result)
-    if is_annotated(folder):
-        open_annotations(folder)  # refuses the result of a newer version
-    elif (
-        result.exists()
-        and any(path.name[0] != "." for path in result.iterdir())
-        and not (result / "automatic").is_dir()
-    ):
+    if (result / "automatic").is_dir() or is_annotated(folder):
+        with suppress(OSError, ValueError, LookupError, TypeError):  # a damaged result may be replaced
+            if json.loads((result / "annotations.json").read_bytes())["version"] > FORMAT_VERSION:
+                raise MmptrackError(f"{result} is from a newer mmptrack. Upgrade, or delete it to annotate afresh.")
+    elif result.exists() and any(path.name[0] != "." for path in result.iterdir()):
         raise MmptrackError(f"{result} was not made by mmptrack, and would be replaced. Move or rename it.")
-    workspace.cache.mkdir(parents=True, exist_ok=True)
-    for stale in set(work.iterdir()) - {workspace.cache}:
-        shutil.rmtree(stale, ignore_errors=True)
+    for leftover in ("new", "previous"):
+        shutil.rmtree(work / leftover, ignore_errors=True)
     _mirror(result / _KEPT / workspace.key, workspace.cache)
+    for path in workspace.cache.glob("*.npz"):
+        if not zipfile.is_zipfile(path):  # cut short, as by an interrupted copy
+            path.unlink()
+    os.utime(workspace.cache)
+    # A quick trial with other options must not cost an interrupted run its work.
+    for stale in sorted(work.iterdir(), key=lambda path: -path.stat().st_mtime)[_UNFINISHED_RUNS:]:
+        shutil.rmtree(stale, ignore_errors=True)
 
 
 def _mirror(source: Path, target: Path) -> None:

@@ -66,8 +66,8 @@ def write_tables(
                 write_box_rows(files[name], table_of(seen[timeline.labelled[name][seen["frame"]] >= 0]))
 
 
-def write_frames(folder: Path, session: Session, span: range) -> None:
-    timeline, frames = session.timeline, np.arange(span.start, span.stop)
+def write_frames(folder: Path, session: Session, frames: NDArray[np.int64]) -> None:
+    timeline = session.timeline
     times_s = timeline.times_s[frames].round(6)
     tables = [
         pl.DataFrame({"frame": frames, "time_s": times_s, "camera": name, "source_index": indices[frames]})

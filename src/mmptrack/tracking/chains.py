@@ -19,6 +19,7 @@ from mmptrack.tracking.traits import Samples
 _LONGEST_GAP_S = 1.0  # after a longer one it may be anyone who is away, which `identities` weighs
 _HOPELESS = -6.0  # log-odds from motion that no likeness makes up for
 _LEAST_EVIDENCE = -3.5
+_PARTS_AT_ONCE = 1000
 _VELOCITY_S = 0.35
 _CONFIDENCES = (0.999, 0.99, 0.97, 0.9)
 
@@ -38,7 +39,7 @@ def chain(
         # Unlikeness decides between rivals, but cannot break a path that has none: sitting down changes a look.
         gains += np.clip(evidence, _LEAST_EVIDENCE, 2 * np.log1p(evidence.clip(0) / 2))
         ends, starts, gains = ends[gains > 0], starts[gains > 0], gains[gains > 0]
-        chosen = _best_matching(ends, starts, gains, len(groups))
+        chosen = _best_matching(ends, starts, gains)
         margin, rival = margins(ends, starts, gains, chosen)
         confidence = 1 / (1 + np.exp(-margin.clip(-30)))
         made = chosen & (confidence >= max(needed, settings.min_join_confidence))
@@ -100,11 +101,20 @@ def _gains(
 
 
 def _best_matching(
-    rows: NDArray[np.int64], columns: NDArray[np.int64], gains: NDArray[np.float64], count: int
+    rows: NDArray[np.int64], columns: NDArray[np.int64], gains: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
-    """Which links make the matching of most gain. Each row also has a column of its own that means no link."""
-    own = np.arange(count)
-    weights = np.append(gains, np.zeros(count)) + 1
-    places = np.append(rows, own).astype(np.int32), np.append(columns, count + own).astype(np.int32)
-    _, partner = min_weight_full_bipartite_matching(sparse.csr_array((weights, places)), maximize=True)
-    return partner[rows] == columns
+    """Which links make the matching of most gain. The solver is quadratic, so it gets a few separate parts at a time."""
+    count = max(rows.max(initial=0), columns.max(initial=0)) + 1
+    parts = connected_components(
+        sparse.coo_array((gains, (rows, count + columns)), shape=(2 * count, 2 * count)), directed=False
+    )[1]
+    batches, chosen = parts[rows] // _PARTS_AT_ONCE, np.zeros(len(gains), bool)
+    order = np.argsort(batches, kind="stable")
+    for links in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1) if len(gains) else ():
+        row, column = (np.unique(side[links], return_inverse=True)[1] for side in (rows, columns))
+        # Each row also has a column of its own, which means no link.
+        own = np.arange(row.max() + 1)
+        places = np.append(row, own).astype(np.int32), np.append(column, column.max() + 1 + own).astype(np.int32)
+        weights = sparse.csr_array((np.append(gains[links], np.zeros(len(own))) + 1, places))
+        chosen[links] = min_weight_full_bipartite_matching(weights, maximize=True)[1][row] == column
+    return chosen

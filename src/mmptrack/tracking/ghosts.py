@@ -49,7 +49,8 @@ def is_furniture(detections: NDArray[np.void], clock: Clock, settings: TrackingS
         near[here] += sums[there]
     count, total = near[place_of].T
     person = (total >= clock.still_score(settings) * count) & (count >= _PRESENT_SHARE * clock.duty * len(clock.span))
-    furniture[furniture] = ~person
+    # Someone who leans on a wall or a shelf is mostly the room too, but is a clear person and partly new.
+    furniture[furniture] = ~(person | (still["score"] > 0.95) & (still["moving"] > _IN_THE_ROOM / 3))
     return furniture
 
 

@@ -16,6 +16,7 @@ _RECENT_S = 30.0  # a return is less likely the longer someone is away, on this 
 _FLOOR_M2 = 30.0
 _CONFIDENCES = (0.99, 0.93)
 _RIVALS = 12
+_REMEMBERED = 1000  # chains back, so that time grows in proportion to length
 
 
 def identify(
@@ -43,7 +44,7 @@ class _Census:
     def __init__(self, detections: NDArray[np.void], chains: Groups, traits: Traits, fps: float, speed: float) -> None:
         self.person = np.arange(len(chains))
         self.last = np.append(chains.last, -1)
-        self._traits, self._max_speed_m_s = traits, speed
+        self._traits = traits
         first, last = detections[chains.first], detections[chains.last]
         self._starts = np.column_stack([first["frame"] / fps, positions(first)])
         self._ends = np.column_stack([last["frame"] / fps, positions(last)])
@@ -62,14 +63,14 @@ class _Census:
 
     def who_is(self, person: int) -> tuple[int, float, int]:
         """The chain that this person most likely continues, the probability, and the next likeliest; -1 for none."""
-        latest = np.full(person, -1)
-        np.maximum.at(latest, self.person[:person], np.arange(person))
+        recent = np.arange(person - 1, max(person - _REMEMBERED, 0) - 1, -1)
+        absent, where = np.unique(self.person[recent], return_index=True)
         others = self._others(person)
-        latest[others[others < person]] = -1
-        absent = np.flatnonzero(latest >= 0)
+        free = ~np.isin(absent, others)
+        absent, latest = absent[free], recent[where[free]]
         if not len(absent):
             return -1, 0.0, -1
-        recency, place = _returns(self._ends[latest[absent]], self._starts[person])
+        recency, place = _returns(self._ends[latest], self._starts[person])
         evidence = self._traits.compare(absent, np.full(len(absent), person)).sum(axis=1)
         odds = _RETURN_ODDS * recency / max(1.0, recency.sum()) * place * np.exp(evidence)
         # Where people who are surely others wear the same, as in uniforms, a stranger may well do so too.
@@ -85,8 +86,8 @@ class _Census:
         same &= ~np.isin(absent[runners], self._others(absent[best]))
         rivals = np.array(runners, int)[~same]
         confidence = odds[best] / (odds[best] + odds[rivals].sum() + stranger)
-        rival = latest[absent[rivals[0]]] if len(rivals) and odds[rivals[0]] > stranger else -1
-        return latest[absent[best]], confidence, rival
+        rival = latest[rivals[0]] if len(rivals) and odds[rivals[0]] > stranger else -1
+        return latest[best], confidence, rival
 
 
 def _incompatible(starts: NDArray[np.float64], ends: NDArray[np.float64], max_speed_m_s: float) -> list[list[int]]:

@@ -23,7 +23,8 @@ def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> E
     """From that many frames at most, drawn at random."""
     session, annotations = open_session(folder), open_annotations(folder)
     span = range(annotations.summary.first_frame, annotations.summary.end_frame)
-    job = Job(session, annotations.calibration, annotations.settings.detection, span)
+    settings = annotations.settings.detection.model_copy(update={"weights": None, "device": "cpu"})
+    job = Job(session, annotations.calibration, settings, span)
     survey, rows = take_survey(job, None), Editor(session, annotations).tracks.people()
     scene, peaks = Scene(survey.room), room_peaks(survey.room.columns)
     room_cells = peaks[thin(peaks, SPACING_M), :2]

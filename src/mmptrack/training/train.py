@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _RATE_FROM_NOTHING, _RATE_FROM_WEIGHTS = 3e-3, 1e-4
 _CPU_POOL_BYTES, _GPU_POOL_SHARE = 4 * 2**30, 0.8
+_FAILURES_IN_A_ROW = 20
 _OWN_FRAMES = 600  # over all of the user's sessions
 _OWN_PER_ROOM = 300
 
@@ -54,6 +55,7 @@ def train(
     """Write weights to `out`. With sessions, it goes on from the shipped weights and learns their corrections too."""
     if out.exists() or not out.parent.is_dir():
         raise MmptrackError(f"{out} exists already, or its folder does not. Name another file with --out.")
+    tempfile.TemporaryFile(dir=out.parent).close()  # a folder that cannot be written must fail now, not after hours
     rng = np.random.default_rng(settings.seed)
     torch.manual_seed(settings.seed)
     start = settings.start_from or (SHIPPED_WEIGHTS if sessions else None)
@@ -93,19 +95,25 @@ def train(
 
 
 def simulate_rooms(
-    seed: int, furniture: Path | None, bodies: Path | None, workers: int, held_out: bool = False
+    seed: int, furniture: Path | None, bodies: Path | None, workers: int
 ) -> Generator[list[Examples], None, None]:
     """Without end and without waiting: the rooms that were finished since the last call."""
     executor = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), use_one_core)
     # Three numbers, so that no seed of `simulate` gives a room that was trained on.
-    seeds = ((seed, number, 1 + held_out) for number in itertools.count())
+    seeds = ((seed, number, 1) for number in itertools.count())
     running: set = set()
+    failures = 0
     try:
         while True:
             while len(running) < 2 * workers:
-                running.add(executor.submit(simulated_examples, next(seeds), furniture, bodies, held_out))
+                running.add(executor.submit(simulated_examples, next(seeds), furniture, bodies))
             done, running = wait(running, 0, FIRST_COMPLETED)
             failed = {future for future in done if isinstance(future.exception(), ValueError | LookupError)}
+            failures = 0 if done - failed else failures + len(failed)
+            if failures > _FAILURES_IN_A_ROW:
+                raise MmptrackError(
+                    f"No room can be simulated ({failed.pop().exception()!r}). Check --furniture and --bodies."
+                )
             for future in failed:  # one odd room among thousands must not end hours of training
                 log.warning("Skipped a room that could not be simulated: %r", future.exception())
             yield [future.result() for future in done - failed]
