@@ -6,7 +6,7 @@ detection:
   check_rig: true           # refuse a camera that moved, and a calibration that contradicts the room
   room_samples: 24          # pictures of each camera from which the empty room is learnt
   interval_s: 0.14          # calm frames within it are interpolated; 0 looks at every frame
-  color_interval_s: 0.25    # between colour pictures decoded, over the whole rig
+  color_interval_s: 0.3     # between colour pictures decoded, over the whole rig
 tracking:
   offline: true
   min_score: 0.5

@@ -24,7 +24,7 @@ _FIRST_SPACING_M = 0.6
 _CENTERED_M = 0.2  # a person who is farther from the crop's centre gets a second look
 _SAME_PERSON_M = 0.2
 _EXPLAINED_M = 0.12
-_QUIET_S, _QUIET_SCORE = 0.5, 0.03
+_QUIET_S, _QUIET_SCORE = 1.5, 0.08
 
 _NOBODY = Guesses(
     *(np.empty((0, *shape), np.float32) for shape in ((), (4,), (SLICES, DIRECTIONS), (SLICES, DIRECTIONS)))

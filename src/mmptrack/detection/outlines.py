@@ -15,7 +15,7 @@ from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of, top_of
 from mmptrack.geometry.lens import pixel_of
 from mmptrack.geometry.poses import Pose, make_pose, move
 from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES, beyond_m, slice_at
-from mmptrack.jit import bare_kernel
+from mmptrack.jit import bare_kernel, kernel
 
 _ACROSS = 0.39  # the greatest cosine between a ray and a direction that it measures
 _GATE_SPREADS, _GATE_M = 3.0, 0.08  # how far outside the guessed volume a voxel may be, and still be the body's
@@ -51,20 +51,36 @@ def find_outlines(
     owners, footprints = np.zeros(grid.shape, np.uint16).ravel(), reach.max(axis=1)
     sums, blocked = np.zeros((2, *reach.shape), np.float32), np.full(reach.shape, -np.inf, np.float32)
     tops, weights = np.zeros(len(bodies)), np.empty((len(bodies), DIRECTIONS), np.float32)
-    across = np.empty((len(bodies), DIRECTIONS + 1), np.int64)
+    across, slices = np.empty((len(bodies), DIRECTIONS + 1), np.int64), _slices_by_level(bodies)
     for view, depth, new, old in zip(scene.room.views, scene.depths, scene.new_voxels, still_voxels, strict=True):
         if depth is None:
             continue
         _directions_across(bodies, view.world_from_depth, weights, across)
         profiles = np.zeros(reach.shape, np.uint64)
         filled = grid.shape[1], owners, local, footprints, reach, gate, across, profiles, examples, tops
-        _fill_profiles(new, np.ones_like(still), *filled)
+        _fill_profiles(new, slices, *filled)
         if still.any():
-            _fill_profiles(scene.gone.without(old), still, *filled)
+            _fill_profiles(
+                scene.gone.without(old), np.where(np.append(still, False)[:, None], slices, np.int8(-1)), *filled
+            )
         camera = depth, view.unit_m, view.lens.parameters, view.depth_from_world @ world_from_grid
         _probe(profiles, examples, grid.shape[1], local, likely, weights, *camera, sums, blocked)
     with np.errstate(invalid="ignore"):
         return Outlines(sums[0] / sums[1], np.where(np.isfinite(blocked), blocked, np.nan), tops)
+
+
+@kernel
+def _slices_by_level(bodies: NDArray[np.float64]) -> NDArray[np.int8]:
+    """For each person, and last for nobody, the slice that each level counts in, or -1."""
+    slices = np.empty((len(bodies) + 1, LEVELS), np.int8)
+    slices.fill(-1)
+    for p in range(len(bodies)):
+        for level in range(2, LEVELS):
+            z, base, height = (level + 0.5) * VOXEL_M, bodies[p, 2], bodies[p, 3]
+            # Every other level is enough for an outline, but not for the top.
+            if base - 0.1 <= z <= height + _TOP_GATE_M and (level % 2 == 0 or z > height - _TOP_GATE_M):
+                slices[p, level] = slice_at(z, base, height)
+    return slices
 
 
 @bare_kernel
@@ -110,7 +126,7 @@ def _owner_of(x: float, y: float, bodies: NDArray[np.float64], footprints: NDArr
 @bare_kernel
 def _fill_profiles(
     voxels: NDArray[np.int64],
-    wanted: NDArray[np.bool_],
+    slices: NDArray[np.int8],
     columns: int,
     owners: NDArray[np.uint16],
     bodies: NDArray[np.float64],
@@ -123,24 +139,21 @@ def _fill_profiles(
     tops: NDArray[np.float64],
 ) -> None:
     """A profile has a bit for each step outward that holds a voxel, and `examples` one such voxel."""
+    previous = -1
     for voxel in voxels:
-        if voxel < 0 or voxel % LEVELS < 2:
+        if voxel < 0 or voxel == previous:
             continue
+        previous = voxel
         cell = np.uint64(voxel // LEVELS)
         if not owners[cell]:
             x, y, _ = _center_of(voxel, columns)
             owners[cell] = _owner_of(x, y, bodies, footprints)
         p = np.uint64(owners[cell] - 1)
-        if p == len(bodies) or not wanted[p]:
-            continue
-        # Every other level is enough for an outline, but not for the top.
-        base, height = bodies[p, 2], bodies[p, 3]
-        if voxel & 1 and (voxel % LEVELS) * VOXEL_M < height - _TOP_GATE_M:
+        s = slices[p, np.uint64(voxel % LEVELS)]
+        if s < 0:
             continue
         x, y, z = _center_of(voxel, columns)
-        dx, dy, s, first = x - bodies[p, 0], y - bodies[p, 1], slice_at(z, base, height), across[p, 1]
-        if z > height + _TOP_GATE_M or z < base - 0.1:
-            continue
+        dx, dy, first = x - bodies[p, 0], y - bodies[p, 1], across[p, 1]
         if s == SLICES - 1 and z > tops[p] and beyond_m(reach[p, s], dx, dy) < VOXEL_M:
             tops[p] = z
         # A voxel that adds nothing in one direction seldom does in the next.

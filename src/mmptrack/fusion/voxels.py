@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, move
-from mmptrack.jit import bare_kernel
+from mmptrack.jit import bare_kernel, kernel
 
 VOXEL_M = 0.02
 LEVELS = 128
@@ -20,6 +20,7 @@ TILE = 16  # cells a side; a grid is made of whole tiles
 MARGIN = 64  # empty cells round the grid, so that windows need no bounds checks
 MAX_SIDE_M = 100.0
 _BELOW_FLOOR = 5.0  # levels; noise puts half of the floor's readings under it
+_RAY_STEP, _NO_RAY = 1e-4, -(2**15)
 
 Columns = NDArray[np.uint64]
 """(x cells, y cells, 2); bit z of a column is the voxel z levels above the floor.
@@ -37,6 +38,11 @@ class DepthView:
     @cached_property
     def depth_from_world(self) -> Pose:
         return invert(self.world_from_depth)
+
+    @cached_property
+    def packed_rays(self) -> NDArray[np.int16]:
+        """Each pixel's x and y in steps of 0.1 mm a metre. Fusion waits mostly for memory, and these take a third."""
+        return _pack(self.lens.rays.ravel())
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,16 @@ class Grid:
         return matrix / VOXEL_M
 
 
+@kernel
+def _pack(rays: NDArray[np.float32]) -> NDArray[np.int16]:
+    packed = np.empty(len(rays) // 3 * 2, np.int16)
+    for n in range(len(rays) // 3):
+        x, y = rays[3 * n] / _RAY_STEP, rays[3 * n + 1] / _RAY_STEP
+        held = abs(x) < 2**15 - 1 and abs(y) < 2**15 - 1  # 73 degrees off the axis
+        packed[2 * n], packed[2 * n + 1] = np.rint(x) if held else _NO_RAY, np.rint(y) if held else 0
+    return packed
+
+
 @bare_kernel
 def bit_of(level: int) -> np.uint64:
     return np.uint64(1) << np.uint64(level & 63)
@@ -123,7 +139,7 @@ def is_flying(readings: NDArray[np.uint16], pixel: int, width: int, jump: float)
 def _locate(
     pixels: NDArray[np.int64],
     readings: NDArray[np.uint16],
-    rays: NDArray[np.float32],
+    rays: NDArray[np.int16],
     width: int,
     m: NDArray[np.float64],
     jump: float,
@@ -132,20 +148,20 @@ def _locate(
 ) -> None:
     for n in range(len(pixels)):
         pixel = pixels[n]
-        depth, ray = np.float64(readings[np.uint64(pixel)]), np.uint64(3 * pixel)
-        i, j, k = move(m, depth * rays[ray], depth * rays[ray + np.uint64(1)], depth)
+        depth, ray = np.float64(readings[np.uint64(pixel)]), np.uint64(2 * pixel)
+        i, j, k = move(m, depth * _RAY_STEP * rays[ray], depth * _RAY_STEP * rays[ray + np.uint64(1)], depth)
         inside = (
             (k > -_BELOW_FLOOR) & (k < LEVELS) & (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
         )
         voxel = (int(i) * ny + int(j)) * LEVELS + max(0, int(k))
-        pixels[n] = voxel if inside & (not is_flying(readings, pixel, width, jump)) else -1
+        pixels[n] = voxel if inside & (rays[ray] != _NO_RAY) & (not is_flying(readings, pixel, width, jump)) else -1
 
 
 def locate(
     pixels: NDArray[np.int64], depth: NDArray[np.uint16], view: DepthView, grid: Grid, jump: float = math.inf
 ) -> None:
     """Turn indices into the flattened picture into indices of voxels, in place; -1 if outside the grid or flying."""
-    _locate(pixels, depth.ravel(), view.lens.rays.ravel(), depth.shape[1], grid.from_depth(view), jump, *grid.shape)
+    _locate(pixels, depth.ravel(), view.packed_rays, depth.shape[1], grid.from_depth(view), jump, *grid.shape)
 
 
 def voxelise(

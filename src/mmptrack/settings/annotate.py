@@ -15,7 +15,7 @@ class DetectionSettings(Document):
     check_rig: bool = True  # refuse a camera that moved, and a calibration that contradicts the room
     room_samples: int = Field(24, ge=1, le=200)
     interval_s: float = Field(0.14, ge=0, le=0.5)  # calm frames within it are interpolated; 0 looks at every one
-    color_interval_s: float = Field(0.25, ge=0, le=60)  # between colour pictures decoded, over the whole rig
+    color_interval_s: float = Field(0.3, ge=0, le=60)  # between colour pictures decoded, over the whole rig
 
 
 class TrackingSettings(Document):

@@ -103,7 +103,7 @@ def _gains(
 def _best_matching(
     rows: NDArray[np.int64], columns: NDArray[np.int64], gains: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
-    """Which links make the matching of most gain. The solver is quadratic, so it gets a few separate parts at a time."""
+    """Which links make the matching of most gain. The solver is quadratic, so it gets separate parts in turn."""
     count = max(rows.max(initial=0), columns.max(initial=0)) + 1
     parts = connected_components(
         sparse.coo_array((gains, (rows, count + columns)), shape=(2 * count, 2 * count)), directed=False
