@@ -118,7 +118,7 @@ def _labelled_frames(job: Job, with_depth: NDArray[np.int64], max_gap_s: float) 
     gaps = (
         with_depth[np.searchsorted(with_depth, frames)] - with_depth[np.searchsorted(with_depth, frames, "right") - 1]
     )
-    frames = frames[gaps <= max_gap_s * job.session.timeline.fps]
+    frames = frames[gaps - 1 <= max_gap_s * job.session.timeline.fps]
     if left_out := len(job.span) - len(frames):
         log.warning("%d frames have no depth, and are left out of the annotations.", left_out)
     return frames

@@ -18,6 +18,7 @@ from mmptrack.tracking.traits import Samples
 
 _LONGEST_GAP_S = 1.0  # after a longer one it may be anyone who is away, which `identities` weighs
 _HOPELESS = -6.0  # log-odds from motion that no likeness makes up for
+_HINDSIGHT = 1.5  # log-odds: the end is now known to have no other sequel, and people seldom vanish
 _LEAST_EVIDENCE = -3.5
 _PARTS_AT_ONCE = 1000
 _VELOCITY_S = 0.35
@@ -37,7 +38,7 @@ def chain(
         evidence = samples.pool(groups.of, len(groups)).compare(ends, starts).sum(axis=1)
         # Likeness counts once for a person, not for each link: in full, it would pay to skip the short pieces.
         # Unlikeness decides between rivals, but cannot break a path that has none: sitting down changes a look.
-        gains += np.clip(evidence, _LEAST_EVIDENCE, 2 * np.log1p(evidence.clip(0) / 2))
+        gains += _HINDSIGHT + np.clip(evidence, _LEAST_EVIDENCE, 2 * np.log1p(evidence.clip(0) / 2))
         ends, starts, gains = ends[gains > 0], starts[gains > 0], gains[gains > 0]
         chosen = _best_matching(ends, starts, gains)
         margin, rival = margins(ends, starts, gains, chosen)

@@ -27,7 +27,7 @@ def person_rows(
 
 def _breaks(frames: NDArray[np.int32], xy_m: NDArray[np.float64], fps: float, max_gap_s: float) -> NDArray[np.int64]:
     steps = np.diff(frames)
-    after = np.flatnonzero((steps > 1) & (steps / fps > max_gap_s)) + 1
+    after = np.flatnonzero((steps - 1) / fps > max_gap_s) + 1
     rest = max(2, round(_RESTING_S * fps))
     resting = [
         max_gap_s > 0
