@@ -15,6 +15,7 @@ _BETWEEN = np.array([*[0.7, 0.14, 0.16, 0.25] * BANDS, 0.11, 0.025])  # how much
 _LEAST = np.array([*[0.06, 0.015, 0.018, 0.05] * BANDS, 0.008, 0.005])  # how much one person does, at the least
 _WEIGHTS = np.array([*[0.55, 0.45, 0.45, 0.25] * BANDS, 1.0, 0.6])  # below 1, since neighbouring traits go together
 _SYSTEMATIC = 0.6  # the share of one sample's noise that more samples do not average out: light, heading, posture
+_VALUES_AT_ONCE = 5_000_000  # bounds the memory of pooling
 _SPOILT = 0.1
 _WALKING_M_S = 0.45
 _SAMPLES_PER_S = 2.0  # of height and girth that count as independent
@@ -46,17 +47,23 @@ class Samples:
         self,
         detections: NDArray[np.void],
         speeds_m_s: NDArray[np.float64],
-        sighted: NDArray[np.int32],
-        colors: NDArray[np.float32],
+        sightings: NDArray[np.void],
         pieces: NDArray[np.int64],
         fps: float,
     ) -> None:
+        sighted, colors = sightings["detection"], sightings["colors"]
         bands = np.dstack([colors[:, :, 1::3], colors[:, :, 2] - colors[:, :, 0]]).reshape(-1, COLORS)
         # Only someone who walks is sure to be upright.
         walking = np.flatnonzero(speeds_m_s > _WALKING_M_S)
         build = np.column_stack([detections["height_m"][walking], detections["girth_m"][walking]])
         self._tables = [
-            (rows, pl.DataFrame({str(k): column for k, column in enumerate(values.T)}, nan_to_null=True), worth)
+            (
+                rows,
+                pl.DataFrame(
+                    {str(k): column.astype(np.float32) for k, column in enumerate(values.T)}, nan_to_null=True
+                ),
+                worth,
+            )
             for rows, values, worth in ((sighted, bands, 1.0), (walking, build, min(1.0, _SAMPLES_PER_S / fps)))
         ]
         self._noise = np.concatenate([_noise(table, pieces[rows]) for rows, table, _ in self._tables])
@@ -65,11 +72,17 @@ class Samples:
     def pool(self, groups: NDArray[np.int64], count: int) -> Traits:
         """The traits of each group, given each detection's group, or -1 for none."""
         values, counts = np.full((count + 1, len(_BETWEEN)), np.nan), np.zeros((count + 1, len(_BETWEEN)))
-        for (rows, table, worth), part in zip(self._tables, (slice(COLORS), slice(COLORS, None)), strict=True):
-            grouped = table.with_columns(group=groups[rows]).group_by("group")
-            pooled = grouped.agg(pl.all().median(), pl.all().count().name.prefix("n")).to_numpy()
-            group, (medians, samples) = pooled[:, 0].astype(np.int64), np.hsplit(pooled[:, 1:], 2)
-            values[group, part], counts[group, part] = medians, np.maximum(samples * worth, samples > 0)
+        for (rows, table, worth), first in zip(self._tables, (0, COLORS), strict=True):
+            for block in np.array_split(
+                np.arange(table.width), min(table.width, 1 + table.height * table.width // _VALUES_AT_ONCE)
+            ):
+                grouped = table[:, block].with_columns(group=groups[rows]).group_by("group")
+                pooled = grouped.agg(pl.all().median(), pl.all().count().name.prefix("n")).to_numpy()
+                group, (medians, samples) = pooled[:, :1].astype(np.int64), np.hsplit(pooled[:, 1:], 2)
+                values[group, first + block], counts[group, first + block] = (
+                    medians,
+                    np.maximum(samples * worth, samples > 0),
+                )
         return Traits(values[:count], counts[:count], self._noise)
 
 
