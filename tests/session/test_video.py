@@ -11,6 +11,7 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.session import video_track
 from mmptrack.session.session import open_session
 from mmptrack.session.video import VideoColor
+from mmptrack.session.video_track import VideoTrack
 
 COUNT = 60
 B_FRAMES = {"g": "12", "bf": "3", "sc_threshold": "0", "b_strategy": "0"}
@@ -32,7 +33,7 @@ def write_video(path, codec="libx264", options=B_FRAMES, count=COUNT, fps=20, st
     """Each picture shows its number as six black or white stripes."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, fps, options, width=64, height=48)
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
         for k in range(count):
             stripes = np.repeat(255 * (k >> np.arange(8) & 1), 8).astype(np.uint8)
             frame = av.VideoFrame.from_ndarray(np.tile(stripes[None, :, None], (48, 1, 3)), "bgr24")
@@ -108,3 +109,14 @@ def test_a_video_of_another_size_or_of_8_bit_depth_is_refused(tmp_path, camera, 
     write_video(tmp_path / "a.mp4", count=2)
     with pytest.raises(MmptrackError, match=message):
         open_session(describe(tmp_path, {"cam": camera}))
+
+
+def test_video_whose_tags_are_not_utf8_opens(tmp_path):
+    path = tmp_path / "old.avi"
+    with av.open(str(path), "w") as container:
+        container.metadata["title"] = "cafX tag"
+        stream = container.add_stream("mjpeg", 10, width=64, height=48, pix_fmt="yuvj420p")
+        container.mux([*stream.encode(av.VideoFrame.from_ndarray(np.zeros((48, 64, 3), np.uint8))), *stream.encode()])
+    before, after = path.read_bytes().split(b"cafX tag")
+    path.write_bytes(before + "café tag".encode("latin-1") + after)
+    assert len(VideoTrack(path).times_s) == 1

@@ -142,11 +142,12 @@ def _calibration(container: Any, path: Path, calibration_path: Path | None) -> K
 
 def _mode(track: Any, modes: dict[str, Mode], path: Path) -> str:
     """The image size tells the mode even where the tag is absent."""
+    width, height = track.codec_context.width, track.codec_context.height
     for name, mode in modes.items():
-        if (mode.width, mode.height) == (track.width, track.height):
+        if (mode.width, mode.height) == (width, height):
             return name
     raise MmptrackError(
-        f"{path} has pictures of {track.width} x {track.height}, which is no Kinect mode ({', '.join(modes)}). "
+        f"{path} has pictures of {width} x {height}, which is no Kinect mode ({', '.join(modes)}). "
         "Use the file as it was recorded, or describe its pictures and intrinsics in session.yaml."
     )
 

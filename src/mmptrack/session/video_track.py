@@ -22,13 +22,15 @@ from mmptrack.session.index_cache import cached_index
 _FORMATS = "matroska,mov,avi,mpegts,mpeg,flv,asf,ogg,nut,mxf,h264,hevc,mjpeg,yuv4mpegpipe,dhav"
 _UNTIMED_FORMATS = {"avi", "h264", "hevc"}
 _NO_STAMP = -(2**63)
+# Before version 19, which needs Python 3.12, PyAV refuses a file whose tags are not UTF-8 unless it is told not to.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
 
 
 def open_container(path: Path) -> Any:
     """Only formats that hold their own pictures: a playlist could name any other file or address."""
     options = {"format_whitelist": _FORMATS, "max_pixels": str(MAX_IMAGE_SIDE**2)}
     try:
-        return av.open(str(path.absolute()), options=options, metadata_errors="replace")
+        return av.open(str(path.absolute()), options=options, **_ANY_TAGS)
     except av.FFmpegError as error:
         raise MmptrackError(
             f"Cannot read {path} as a recording ({error.strerror}). Is it the right file, and was it copied whole?"
@@ -44,12 +46,13 @@ class VideoTrack:
             track = container.streams.best("video") if track_index is None else container.streams[track_index]
             if track is None or track.codec_context is None:
                 raise MmptrackError(f"{path} holds no video that can be decoded. Convert it to H.264 in an MP4 file.")
-            self.track_index, self.size, self.pixel_format = track.index, (track.width, track.height), track.pix_fmt
+            codec = track.codec_context
+            self.track_index, self.size, self.pixel_format = track.index, (codec.width, codec.height), codec.pix_fmt
             self.fps = float(track.guessed_rate or track.average_rate or 25)
             packets = cached_index(path, f"video {track.index}", lambda: _list_packets(container, track))
             tick_s = float(track.time_base)
             # AVI and bare streams keep no times, and FFmpeg's guesses are wrong once pictures are reordered.
-            guessed = container.format.name in _UNTIMED_FORMATS and track.codec_context.has_b_frames
+            guessed = container.format.name in _UNTIMED_FORMATS and codec.has_b_frames
         stamps, is_key, is_shown = packets[:, 0], packets[:, 2] > 0, packets[:, 3] > 0
         if not is_key.any() or not is_shown.any():
             raise MmptrackError(f"{path} holds no complete picture. Copy or record it again.")
