@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.geometry.lens import Lens, pixel_of
-from mmptrack.geometry.poses import Pose, invert, transform
+from mmptrack.geometry.poses import Pose, invert, move, transform
 from mmptrack.jit import kernel
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
@@ -120,16 +120,13 @@ def _look(
 ) -> None:
     """Set a bit for each probe over each cell that this camera would see."""
     height, width = depth_m.shape
-    m = depth_from_world
     for row in range(seen.shape[0]):
         for column in range(seen.shape[1]):
             wx, wy = corner_m[0] + (column + 0.5) * CELL_M, corner_m[1] + (row + 0.5) * CELL_M
             for bit, wz in enumerate(_PROBES_M):
-                z = m[2, 0] * wx + m[2, 1] * wy + m[2, 2] * wz + m[2, 3]
+                x, y, z = move(depth_from_world, wx, wy, wz)
                 if not _NEAREST_M < z < reach_m:
                     continue
-                x = m[0, 0] * wx + m[0, 1] * wy + m[0, 2] * wz + m[0, 3]
-                y = m[1, 0] * wx + m[1, 1] * wy + m[1, 2] * wz + m[1, 3]
                 u, v = pixel_of(x, y, z, lens)
                 if not (0 <= u < width - 1 and 0 <= v < height - 1):
                     continue
