@@ -1,4 +1,4 @@
-from mmptrack.cli.app import main
+from mmptrack.cli.app import run
 
 if __name__ == "__main__":
-    main()
+    run()
