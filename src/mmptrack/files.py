@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mmptrack.errors import MmptrackError
@@ -35,8 +35,11 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         sync(scratch)
         scratch.replace(path)
+    except PermissionError as error:
+        raise MmptrackError(f"Cannot write {path}: {error.strerror}. Choose a folder that you may write in.") from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

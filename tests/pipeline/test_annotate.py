@@ -8,6 +8,8 @@ import threading
 import time
 from pathlib import Path
 
+import cv2
+import numpy as np
 import onnxruntime
 import polars as pl
 import psutil
@@ -228,7 +230,7 @@ def test_frames_without_depth_do_not_pass_for_empty_ones(tmp_path, cli):
     for path in (pictures[2], *pictures[6:16]):
         path.write_bytes(path.read_bytes()[:100])
     said = cli("annotate", take).err
-    assert "skipped 11 damaged depth" in said and "10 frames have no depth" in said
+    assert "skipped 11 damaged depth" in said and "no depth: 10 of 20 frames" in said
     labels, kept = api.read_annotations(take), [*range(6), *range(16, 20)]
     assert labels.frames["frame"].to_list() == labels.tracks["frame"].unique().to_list() == kept
 
@@ -236,4 +238,7 @@ def test_frames_without_depth_do_not_pass_for_empty_ones(tmp_path, cli):
     for path in pictures:
         path.write_bytes(path.read_bytes()[:100])
     cli("annotate", take, status=1)
+    for path in pictures:
+        cv2.imwrite(str(path), np.zeros((288, 320), np.uint16))
+    assert "has a reading" in cli("annotate", take, status=1).err
     assert files(take) == previous

@@ -65,7 +65,7 @@ def annotate(
         seconds = time.perf_counter() - began
         results.append({"session": folder, **asdict(done), "seconds": round(seconds, 2)})
         found = {0: "nobody", 1: "1 person"}.get(done.people, f"{done.people} people")
-        say(f"Found {found} in {done.frames} frames, in {seconds:.1f} s. Wrote {done.folder}")
+        say(f"Found {found} in {done.frames} frame{'s' * (done.frames > 1)}, in {seconds:.1f} s. Wrote {done.folder}")
     if as_json:
         print_json({"sessions": results})
     if failed := [str(result["session"]) for result in results if "error" in result]:

@@ -75,8 +75,11 @@ def main(arguments: list[str] | None = None) -> None:
     logger.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="mmptrack")
-    except (MmptrackError, OSError) as error:
+    except MmptrackError as error:
         say(f"Error: {error}")
+        sys.exit(1)
+    except OSError as error:
+        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
         sys.exit(1)
 
 

@@ -13,6 +13,7 @@ from mmptrack.documents import Document
 from mmptrack.editing.anchors import Anchor, Moment, Rig, Who, nearest_frame
 from mmptrack.editing.edits import Delete, Edit, Fill, Merge, Name, Place, Position, Split, Swap
 from mmptrack.editing.tracks import Refusal, Tracks
+from mmptrack.session.camera import spread_indices
 
 PATH_STEP_S = 1.0
 PATH_ANCHORS = 60
@@ -158,7 +159,7 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: Rig) -> Anchore
         case Delete(id=id):
             rows = tracks[id].during(*edit.span(tracks))
             count = min(len(rows), PATH_ANCHORS, 3 + len(rows) // tracks.count(PATH_STEP_S))
-            path = rows[np.linspace(0, len(rows) - 1, count).round().astype(int)]
+            path = rows[spread_indices(len(rows), count)]
             return Deleted(path=rig.anchors(tracks, id, path), whole=id not in result.by_id)
         case Place(positions=positions):
             id = tracks.next_id if edit.id is None else edit.id

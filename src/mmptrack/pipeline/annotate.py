@@ -120,7 +120,7 @@ def _labelled_frames(job: Job, with_depth: NDArray[np.int64], max_gap_s: float) 
     )
     frames = frames[gaps - 1 <= max_gap_s * job.session.timeline.fps]
     if left_out := len(job.span) - len(frames):
-        log.warning("%d frames have no depth, and are left out of the annotations.", left_out)
+        log.warning("Left out of the annotations, for having no depth: %d of %d frames.", left_out, len(job.span))
     return frames
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.calibration.drift import check_camera, check_views
 from mmptrack.calibration.overlap import StaticView
 from mmptrack.detection.still import Still, find_still_places
+from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing
 from mmptrack.fusion.room import Background, Room, empty_depth, sample_depth
 from mmptrack.fusion.scene import Scene
@@ -45,7 +46,9 @@ class Survey:
 
 
 def take_survey(job: Job, workers: int | None) -> Survey:
-    backgrounds, views = zip(*ordered_map(lambda name: _sample(job, name), job.streams, workers), strict=True)
+    backgrounds, views, readings = zip(*ordered_map(lambda name: _sample(job, name), job.streams, workers), strict=True)
+    if not any(readings):
+        raise MmptrackError(f"No depth picture of {job.session.folder} has a reading. Run `mmptrack inspect` on it.")
     check_views({name: view for name, view in zip(job.streams, views, strict=True) if view is not None})
     room = _room(job, list(backgrounds))
     return Survey(room, Still.at(find_still_places(room, job.network, workers), room))
@@ -62,7 +65,7 @@ def _room(job: Job, backgrounds: list[Background]) -> Room:
     return Room.build(list(job.views.values()), backgrounds, job.settings.range_m)
 
 
-def _sample(job: Job, name: str) -> tuple[Background, StaticView | None]:
+def _sample(job: Job, name: str) -> tuple[Background, StaticView | None, bool]:
     stream, timeline = job.streams[name], job.session.timeline
     frames = job.span.start + np.flatnonzero(timeline.depth[name][job.span.start : job.span.stop] >= 0)
     frames = frames[spread_indices(len(frames), job.settings.room_samples)]
@@ -70,4 +73,4 @@ def _sample(job: Job, name: str) -> tuple[Background, StaticView | None]:
     camera = job.session.cameras[name]
     checked = job.settings.check_rig and len(frames)
     view = check_camera(camera, job.calibration, timeline.times_s[frames], samples) if checked else None
-    return empty_depth(samples, stream.unit_m), view
+    return empty_depth(samples, stream.unit_m), view, bool(samples[:, ::4, ::4].any())

@@ -48,8 +48,9 @@ def render_video(
     ):
         rate = Fraction(summary.fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "24"})
-        (stream.width, stream.height), stream.pix_fmt = painter.size, "yuv420p"
-        stream.codec_context.colorspace, stream.codec_context.thread_type = _BT601, "FRAME"
+        codec = stream.codec_context
+        (codec.width, codec.height), codec.pix_fmt = painter.size, "yuv420p"
+        codec.colorspace, codec.thread_type = _BT601, "FRAME"
         for done, frame in enumerate(frames, 1):
             planes = cv2.cvtColor(painter.draw(frame, pool), cv2.COLOR_BGR2YUV_I420)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))

@@ -125,7 +125,7 @@ def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doub
 
 
 def heir(tracks: Tracks, id: int, looks: Looks) -> Doubt | None:
-    """For someone whose track an edit has cut short: the newcomer from then on who looks most like them, if any does."""
+    """For someone whose track an edit has cut short: the later newcomer who looks most like them, if any does."""
     track = tracks[id]
     look = looks.beside(track, track.last + 1, -2 * LOOK_SAMPLES)
     since = max(track.first, track.last - tracks.count(BRIDGE_S))
