@@ -82,6 +82,13 @@ def test_nudge_is_only_a_warning(empty, caplog):
     assert "turned by 1.1 degrees" in caplog.text
 
 
+def test_camera_without_any_reading_is_named(empty, caplog):
+    camera = empty["right"]
+    blank = np.zeros((2, camera.depth.lens.height, camera.depth.lens.width), np.uint16)
+    check_camera(camera, Calibration(POSES), np.arange(2.0), blank)
+    assert "Camera right has no depth readings" in caplog.text
+
+
 def test_swapped_files_are_named(empty):
     with pytest.raises(MmptrackError, match=r"camera left shows what back saw"):
         check(depth_camera([POSES["back"]] * 6, crowds(6), name="left"), calibrated(**empty))

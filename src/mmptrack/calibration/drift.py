@@ -51,6 +51,8 @@ def check_camera(
     readings = np.count_nonzero(cells, axis=(1, 2))
     usable = readings >= max(_MIN_CELLS, 0.25 * readings.max(initial=0))
     if not usable.any():
+        if not samples.any():
+            log.warning("Camera %s has no depth readings, and finds nobody. Was it covered?", camera.name)
         return StaticView.of(cells, camera.depth, world_from_depth)
     view = StaticView.of(cells[usable], camera.depth, world_from_depth)
     check_take(camera, np.asarray(times_s)[usable], cells[usable], world_from_depth)

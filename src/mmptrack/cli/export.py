@@ -89,6 +89,7 @@ def export(
         say("Nobody was tracked in these frames, so the labels are empty.")
     if settings.export.blur_heads:
         say("Only the heads of tracked people are blurred. Look through the pictures before you share them.")
-    say(f"Exported {counts['people']:,} people to {result.folder}. Its README.md is the data card.")
+    people = "1 person" if counts["people"] == 1 else f"{counts['people']:,} people"
+    say(f"Exported {people} to {result.folder}. Its README.md is the data card.")
     if as_json:
         print_json({"folder": result.folder, **result.card})

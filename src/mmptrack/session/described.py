@@ -95,7 +95,7 @@ def _check_unit(depth: DepthStream, where: str) -> None:
                 return
     if usual_m is not None:
         raise MmptrackError(
-            f"{where}.depth_unit_m: with {depth.unit_m:g}, the camera sees most things {usual_m:.3g} m away. "
+            f"{where}.depth_unit_m: with {depth.unit_m:g}, the camera sees most things {usual_m:,.5g} m away. "
             "Give the metres that one step of the stored values stands for: 0.001 for millimetres."
         )
 
