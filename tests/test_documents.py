@@ -86,7 +86,7 @@ def test_bad_yaml_is_refused_with_its_cause(read, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"parts": {},\n}', "line 2, column 1: not valid JSON"),
+        ('{"parts":\n}', "line 2, column 1: not valid JSON"),
         ('{"parts": {"a": {}, "a": {}}}', "'a' appears twice"),
         ('{"parts": {"a": {"size_m": NaN}}}', "finite"),
         ('{"version": 3, "parts": 5}', "newer mmptrack"),

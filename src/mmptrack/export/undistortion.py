@@ -17,7 +17,7 @@ from mmptrack.geometry.poses import invert, move
 from mmptrack.geometry.shapes import rings_of
 from mmptrack.jit import kernel
 from mmptrack.parallel import ordered_map
-from mmptrack.projection.projector import EDGES, Projector, volumes_of
+from mmptrack.projection.projector import _THINNEST_M, EDGES, Projector, volumes_of
 from mmptrack.projection.silhouette import box_within, project_clamped
 from mmptrack.projection.tables import chunks, table_of
 from mmptrack.session.camera import Camera, ColorStream
@@ -115,7 +115,7 @@ def _enclose(
     lenses: NDArray[np.float64],
     limits: NDArray[np.float64],
 ) -> NDArray[np.float64]:
-    """(cameras, 4, bodies), with left > right for a body out of view."""
+    """(cameras, 4, bodies), with left > right for a body that is out of view but for a sliver."""
     boxes = np.empty((len(lenses), 4, len(bodies)))
     for n in range(len(bodies)):
         points = rings_of(shapes[n], bodies[n, 0], bodies[n, 1], bodies[n, 2], bodies[n, 3]).reshape(-1, 3)
@@ -129,5 +129,9 @@ def _enclose(
             box = p[0] * x0 + p[2], p[1] * y0 + p[3], p[0] * x1 + p[2], p[1] * y1 + p[3]
             if not (z0 > 0 and min(box[0], box[1]) >= 0 and box[2] <= limits[c, 0] and box[3] <= limits[c, 1]):
                 box = box_within(project_clamped(points, m, p), limits[c, 0], limits[c, 1])
+            middle = points[len(points) // 2]
+            distance_m = max(move(m, middle[0], middle[1], middle[2])[2], 1.0)
+            if min(box[2] - box[0], box[3] - box[1]) < _THINNEST_M * p[0] / distance_m:
+                box = 1.0, 1.0, 0.0, 0.0
             boxes[c, :, n] = box
     return boxes
