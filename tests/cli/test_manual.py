@@ -32,7 +32,8 @@ def words(line):
 
 def assert_parses(line):
     name, *arguments = words(line)
-    COMMANDS[name].make_context(name, arguments)
+    command = COMMANDS[name]
+    command.make_parser(typer.Context(command)).parse_args(arguments)
 
 
 @pytest.fixture(scope="module")
@@ -57,6 +58,8 @@ def test_the_manuals_commands_and_code_run(rig, cli, monkeypatch):
             if not NOT_RUN.search(line):
                 cli(*words(line))
                 ran += 1
+            if "paper.yaml" in line:
+                cli("annotate", "data/monday")  # later pages expect the usual boxes
     assert ran >= 12
     shutil.rmtree(rig / "people")
     (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), re.DOTALL)

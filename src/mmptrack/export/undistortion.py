@@ -17,7 +17,7 @@ from mmptrack.geometry.poses import invert, move
 from mmptrack.geometry.shapes import rings_of
 from mmptrack.jit import kernel
 from mmptrack.parallel import ordered_map
-from mmptrack.projection.projector import _THINNEST_M, EDGES, Projector, volumes_of
+from mmptrack.projection.projector import EDGES, THINNEST_M, Projector, volumes_of
 from mmptrack.projection.silhouette import box_within, project_clamped
 from mmptrack.projection.tables import chunks, table_of
 from mmptrack.session.camera import Camera, ColorStream
@@ -131,7 +131,7 @@ def _enclose(
                 box = box_within(project_clamped(points, m, p), limits[c, 0], limits[c, 1])
             middle = points[len(points) // 2]
             distance_m = max(move(m, middle[0], middle[1], middle[2])[2], 1.0)
-            if min(box[2] - box[0], box[3] - box[1]) < _THINNEST_M * p[0] / distance_m:
+            if min(box[2] - box[0], box[3] - box[1]) < THINNEST_M * p[0] / distance_m:
                 box = 1.0, 1.0, 0.0, 0.0
             boxes[c, :, n] = box
     return boxes
