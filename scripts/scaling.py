@@ -60,6 +60,7 @@ def looped(source: Path, folder: Path, frames: int) -> Path:
     for pictures in (path for path in source.glob("cam*/*") if path.is_dir()):
         paths, target = sorted(pictures.iterdir()), folder / pictures.relative_to(source)
         target.mkdir(parents=True)
+        np.savetxt(target.parent / "times.txt", np.arange(frames) / FPS)
         there_and_back = paths + paths[-2:0:-1]
         for frame in range(frames):
             (target / f"{frame:06d}{paths[0].suffix}").hardlink_to(there_and_back[frame % len(there_and_back)])
@@ -105,7 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "mmptrack-scaling")
     parser.add_argument("--only", nargs="+", default=[*INPUTS, *LOOPS, "10-hours"])
-    parser.add_argument("--seconds", type=float, default=10, help="of each clip")
+    parser.add_argument("--seconds", type=float, default=6, help="of each clip")
     parser.add_argument("--track", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.track:

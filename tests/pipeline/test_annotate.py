@@ -242,3 +242,12 @@ def test_frames_without_depth_do_not_pass_for_empty_ones(tmp_path, cli):
         cv2.imwrite(str(path), np.zeros((288, 320), np.uint16))
     assert "has a reading" in cli("annotate", take, status=1).err
     assert files(take) == previous
+
+
+def test_damage_is_counted_also_in_a_frame_that_would_be_interpolated(tmp_path, cli):
+    settings = SimulationSettings(seed=3, duration_s=1, people=0, cameras=1, sensor="NFOV_2X2BINNED", format="folders")
+    take = simulate(tmp_path / "take", settings)
+    pictures = sorted(take.glob("cam0/depth/*.png"))
+    pictures[3].write_bytes(pictures[3].read_bytes()[:-3000])
+    pictures[7].write_bytes(pictures[7].read_bytes()[:2000] + bytes(500) + pictures[7].read_bytes()[2500:])
+    assert "skipped 2 damaged depth" in cli("annotate", take).err

@@ -112,11 +112,12 @@ def test_flickers_doubles_and_doubtful_furniture_are_dropped_but_a_still_person_
         walk((0, 0, 0), (20, 20, 0)),
         walk((0, 5, 5), (20, 5, 5), moving=0),
         walk((4, 9, 9), (4.15, 9, 9)),
+        walk((9, 3, 9), (9.8, 3, 9)),
         walk((6, 6, 0.25), (7, 7, 0.25), score=0.8),
         walk((0, 2, 7), (20, 2, 7), moving=0, score=0.7),
         walk((5, 8, 3), (20, 8, 3), score=0.6),
     )
-    assert ids == [{1}, {2}, set(), set(), set(), set()]
+    assert ids == [{1}, {2}, *[set()] * 5]
     assert (np.hypot(tracks.rejected["x_m"] - 2, tracks.rejected["y_m"] - 7) < 0.1).sum() == 301
 
 

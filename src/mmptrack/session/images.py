@@ -4,6 +4,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -111,6 +112,16 @@ class FolderDepth(Folder, DepthStream):
         if not mode.startswith("I"):
             kind = {"L": "8-bit", "1": "1-bit", "F": "floating-point"}.get(mode, "colourised")
             raise DamagedPicture(f"is {kind} depth. Depth must be the sensor's raw values, as 16-bit grey PNG")
+
+    def is_whole(self, index: int) -> bool:
+        """A PNG's checksums tell in a fraction of the time that decoding takes."""
+        with suppress(DamagedPicture, OSError, ValueError, SyntaxError):
+            data = self._bytes(index)
+            self._check_depth(data)
+            with Image.open(io.BytesIO(data), formats=["PNG"]) as picture:
+                picture.verify()
+            return True
+        return super().is_whole(index)
 
     def read(self, index: int) -> NDArray[np.uint16] | None:
         try:

@@ -75,9 +75,11 @@ def drop_things(detections: NDArray[np.void], groups: Groups, clock: Clock, sett
     return groups.where((score >= needed) & (density >= _PRESENT_SHARE))
 
 
-def drop_glimpses(people: Groups, clock: Clock) -> Groups:
-    """A moment that belongs to nobody is nearly always a scrap of someone else's track, at the edge of a view."""
-    return people.where(people.sizes >= clock.duty * min(_GLIMPSE_S * clock.fps, len(clock.span) / 20))
+def drop_glimpses(detections: NDArray[np.void], people: Groups, clock: Clock) -> Groups:
+    """A moment that belongs to nobody is nearly always a scrap of some track, unless the recording cut it short."""
+    frames = detections["frame"]
+    cut_short = (frames[people.first] == clock.span.start) | (frames[people.last] == clock.span.stop - 1)
+    return people.where(cut_short | (people.sizes >= clock.duty * _GLIMPSE_S * clock.fps))
 
 
 @kernel

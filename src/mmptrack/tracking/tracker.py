@@ -83,7 +83,7 @@ def _link(
     chains, bridges = chain(detections, chains, samples, fps, settings)
     chains = drop_things(detections, chains, clock, settings)
     people, returns = identify(detections, chains, samples.pool(chains.of, len(chains)), fps, settings)
-    return drop_glimpses(people, clock), np.concatenate([links, bridges, returns])
+    return drop_glimpses(detections, people, clock), np.concatenate([links, bridges, returns])
 
 
 def _of_people(rows: NDArray[np.void]) -> NDArray[np.void]:
