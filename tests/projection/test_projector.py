@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 
 from mmptrack.annotations.automatic import PERSON
+from mmptrack.annotations.tables import EDGES
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.projection.cubes import cube_boxes
-from mmptrack.projection.projector import EDGES, Projector
+from mmptrack.projection.projector import Projector
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 from mmptrack.settings.annotate import BoxSettings

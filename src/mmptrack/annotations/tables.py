@@ -12,8 +12,8 @@ from mmptrack.files import read_text
 
 MAX_TABLE_BYTES = 2**30
 
-_EDGES = ("left", "top", "right", "bottom")
-_VISIBLE_EDGES = tuple(f"visible_{edge}" for edge in _EDGES)
+EDGES = ("left", "top", "right", "bottom")
+_VISIBLE_EDGES = tuple(f"visible_{edge}" for edge in EDGES)
 _WHOLE = {"frame", "id", "source_index", "scored"}
 _MAX_TITLE_LINES = 50
 _LINE = " line"  # no column has this name, since headings are stripped
@@ -32,7 +32,7 @@ def read_tracks(folder: Path) -> pl.DataFrame:
 def read_boxes(folder: Path, camera: str) -> pl.DataFrame:
     """`frame, id, left, top, right, bottom, scored`, and `visibility, visible_left...` if the file has them."""
     path = folder / "boxes" / f"{camera}.csv"
-    return _read(path, ("frame", "id", *_EDGES), ("visibility", *_VISIBLE_EDGES, "scored"))
+    return _read(path, ("frame", "id", *EDGES), ("visibility", *_VISIBLE_EDGES, "scored"))
 
 
 def _read(path: Path, required: tuple[str, ...], optional: tuple[str, ...]) -> pl.DataFrame:

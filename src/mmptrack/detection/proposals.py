@@ -73,8 +73,9 @@ def _thin(cells: NDArray[np.int64], limit: float) -> NDArray[np.int64]:
 
 
 def room_peaks(columns: Columns) -> Peaks:
-    """Peaks of everything that stands above the floor."""
-    return find_peaks(columns, _standing_cells(columns))
+    """Peaks of everything that stands above the floor, thinned to one for each crop."""
+    peaks = find_peaks(columns, _standing_cells(columns))
+    return peaks[thin(peaks, SPACING_M)]
 
 
 @kernel

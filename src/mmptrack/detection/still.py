@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mmptrack.detection.crops import cut_crops, symmetries
 from mmptrack.detection.network import Network
-from mmptrack.detection.proposals import SPACING_M, room_peaks, thin
+from mmptrack.detection.proposals import room_peaks, thin
 from mmptrack.fusion.room import FLYING_JUMP, Room
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import LEVELS, VOXEL_M, locate
@@ -41,8 +41,7 @@ class Still:
 
 def find_still_places(room: Room, network: Network, workers: int | None = None) -> NDArray[np.int64]:
     """Cells at which the room itself may hold a person, who must then be looked for in every frame."""
-    scene, peaks = Scene(room), room_peaks(room.columns)
-    cells = peaks[thin(peaks, SPACING_M), :2]
+    scene, cells = Scene(room), room_peaks(room.columns)[:, :2]
     if not len(cells):
         return cells
     guesses = network.in_batches(lambda some: cut_crops(scene, some), cells, workers)

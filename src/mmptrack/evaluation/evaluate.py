@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from mmptrack.annotations.store import Annotations, open_annotations
-from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
+from mmptrack.annotations.tables import EDGES, read_boxes, read_frames, read_tracks
 from mmptrack.editing.publish import publish
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.alignment import align
@@ -17,7 +17,6 @@ from mmptrack.evaluation.metrics import Scores, score
 from mmptrack.export.sources import stored_kind
 from mmptrack.geometry.poses import transform
 from mmptrack.projection.kinds import boxes_of_kind
-from mmptrack.projection.projector import EDGES
 from mmptrack.session.calibration import read_calibration
 from mmptrack.session.locate import CALIBRATION, files_in
 from mmptrack.session.session import Session, open_session

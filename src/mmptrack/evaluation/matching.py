@@ -8,8 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
+from mmptrack.annotations.tables import EDGES
 from mmptrack.export.overlaps import Pairs, box_pairs, point_pairs
-from mmptrack.projection.projector import EDGES
 
 _ROUNDING = float(np.finfo(float).eps)
 _KEEPING_BONUS = 1000.0

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from mmptrack.annotations.tables import EDGES
 from mmptrack.editing.anchors import picture_indices
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
@@ -19,7 +20,6 @@ from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.projection.coverage import Coverage
 from mmptrack.projection.kinds import boxes_of_kind
-from mmptrack.projection.projector import EDGES
 from mmptrack.session.camera import Camera
 from mmptrack.session.fields import MAX_IMAGE_SIDE
 from mmptrack.settings.export import ExportSettings

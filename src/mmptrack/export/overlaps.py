@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.annotations.tables import EDGES
 from mmptrack.jit import kernel
-from mmptrack.projection.projector import EDGES
 
 
 class Pairs(NamedTuple):

@@ -12,13 +12,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.tables import EDGES
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.heads import blur, head_points
 from mmptrack.export.undistortion import is_distorted, undistortion_maps
 from mmptrack.export.unlabelled import full_mask
 from mmptrack.export.writing import write_file
 from mmptrack.parallel import ordered_map
-from mmptrack.projection.projector import EDGES, volumes_of
+from mmptrack.projection.projector import volumes_of
 from mmptrack.settings.export import ExportSettings
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.annotations.tables import read_boxes
+from mmptrack.annotations.tables import EDGES, read_boxes
 from mmptrack.export.dataset import Dataset
 from mmptrack.export.sources import Source
 from mmptrack.geometry.lens import Lens
@@ -17,7 +17,7 @@ from mmptrack.geometry.poses import invert, move
 from mmptrack.geometry.shapes import rings_of
 from mmptrack.jit import kernel
 from mmptrack.parallel import ordered_map
-from mmptrack.projection.projector import EDGES, THINNEST_M, Projector, volumes_of
+from mmptrack.projection.projector import THINNEST_M, Projector, volumes_of
 from mmptrack.projection.silhouette import box_within, project_clamped
 from mmptrack.projection.tables import chunks, table_of
 from mmptrack.session.camera import Camera, ColorStream

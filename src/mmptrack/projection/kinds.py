@@ -3,10 +3,9 @@
 import polars as pl
 
 from mmptrack.annotations.store import Annotations
-from mmptrack.annotations.tables import read_boxes, read_tracks
+from mmptrack.annotations.tables import EDGES, read_boxes, read_tracks
 from mmptrack.errors import MmptrackError
 from mmptrack.projection.cubes import cube_boxes
-from mmptrack.projection.projector import EDGES
 from mmptrack.session.session import Session
 
 

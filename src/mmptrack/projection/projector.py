@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.tables import EDGES
 from mmptrack.fusion.voxels import DepthView
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, move
@@ -21,7 +22,6 @@ from mmptrack.session.camera import Camera
 from mmptrack.session.session import Session
 from mmptrack.settings.annotate import BoxSettings
 
-EDGES = ("left", "top", "right", "bottom")
 _FIGURES = (*EDGES, "visibility", *(f"visible_{edge}" for edge in EDGES))
 BOX = np.dtype([("frame", "i4"), ("id", "i4"), *((name, "f4") for name in _FIGURES)])
 

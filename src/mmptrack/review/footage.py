@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.automatic import PERSON
 from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.tables import EDGES
 from mmptrack.editing.tracks import Rows, Tracks, floor_m, joined
 from mmptrack.export.pictures import shade_depth
 from mmptrack.geometry.poses import transform
-from mmptrack.projection.projector import EDGES, Projector
+from mmptrack.projection.projector import Projector
 from mmptrack.review.plan import Plan, draw_plan
 from mmptrack.session.camera import Camera, ColorStream
 from mmptrack.session.session import Session

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.tables import EDGES
 from mmptrack.geometry.lens import Lens
 from mmptrack.simulation.world import Person
 
 MIN_DEPTH_PX = 500
 MIN_VISIBLE_PX = 400
 MIN_VISIBILITY = 0.25
-_EDGES = ("left", "top", "right", "bottom")
-_BOX_COLUMNS = ("frame", "id", *_EDGES, "visibility", *(f"visible_{edge}" for edge in _EDGES), "scored")
+_BOX_COLUMNS = ("frame", "id", *EDGES, "visibility", *(f"visible_{edge}" for edge in EDGES), "scored")
 
 Row = tuple[object, ...]
 

@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from mmptrack.annotations.store import open_annotations
-from mmptrack.detection.proposals import SPACING_M, room_peaks, thin
+from mmptrack.detection.proposals import room_peaks
 from mmptrack.editing.editor import Editor
-from mmptrack.fusion.scene import Scene
 from mmptrack.pipeline.job import Job
 from mmptrack.pipeline.survey import take_survey
 from mmptrack.projection.projector import volumes_of
@@ -26,8 +25,7 @@ def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> E
     settings = annotations.settings.detection.model_copy(update={"weights": None, "device": "cpu"})
     job = Job(session, annotations.calibration, settings, span)
     survey, rows = take_survey(job, None), Editor(session, annotations).tracks.people()
-    scene, peaks = Scene(survey.room), room_peaks(survey.room.columns)
-    room_cells = peaks[thin(peaks, SPACING_M), :2]
+    scene, room_cells = survey.scene, room_peaks(survey.room.columns)[:, :2]
 
     def labelled(cells: np.ndarray) -> np.ndarray:
         return ~inside_any(scene.room.grid.centers_m(cells), session.zones)

@@ -11,7 +11,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from mmptrack.detection.proposals import SPACING_M, room_peaks, thin
+from mmptrack.detection.proposals import room_peaks
 from mmptrack.fusion.room import Room, empty_depth
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import DepthView
@@ -111,8 +111,7 @@ class _Take:
             backgrounds.append(background)
             self._errors.append(views[-1].world_from_depth @ invert(camera.world_from_depth))
         self._scene = Scene(Room.build(views, backgrounds, _RANGE_M))
-        peaks = room_peaks(self._scene.room.columns)
-        self._peaks = peaks[thin(peaks, SPACING_M)]
+        self._peaks = room_peaks(self._scene.room.columns)
 
     def cut(self, moment: Moment, shots: Shots, room_crops: int, still: Container[int] = ()) -> Examples:
         shots = [shots[n] for n in self._used]
