@@ -24,13 +24,13 @@ from mmptrack.session.calibration import Calibration, read_calibration, write_ca
 from mmptrack.session.session import open_session
 from mmptrack.settings.calibrate import CalibrationSettings
 from mmptrack.settings.simulate import SimulationSettings
-from mmptrack.simulation.devices import azure_kinect
-from mmptrack.simulation.markers import place_markers
 from mmptrack.simulation.recording import record
-from mmptrack.simulation.render import Scene
-from mmptrack.simulation.rigs import aimed, covering_rig
-from mmptrack.simulation.rooms import make_room
+from mmptrack.simulation.rooms.kinds import make_room
 from mmptrack.simulation.scenario import Scenario, mount
+from mmptrack.simulation.sensors.devices import azure_kinect
+from mmptrack.simulation.sensors.markers import place_markers
+from mmptrack.simulation.sensors.render import Scene
+from mmptrack.simulation.sensors.rigs import aimed, covering_rig
 from mmptrack.simulation.world import Moment
 
 KINDS = ("ring", "chain", "sizes", "ring", "misaligned", "sizes", "ring", "chain", "sizes chain", "misaligned")

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from mmptrack.calibration.sizes import StatedSizes
+from mmptrack.calibration.poses.sizes import StatedSizes
 from mmptrack.calibration.solve import solve
 from mmptrack.calibration.survey import survey_session
 from mmptrack.geometry.poses import angle_between_deg, invert, look_at, make_pose
@@ -15,10 +15,10 @@ from mmptrack.progress import silent
 from mmptrack.session.camera import Camera, ColorStream, DepthStream
 from mmptrack.session.session import Session
 from mmptrack.settings.calibrate import CalibrationSettings
-from mmptrack.simulation.devices import azure_kinect
-from mmptrack.simulation.markers import Marker, draw_marker
-from mmptrack.simulation.render import Scene, View
 from mmptrack.simulation.scenario import mount
+from mmptrack.simulation.sensors.devices import azure_kinect
+from mmptrack.simulation.sensors.markers import Marker, draw_marker
+from mmptrack.simulation.sensors.render import Scene, View
 from mmptrack.simulation.shapes import Finish, box
 from mmptrack.simulation.world import Moment, merge
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import yaml
 
-from mmptrack.calibration.sizes import StatedSizes
+from mmptrack.calibration.poses.sizes import StatedSizes
 from mmptrack.calibration.solve import solve
 from mmptrack.calibration.survey import survey_session
 from mmptrack.geometry.planes import fit_plane, height

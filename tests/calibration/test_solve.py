@@ -21,7 +21,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.progress import silent
 from mmptrack.session.session import Session
 from mmptrack.settings.calibrate import CalibrationSettings
-from mmptrack.simulation.markers import Marker
+from mmptrack.simulation.sensors.markers import Marker
 
 PAIR = ("left", "right")
 

@@ -12,10 +12,10 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mmptrack.calibration.checks import CameraFigures, odd_intrinsics
-from mmptrack.calibration.drift import check_take
-from mmptrack.calibration.fingerprint import encode
+from mmptrack.calibration.poses.sizes import StatedSizes
 from mmptrack.calibration.report import write_report
-from mmptrack.calibration.sizes import StatedSizes
+from mmptrack.calibration.room.drift import check_take
+from mmptrack.calibration.room.fingerprint import encode
 from mmptrack.calibration.solve import Outcome, solve
 from mmptrack.calibration.survey import Survey, survey_session
 from mmptrack.errors import MmptrackError

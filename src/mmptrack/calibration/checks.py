@@ -7,8 +7,8 @@ from itertools import permutations
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.graph import Rig
-from mmptrack.calibration.surfaces import Surface, match, noise_m
+from mmptrack.calibration.poses.graph import Rig
+from mmptrack.calibration.room.surfaces import Surface, match, noise_m
 from mmptrack.geometry.planes import GROUND, grow_plane, height, move_plane, on_plane
 from mmptrack.geometry.poses import Pose, invert
 from mmptrack.session.camera import Camera

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 from numpy.typing import NDArray
 
-from mmptrack.calibration.graph import Rig
-from mmptrack.calibration.sightings import Sighting
-from mmptrack.calibration.surfaces import Surface
+from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.poses.graph import Rig
+from mmptrack.calibration.room.surfaces import Surface
 from mmptrack.geometry.planes import Points
 from mmptrack.geometry.poses import Pose, invert, transform
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mmptrack.calibration.bundle import solve_markers
 from mmptrack.calibration.checks import CameraFigures, cloud_distances_m, faults, floor_fit, reprojection_px
-from mmptrack.calibration.floor import floor_from_depth, floor_from_markers
-from mmptrack.calibration.graph import Placement, Rig, best_placements, camera_groups, find_placements, seen_twice
-from mmptrack.calibration.groups import explain_groups
-from mmptrack.calibration.joint import Solution, solve_jointly
-from mmptrack.calibration.overlap import StaticView, contradictions
-from mmptrack.calibration.sightings import Sighting
-from mmptrack.calibration.sizes import StatedSizes, starting_sizes
-from mmptrack.calibration.start import planar_poses, start_rig
+from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.poses.bundle import solve_markers
+from mmptrack.calibration.poses.floor import floor_from_depth, floor_from_markers
+from mmptrack.calibration.poses.graph import Placement, Rig, best_placements, camera_groups, find_placements, seen_twice
+from mmptrack.calibration.poses.groups import explain_groups
+from mmptrack.calibration.poses.joint import Solution, solve_jointly
+from mmptrack.calibration.poses.sizes import StatedSizes, starting_sizes
+from mmptrack.calibration.poses.start import planar_poses, start_rig
+from mmptrack.calibration.room.overlap import StaticView, contradictions
 from mmptrack.calibration.survey import Survey
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.planes import GROUND, Plane, move_plane, world_on_floor

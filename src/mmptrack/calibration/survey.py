@@ -9,10 +9,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.aruco import Dictionary
-from mmptrack.calibration.readings import Reading, read_markers
-from mmptrack.calibration.scan import Scan, scan_camera
-from mmptrack.calibration.sightings import Sighting, choose_moments, count_by_family, find_sightings, read_album
+from mmptrack.calibration.markers.aruco import Dictionary
+from mmptrack.calibration.markers.readings import Reading, read_markers
+from mmptrack.calibration.markers.sightings import Sighting, choose_moments, count_by_family, find_sightings, read_album
+from mmptrack.calibration.room.scan import Scan, scan_camera
 from mmptrack.errors import MmptrackError
 from mmptrack.parallel import core_count, ordered_map
 from mmptrack.progress import Progress

@@ -35,7 +35,7 @@ def markers(
     Example:
       mmptrack markers markers.pdf --paper A3 --room 6
     """
-    from mmptrack.calibration.sheets import reach_m, write_markers
+    from mmptrack.calibration.markers.sheets import reach_m, write_markers
     from mmptrack.settings import load_settings
 
     options = {"paper": paper, "room_m": room, "size_m": size, "count": count, "first_id": first_id}

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.floor import floor_from_depth
-from mmptrack.calibration.graph import Rig
-from mmptrack.calibration.scan import scan_camera
+from mmptrack.calibration.poses.floor import floor_from_depth
+from mmptrack.calibration.poses.graph import Rig
+from mmptrack.calibration.room.scan import scan_camera
 from mmptrack.errors import MmptrackError
 from mmptrack.fusion.room import empty_depth
 from mmptrack.geometry.lens import Lens

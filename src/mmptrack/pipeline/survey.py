@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.drift import check_camera, check_views
-from mmptrack.calibration.overlap import StaticView
+from mmptrack.calibration.room.drift import check_camera, check_views
+from mmptrack.calibration.room.overlap import StaticView
 from mmptrack.detection.still import Still, find_still_places
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing

@@ -13,8 +13,8 @@ from types import ModuleType
 from typing import Any
 
 from mmptrack.errors import MmptrackError, import_extra
-from mmptrack.session.kinect_calibration import COLOR_MODES, DEPTH_MODES
 from mmptrack.session.locate import files_in
+from mmptrack.session.readers.kinect_calibration import COLOR_MODES, DEPTH_MODES
 from mmptrack.session.rig import Part, attached_devices, plan_rig
 from mmptrack.settings.record import RecordSettings
 

@@ -71,10 +71,10 @@ def _open_camera(name: str, entry: CameraEntry, folder: Path, fps: float | None,
     """Readers are imported here, so that a session pays only for the libraries that it needs."""
     paths = {key: _find(folder, text, f"{where}.{key}") for key in _PATH_KEYS if (text := getattr(entry, key))}
     if entry.recording:
-        from mmptrack.session.kinect import open_kinect
+        from mmptrack.session.readers.kinect import open_kinect
 
         return open_kinect(name, paths["recording"], paths.get("device_calibration"))
-    from mmptrack.session.described import open_described
+    from mmptrack.session.readers.described import open_described
 
     return open_described(name, entry, paths, fps, where)
 

@@ -20,12 +20,12 @@ from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, write_calibration
 from mmptrack.session.locate import CALIBRATION, DESCRIPTION
 from mmptrack.settings.simulate import SimulationSettings
-from mmptrack.simulation.color import encode_jpeg
-from mmptrack.simulation.markers import DICTIONARY
 from mmptrack.simulation.outputs import output_for
-from mmptrack.simulation.render import Scene
-from mmptrack.simulation.rigs import displaced
 from mmptrack.simulation.scenario import Scenario, make_scenario
+from mmptrack.simulation.sensors.color import encode_jpeg
+from mmptrack.simulation.sensors.markers import DICTIONARY
+from mmptrack.simulation.sensors.render import Scene
+from mmptrack.simulation.sensors.rigs import displaced
 from mmptrack.simulation.truth import Row, box_rows, track_rows, writing_truth
 
 STAMP = "simulation.json"

@@ -11,20 +11,20 @@ from scipy import ndimage
 
 from mmptrack.geometry.poses import Pose, invert
 from mmptrack.settings.simulate import SimulationSettings
-from mmptrack.simulation import lookalikes
-from mmptrack.simulation.building import WIDE_OPEN_RAD, Door
-from mmptrack.simulation.catalogue import load_furniture
-from mmptrack.simulation.color import ColorSensor
-from mmptrack.simulation.depth_noise import DepthSensor
-from mmptrack.simulation.devices import MAKES, Device, azure_kinect
-from mmptrack.simulation.furniture import Piece, office_chair
-from mmptrack.simulation.layout import cell_centres, with_piece
-from mmptrack.simulation.markers import Marker, place_markers
 from mmptrack.simulation.people.bank import load_bodies
 from mmptrack.simulation.people.crowd import choreograph
-from mmptrack.simulation.render import Scene, View
-from mmptrack.simulation.rigs import USEFUL_RANGE_M, covering_rig, displaced
-from mmptrack.simulation.rooms import KINDS, Room, make_room
+from mmptrack.simulation.rooms import lookalikes
+from mmptrack.simulation.rooms.building import WIDE_OPEN_RAD, Door
+from mmptrack.simulation.rooms.catalogue import load_furniture
+from mmptrack.simulation.rooms.furniture import Piece, office_chair
+from mmptrack.simulation.rooms.kinds import KINDS, Room, make_room
+from mmptrack.simulation.rooms.layout import cell_centres, with_piece
+from mmptrack.simulation.sensors.color import ColorSensor
+from mmptrack.simulation.sensors.depth_noise import DepthSensor
+from mmptrack.simulation.sensors.devices import MAKES, Device, azure_kinect
+from mmptrack.simulation.sensors.markers import Marker, place_markers
+from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.rigs import USEFUL_RANGE_M, covering_rig, displaced
 from mmptrack.simulation.world import Floor, Mesh, Moment, Person, Play
 
 _SLIDE_M = 0.6

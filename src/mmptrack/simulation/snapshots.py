@@ -10,21 +10,21 @@ from scipy.spatial.transform import Rotation
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, make_pose
-from mmptrack.simulation.building import WIDE_OPEN_RAD
-from mmptrack.simulation.catalogue import Catalogue, from_catalogue
-from mmptrack.simulation.depth_noise import DepthSensor
-from mmptrack.simulation.devices import MAKES, Device
-from mmptrack.simulation.furniture import Piece
-from mmptrack.simulation.layout import cell_centres, in_the_way, outline, with_piece
-from mmptrack.simulation.lookalikes import LOOKALIKES
-from mmptrack.simulation.mess import untidy
 from mmptrack.simulation.people.bodies import Bodies
 from mmptrack.simulation.people.outfit import pick
 from mmptrack.simulation.people.scatter import scatter
-from mmptrack.simulation.raster import FAR_M
-from mmptrack.simulation.render import Scene, View
-from mmptrack.simulation.rigs import aimed, displaced, sketch
-from mmptrack.simulation.rooms import KINDS, Room, make_room
+from mmptrack.simulation.rooms.building import WIDE_OPEN_RAD
+from mmptrack.simulation.rooms.catalogue import Catalogue, from_catalogue
+from mmptrack.simulation.rooms.furniture import Piece
+from mmptrack.simulation.rooms.kinds import KINDS, Room, make_room
+from mmptrack.simulation.rooms.layout import cell_centres, in_the_way, outline, with_piece
+from mmptrack.simulation.rooms.lookalikes import LOOKALIKES
+from mmptrack.simulation.rooms.mess import untidy
+from mmptrack.simulation.sensors.depth_noise import DepthSensor
+from mmptrack.simulation.sensors.devices import MAKES, Device
+from mmptrack.simulation.sensors.raster import FAR_M
+from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.rigs import aimed, displaced, sketch
 from mmptrack.simulation.world import Floor, Mesh, Moment, Play
 
 _KIND_SHARES = {"classroom": 0.15, "home": 0.16, "office": 0.13, "shop": 0.11, "cafe": 0.09, "workshop": 0.09}

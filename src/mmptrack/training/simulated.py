@@ -19,9 +19,9 @@ from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, reach_of
 from mmptrack.rows import join
 from mmptrack.settings.annotate import DetectionSettings
-from mmptrack.simulation.catalogue import Catalogue, load_furniture
 from mmptrack.simulation.people.bank import load_bodies
 from mmptrack.simulation.people.bodies import Bodies
+from mmptrack.simulation.rooms.catalogue import Catalogue, load_furniture
 from mmptrack.simulation.snapshots import Stage, random_stage
 from mmptrack.simulation.world import Moment, Person, Play
 from mmptrack.training.examples import Examples, People, cut_examples

@@ -1,0 +1,1 @@
+"""ArUco markers: printing them, and finding them in colour and depth."""

@@ -1,0 +1,1 @@
+"""The static room in depth, and whether a calibration still agrees with it."""

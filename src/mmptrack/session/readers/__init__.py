@@ -1,0 +1,1 @@
+"""One reader for each source of pictures, and what they share."""

@@ -1,0 +1,163 @@
+"""Reader for folders of pictures."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from mmptrack.errors import MmptrackError
+from mmptrack.geometry.lens import Lens
+from mmptrack.session.camera import ColorStream, DepthStream, Stream
+from mmptrack.session.fields import MAX_IMAGE_SIDE
+from mmptrack.session.locate import files_in
+from mmptrack.session.readers.decoding import DamagedPicture, check_size, decode_jpeg, reduce, whole_jpeg
+
+_LOSSLESS = {".png", ".tif", ".tiff", ".pgm"}
+_SUFFIXES = _LOSSLESS | {".jpg", ".jpeg", ".bmp", ".webp", ".ppm"}
+_FORMATS = ("PNG", "JPEG", "TIFF", "PPM", "BMP", "WEBP")
+_MAX_FILE_BYTES = 8 * MAX_IMAGE_SIDE**2
+_JPEG_START = b"\xff\xd8"
+_NUMBER = re.compile(r"\d+(\.\d+)?")
+_LAST_NUMBER = re.compile(r"(\d+)\D*$", re.ASCII)
+_TRIED_ON_OPENING = 20
+
+
+class Folder(Stream):
+    def __init__(self, folder: Path, lens: Lens, preferred: set[str]) -> None:
+        names = files_in(folder, preferred) or files_in(folder, _SUFFIXES)
+        if not names:
+            raise MmptrackError(f"{folder} holds no pictures ({', '.join(sorted(preferred))}). Check the path.")
+        self.folder, self.lens = folder, lens
+        self.names, self.strays = _without_strays(names)
+        self.times_s = np.arange(len(self.names), dtype=float)
+
+    @cached_property
+    def files(self) -> tuple[Path, ...]:  # type: ignore[override]
+        return tuple(self.folder / name for name in self.names)
+
+    def first_after_gap(self) -> int | None:
+        """Where names that otherwise count up by one leave numbers out."""
+        numbers = [found[1] for name in self.names if (found := _LAST_NUMBER.search(name.rpartition(".")[0]))]
+        steps = np.diff(np.array(numbers, float))
+        counting = len(numbers) == len(self) > 1 and (steps == 1).mean() >= 0.7
+        return int((steps > 1).argmax()) + 1 if counting and (steps > 1).any() else None
+
+    def _bytes(self, index: int) -> bytes:
+        path = self.folder / self.names[index]
+        try:
+            if path.stat().st_size > _MAX_FILE_BYTES:
+                raise DamagedPicture(f"is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
+            return path.read_bytes()
+        except OSError as error:  # not damage: the picture may be whole, and skipping it would lose its labels
+            raise MmptrackError(
+                f"Cannot read {path}: {error.strerror}. Restore the file, its permissions or the disk that it is on."
+            ) from error
+
+    def _check_header(self, data: bytes) -> str:
+        """Pillow's name for the kind of pixel. The size is checked here so that nothing huge is ever decoded."""
+        try:
+            with Image.open(io.BytesIO(data), formats=_FORMATS) as header:
+                check_size(*header.size, self.lens)
+                return header.mode
+        except Image.DecompressionBombError as error:
+            raise DamagedPicture(f"is larger than the limit of {MAX_IMAGE_SIDE} pixels a side") from error
+        except (OSError, ValueError, SyntaxError) as error:
+            raise DamagedPicture("is damaged, or is not a picture") from error
+
+    def _check_start(self, check: Callable[[bytes], object]) -> None:
+        """One bad picture is damage, but if the first ones all fail, the folder or its description is wrong."""
+        faults = []
+        for index in range(min(len(self), _TRIED_ON_OPENING)):
+            try:
+                check(self._bytes(index))
+                return
+            except DamagedPicture as fault:
+                faults.append(f"{self.folder / self.names[index]} {fault}")
+        raise MmptrackError(f"{faults[0]}. Correct the pictures, or the camera's entry in session.yaml.")
+
+
+def _without_strays(names: list[str]) -> tuple[list[str], list[str]]:
+    """Where most names differ only in their numbers, a `preview.png` or `0007 copy.png` would shift every frame."""
+    patterns = [_NUMBER.sub("/", name.rpartition(".")[0]).casefold() for name in names]
+    usual, count = Counter(patterns).most_common(1)[0]
+    if count < 0.6 * len(names) or "/" not in usual:
+        return names, []
+    strays = {name for name, pattern in zip(names, patterns, strict=True) if pattern != usual}
+    return [name for name in names if name not in strays], sorted(strays)
+
+
+def _decode(data: bytes, flags: int) -> NDArray[np.generic]:
+    picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    if picture is None:
+        raise DamagedPicture("is damaged or cut short")
+    return picture
+
+
+class FolderDepth(Folder, DepthStream):
+    def __init__(self, folder: Path, lens: Lens, unit_m: float) -> None:
+        super().__init__(folder, lens, _LOSSLESS)
+        self.unit_m = unit_m
+        self._check_start(self._check_depth)
+
+    def _check_depth(self, data: bytes) -> None:
+        mode = self._check_header(data)
+        if not mode.startswith("I"):
+            kind = {"L": "8-bit", "1": "1-bit", "F": "floating-point"}.get(mode, "colourised")
+            raise DamagedPicture(f"is {kind} depth. Depth must be the sensor's raw values, as 16-bit grey PNG")
+
+    def is_whole(self, index: int) -> bool:
+        """A PNG's checksums tell in a fraction of the time that decoding takes."""
+        with suppress(DamagedPicture, OSError, ValueError, SyntaxError):
+            data = self._bytes(index)
+            self._check_depth(data)
+            with Image.open(io.BytesIO(data), formats=["PNG"]) as picture:
+                picture.verify()
+            return True
+        return super().is_whole(index)
+
+    def read(self, index: int) -> NDArray[np.uint16] | None:
+        try:
+            data = self._bytes(index)
+            self._check_depth(data)
+            depth = _decode(data, cv2.IMREAD_UNCHANGED)
+            if depth.dtype != np.uint16:
+                raise DamagedPicture(f"holds {depth.dtype} instead of 16-bit depth")
+        except DamagedPicture as damage:
+            self.skip(index, f"{self.folder / self.names[index]} {damage}")
+            return None
+        return depth.view(np.uint16)
+
+
+class FolderColor(Folder, ColorStream):
+    def __init__(self, folder: Path, lens: Lens) -> None:
+        super().__init__(folder, lens, _SUFFIXES)
+        self._check_start(self._check_header)
+
+    def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
+        try:
+            data = self._bytes(index)
+            if data.startswith(_JPEG_START):
+                return decode_jpeg(data, self.lens, reduction)
+            self._check_header(data)
+            picture = _decode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+        except DamagedPicture as damage:
+            self.skip(index, f"{self.folder / self.names[index]} {damage}")
+            return None
+        return reduce(picture.view(np.uint8), self.lens, reduction)
+
+    def jpeg(self, index: int) -> bytes | None:
+        try:
+            data = self._bytes(index)
+        except DamagedPicture:
+            return None
+        # Other programs would turn the picture by its Exif tag, away from its boxes.
+        upright = data.startswith(_JPEG_START) and b"Exif\0\0" not in data[:4096]
+        return whole_jpeg(data, self.lens) if upright else None

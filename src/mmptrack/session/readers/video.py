@@ -1,0 +1,50 @@
+"""Reader for video files."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.errors import MmptrackError
+from mmptrack.geometry.lens import Lens
+from mmptrack.session.camera import ColorStream, DepthStream, Stream
+from mmptrack.session.readers.decoding import DamagedPicture, check_size
+from mmptrack.session.readers.video_track import VideoTrack
+
+
+class _Video(Stream):
+    def __init__(self, path: Path, lens: Lens, track_index: int | None = None) -> None:
+        self._track, self.lens = VideoTrack(path, track_index), lens
+        self.times_s, self.files, self.stated_fps = self._track.times_s, (path,), self._track.fps
+        try:
+            check_size(*self._track.size, lens)
+        except DamagedPicture as fault:
+            raise MmptrackError(f"{path} {fault}. In session.yaml, give the intrinsics of this size.") from fault
+
+    def _read(self, index: int, pixel_format: str, reduction: int = 1) -> NDArray | None:
+        try:
+            return self._track.picture(index, pixel_format, self.lens, reduction)
+        except DamagedPicture as damage:
+            self.skip(index, f"{self._track.path}: picture {index} {damage}")
+            return None
+
+
+class VideoColor(_Video, ColorStream):
+    def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
+        return self._read(index, "bgr24", reduction)
+
+
+class VideoDepth(_Video, DepthStream):
+    """Depth that was compressed without loss, as by FFV1."""
+
+    def __init__(self, path: Path, lens: Lens, unit_m: float, track_index: int | None = None) -> None:
+        super().__init__(path, lens, track_index)
+        self.unit_m = unit_m
+        if not (self._track.pixel_format or "").startswith("gray16"):
+            raise MmptrackError(
+                f"{path} stores depth as {self._track.pixel_format}, which has lost the distances. "
+                "Depth must be 16-bit grey: use the original recording, 16-bit PNG files, or FFV1 video."
+            )
+
+    def read(self, index: int) -> NDArray[np.uint16] | None:
+        return self._read(index, "gray16le")

@@ -1,0 +1,1 @@
+"""Cameras: where they go, what they see, and how they err."""
