@@ -10,7 +10,7 @@ def cylinder(x_m, radius_m, heights_m):
 
 
 def test_the_rings_of_a_shape_lie_on_the_body_it_was_taken_from():
-    rings = rings_of(pack(reach_of(cylinder(0.3, 0.2, (0, 1.8)), 0, 1.8)), 5.0, 7.0, 0.0, 1.8)
+    rings = rings_of(pack(reach_of(cylinder(0.3, 0.2, (0, 1.8)), 0, 1.8)), 5.0, 7.0, 0.0, 1.8).transpose(1, 2, 0)
     assert np.hypot(rings[1:-1, :, 0] - 5.3, rings[1:-1, :, 1] - 7) == pytest.approx(0.2, abs=0.01)
     assert (rings[..., 2].min(), rings[..., 2].max()) == pytest.approx((0, 1.8), abs=0.011)
 

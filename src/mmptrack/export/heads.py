@@ -21,7 +21,7 @@ _NEAREST_M = 0.05
 def head_points(body: NDArray[np.float64], shape: NDArray[np.int8]) -> NDArray[np.float64]:
     """World points whose hull holds the head of a body, given as by `volumes_of`."""
     x_m, y_m, base_m, top_m = body
-    rings = rings_of(shape, x_m, y_m, base_m, top_m)
+    rings = rings_of(shape, x_m, y_m, base_m, top_m).transpose(1, 2, 0)
     base_m = max(base_m, top_m - _head_depth_m(shape, top_m - base_m))
     rings = rings[rings[:, 0, 2] > base_m]
     outward = rings[..., :2] - rings[..., :2].mean(axis=1, keepdims=True)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 
 import cv2
 import numpy as np
@@ -13,12 +12,8 @@ from mmptrack.annotations.tables import EDGES, read_boxes
 from mmptrack.export.dataset import Dataset
 from mmptrack.export.sources import Source
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import invert, move
-from mmptrack.geometry.shapes import rings_of
-from mmptrack.jit import kernel
 from mmptrack.parallel import ordered_map
-from mmptrack.projection.projector import THINNEST_M, Projector, volumes_of
-from mmptrack.projection.silhouette import box_within, project_clamped
+from mmptrack.projection.projector import Projector
 from mmptrack.projection.tables import chunks, table_of
 from mmptrack.session.camera import Camera, ColorStream
 from mmptrack.settings.export import BoxKind
@@ -61,7 +56,7 @@ def pinhole_boxes(
     """Boxes for these cameras' pinholes. The bodies are projected anew, since a warped rectangle is no longer tight."""
     if not cameras:
         return {}
-    project = (_full_boxes if dataset.kind == "full" else partial(_other_boxes, dataset.kind))(source, cameras)
+    project = _projecting(dataset.kind, source, cameras)
     runs = list(chunks(source.people[np.isin(source.people["frame"], frames)]))
     parts = []
     for tables in ordered_map(project, runs, dataset.workers):
@@ -76,7 +71,7 @@ def pinhole_boxes(
     }
 
 
-def _other_boxes(kind: BoxKind, source: Source, cameras: list[Camera]) -> _Project:
+def _projecting(kind: BoxKind, source: Source, cameras: list[Camera]) -> _Project:
     annotations = source.annotations
     # Depth lenses stay as they are: the empty room was measured through them.
     pinholes = {camera.name: replace(camera, color=_LensOnly(pinhole_of(camera.labelled.lens))) for camera in cameras}
@@ -90,48 +85,3 @@ def _other_boxes(kind: BoxKind, source: Source, cameras: list[Camera]) -> _Proje
         return [table_of(boxes[name]).select("frame", "id", **edges) for name in pinholes]
 
     return project
-
-
-def _full_boxes(source: Source, cameras: list[Camera]) -> _Project:
-    """The `Projector`'s boxes, several times sooner, since there is no distortion to apply."""
-    lenses = [pinhole_of(camera.labelled.lens) for camera in cameras]
-    poses = np.array([invert(source.annotations.calibration.world_from_labelled(camera)) for camera in cameras])
-    parameters = np.array([lens.parameters for lens in lenses])
-    limits = np.array([(lens.width - 1.0, lens.height - 1.0) for lens in lenses])
-
-    def project(people: NDArray[np.void]) -> list[pl.DataFrame]:
-        boxes = _enclose(*volumes_of(people, source.annotations.automatic.shapes), poses, parameters, limits)
-        keys = table_of(people[["frame", "id"]])
-        return [keys.with_columns(**dict(zip(EDGES, edges, strict=True))) for edges in boxes]
-
-    return project
-
-
-@kernel
-def _enclose(
-    bodies: NDArray[np.float64],
-    shapes: NDArray[np.int8],
-    camera_from_worlds: NDArray[np.float64],
-    lenses: NDArray[np.float64],
-    limits: NDArray[np.float64],
-) -> NDArray[np.float64]:
-    """(cameras, 4, bodies), with left > right for a body that is out of view but for a sliver."""
-    boxes = np.empty((len(lenses), 4, len(bodies)))
-    for n in range(len(bodies)):
-        points = rings_of(shapes[n], bodies[n, 0], bodies[n, 1], bodies[n, 2], bodies[n, 3]).reshape(-1, 3)
-        for c in range(len(lenses)):
-            m, p = camera_from_worlds[c], lenses[c]
-            x0, y0, z0, x1, y1 = np.inf, np.inf, np.inf, -np.inf, -np.inf
-            for i in range(len(points)):
-                x, y, z = move(m, points[i, 0], points[i, 1], points[i, 2])
-                x, y = x / z, y / z
-                x0, y0, z0, x1, y1 = min(x0, x), min(y0, y), min(z0, z), max(x1, x), max(y1, y)
-            box = p[0] * x0 + p[2], p[1] * y0 + p[3], p[0] * x1 + p[2], p[1] * y1 + p[3]
-            if not (z0 > 0 and min(box[0], box[1]) >= 0 and box[2] <= limits[c, 0] and box[3] <= limits[c, 1]):
-                box = box_within(project_clamped(points, m, p), limits[c, 0], limits[c, 1])
-            middle = points[len(points) // 2]
-            distance_m = max(move(m, middle[0], middle[1], middle[2])[2], 1.0)
-            if min(box[2] - box[0], box[3] - box[1]) < THINNEST_M * p[0] / distance_m:
-                box = 1.0, 1.0, 0.0, 0.0
-            boxes[c, :, n] = box
-    return boxes

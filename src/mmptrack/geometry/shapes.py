@@ -54,22 +54,25 @@ def outside_m(reach_m: NDArray[np.float32], base_m: float, height_m: float, x: f
 
 @kernel
 def rings_of(shape: NDArray[np.int8], x_m: float, y_m: float, base_m: float, height_m: float) -> NDArray[np.float64]:
-    """The volume's surface in the world, (RINGS, DIRECTIONS, 3): the soles, the middle of each slice, the crown."""
-    rings = np.empty((RINGS, DIRECTIONS, 3))
+    """The volume's surface in the world, (3, RINGS, DIRECTIONS): the soles, the middle of each slice, the crown."""
+    rings, reach = np.empty((3, RINGS, DIRECTIONS)), np.empty(DIRECTIONS + 2)
     for s in range(SLICES):
         for k in range(DIRECTIONS):
+            reach[k + 1] = shape[s, k] * 0.01
+        reach[0], reach[-1] = reach[-2], reach[1]
+        z_m = base_m + (s + 0.5) / SLICES * (height_m - base_m)
+        for k in range(DIRECTIONS):
             # A convex outline touches its tangent at the derivative of its reach.
-            out = shape[s, k] / 100
-            side = (float(shape[s, (k + 1) % DIRECTIONS]) - shape[s, k - 1]) / (200 * SIN[1])
-            rings[s + 1, k, 0] = x_m + out * COS[k] - side * SIN[k]
-            rings[s + 1, k, 1] = y_m + out * SIN[k] + side * COS[k]
-            rings[s + 1, k, 2] = base_m + (s + 0.5) / SLICES * (height_m - base_m)
+            out, side = reach[k + 1], (reach[k + 2] - reach[k]) * (0.5 / SIN[1])
+            rings[0, s + 1, k] = x_m + out * COS[k] - side * SIN[k]
+            rings[1, s + 1, k] = y_m + out * SIN[k] + side * COS[k]
+            rings[2, s + 1, k] = z_m
     for axis in range(2):
         sole = crown = 0.0
         for k in range(DIRECTIONS):
-            sole, crown = sole + rings[1, k, axis] / DIRECTIONS, crown + rings[SLICES, k, axis] / DIRECTIONS
+            sole, crown = sole + rings[axis, 1, k] / DIRECTIONS, crown + rings[axis, SLICES, k] / DIRECTIONS
         for k in range(DIRECTIONS):
-            rings[0, k, axis] = sole + 0.85 * (rings[1, k, axis] - sole)
-            rings[-1, k, axis] = crown + 0.45 * (rings[SLICES, k, axis] - crown)
-            rings[0, k, 2], rings[-1, k, 2] = base_m + 0.01, height_m - 0.005
+            rings[axis, 0, k] = sole + 0.85 * (rings[axis, 1, k] - sole)
+            rings[axis, -1, k] = crown + 0.45 * (rings[axis, SLICES, k] - crown)
+            rings[2, 0, k], rings[2, -1, k] = base_m + 0.01, height_m - 0.005
     return rings

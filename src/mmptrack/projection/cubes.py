@@ -21,7 +21,7 @@ def cube_boxes(
     boxes, camera_from_world = [np.empty((0, 4))], invert(world_from_camera)
     for start in range(0, len(columns_m), _BATCH):
         x, y, height = columns_m[start : start + _BATCH].T[..., None]
-        points = np.dstack([x + side_m * _EDGES[:, 0], y + side_m * _EDGES[:, 1], height * _EDGES[:, 2]])
-        u, v = project_clamped(points.reshape(-1, 3), camera_from_world, lens.parameters).T[:2].reshape(2, len(x), -1)
+        points = np.stack([x + side_m * _EDGES[:, 0], y + side_m * _EDGES[:, 1], height * _EDGES[:, 2]])
+        u, v = project_clamped(points.reshape(3, -1), camera_from_world, lens.parameters)[:2].reshape(2, len(x), -1)
         boxes.append(np.column_stack([u.min(axis=1), v.min(axis=1), u.max(axis=1), v.max(axis=1)]))
     return np.concatenate(boxes).clip(0, [lens.width - 1, lens.height - 1] * 2)

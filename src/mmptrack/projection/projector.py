@@ -26,7 +26,7 @@ _FIGURES = (*EDGES, "visibility", *(f"visible_{edge}" for edge in EDGES))
 BOX = np.dtype([("frame", "i4"), ("id", "i4"), *((name, "f4") for name in _FIGURES)])
 
 _CELLS = 214  # along the longer side of the picture in which visibility is counted
-THINNEST_M = 0.025  # less of a body than this within the image is within the error of its volume
+_THINNEST_M = 0.025  # less of a body than this within the image is within the error of its volume
 _SLIVER = 0.02  # a smaller visible share is within the error of the volumes
 _BESIDE_M = 0.7  # what is this near a body, along the ray, may be the body itself
 
@@ -131,9 +131,9 @@ def _project(
         drawn = []
         for n in range(bounds[frame], bounds[frame + 1]):
             rings = rings_of(shapes[n], bodies[n, 0], bodies[n, 1], bodies[n, 2], bodies[n, 3])
-            vertices = project_clamped(rings.reshape(-1, 3), camera_from_world, lens)
+            vertices = project_clamped(rings.reshape(3, -1), camera_from_world, lens)
             u0, v0, u1, v1 = box_within(vertices, right, bottom)
-            if min(u1 - u0, v1 - v0) < THINNEST_M * lens[0] / max(vertices[len(vertices) // 2, 2], 1.0):
+            if min(u1 - u0, v1 - v0) < _THINNEST_M * lens[0] / max(vertices[2, vertices.shape[1] // 2], 1.0):
                 continue
             figures[n, 0], figures[n, 1], figures[n, 2], figures[n, 3] = u0, v0, u1, v1
             if visibility:

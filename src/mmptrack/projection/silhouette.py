@@ -15,16 +15,18 @@ _NEAREST_M = 1e-3
 
 @kernel
 def project_clamped(points: NDArray[np.float64], m: Pose, p: NDArray[np.float64]) -> NDArray[np.float64]:
-    """World points (n, 3) to u, v, z and whether the lens model holds there, for `camera_from_world` m.
+    """World points (3, n) to rows of u, v, z and whether the lens model holds there, for `camera_from_world` m.
 
     A point beside or behind the camera goes to the rim of the model, on its own side and outside the image.
+    With a row for each coordinate, the compiler does several points at once.
     """
-    out = np.empty((len(points), 4))
-    for n in range(len(points)):
-        x, y, z = move(m, points[n, 0], points[n, 1], points[n, 2])
-        safe = max(z, _NEAREST_M, math.sqrt(x * x + y * y) / p[15])
-        out[n, 0], out[n, 1] = distort(x / safe, y / safe, p)
-        out[n, 2], out[n, 3] = z, safe == z
+    out = np.empty((4, points.shape[1]))
+    radius = p[15]
+    for n in range(points.shape[1]):
+        x, y, z = move(m, points[0, n], points[1, n], points[2, n])
+        safe = max(z, _NEAREST_M, math.sqrt(x * x + y * y) / radius)
+        out[0, n], out[1, n] = distort(x / safe, y / safe, p)
+        out[2, n], out[3, n] = z, safe == z
     return out
 
 
@@ -36,33 +38,37 @@ def _edge(ring: int, side: int, k: int) -> tuple[int, int]:
 
 
 @bare_kernel
+def _sides_beyond(u: float, v: float, right: float, bottom: float) -> int:
+    """One bit for each side of the image."""
+    return (u < 0) + 2 * (v < 0) + 4 * (u > right) + 8 * (v > bottom)
+
+
+@bare_kernel
 def box_within(vertices: NDArray[np.float64], right: float, bottom: float) -> tuple[float, float, float, float]:
     """The rectangle round what lies in the image of the edges between projected rings; left > right for nothing."""
-    u0, v0, u1, v1, whole = math.inf, math.inf, -math.inf, -math.inf, True
-    for n in range(len(vertices)):
-        u, v = vertices[n, 0], vertices[n, 1]
-        if vertices[n, 3] and 0 <= u <= right and 0 <= v <= bottom:
-            u0, v0, u1, v1 = min(u0, u), min(v0, v), max(u1, u), max(v1, v)
+    us, vs, held = vertices[0], vertices[1], vertices[3]
+    u0, v0, u1, v1, whole, shared = math.inf, math.inf, -math.inf, -math.inf, True, 15
+    for n in range(len(us)):
+        sides = _sides_beyond(us[n], vs[n], right, bottom)
+        shared &= sides
+        if held[n] and not sides:
+            u0, v0, u1, v1 = min(u0, us[n]), min(v0, vs[n]), max(u1, us[n]), max(v1, vs[n])
         else:
             whole = False
-    for ring in range(0 if whole else RINGS - 1):
+    for ring in range(0 if whole or shared else RINGS - 1):
         for side in range(3):
             for k in range(DIRECTIONS):
                 a, b = _edge(ring, side, k)
-                if not (vertices[a, 3] or vertices[b, 3]):
+                first, second = _sides_beyond(us[a], vs[a], right, bottom), _sides_beyond(us[b], vs[b], right, bottom)
+                if first & second or not (held[a] or held[b]) or (held[a] and held[b] and not first | second):
                     continue
-                u, v = vertices[a, 0], vertices[a, 1]
-                du, dv = vertices[b, 0] - u + 1e-9, vertices[b, 1] - v + 1e-9
+                u, v, du, dv = us[a], vs[a], us[b] - us[a] + 1e-9, vs[b] - vs[a] + 1e-9
                 enter = max(0.0, min(-u / du, (right - u) / du), min(-v / dv, (bottom - v) / dv))
                 leave = min(1.0, max(-u / du, (right - u) / du), max(-v / dv, (bottom - v) / dv))
                 if enter <= leave:
                     for t in (enter, leave):
-                        u0, v0, u1, v1 = (
-                            min(u0, u + t * du),
-                            min(v0, v + t * dv),
-                            max(u1, u + t * du),
-                            max(v1, v + t * dv),
-                        )
+                        x, y = u + t * du, v + t * dv
+                        u0, v0, u1, v1 = min(u0, x), min(v0, y), max(u1, x), max(v1, y)
     return max(u0, 0.0), max(v0, 0.0), min(u1, right), min(v1, bottom)
 
 
@@ -70,23 +76,23 @@ def box_within(vertices: NDArray[np.float64], right: float, bottom: float) -> tu
 def draw_depth(vertices: NDArray[np.float64], cell: float, x0: int, y0: int, patch: NDArray[np.float32]) -> None:
     """Fill a patch of cells, whose corner is cell (x0, y0), with the depth of the middle of the nearest band."""
     height, width = patch.shape
-    cells, spans = np.empty((2, len(vertices))), np.empty((2, height))
+    cells, spans = np.empty((2, vertices.shape[1])), np.empty((2, height))
     xs, ys, left, right = cells[0], cells[1], spans[0], spans[1]
-    for n in range(len(vertices)):
-        xs[n], ys[n] = (vertices[n, 0] + 0.5) / cell - 0.5 - x0, (vertices[n, 1] + 0.5) / cell - 0.5 - y0
+    for n in range(vertices.shape[1]):
+        xs[n], ys[n] = (vertices[0, n] + 0.5) / cell - 0.5 - x0, (vertices[1, n] + 0.5) / cell - 0.5 - y0
     for y in range(height):
         left[y], right[y] = np.inf, -np.inf
     for ring in range(RINGS - 1):
         top, bottom, total = height, -1, 0.0
         for n in range(ring * DIRECTIONS, (ring + 2) * DIRECTIONS):
-            total += vertices[n, 2]
+            total += vertices[2, n]
         for side in range(3):
             for k in range(DIRECTIONS):
                 a, b = _edge(ring, side, k)
                 if ys[a] > ys[b]:
                     a, b = b, a
                 first, last = max(0, math.ceil(ys[a])), min(height - 1, math.floor(ys[b]))
-                if first > last or not (vertices[a, 3] or vertices[b, 3]):
+                if first > last or not (vertices[3, a] or vertices[3, b]):
                     continue
                 slope = (xs[b] - xs[a]) / (ys[b] - ys[a] + 1e-9)
                 top, bottom = min(top, first), max(bottom, last)
