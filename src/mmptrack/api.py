@@ -10,7 +10,7 @@ from mmptrack.annotations.store import open_annotations
 from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
 from mmptrack.calibration.calibrate import calibrate as _calibrate
 from mmptrack.editing.publish import person_names, publish
-from mmptrack.errors import MmptrackError
+from mmptrack.errors import MmptrackError, explained
 from mmptrack.export.export import export as _export
 from mmptrack.pipeline.annotate import annotate as _annotate
 from mmptrack.session.session import open_session
@@ -30,11 +30,13 @@ class Labels:
     names: dict[int, str]  # those given in review, by id
 
 
+@explained()
 def calibrate(folder: Path | str, settings: Settings | None = None) -> Path:
     """As `mmptrack calibrate`. Returns the path of calibration.json."""
     return _calibrate(Path(folder), (settings or Settings()).calibration).path
 
 
+@explained()
 def annotate(
     session: Path | str,
     settings: Settings | None = None,
@@ -50,6 +52,7 @@ def annotate(
     return _annotate(Path(session), settings, calibration=path, start_s=start_s, end_s=end_s, workers=workers).folder
 
 
+@explained()
 def read_annotations(session: Path | str) -> Labels:
     opened, annotations = open_session(Path(session), quiet=True), open_annotations(Path(session))
     publish(opened, annotations)
@@ -59,6 +62,7 @@ def read_annotations(session: Path | str) -> Labels:
     return Labels(annotations.summary.fps, read_frames(folder), tracks, boxes, person_names(opened, annotations))
 
 
+@explained()
 def export(
     sessions: Path | str | Sequence[Path | str],
     out: Path | str | None = None,

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, TypeVar
 import pydantic
 import yaml
 
-from mmptrack.errors import MmptrackError
+from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.files import read_text
 
 MAX_YAML_BYTES = 2**18
@@ -93,16 +93,18 @@ def _check_version(model: type[pydantic.BaseModel], data: Any, source: object) -
     newest = model.model_fields["version"].default if "version" in model.model_fields else None
     version = str(data.get("version")) if isinstance(data, dict) else ""
     if isinstance(newest, int) and re.fullmatch(r"\d{1,9}(\.\d+)?", version) and float(version) > newest:
-        raise MmptrackError(f"{source} has format version {version}, from a newer mmptrack. Upgrade mmptrack.")
+        raise NewerFormat(f"{source} has format version {version}, from a newer mmptrack. Upgrade mmptrack.")
 
 
 def _describe(fault: Mapping[str, Any], model: type[pydantic.BaseModel]) -> str:
     location, value = [part for part in fault["loc"] if part != "[key]"], fault["input"]
     text = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
     if fault["type"] == "extra_forbidden":
-        text = _unknown_key(str(location[-1]), _keys_at(model, location[:-1]), value)
+        text = _unknown_key(str(location[-1]), _keys_at(model, location[:-1]))
     elif fault["type"] == "missing":
         text = "is missing"
+    elif fault["type"] == "too_long":
+        text = f"has more than the limit of {fault['ctx']['max_length']:,} entries"
     elif fault["type"] in ("model_type", "dict_type"):
         text = "should hold `key: value` entries. Check the indentation, and the space after each colon"
     elif isinstance(value, str) and _DECIMAL_COMMA.fullmatch(value):
@@ -113,7 +115,7 @@ def _describe(fault: Mapping[str, Any], model: type[pydantic.BaseModel]) -> str:
     return f"{name}: {text}" if name else text
 
 
-def _unknown_key(key: str, known: list[str], value: object) -> str:
+def _unknown_key(key: str, known: list[str]) -> str:
     if key.isdigit():
         return "is no key. Was it part of a number with a decimal comma? Write a decimal point"
     if close := difflib.get_close_matches(key[:80].lower(), known, n=1):

@@ -1,24 +1,49 @@
 """Reading what people type, and writing so that a file is whole or absent."""
 
 import os
+import tempfile
+import unicodedata
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from mmptrack.errors import MmptrackError
+from mmptrack.errors import MmptrackError, explained
+
+
+def as_spelt(path: Path) -> Path:
+    """The path itself or, if there is no such file, its neighbour whose name differs only in letter case."""
+    if not path.exists():
+        with suppress(OSError):
+            return min((other for other in path.parent.iterdir() if same_name(other.name, path.name)), default=path)
+    return path
+
+
+def same_name(a: str, b: str) -> bool:
+    """As Windows and macOS see it."""
+    return unicodedata.normalize("NFC", a).casefold() == unicodedata.normalize("NFC", b).casefold()
 
 
 def read_text(path: Path, max_bytes: int) -> str:
     """The text of a UTF-8 file, with or without a byte-order mark, and with any line ends."""
+    with explained(), path.open(encoding="utf-8-sig") as file:
+        try:
+            if path.stat().st_size <= max_bytes:
+                text = file.read(-1 if path.is_file() else max_bytes)  # a pipe or a device states no size
+                if not file.read(1):
+                    return text
+        except UnicodeDecodeError as error:
+            raise MmptrackError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    raise MmptrackError(f"{path} is larger than the limit of {max_bytes / 2**20:g} MiB. Is it the right file?")
+
+
+def require_writable(folder: Path, remedy: str = "Make it writable, or name another.") -> None:
+    """Fail before long work, rather than after it. A folder that does not exist yet must be one that can be made."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     try:
-        if path.stat().st_size > max_bytes:
-            raise MmptrackError(f"{path} is larger than the limit of {max_bytes / 2**20:g} MiB. Is it the right file?")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise MmptrackError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:
-        raise MmptrackError(f"Cannot read {path}: {error.strerror}.") from error
+        raise MmptrackError(f"Cannot write in {existing.absolute()}: {error.strerror}. {remedy}") from error
 
 
 def sync(path: Path) -> None:
@@ -35,8 +60,10 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         sync(scratch)
         scratch.replace(path)
-    except PermissionError as error:
-        raise MmptrackError(f"Cannot write {path}: {error.strerror}. Choose a folder that you may write in.") from error
+    except OSError as error:
+        if error.filename in (None, str(scratch)):
+            error.filename = str(path)  # the name that the user knows
+        raise
     finally:
         with suppress(OSError):
             scratch.unlink()

@@ -5,18 +5,19 @@ compiling each, which every new installation pays.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_OPTIONS = {"cache": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F) -> F:
     """Compile with Numba: cached on disk, and without the GIL so that threads use every core."""
-    return numba.njit(**_OPTIONS, _nrt=True)(function)
+    return _compiled(function, _nrt=True)
 
 
 def bare_kernel(function: F) -> F:
@@ -24,4 +25,11 @@ def bare_kernel(function: F) -> F:
 
     Counting is atomic, and in a function that is called for each pixel it costs several times the work itself.
     """
-    return numba.njit(**_OPTIONS, _nrt=False)(function)
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: F, **options: bool) -> F:
+    compiled = numba.njit(**_OPTIONS, **options)(function)
+    with suppress(RuntimeError):  # no folder can hold a cache, as in a read-only container
+        compiled.enable_caching()
+    return compiled

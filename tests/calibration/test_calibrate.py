@@ -124,7 +124,7 @@ def test_folder_that_cannot_be_written_is_said_at_once(cli, recording, monkeypat
         raise PermissionError(13, "Permission denied")
 
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)
-    assert "Permission denied. Make the folder writable" in cli("calibrate", recording, status=1).err
+    assert "Permission denied. Make it writable" in cli("calibrate", recording, status=1).err
 
 
 def test_misstated_colour_sensor_is_stored_as_measured(cli, tmp_path):

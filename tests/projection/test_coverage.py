@@ -6,7 +6,7 @@ from export import rig
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
-from mmptrack.projection.coverage import Coverage, blind_share
+from mmptrack.projection.coverage import Coverage
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 
@@ -66,5 +66,5 @@ def test_an_excluded_zone_is_in_it():
 
 @pytest.mark.parametrize(("target", "least", "most"), [([1, 0, 1], 0, 0.01), ([-8, 0, 1], 0.5, 1)])
 def test_a_colour_camera_is_blind_where_it_looks_away_from_what_depth_sees(target, least, most):
-    cameras, calibration, room_m = make_rig([ALONG], watcher=look_at([-3.5, 0, 2.3], target))
-    assert least <= blind_share(cameras["watcher"], cameras, calibration, room_m) <= most
+    watcher = look_at([-3.5, 0, 2.3], target)
+    assert least <= Coverage.of(*make_rig([ALONG], watcher=watcher)).in_view(COLOR, watcher).mean() <= most

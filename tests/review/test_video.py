@@ -26,7 +26,7 @@ def test_the_video_holds_the_frames_asked_for_even_without_a_picture(cli, faulty
     pl.read_csv(frames).filter((pl.col("frame") != 52) | (pl.col("camera") != "north")).write_csv(frames)
     cli("render", faulty, "--start", 5, "--end", 5.5, "--width", 641, "--out", tmp_path / "new" / "café.mp4")
     with av.open(tmp_path / "new" / "café.mp4") as video:
-        assert (video.streams.video[0].codec.name, video.streams.video[0].average_rate) == ("h264", 10)
+        assert (video.streams.video[0].codec_context.name, video.streams.video[0].average_rate) == ("h264", 10)
         images = [frame.to_ndarray(format="bgr24") for frame in video.decode()]
     assert [bool(image[:, 220:430].mean() > 80) for image in images] == [True, True, False, True, True]
 

@@ -1,7 +1,8 @@
 import pytest
 
+from mmptrack.annotations.store import find_annotated
 from mmptrack.errors import MmptrackError
-from mmptrack.session.locate import files_in, find_annotated, find_calibration, find_marker_session
+from mmptrack.session.locate import files_in, find_calibration, find_marker_session
 
 
 def touch(root, *names):

@@ -132,7 +132,7 @@ def test_unreadable_frames_are_named_and_skipped_while_the_rest_keep_their_place
 def test_frame_that_the_system_cannot_open_is_an_error_and_not_damage(folder, opened):
     depth = opened(DEPTH).cameras["cam"].depth
     depth.files[4].unlink()
-    with pytest.raises(MmptrackError, match=r"Cannot read .*frame4\.PNG.*Restore the file"):
+    with pytest.raises(MmptrackError, match=r"frame4\.PNG: No such file.*restore the file"):
         depth.read(4)
     assert not depth.damaged
 
@@ -214,7 +214,7 @@ def test_ordinary_names_are_kept(opened, name):
     assert list(opened(DEPTH, name).cameras) == [name]
 
 
-@pytest.mark.parametrize(("names", "message"), [(["Door", "door"], "letter case"), (range(65), "at most 64")])
+@pytest.mark.parametrize(("names", "message"), [(["Door", "door"], "letter case"), (range(65), "limit of 64")])
 def test_cameras_that_clash_or_are_too_many_are_refused(folder, names, message):
     with pytest.raises(MmptrackError, match=message):
         open_session(describe(folder, dict.fromkeys(names, DEPTH), fps=10))
@@ -228,5 +228,5 @@ def test_a_folder_without_a_recording_is_refused(tmp_path):
 
 def test_a_session_of_folders_does_not_load_pyav(folder):
     describe(folder, {"cam": REGISTERED}, fps=10)
-    code = f"import sys, {open_session.__module__} as s; s.open_session(sys.argv[1]).timeline"
+    code = f"import sys, {open_session.__module__} as s; s.open_session(s.Path(sys.argv[1])).timeline"
     subprocess.run([sys.executable, "-c", code + "; assert 'av' not in sys.modules", folder], check=True)

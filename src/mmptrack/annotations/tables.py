@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from mmptrack.errors import MmptrackError
-from mmptrack.files import read_text
+from mmptrack.files import as_spelt, read_text
 
 MAX_TABLE_BYTES = 2**30
 
@@ -31,12 +31,13 @@ def read_tracks(folder: Path) -> pl.DataFrame:
 
 def read_boxes(folder: Path, camera: str) -> pl.DataFrame:
     """`frame, id, left, top, right, bottom, scored`, and `visibility, visible_left...` if the file has them."""
-    path = folder / "boxes" / f"{camera}.csv"
+    path = as_spelt(folder / "boxes") / f"{camera}.csv"
     return _read(path, ("frame", "id", *EDGES), ("visibility", *_VISIBLE_EDGES, "scored"))
 
 
 def _read(path: Path, required: tuple[str, ...], optional: tuple[str, ...]) -> pl.DataFrame:
     """Known columns as numbers and further ones as text. Only optional columns may have empty cells."""
+    path = as_spelt(path)
     cells, separator = _cells(path, read_text(path, MAX_TABLE_BYTES), required)
     numeric = [name for name in (*required, *optional) if name in cells.columns and name != "camera"]
     table = cells.with_columns(_number(name, decimal_comma=separator != ",") for name in numeric)

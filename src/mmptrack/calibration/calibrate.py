@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,7 +18,7 @@ from mmptrack.calibration.room.fingerprint import encode
 from mmptrack.calibration.solve import Outcome, solve
 from mmptrack.calibration.survey import Survey, survey_session
 from mmptrack.errors import MmptrackError
-from mmptrack.files import replacing
+from mmptrack.files import replacing, require_writable
 from mmptrack.geometry.poses import invert
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, write_calibration
@@ -65,7 +64,7 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
     """
     folder, settings = Path(folder), settings or CalibrationSettings()
     session = open_session(find_marker_session(folder))
-    _require_writable(folder)
+    require_writable(folder, "Make it writable, or run `mmptrack calibrate` in one that links to it as calibration/.")
     cameras = session.cameras
     sizes = StatedSizes(settings.marker_size_m or session.markers.size_m, settings.marker_sizes_m)
     suspicions = [text for camera in cameras.values() for text in odd_intrinsics(camera)]
@@ -101,16 +100,6 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
         outcome.scale_error,
         outcome.figures,
     )
-
-
-def _require_writable(folder: Path) -> None:
-    try:
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise MmptrackError(
-            f"Cannot write {folder / CALIBRATION}: {error.strerror}. Make the folder writable, or run "
-            "`mmptrack calibrate` in another that has this one linked as calibration/."
-        ) from error
 
 
 def _check_still(camera: Camera, survey: Survey, outcome: Outcome) -> None:

@@ -1,3 +1,5 @@
+"""`mmptrack annotate`."""
+
 import time
 from dataclasses import asdict
 from enum import StrEnum
@@ -6,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, print_json, progress_bars, say
-from mmptrack.errors import MmptrackError
+from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, counted, print_json, progress_bars, say
+from mmptrack.errors import MmptrackError, explained
 
 
 class Device(StrEnum):
@@ -16,13 +18,19 @@ class Device(StrEnum):
 
 
 def annotate(
-    sessions: Annotated[list[Path] | None, typer.Argument(metavar="[SESSION]...", help="Session folders.")] = None,
+    sessions: Annotated[list[Path] | None, typer.Argument(metavar="SESSION", help="Session folders.")] = None,
     calibration: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the nearest at or above.")] = None,
     start: Annotated[float | None, typer.Option(metavar="S", min=0, help="Begin at this second.")] = None,
     end: Annotated[float | None, typer.Option(metavar="S", min=0, help="Stop before this second.")] = None,
     workers: WorkersOption = None,
     weights: Annotated[Path | None, typer.Option(metavar="FILE", help="Weights from `mmptrack train`.")] = None,
-    device: Annotated[Device | None, typer.Option(help="Where the classifier runs. Default: cpu.")] = None,
+    device: Annotated[
+        Device | None,
+        typer.Option(
+            case_sensitive=False,
+            help="For the network. Default: cpu.",
+        ),
+    ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
@@ -45,7 +53,7 @@ def annotate(
     for folder in folders:
         began = time.perf_counter()
         try:
-            with progress_bars() as progress:
+            with explained(), progress_bars() as progress:
                 done = pipeline.annotate(
                     folder,
                     settings,
@@ -56,7 +64,7 @@ def annotate(
                     scheduler=scheduler,
                     progress=progress,
                 )
-        except (MmptrackError, OSError) as error:
+        except MmptrackError as error:
             if len(folders) == 1:
                 raise
             say(f"Error in {folder}: {error}")
@@ -64,8 +72,8 @@ def annotate(
             continue
         seconds = time.perf_counter() - began
         results.append({"session": folder, **asdict(done), "seconds": round(seconds, 2)})
-        found = {0: "nobody", 1: "1 person"}.get(done.people, f"{done.people} people")
-        say(f"Found {found} in {done.frames} frame{'s' * (done.frames > 1)}, in {seconds:.1f} s. Wrote {done.folder}")
+        found = counted(done.people, "person", "people") if done.people else "nobody"
+        say(f"Found {found} in {counted(done.frames, 'frame')}, in {seconds:.1f} s. Wrote {done.folder}")
     if as_json:
         print_json({"sessions": results})
     if failed := [str(result["session"]) for result in results if "error" in result]:

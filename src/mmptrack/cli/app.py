@@ -1,6 +1,7 @@
 """The `mmptrack` command."""
 
 import gc
+import io
 import logging
 import sys
 from typing import Annotated
@@ -23,7 +24,7 @@ from mmptrack.cli.render import render
 from mmptrack.cli.review import review
 from mmptrack.cli.simulate import simulate
 from mmptrack.cli.train import train
-from mmptrack.errors import MmptrackError
+from mmptrack.errors import MmptrackError, explained
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (
@@ -74,18 +75,18 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(_MESSAGES)
     logger.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="mmptrack")
+        with explained():
+            app(arguments, prog_name="mmptrack")
     except MmptrackError as error:
         say(f"Error: {error}")
-        sys.exit(1)
-    except OSError as error:
-        say(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
         sys.exit(1)
 
 
 def run() -> None:
     """The process's entry point. The libraries make a million objects that never die, and need no sweeping."""
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it holds one code page only
     try:
         main()
     finally:

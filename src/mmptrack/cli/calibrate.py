@@ -1,13 +1,19 @@
 """`mmptrack calibrate`."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from mmptrack.cli.common import HERE, ConfigOption, JsonOption, SessionArgument, console, print_json, progress_bars, say
-
-if TYPE_CHECKING:
-    from mmptrack.calibration.calibrate import Calibrated
+from mmptrack.cli.common import (
+    HERE,
+    ConfigOption,
+    JsonOption,
+    SessionArgument,
+    print_json,
+    progress_bars,
+    say,
+    table_text,
+)
 
 
 def calibrate(
@@ -36,30 +42,17 @@ def calibrate(
       mmptrack calibrate data/calibration --marker-size 0.30
     """
     from mmptrack.calibration.calibrate import calibrate as run
+    from mmptrack.calibration.checks import tabulate
     from mmptrack.settings import load_settings
 
     options = {"marker_size_m": marker_size, "dictionary": dictionary, "camera_height_m": camera_height}
     settings = load_settings(config, calibration=options).calibration
     with progress_bars() as progress:
         result = run(session, settings, progress)
-    _print_table(result)
+    headings, *rows = tabulate(result.cameras)
+    say(table_text([[heading.replace(" ", "\n") for heading in headings], *rows]))
     if result.backup:
         say(f"The last calibration is kept as {result.backup}")
     say(f"Wrote {result.path} and {result.report}")
     if as_json:
         print_json(result.figures())
-
-
-def _print_table(result: "Calibrated") -> None:
-    from rich import box
-    from rich.table import Table
-
-    from mmptrack.calibration.checks import tabulate
-
-    headings, *rows = tabulate(result.cameras)
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for index, heading in enumerate(headings):
-        table.add_column(heading.replace(" ", "\n"), justify="right" if index else "left", overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    console().print(table)

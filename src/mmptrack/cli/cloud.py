@@ -26,14 +26,11 @@ def cloud(
       mmptrack cloud data/monday --frame 100 --out monday.ply
     """
     from mmptrack.fusion.cloud import fuse_frame, write_ply
-    from mmptrack.session.calibration import check_calibration, read_calibration
-    from mmptrack.session.locate import find_calibration
+    from mmptrack.session.calibration import load_calibration
     from mmptrack.session.session import open_session
 
     recording = open_session(session)
-    source = calibration or find_calibration(session)
-    poses = read_calibration(source)
-    check_calibration(poses, recording, source)
+    poses = load_calibration(recording, calibration)
     out = out or session / f"cloud-{frame}.ply"
     count = write_ply(out, fuse_frame(recording, poses, frame, by_camera), voxel)
     say(f"Wrote {count:,} points to {out}")

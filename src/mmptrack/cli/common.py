@@ -1,7 +1,7 @@
 """What the commands share. Like every module here, it imports the library only inside functions, to start fast."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -14,7 +14,7 @@ from mmptrack.progress import Progress
 if TYPE_CHECKING:
     from rich.console import Console
 
-SessionArgument = Annotated[Path, typer.Argument(metavar="[SESSION]", help="The session's folder.", show_default=False)]
+SessionArgument = Annotated[Path, typer.Argument(metavar="SESSION", help="The session's folder.", show_default=False)]
 ConfigOption = Annotated[Path | None, typer.Option("--config", metavar="FILE", help="A settings file.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the figures as one JSON object.")]
 WorkersOption = Annotated[int | None, typer.Option(min=1, max=1024, help="How many cores to use. Default: all.")]
@@ -31,6 +31,25 @@ def console() -> "Console":
 
 def say(message: object) -> None:
     console().print(message)
+
+
+def counted(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def table_text(rows: Sequence[Sequence[str]]) -> str:
+    """Under the first row as headings, with names on the left and figures on the right. No figure is ever cut."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    columns = (Column(heading, justify="right" if n else "left") for n, heading in enumerate(rows[0]))
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows[1:]:
+        table.add_row(*row)
+    page = Console(width=1000, color_system=None, markup=False, emoji=False)
+    with page.capture() as capture:
+        page.print(table)
+    return capture.get()
 
 
 def print_json(figures: dict[str, Any]) -> None:

@@ -18,9 +18,7 @@ _SECONDS, _FPS = 8, 15
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to leave the session.")] = Path(
-        "mmptrack-demo"
-    ),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to leave the session.")] = Path("mmptrack-demo"),
     workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:

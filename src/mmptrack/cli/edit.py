@@ -124,7 +124,7 @@ def place(
     context: typer.Context,
     frame: Frame,
     at: Annotated[tuple[float, float], typer.Option(metavar="X Y", help="The place on the floor, in metres.")],
-    id: Annotated[int | None, typer.Argument(metavar="[ID]", help="Leave it out to add someone new.")] = None,
+    id: Annotated[int | None, typer.Argument(metavar="ID", help="Leave it out to add someone new.")] = None,
     height: Annotated[float | None, typer.Option(metavar="M", help="The top of the body.")] = None,
 ) -> None:
     """Add or move a position. The frames next to it are interpolated.
@@ -197,7 +197,7 @@ def list_corrections(context: typer.Context, as_json: JsonOption = False) -> Non
         return
     for line in history:
         typer.echo(f"{line['made']}  {line['status']:8}  {line['said']}  {line['reason']}".rstrip())
-    for number in editor.log.broken_lines:
-        say(f"Line {number} is cut short or damaged, and was left out.")
+    for sentence in editing.lapsed((), editor.log):
+        say(sentence)
     if not history:
         say("There are no corrections.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mmptrack.cli.common import HERE, ConfigOption, JsonOption, SessionArgument, print_json
+from mmptrack.cli.common import HERE, ConfigOption, JsonOption, SessionArgument, print_json, table_text
 from mmptrack.cli.export import Boxes
 
 if TYPE_CHECKING:
@@ -35,7 +35,8 @@ def evaluate(
         typer.Option(metavar="PATH", help="Score a tracker's MOT result files against the annotations instead."),
     ] = None,
     boxes: Annotated[
-        Boxes | None, typer.Option(help="The kind of boxes to compare. Default: what annotate stored.")
+        Boxes | None,
+        typer.Option(case_sensitive=False, help="Which to compare. Default: what annotate stored."),
     ] = None,
     radius: Annotated[
         float | None, typer.Option(metavar="M", help="Floor positions match within this distance. Default: 0.5.")
@@ -77,9 +78,7 @@ def describe(evaluation: "Evaluation") -> str:
         if scores:
             values = [(getattr(scores, field), style) for field, (_, style) in _COLUMNS.items()]
             rows.append([name, *("-" if value is None else format(value, style) for value, style in values)])
-    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    lines = ["  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows] + [""]
-
+    lines = [table_text(rows)]
     if floor := evaluation.floor:
         distance = _figure(", and are {:.3f} m apart on average", floor.mean_distance_m)
         lines.append(f"Floor: positions match within {evaluation.radius_m:g} m{distance}.")

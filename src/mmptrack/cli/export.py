@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, print_json, progress_bars, say
+from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, counted, print_json, progress_bars, say
 
 # The settings name the same choices, but are too slow to import for --help.
 Boxes = StrEnum("Boxes", "full visible cube")
@@ -16,11 +16,13 @@ Formats = StrEnum("Formats", "mot mmptrack wildtrack aicity coco yolo cvat reid"
 def export(
     sessions: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[SESSION]...", help="Sessions, or folders that hold some.", show_default=False),
+        typer.Argument(metavar="SESSION", help="Sessions, or folders that hold some.", show_default=False),
     ] = None,
-    format: Annotated[Formats | None, typer.Option(help="Default: mot.")] = None,
+    format: Annotated[Formats | None, typer.Option(case_sensitive=False, help="Default: mot.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: export/<format>.")] = None,
-    boxes: Annotated[Boxes | None, typer.Option(help="The kind of boxes. Default: what annotate stored.")] = None,
+    boxes: Annotated[
+        Boxes | None, typer.Option(case_sensitive=False, help="The kind of boxes. Default: what annotate stored.")
+    ] = None,
     images: Annotated[bool | None, typer.Option("--images/--no-images", help="Pictures too, or labels only.")] = None,
     min_visibility: Annotated[
         float | None,
@@ -82,14 +84,15 @@ def export(
     counts = result.card["counts"]
     for sequence in result.card["sequences"]:
         say(
-            f"{sequence['name']} ({sequence['split']}): {sequence['frames']:,} frames, {sequence['boxes']:,} boxes; "
+            f"{sequence['name']} ({sequence['split']}): {counted(sequence['frames'], 'frame')}, "
+            f"{counted(sequence['boxes'], 'box', 'boxes')}; "
             f"a person could be unlabelled in {sequence['unlabelled_share']:.0%} of the view"
         )
     if not counts["people"]:
         say("Nobody was tracked in these frames, so the labels are empty.")
     if settings.export.blur_heads:
         say("Only the heads of tracked people are blurred. Look through the pictures before you share them.")
-    people = "1 person" if counts["people"] == 1 else f"{counts['people']:,} people"
+    people = counted(counts["people"], "person", "people")
     say(f"Exported {people} to {result.folder}. Its README.md is the data card.")
     if as_json:
         print_json({"folder": result.folder, **result.card})

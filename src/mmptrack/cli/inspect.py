@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mmptrack.cli.common import HERE, JsonOption, SessionArgument, WorkersOption, print_json, progress_bars
+from mmptrack.cli.common import HERE, JsonOption, SessionArgument, WorkersOption, counted, print_json, progress_bars
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -45,8 +45,7 @@ def inspect(
 
 def _summary(report: "Report") -> "Iterator[str]":
     length = f"{report.duration_s:.1f} s, {report.frames} frames at {report.fps:g} a second" if report.fps else None
-    count = len(report.cameras)
-    yield f"{report.session}: {count} camera{'s' * (count > 1)}, {length or 'no shared clock'}"
+    yield f"{report.session}: {counted(len(report.cameras), 'camera')}, {length or 'no shared clock'}"
     for name, camera in report.cameras.items():
         yield f"\n{name}: {', '.join(_facts(camera))}"
         yield from (f"  {key}  {_stream(stream)}" for key in ("depth", "color") if (stream := getattr(camera, key)))

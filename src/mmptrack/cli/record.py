@@ -69,8 +69,8 @@ def record(
         "wired": False if unwired else None,
         "seconds": seconds,
         "fps": fps,
-        "depth_mode": depth_mode and depth_mode.upper(),
-        "color_mode": color_mode and color_mode.upper(),
+        "depth_mode": depth_mode,
+        "color_mode": color_mode,
         "mains_hz": mains_hz,
         "exposure_us": exposure_us,
     }

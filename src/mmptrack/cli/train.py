@@ -1,3 +1,5 @@
+"""`mmptrack train`."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +12,7 @@ from mmptrack.errors import import_extra
 
 def train(
     sessions: Annotated[
-        list[Path] | None, typer.Argument(metavar="[SESSION]...", help="Corrected sessions to fine-tune on.")
+        list[Path] | None, typer.Argument(metavar="SESSION", help="Corrected sessions to fine-tune on.")
     ] = None,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The weights to write.")] = Path("weights.onnx"),
     minutes: Annotated[float | None, typer.Option(help="How long to train. Default: 60.")] = None,

@@ -1,14 +1,13 @@
 """Saying when and who without frame numbers, ids or the world, all of which a new run may change."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
 from mmptrack.annotations.store import Annotations
-from mmptrack.annotations.tables import read_frames
 from mmptrack.documents import Document
 from mmptrack.editing.tracks import Refusal, Rows, Track, Tracks, floor_m
 from mmptrack.geometry.poses import invert, transform
@@ -33,15 +32,6 @@ class Anchor(Moment):
 
 Who = tuple[Anchor, ...]
 """A few anchors on one person, which vote."""
-
-
-def picture_indices(annotations: Annotations) -> dict[str, NDArray[np.int32]]:
-    """For each camera, which picture every frame's boxes belong to; -1 for none."""
-    indices = {}
-    for (camera,), table in read_frames(annotations.folder).partition_by("camera", as_dict=True).items():
-        indices[camera] = np.full(annotations.summary.end_frame, -1, np.int32)
-        indices[camera][table["frame"].to_numpy()] = table["source_index"].to_numpy()
-    return indices
 
 
 class Clock:
@@ -71,8 +61,8 @@ def _interpolate(x: float, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> 
 class Rig:
     """Makes anchors and finds them again, under the timing and the calibration of one run."""
 
-    def __init__(self, session: Session, annotations: Annotations, indices: Mapping[str, NDArray[np.int32]]) -> None:
-        calibration = annotations.calibration
+    def __init__(self, session: Session, annotations: Annotations) -> None:
+        calibration, indices = annotations.calibration, annotations.picture_indices
         cameras = [camera for camera in session.cameras.values() if camera.name in indices]
         clocks = {c.name: Clock(indices[c.name], c.labelled.times_s, annotations.summary.fps) for c in cameras}
         self._clocks = {name: clock for name, clock in clocks.items() if clock.has_picture.any()}

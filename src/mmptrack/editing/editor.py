@@ -6,12 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-import numpy as np
-from numpy.typing import NDArray
-
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.anchored import anchor_edit
-from mmptrack.editing.anchors import Rig, picture_indices
+from mmptrack.editing.anchors import Rig
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, read_log
 from mmptrack.editing.tracks import Refusal, Tracks
@@ -62,12 +59,8 @@ class Editor:
         self.refresh()
 
     @cached_property
-    def picture_indices(self) -> dict[str, NDArray[np.int32]]:
-        return picture_indices(self.annotations)
-
-    @cached_property
     def rig(self) -> Rig:
-        return Rig(self.session, self.annotations, self.picture_indices)
+        return Rig(self.session, self.annotations)
 
     @property
     def tracks(self) -> Tracks:

@@ -15,10 +15,10 @@ from pydantic import Field
 from mmptrack.documents import Document, validate
 from mmptrack.editing.anchored import Anchored
 from mmptrack.editing.anchors import Anchor
-from mmptrack.errors import MmptrackError
+from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.files import read_text
+from mmptrack.session.locate import CORRECTIONS
 
-FILE_NAME = "corrections.jsonl"
 FORMAT_VERSION = 1
 MAX_BYTES = 2**28
 
@@ -80,16 +80,16 @@ def _parse(line: str, source: str) -> Entry | None:
         data = json.loads(line)
     except (ValueError, RecursionError):
         return None
-    if isinstance(data, dict) and isinstance(data.get("version"), int) and data["version"] > FORMAT_VERSION:
-        raise MmptrackError(f"{source} has format {data['version']}, from a newer mmptrack. Upgrade mmptrack.")
     try:
         return validate(Entry, data, source)
+    except NewerFormat:
+        raise
     except MmptrackError as error:
-        raise MmptrackError(f"{error}. Repair or remove that line.") from error
+        raise MmptrackError(f"{error} Repair or remove that line.") from error
 
 
 def read_log(session_folder: Path) -> Log:
-    path = session_folder / FILE_NAME
+    path = session_folder / CORRECTIONS
     return Log(read_text(path, MAX_BYTES).split("\n") if path.exists() else [], path)
 
 
@@ -101,7 +101,7 @@ def log_lock(session_folder: Path) -> FileLock:
 def append(session_folder: Path, entry: Entry) -> None:
     """Returns once the entry is on the disk."""
     fields = {name: value for name, value in entry.model_dump(mode="json").items() if value not in (None, [])}
-    with (session_folder / FILE_NAME).open("ab+") as file:
+    with (session_folder / CORRECTIONS).open("ab+") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
         unfinished = file.read(1) not in (b"", b"\n")
         file.write(b"\n" * unfinished + json.dumps(fields).encode() + b"\n")

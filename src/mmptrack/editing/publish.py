@@ -10,10 +10,11 @@ import numpy as np
 from mmptrack.annotations.store import FOLDER, Annotations, open_annotations, writing_lock
 from mmptrack.documents import Document, read_json
 from mmptrack.editing.editor import Editor, check_cameras, lapsed
-from mmptrack.editing.log import FILE_NAME, Log, read_log
+from mmptrack.editing.log import Log, read_log
 from mmptrack.editing.rewrite import table_paths, write_people
 from mmptrack.errors import MmptrackError
 from mmptrack.files import write_text
+from mmptrack.session.locate import CORRECTIONS
 from mmptrack.session.session import Session
 
 logger = logging.getLogger(__name__)
@@ -50,7 +51,7 @@ def publish(session: Session, annotations: Annotations, workers: int | None = No
                 annotations = open_annotations(session.folder)  # `annotate` may have replaced it during the wait
             stamp = _current_stamp(session, annotations) or _write(session, annotations, workers)
     for sentence in stamp.lapsed if warn else ():
-        logger.warning("%s: %s", session.folder / FILE_NAME, sentence)
+        logger.warning("%s: %s", session.folder / CORRECTIONS, sentence)
 
 
 def _source(annotations: Annotations, log: Log) -> str:
@@ -75,9 +76,7 @@ def _current_stamp(session: Session, annotations: Annotations) -> _Stamp | None:
 def _checksum(session: Session, annotations: Annotations) -> int:
     checksum = zlib.crc32(annotations.summary.run.encode())
     for path in (*table_paths(session, annotations.folder), *annotations.folder.glob(SHOWN)):
-        with path.open("rb") as file:
-            while block := file.read(2**20):
-                checksum = zlib.crc32(block, checksum)
+        checksum = zlib.crc32(path.read_bytes(), checksum)
     return checksum
 
 

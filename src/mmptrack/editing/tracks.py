@@ -93,7 +93,7 @@ class Tracks:
     @staticmethod
     def automatic(annotations: Annotations) -> "Tracks":
         summary = annotations.summary
-        return Tracks.of_rows(annotations.automatic.people, summary.fps, range(summary.first_frame, summary.end_frame))
+        return Tracks.of_rows(annotations.automatic.people, summary.fps, summary.frames)
 
     def __getitem__(self, id: int) -> Track:
         if id not in self.by_id:

@@ -14,7 +14,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.alignment import align
 from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points, mean_difference
 from mmptrack.evaluation.metrics import Scores, score
-from mmptrack.export.sources import stored_kind
+from mmptrack.files import as_spelt, same_name
 from mmptrack.geometry.poses import transform
 from mmptrack.projection.kinds import boxes_of_kind
 from mmptrack.session.calibration import read_calibration
@@ -45,12 +45,12 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
     session_folder, truth_folder = Path(session_folder), Path(truth_folder)
     annotations, session = open_annotations(session_folder), open_session(session_folder)
     cameras = _cameras_with_truth(session, truth_folder)
-    has_tracks = (truth_folder / "tracks.csv").is_file()
+    has_tracks = as_spelt(truth_folder / "tracks.csv").is_file()
     if not cameras and not has_tracks:
         raise MmptrackError(f"{truth_folder} holds neither tracks.csv nor boxes/<camera>.csv. Name the truth folder.")
     publish(session, annotations)
-    kind = options.boxes or stored_kind(annotations)
-    listed = read_frames(truth_folder) if (truth_folder / "frames.csv").is_file() else None
+    kind = options.boxes or annotations.box_kind
+    listed = read_frames(truth_folder) if as_spelt(truth_folder / "frames.csv").is_file() else None
     span = pl.col("frame").is_between(annotations.summary.first_frame, annotations.summary.end_frame, closed="left")
 
     def within(table: pl.DataFrame, camera: str | None = None) -> pl.DataFrame:
@@ -103,13 +103,15 @@ def _mean_similarity(comparisons: Sequence[Comparison]) -> float | None:
 
 
 def _cameras_with_truth(session: Session, truth_folder: Path) -> list[str]:
-    files = files_in(truth_folder / "boxes", {".csv"}) if (truth_folder / "boxes").is_dir() else []
-    if unknown := [file for file in files if file.removesuffix(".csv") not in session.cameras]:
-        raise MmptrackError(
-            f"{truth_folder / 'boxes' / unknown[0]} is of no camera of this session. "
-            f"Name each file <camera>.csv, after one of: {', '.join(session.cameras)}."
-        )
-    return [name for name in session.cameras if f"{name}.csv" in files]
+    folder = as_spelt(truth_folder / "boxes")
+    files = files_in(folder, {".csv"}) if folder.is_dir() else []
+    for file in files:
+        if not any(same_name(file, f"{name}.csv") for name in session.cameras):
+            raise MmptrackError(
+                f"{folder / file} is of no camera of this session. "
+                f"Name each file <camera>.csv, after one of: {', '.join(session.cameras)}."
+            )
+    return [name for name in session.cameras if any(same_name(file, f"{name}.csv") for file in files)]
 
 
 def _true_boxes(truth_folder: Path, camera: str, kind: BoxKind) -> pl.DataFrame:
@@ -122,7 +124,7 @@ def _true_boxes(truth_folder: Path, camera: str, kind: BoxKind) -> pl.DataFrame:
 
 
 def _in_world_of(truth_folder: Path, tracks: pl.DataFrame, session: Session, annotations: Annotations) -> pl.DataFrame:
-    path = truth_folder / CALIBRATION
+    path = as_spelt(truth_folder / CALIBRATION)
     if not path.is_file():
         log.info("%s has no %s, so its positions are taken to be in the annotations' world.", truth_folder, CALIBRATION)
         return tracks

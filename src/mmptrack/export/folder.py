@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from mmptrack.errors import MmptrackError
+from mmptrack.files import require_writable
 
 MANIFEST = ".mmptrack-files"  # JSON: a version, and the name of each file written
 
@@ -23,12 +24,8 @@ def whole_folder(out: Path) -> Iterator[Path]:
     _refuse_foreign_files(out)
     work = out.with_name(f".{out.name}.mmptrack-partial")
     new, old = work / "new", work / "old"
-    try:
-        work.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise MmptrackError(
-            f"Cannot write in {out.parent}: {error.strerror}. Name another folder with --out."
-        ) from error
+    require_writable(out.parent, "Name another folder with --out.")
+    work.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(work / "lock").acquire(timeout=0)
     except Timeout as error:

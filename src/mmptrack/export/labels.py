@@ -8,10 +8,9 @@ import numpy as np
 import polars as pl
 
 from mmptrack.annotations.tables import EDGES
-from mmptrack.editing.anchors import picture_indices
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
-from mmptrack.export.sources import Source, identities, safe_name, stored_kind
+from mmptrack.export.sources import Source, identities, safe_name
 from mmptrack.export.splits import Block, split_into_blocks
 from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of
 from mmptrack.export.writing import HEIGHT, WIDTH
@@ -52,7 +51,7 @@ def build_dataset(
 
 
 def _filled_in(settings: ExportSettings, format: Format, sources: Sequence[Source]) -> ExportSettings:
-    kinds = {stored_kind(source.annotations) for source in sources}
+    kinds = {source.annotations.box_kind for source in sources}
     if settings.boxes is None and len(kinds) > 1:
         raise MmptrackError("Some of the sessions hold cube boxes and some full ones. Choose one kind with --boxes.")
     defaults = {**_DEFAULTS, "boxes": kinds.pop(), **format.defaults}
@@ -67,11 +66,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
     """The clips of one session."""
     source, settings = blocks[0].source, dataset.settings
     annotations, cameras = source.annotations, _cameras(source, settings)
-    calibration, room_m = annotations.calibration, annotations.automatic.room_m
-    coverage = Coverage.of(
-        source.session.cameras, calibration, room_m, source.session.zones, annotations.settings.detection.range_m
-    )
-    recorded = picture_indices(annotations)
+    coverage = Coverage.for_annotations(source.session, annotations)
     redrawn = [camera for camera in cameras if format.undistorted and is_distorted(camera.labelled.lens)]
     projected = pinhole_boxes(dataset, source, redrawn, np.concatenate([block.frames for block in blocks]))
 
@@ -83,9 +78,9 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
             lens, boxes = camera.labelled.lens, boxes_of_kind(source.session, annotations, camera.name, dataset.kind)
         lens, boxes = _scaled(lens, boxes, settings.scale)
         boxes = boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility)
-        pose = calibration.world_from_labelled(camera)
+        pose = annotations.calibration.world_from_labelled(camera)
         unlabelled = coverage.in_view(lens, pose)
-        indices = recorded.get(camera.name, np.full(annotations.summary.end_frame, NO_PICTURE))
+        indices = annotations.picture_indices.get(camera.name, np.full(annotations.summary.end_frame, NO_PICTURE))
         if indices.max() >= len(camera.labelled):
             raise MmptrackError(
                 f"{source.session.folder}: the recording of {camera.name} is shorter than when it was annotated. "

@@ -87,7 +87,7 @@ class Pictures:
         if source == NO_PICTURE:
             return None
         if camera.color is not None:
-            return camera.color.read(source, next((n for n in (8, 4, 2) if n * self._settings.scale <= 1), 1))
+            return camera.color.read(source, camera.color.reduction_for(self._settings.scale * camera.color.lens.width))
         assert camera.depth is not None
         depth = camera.depth.read(source)
         return None if depth is None else shade_depth(depth, camera.depth.unit_m)

@@ -13,15 +13,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.annotations.store import Annotations, open_annotations
+from mmptrack.annotations.store import Annotations, find_annotated, open_annotations
 from mmptrack.annotations.tables import read_tracks
 from mmptrack.editing.editor import Editor
 from mmptrack.editing.publish import person_names, publish
 from mmptrack.errors import MmptrackError
 from mmptrack.session.camera import Camera
-from mmptrack.session.locate import find_annotated
 from mmptrack.session.session import Session, open_session
-from mmptrack.settings.export import BoxKind
 
 _MAX_NAME_BYTES = 100
 
@@ -46,10 +44,6 @@ class Source:
     def people(self) -> NDArray[np.void]:
         """The corrected PERSON rows, which refer to the stored shapes."""
         return Editor(self.session, self.annotations).tracks.people()
-
-
-def stored_kind(annotations: Annotations) -> BoxKind:
-    return "cube" if annotations.settings.boxes.volume == "cube" else "full"
 
 
 def open_sources(folders: Sequence[Path], workers: int | None = None) -> list[Source]:

@@ -44,10 +44,8 @@ def split_into_blocks(sources: Sequence[Source], settings: ExportSettings, cuts_
 
 
 def _frames(source: Source, settings: ExportSettings) -> NDArray[np.int64]:
-    summary = source.annotations.summary
-    frames = np.arange(summary.first_frame, summary.end_frame)
-    times_s = (frames + 1e-3) / summary.fps  # a frame at exactly the start is in, and at exactly the end is out
-    return frames[(times_s >= settings.start_s) & (times_s < (settings.end_s or math.inf))][:: settings.every]
+    frames = source.annotations.summary.frames_between(settings.start_s, settings.end_s)
+    return np.array(frames[:: settings.every], np.int64)
 
 
 def _held_out(lengths: dict[str, int], settings: ExportSettings) -> set[str]:

@@ -118,6 +118,5 @@ def _thumbnail(camera: Camera, index: int) -> NDArray | None:
         depth = camera.depth.read(index)
         return None if depth is None else cv2.resize(depth, _SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
     assert camera.color is not None
-    reduction = max(factor for factor in (1, 2, 4, 8) if factor == 1 or camera.color.lens.width >= factor * _SIZE[0])
-    color = camera.color.read(index, reduction)
+    color = camera.color.read(index, camera.color.reduction_for(_SIZE[0]))
     return None if color is None else cv2.resize(color, _SIZE, interpolation=cv2.INTER_AREA)

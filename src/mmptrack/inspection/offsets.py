@@ -14,10 +14,9 @@ from mmptrack.inspection.lags import Lag, Plan, Record, lag_by_activity, lag_by_
 from mmptrack.inspection.motion import Motion, read_motion
 from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
-from mmptrack.session.calibration import check_calibration, read_calibration
+from mmptrack.session.calibration import load_calibration
 from mmptrack.session.camera import Camera
 from mmptrack.session.clocks import clock_groups, rig_times_s
-from mmptrack.session.locate import find_calibration
 from mmptrack.session.session import Session
 from mmptrack.session.timing import pace_of, reference_of
 
@@ -88,9 +87,7 @@ def _groups(cameras: list[Camera], every: bool) -> list[list[Camera]]:
 def _poses(session: Session) -> dict[Camera, Pose]:
     """The world from each camera's leading stream, if the rig is calibrated."""
     try:
-        path = find_calibration(session.folder)
-        calibration = read_calibration(path)
-        check_calibration(calibration, session, path)
+        calibration = load_calibration(session)
     except MmptrackError:
         log.info("Matching motion without a calibration. With one, a few seconds of it are enough.")
         return {}

@@ -14,7 +14,6 @@ from mmptrack.annotations.automatic import Automatic
 from mmptrack.annotations.detections import Stretch, load_stretches
 from mmptrack.annotations.store import FOLDER, Annotations, Summary
 from mmptrack.editing.publish import publish
-from mmptrack.errors import MmptrackError
 from mmptrack.parallel import ordered_map
 from mmptrack.pipeline.cluster import detect_on_cluster
 from mmptrack.pipeline.job import Job
@@ -22,7 +21,7 @@ from mmptrack.pipeline.stretch import detect_stretch
 from mmptrack.pipeline.survey import Survey, room_depths_m, take_survey
 from mmptrack.pipeline.workspace import Workspace, open_workspace
 from mmptrack.progress import Progress, silent
-from mmptrack.projection.coverage import blind_share
+from mmptrack.projection.coverage import Coverage
 from mmptrack.projection.tables import write_frames
 from mmptrack.session.calibration import write_calibration
 from mmptrack.session.timing import timing_problems
@@ -99,21 +98,19 @@ def _detect(
         runs = detect_on_cluster(job, workspace, missing, scheduler)
     else:
         runs = ordered_map(lambda s: detect_stretch(job, survey, s).save(workspace.stretch(s)), missing, workers)
-    wanted = sum(map(len, missing))
-    done = len(job.span) - wanted
+    wanted, total = sum(map(len, missing)), sum(map(len, job.stretches))
+    done = total - wanted
     if done:
-        log.info("Reusing the detections of %d of %d frames from an earlier run.", done, len(job.span))
-    progress("Finding people", done, len(job.span))
+        log.info("Reusing the detections of %d of %d frames from an earlier run.", done, total)
+    progress("Finding people", done, total)
     for _, frames in zip(runs, missing, strict=True):
         done += len(frames)
-        progress("Finding people", done, len(job.span))
+        progress("Finding people", done, total)
     return wanted
 
 
 def _labelled_frames(job: Job, with_depth: NDArray[np.int64], max_gap_s: float) -> NDArray[np.int64]:
     """Those with depth, and gaps short enough to fill. Any other would pass for a picture with nobody in it."""
-    if not len(with_depth):
-        raise MmptrackError(f"No depth picture of {job.session.folder} could be read. Run `mmptrack inspect` on it.")
     frames = np.arange(with_depth[0], with_depth[-1] + 1)
     gaps = (
         with_depth[np.searchsorted(with_depth, frames)] - with_depth[np.searchsorted(with_depth, frames, "right") - 1]
@@ -152,12 +149,10 @@ def _report(job: Job, found: Stretch, automatic: Automatic) -> None:
     for name, (depth, color) in zip(job.streams, found.unread.tolist(), strict=True):
         if depth or color:
             log.warning("%s: skipped %d damaged depth and %d damaged colour pictures.", name, depth, color)
-    cameras = job.session.cameras
-    for camera in cameras.values():
-        if (
-            camera.depth is None
-            and (share := blind_share(camera, cameras, job.calibration, automatic.room_m)) > _BLIND_SHARE
-        ):
+    for camera in (camera for camera in job.session.cameras.values() if camera.depth is None):
+        coverage = Coverage.of(job.session.cameras, job.calibration, automatic.room_m, range_m=job.settings.range_m)
+        share = coverage.in_view(camera.labelled.lens, job.calibration.world_from_labelled(camera), across=48).mean()
+        if share > _BLIND_SHARE:
             log.warning(
                 "%s has no depth, and %.0f %% of its view looks through space that no depth camera sees. "
                 "People there get no box, and what stands there is not known to hide anyone.",

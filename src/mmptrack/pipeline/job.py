@@ -13,9 +13,8 @@ from mmptrack import __version__
 from mmptrack.detection.network import Network
 from mmptrack.errors import MmptrackError
 from mmptrack.fusion.voxels import DepthView
-from mmptrack.session.calibration import Calibration, check_calibration, read_calibration
+from mmptrack.session.calibration import Calibration, load_calibration
 from mmptrack.session.camera import DepthStream
-from mmptrack.session.locate import find_calibration
 from mmptrack.session.session import Session, open_session
 from mmptrack.settings.annotate import DetectionSettings
 
@@ -41,15 +40,12 @@ class Job:
         if all(camera.depth is None for camera in session.cameras.values()):
             raise MmptrackError(f"No camera of {session.folder} has depth, and people are found in depth.")
         times_s = session.timeline.times_s
-        calibration_path = calibration_path or find_calibration(session.folder)
-        calibration = read_calibration(calibration_path)
-        check_calibration(calibration, session, calibration_path)
+        calibration = load_calibration(session, calibration_path)
         limits_s = np.array([start_s or 0, math.inf if end_s is None else end_s])
         span = range(*np.searchsorted(times_s, limits_s - 1e-4).tolist())
         if not span:
             raise MmptrackError(
-                f"No frame lies from --start {limits_s[0]:g} s up to --end {limits_s[1]:g} s. "
-                f"{session.folder} runs from 0 to {times_s[-1]:.2f} s."
+                f"No frame lies between --start and --end. {session.folder} runs from 0 to {times_s[-1]:.2f} s."
             )
         return Job(session, calibration, settings, span)
 
@@ -73,10 +69,12 @@ class Job:
         indices = (int(self.session.timeline.depth[name][frame]) for name in self.streams)
         return [None if n < 0 else stream.read(n) for n, stream in zip(indices, self.streams.values(), strict=True)]
 
-    @property
+    @cached_property
     def stretches(self) -> list[range]:
-        starts = self.span[::STRETCH_FRAMES]
-        return [range(start, min(start + STRETCH_FRAMES, self.span.stop)) for start in starts]
+        """Those with any depth, so that a pause in the recording costs nothing."""
+        has_depth = np.any([indices >= 0 for indices in self.session.timeline.depth.values()], axis=0)
+        numbers = np.unique(np.flatnonzero(has_depth[self.span.start : self.span.stop]) // STRETCH_FRAMES)
+        return [self.span[n * STRETCH_FRAMES :][:STRETCH_FRAMES] for n in numbers.tolist()]
 
     @cached_property
     def running(self) -> dict[str, range]:
@@ -103,8 +101,7 @@ class Job:
             digest.update(view.world_from_depth.tobytes() + self.calibration.color_from_depth(camera).tobytes())
             for stream, frames in ((camera.depth, timeline.depth), (camera.color, timeline.color)):
                 if stream is not None:
-                    files = [
-                        (path.name, stat.st_size, stat.st_mtime_ns) for path in stream.files if (stat := path.stat())
-                    ]
+                    stats = ((path.name, path.stat()) for path in stream.files)
+                    files = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
                     digest.update(repr((name, stream.lens, view.unit_m, files)).encode() + frames[name].tobytes())
         return digest.hexdigest()[:16]

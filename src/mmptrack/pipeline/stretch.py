@@ -78,8 +78,7 @@ class _Observer:
         if camera.color is None or (index := int(self._timeline.color[name][frame])) < 0:
             return
         self._turns[number] = self._turn(number, frame)
-        reduction = max(r for r in (1, 2, 4, 8) if r == 1 or camera.color.lens.width >= r * _LOOK_WIDTH_PX)
-        if (picture := camera.color.read(index, reduction)) is None:
+        if (picture := camera.color.read(index, camera.color.reduction_for(_LOOK_WIDTH_PX))) is None:
             self.unread[number, 1] += 1
             return
         colored = picture, camera.color.lens, self._job.calibration.color_from_depth(camera)

@@ -6,7 +6,6 @@
 annotations/detections/KEY/   the survey and stretches of the finished run, for a run with other tracking settings
 """
 
-import json
 import logging
 import os
 import shutil
@@ -18,9 +17,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from mmptrack.annotations.store import FOLDER, FORMAT_VERSION, is_annotated, writing_lock
-from mmptrack.errors import MmptrackError
-from mmptrack.files import sync
+from mmptrack.annotations.store import FOLDER, is_annotated, open_annotations, writing_lock
+from mmptrack.errors import MmptrackError, NewerFormat
+from mmptrack.files import require_writable, sync
 
 log = logging.getLogger(__name__)
 
@@ -66,17 +65,13 @@ class Workspace:
 @contextmanager
 def open_workspace(session_folder: Path, key: str) -> Iterator[Workspace]:
     """Only one run at a time has a session's workspace; another waits, and then finds the work done."""
+    require_writable(session_folder, "Make it writable, or name its recordings in a session.yaml elsewhere.")
     lock = FileLock(session_folder / f"{_WORK}.lock")
     try:
         lock.acquire(blocking=False)
     except Timeout:
         log.info("Another run is annotating %s. Waiting for it to end.", session_folder)
         lock.acquire()
-    except OSError as error:
-        raise MmptrackError(
-            f"Cannot write in {session_folder}: {error.strerror}. Make it writable, "
-            "or put a session.yaml that names the recordings in a folder that is."
-        ) from error
     try:
         workspace = Workspace(session_folder, key)
         _prepare(workspace)
@@ -91,9 +86,7 @@ def _prepare(workspace: Workspace) -> None:
     if (work / "previous").is_dir() and not result.exists():
         (work / "previous").rename(result)
     if (result / "automatic").is_dir() or is_annotated(folder):
-        with suppress(OSError, ValueError, LookupError, TypeError):  # a damaged result may be replaced
-            if json.loads((result / "annotations.json").read_bytes())["version"] > FORMAT_VERSION:
-                raise MmptrackError(f"{result} is from a newer mmptrack. Upgrade, or delete it to annotate afresh.")
+        _refuse_newer(folder)
     elif result.exists() and any(path.name[0] != "." for path in result.iterdir()):
         raise MmptrackError(f"{result} was not made by mmptrack, and would be replaced. Move or rename it.")
     for leftover in ("new", "previous"):
@@ -106,6 +99,15 @@ def _prepare(workspace: Workspace) -> None:
     # A quick trial with other options must not cost an interrupted run its work.
     for stale in sorted(work.iterdir(), key=lambda path: -path.stat().st_mtime)[_UNFINISHED_RUNS:]:
         shutil.rmtree(stale, ignore_errors=True)
+
+
+def _refuse_newer(session_folder: Path) -> None:
+    try:
+        open_annotations(session_folder)
+    except NewerFormat:
+        raise
+    except MmptrackError:
+        pass  # a damaged result may be replaced
 
 
 def _mirror(source: Path, target: Path) -> None:

@@ -10,11 +10,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.store import Annotations
 from mmptrack.geometry.lens import Lens, pixel_of
 from mmptrack.geometry.poses import Pose, invert, move, transform
 from mmptrack.jit import kernel
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
+from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
 CELL_M = 0.1
@@ -69,6 +71,11 @@ class Coverage:
         tops_m = np.maximum(_CROWN_M * standing, _SHOULDERS_M * cv2.dilate(standing, _BODY))
         return Coverage(corner_m, columns, tops_m.astype(np.float32))
 
+    @staticmethod
+    def for_annotations(session: Session, annotations: Annotations) -> "Coverage":
+        room_m, range_m = annotations.automatic.room_m, annotations.settings.detection.range_m
+        return Coverage.of(session.cameras, annotations.calibration, room_m, session.zones, range_m)
+
     def in_view(self, lens: Lens, world_from_camera: Pose, across: int = 240) -> NDArray[np.bool_]:
         """The pixels in which such a body could show, at a resolution of `across` along the longer side."""
         shrink = min(1.0, across / max(lens.width, lens.height))
@@ -78,14 +85,6 @@ class Coverage:
         eye = world_from_camera[:3, 3] - [*self.corner_m, 0]
         # Stray readings at outlines stop single rays, and would leave specks.
         return cv2.medianBlur(_march(eye, rays, self.columns, self.tops_m), 3) > 0
-
-
-def blind_share(
-    camera: Camera, cameras: Mapping[str, Camera], calibration: Calibration, room_m: Mapping[str, NDArray[np.float32]]
-) -> float:
-    """The share of the camera's view that looks through space where a person could be and no depth camera sees."""
-    coverage = Coverage.of(cameras, calibration, room_m)
-    return float(coverage.in_view(camera.labelled.lens, calibration.world_from_labelled(camera), across=48).mean())
 
 
 def _reach_m(depth_m: NDArray[np.float32]) -> float:

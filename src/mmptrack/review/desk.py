@@ -8,11 +8,12 @@ from functools import cached_property
 
 from mmptrack.annotations.store import FOLDER, open_annotations
 from mmptrack.editing.editor import Corrected, Editor, Outdated
-from mmptrack.editing.log import FILE_NAME, Entry, Log
+from mmptrack.editing.log import Entry, Log
 from mmptrack.editing.publish import publish
 from mmptrack.errors import MmptrackError
 from mmptrack.review.doubts.queue import Queue, Survey
 from mmptrack.review.footage import Footage
+from mmptrack.session.locate import CORRECTIONS
 from mmptrack.session.session import Session, open_session
 
 logger = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ class Run:
 
     def __init__(self, session: Session) -> None:
         self.editor = Editor(session, open_annotations(session.folder))
-        self.footage = Footage(session, self.editor.annotations, self.editor.picture_indices)
+        self.footage = Footage(session, self.editor.annotations)
         self.survey = Survey(self.editor)
 
 
@@ -57,7 +58,7 @@ class Desk:
 
     def _read_stamps(self) -> list[tuple[int, int] | None]:
         stamps: list[tuple[int, int] | None] = []
-        for path in (self._folder / FOLDER / "annotations.json", self._folder / FILE_NAME):
+        for path in (self._folder / FOLDER / "annotations.json", self._folder / CORRECTIONS):
             try:
                 stamps.append((path.stat().st_mtime_ns, path.stat().st_size))
             except FileNotFoundError:

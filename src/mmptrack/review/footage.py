@@ -1,6 +1,5 @@
 """What there is to look at: each frame's pictures, boxes and crops."""
 
-from collections.abc import Mapping
 from functools import cached_property
 
 import cv2
@@ -32,8 +31,8 @@ def encode_jpeg(image: Image) -> bytes:
 
 
 class Footage:
-    def __init__(self, session: Session, annotations: Annotations, indices: Mapping[str, NDArray[np.int32]]) -> None:
-        self.session, self.annotations, self._indices = session, annotations, indices
+    def __init__(self, session: Session, annotations: Annotations) -> None:
+        self.session, self.annotations, self._indices = session, annotations, annotations.picture_indices
         self.cameras = session.cameras
         self._projector = Projector.for_annotations(session, annotations)
 
@@ -51,7 +50,7 @@ class Footage:
             return None
         stream = camera.labelled
         if isinstance(stream, ColorStream):
-            return stream.read(index, max(r for r in (1, 2, 4, 8) if r == 1 or stream.lens.width / r >= least_width))
+            return stream.read(index, stream.reduction_for(least_width))
         if (depth := stream.read(index)) is None:
             return None
         return cv2.applyColorMap(shade_depth(depth, stream.unit_m), cv2.COLORMAP_BONE)

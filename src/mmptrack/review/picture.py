@@ -126,8 +126,7 @@ def _label(
 
 
 def painter_of(session: Session, annotations: Annotations, width: int = WIDTH) -> Painter:
-    editor = Editor(session, annotations)
-    return Painter(Footage(session, annotations, editor.picture_indices), editor.tracks, width)
+    return Painter(Footage(session, annotations), Editor(session, annotations).tracks, width)
 
 
 def draw_frame(session: Session, annotations: Annotations, frame: int, width: int = WIDTH) -> Image:

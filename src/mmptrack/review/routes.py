@@ -18,7 +18,7 @@ from mmptrack.editing.editor import Outdated
 from mmptrack.editing.edits import Edit, Metres, Whole
 from mmptrack.editing.log import Entry
 from mmptrack.editing.tracks import Refusal
-from mmptrack.errors import MmptrackError
+from mmptrack.errors import MmptrackError, explained
 from mmptrack.review import payloads
 from mmptrack.review.desk import Desk, View
 from mmptrack.review.footage import encode_jpeg
@@ -82,8 +82,9 @@ async def _fields(request: Request) -> Any:
 def _route(method: str, name: str, model: type[D], answer: Callable[[D], Any]) -> Route:
     async def respond(request: Request) -> Response:
         try:
-            result = await run_in_threadpool(answer, validate(model, await _fields(request), "The request"))
-        except (MmptrackError, OSError) as error:
+            with explained():
+                result = await run_in_threadpool(answer, validate(model, await _fields(request), "The request"))
+        except MmptrackError as error:
             return JSONResponse({"error": str(error)}, 409 if isinstance(error, Outdated) else 400)
         return result if isinstance(result, Response) else JSONResponse(result)
 

@@ -1,6 +1,5 @@
 """A preview video that plays in a browser."""
 
-import math
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
@@ -31,8 +30,7 @@ def render_video(
     """Write H.264 in MP4, whole or not at all, and return the number of frames."""
     _check_target(session, path)
     summary = annotations.summary
-    end = summary.end_frame if end_s is None else math.ceil(min(end_s * summary.fps - 1e-6, summary.end_frame))
-    frames = range(math.ceil(min(max(start_s * summary.fps - 1e-6, summary.first_frame), summary.end_frame)), end)
+    frames = summary.frames_between(start_s, end_s)
     if not frames:
         raise MmptrackError(
             f"No annotated frame lies between --start and --end. The annotations run from "

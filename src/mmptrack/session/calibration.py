@@ -16,6 +16,7 @@ from mmptrack.files import write_text
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.session.camera import Camera
 from mmptrack.session.fields import MAX_CAMERAS, CameraName, PoseRows, pose_of
+from mmptrack.session.locate import find_calibration
 
 if TYPE_CHECKING:
     from mmptrack.session.session import Session
@@ -92,6 +93,14 @@ def write_calibration(path: Path, calibration: Calibration) -> None:
     text = json.dumps({"version": FORMAT_VERSION, "cameras": cameras}, indent=2, ensure_ascii=False, allow_nan=False)
     one_row_a_line = re.sub(r"\[\n[-+\d\s.,e]*\]", lambda row: json.dumps(json.loads(row[0])), text)
     write_text(path, one_row_a_line + "\n")
+
+
+def load_calibration(session: "Session", path: Path | None = None) -> Calibration:
+    """That file, or else the nearest, once it is known to suit the session."""
+    path = path or find_calibration(session.folder)
+    calibration = read_calibration(path)
+    check_calibration(calibration, session, path)
+    return calibration
 
 
 def check_calibration(calibration: Calibration, session: "Session", path: Path) -> None:

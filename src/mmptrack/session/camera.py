@@ -74,6 +74,10 @@ class ColorStream(Stream):
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
         """A BGR picture, smaller by `reduction` (1, 2, 4 or 8, rounded up); None if it is damaged."""
 
+    def reduction_for(self, least_width: float) -> int:
+        """The cheapest that leaves a picture that wide."""
+        return next((factor for factor in (8, 4, 2) if self.lens.width >= factor * least_width), 1)
+
     def is_whole(self, index: int) -> bool:
         return self.read(index, 8) is not None
 

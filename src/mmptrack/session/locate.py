@@ -7,10 +7,11 @@ from pathlib import Path
 from natsort import natsorted
 
 from mmptrack.errors import MmptrackError
+from mmptrack.files import as_spelt
 
 DESCRIPTION = "session.yaml"
 CALIBRATION = "calibration.json"
-_SEARCH_DEPTH = 4
+CORRECTIONS = "corrections.jsonl"
 _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 
 log = logging.getLogger(__name__)
@@ -50,36 +51,15 @@ def find_marker_session(folder: Path) -> Path:
 
 def find_calibration(session_folder: Path) -> Path:
     """The session's own calibration, or else the nearest in a folder above."""
-    if (session_folder / CALIBRATION).is_file():
-        return session_folder / CALIBRATION
+    if (path := as_spelt(session_folder / CALIBRATION)).is_file():
+        return path
     # A linked session belongs first to the folder that holds the link.
     as_named = Path(os.path.normpath(session_folder.absolute()))
     for folder in (*as_named.parents, *session_folder.resolve().parents):
-        if (folder / CALIBRATION).is_file():
-            log.info("Using the calibration %s", folder / CALIBRATION)
-            return folder / CALIBRATION
+        if (path := as_spelt(folder / CALIBRATION)).is_file():
+            log.info("Using the calibration %s", path)
+            return path
     raise MmptrackError(
         f"Found no {CALIBRATION} in {as_named} or a folder above it. "
         "Run `mmptrack calibrate` first, or name a file with --calibration."
     )
-
-
-def find_annotated(folder: Path) -> list[Path]:
-    """The folder itself if it is annotated, or else every annotated session below it."""
-    found: dict[Path, Path] = {}
-    for session_folder in _annotated(folder, _SEARCH_DEPTH):
-        found.setdefault(session_folder.resolve(), session_folder)
-    if not found:
-        raise MmptrackError(f"Found no annotations in {folder.resolve()} or below it. Run `mmptrack annotate` first.")
-    return list(found.values())
-
-
-def _annotated(folder: Path, depth: int) -> list[Path]:
-    try:
-        if (folder / "annotations" / "annotations.json").is_file():
-            return [folder]
-        with os.scandir(folder) as entries:
-            names = [entry.name for entry in entries if depth and entry.name[0] != "." and entry.is_dir()]
-    except OSError:
-        return []
-    return [found for name in natsorted(names) for found in _annotated(folder / name, depth - 1)]

@@ -40,7 +40,7 @@ class Session:
 
 def open_session(folder: Path, quiet: bool = False) -> Session:
     """Unless `quiet`, logs the problems that do not stop the session from being used."""
-    folder = Path(folder)
+    folder = folder if folder.name else folder.absolute()  # "." reads badly in a message
     if not is_session(folder):
         fault = f"holds neither Kinect .mkv files nor a {DESCRIPTION}" if folder.is_dir() else "is not a folder"
         raise MmptrackError(f"{folder.resolve()} {fault}. Name the folder of one recording.")

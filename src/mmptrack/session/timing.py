@@ -13,6 +13,7 @@ from mmptrack.session.timeline import Timeline
 
 _WIRED_TOLERANCE_S = 0.001
 _NOTICED_FRAMES = 3
+_PAUSE_S = 30.0
 
 
 def pace_of(stream: Stream) -> Pace:
@@ -49,7 +50,13 @@ def _gaps(camera: Camera, timeline: Timeline) -> Iterator[str]:
     shown = {"depth": timeline.depth.get(name), "color": timeline.color.get(name)}
     frames = {key: np.flatnonzero(pictures >= 0) for key, pictures in shown.items() if pictures is not None}
     for key, stream in camera.streams.items():
-        if dropped := dropped_pictures(stream):
+        steps_s = np.diff(stream.times_s)
+        if steps_s.max(initial=0) > max(_PAUSE_S, 10 / fps):
+            yield (
+                f"{name} has no {STREAM_WORDS[key]} for {steps_s.max():,.0f} s after its picture {steps_s.argmax()}. "
+                "Unless it was paused there, correct its times."
+            )
+        elif dropped := dropped_pictures(stream):
             yield (
                 f"{name} dropped {dropped} of {dropped + len(stream)} {STREAM_WORDS[key]} pictures; the rest are used. "
                 "Next time, give it a USB controller of its own, a faster disk or a lower rate."

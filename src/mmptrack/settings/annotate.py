@@ -5,10 +5,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from mmptrack.documents import Document
+from mmptrack.settings.section import Section
 
 
-class DetectionSettings(Document):
+class DetectionSettings(Section):
     weights: Path | None = None  # the shipped ones by default
     device: Literal["cpu", "cuda"] = "cpu"
     range_m: float = Field(10.0, ge=1, le=30)
@@ -18,7 +18,7 @@ class DetectionSettings(Document):
     color_interval_s: float = Field(0.3, ge=0, le=60)  # between colour pictures decoded, over the whole rig
 
 
-class TrackingSettings(Document):
+class TrackingSettings(Section):
     offline: bool = True  # false leaves the Hungarian pass alone, as in the paper
     min_score: float = Field(0.5, ge=0.2, lt=1)
     min_still_score: float = Field(0.85, ge=0.2, lt=1)  # on average, for someone who goes nowhere
@@ -29,6 +29,6 @@ class TrackingSettings(Document):
     min_join_confidence: float = Field(0.75, ge=0.5, le=1)
 
 
-class BoxSettings(Document):
+class BoxSettings(Section):
     volume: Literal["body", "cube"] = "body"
     cube_side_m: float = Field(1.0, gt=0, le=2.5)

@@ -2,10 +2,10 @@
 
 from pydantic import Field, PositiveFloat
 
-from mmptrack.documents import Document
+from mmptrack.settings.section import Section
 
 
-class CalibrationSettings(Document):
+class CalibrationSettings(Section):
     dictionary: str | None = None  # else as in session.yaml, else found
     marker_size_m: PositiveFloat | None = None  # of the black square; else as in session.yaml, else from depth
     marker_sizes_m: dict[int, PositiveFloat] = Field(default_factory=dict)  # by id, for those that differ
@@ -21,7 +21,7 @@ class CalibrationSettings(Document):
     max_uncertainty_m: PositiveFloat = 0.05  # twice the standard deviation of a camera's position
 
 
-class SheetSettings(Document):
+class SheetSettings(Section):
     """Of `markers`."""
 
     dictionary: str = "DICT_6X6_250"

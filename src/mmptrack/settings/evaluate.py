@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
-from mmptrack.documents import Document
 from mmptrack.settings.export import BoxKind
+from mmptrack.settings.section import Section
 
 
-class EvaluationSettings(Document):
+class EvaluationSettings(Section):
     boxes: BoxKind | None = None  # the kind of the truth's boxes; None for the kind that `annotate` stored
     radius_m: float = Field(0.5, gt=0, le=100)  # floor positions match within this distance
     min_iou: float = Field(0.5, gt=0, le=1)  # boxes match from this overlap on

@@ -4,14 +4,14 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mmptrack.documents import Document
+from mmptrack.settings.section import Section
 
 BoxKind = Literal["full", "visible", "cube"]
 FormatName = Literal["mot", "mmptrack", "wildtrack", "aicity", "coco", "yolo", "cvat", "reid"]
 _Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 
-class ExportSettings(Document):
+class ExportSettings(Section):
     """None leaves the choice to the format or to the annotations."""
 
     format: FormatName = "mot"

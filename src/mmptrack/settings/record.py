@@ -4,10 +4,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from mmptrack.documents import Document
+from mmptrack.settings.section import Section
 
 
-class RecordSettings(Document):
+class RecordSettings(Section):
     cameras: dict[str, str] = Field({})  # serial by name; if empty, every device, named by its serial
     master: str | None = None  # a name or serial; if not given, the sync cables tell
     wired: bool = True

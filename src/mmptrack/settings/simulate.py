@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from mmptrack.documents import Document
+from mmptrack.settings.section import Section
 
 RoomKind = Literal["shop", "lobby", "workshop", "cafe", "office", "classroom", "corridor", "home", "hall", "bare"]
 Sensor = Literal[
@@ -15,7 +15,7 @@ ColorMode = Literal["720P", "1080P", "1440P", "1536P", "2160P", "3072P", "OFF"]
 _Side = Annotated[float, Field(ge=2.5, le=50)]
 
 
-class SimulationSettings(Document):
+class SimulationSettings(Section):
     seed: int = Field(default=0, ge=0)
     duration_s: float = Field(default=10.0, gt=0, le=3600)
     fps: float = Field(default=15.0, ge=0.5, le=60)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import Field
 
-from mmptrack.documents import Document
+from mmptrack.settings.section import Section
 
 
-class TrainingSettings(Document):
+class TrainingSettings(Section):
     minutes: float = Field(60.0, gt=0, le=10_000)
     seed: int = Field(0, ge=0, lt=2**32)
     furniture: Path | None = None  # a folder of <category>/<name>.ply, used beside the built-in furniture

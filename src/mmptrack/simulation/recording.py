@@ -14,11 +14,11 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 from mmptrack.errors import MmptrackError
-from mmptrack.files import read_text, write_text
+from mmptrack.files import read_text, require_writable, write_text
 from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, write_calibration
-from mmptrack.session.locate import CALIBRATION, DESCRIPTION
+from mmptrack.session.locate import CALIBRATION, CORRECTIONS, DESCRIPTION
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.outputs import output_for
 from mmptrack.simulation.scenario import Scenario, make_scenario
@@ -47,6 +47,7 @@ def simulate(
     takes = [folder / "data" / "take", folder / "data" / "calibration"] if project else [folder]
     for take in takes:
         _check_replaceable(take)
+        require_writable(take)
     with threadpool_limits(1):
         scenario = make_scenario(settings)
         _check_space(takes[0], scenario, settings)
@@ -144,8 +145,8 @@ def _check_replaceable(folder: Path) -> None:
     ours = stamp.is_file() and _SIGNATURE in read_text(stamp, 2**20)
     if folder.exists() and not ours and (folder.is_file() or any(folder.iterdir())):
         raise MmptrackError(f"{folder} exists, and `simulate` did not write it. Name a new or an empty folder.")
-    if (folder / "corrections.jsonl").exists():
-        raise MmptrackError(f"{folder} holds corrections.jsonl, which a new session would void. Name another folder.")
+    if (folder / CORRECTIONS).exists():
+        raise MmptrackError(f"{folder} holds {CORRECTIONS}, which a new session would void. Name another folder.")
 
 
 def _earlier(folder: Path) -> list[Path]:

@@ -10,8 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, make_pose
+from mmptrack.simulation.chance import pick
 from mmptrack.simulation.people.bodies import Bodies
-from mmptrack.simulation.people.outfit import pick
 from mmptrack.simulation.people.scatter import scatter
 from mmptrack.simulation.rooms.building import WIDE_OPEN_RAD
 from mmptrack.simulation.rooms.catalogue import Catalogue, from_catalogue

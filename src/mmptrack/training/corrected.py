@@ -21,7 +21,7 @@ _ROOM_CROPS = 10
 def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> Examples:
     """From that many frames at most, drawn at random."""
     session, annotations = open_session(folder), open_annotations(folder)
-    span = range(annotations.summary.first_frame, annotations.summary.end_frame)
+    span = annotations.summary.frames
     settings = annotations.settings.detection.model_copy(update={"weights": None, "device": "cpu"})
     job = Job(session, annotations.calibration, settings, span)
     survey, rows = take_survey(job, None), Editor(session, annotations).tracks.people()

@@ -16,6 +16,7 @@ import torch
 
 from mmptrack.detection.network import SHIPPED_WEIGHTS
 from mmptrack.errors import MmptrackError
+from mmptrack.files import require_writable
 from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.rows import join, take
@@ -55,7 +56,7 @@ def train(
     """Write weights to `out`. With sessions, it goes on from the shipped weights and learns their corrections too."""
     if out.exists() or not out.parent.is_dir():
         raise MmptrackError(f"{out} exists already, or its folder does not. Name another file with --out.")
-    tempfile.TemporaryFile(dir=out.parent).close()  # a folder that cannot be written must fail now, not after hours
+    require_writable(out.parent)
     rng = np.random.default_rng(settings.seed)
     torch.manual_seed(settings.seed)
     start = settings.start_from or (SHIPPED_WEIGHTS if sessions else None)

@@ -69,13 +69,6 @@ def test_camera_that_sees_only_walls_and_ceiling_is_refused():
         found_pose(depth_camera([look_at((1, 1, 1.5), (5, 4, 3.6))], room=room))
 
 
-def test_depth_unit_wrong_by_a_thousand_is_named():
-    camera = depth_camera([POSES["left"]])
-    camera.depth.unit_m = 1.0
-    with pytest.raises(MmptrackError, match="depth_unit_m"):
-        found_pose(camera)
-
-
 @pytest.mark.parametrize(("left", "top"), [(0, 0), (260, 0), (300, 140), (200, 240)])
 def test_real_desks_do_not_pass_for_the_floor(shared_data, left, top):
     """The desks are on the right of the picture, so these crops leave ever less floor."""

@@ -10,9 +10,16 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 
 NAMES = {name.upper(): getattr(cv2.aruco, name) for name in dir(cv2.aruco) if name.startswith("DICT_")}
+_PLAUSIBLE_M = (0.003, 2.5)
 _SIZES = (50, 100, 250, 1000)
 # A dictionary such as DICT_6X6_250 is the start of the largest of its family.
 FAMILIES = tuple(name for name in NAMES if not name.endswith(tuple(f"_{size}" for size in _SIZES[:-1])))
+
+
+def check_size(size_m: float) -> None:
+    if not _PLAUSIBLE_M[0] <= size_m <= _PLAUSIBLE_M[1]:
+        guess = f": for {size_m:g} millimetres, write {size_m / 1000:g}" if size_m > 1 else ""
+        raise MmptrackError(f"A marker cannot be {size_m:g} m wide. Sizes are in metres{guess}.")
 
 
 @dataclass(frozen=True, eq=False)

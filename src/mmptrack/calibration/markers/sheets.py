@@ -13,8 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path as Outline
 
-from mmptrack.calibration.markers.aruco import Dictionary
-from mmptrack.calibration.poses.sizes import check_size
+from mmptrack.calibration.markers.aruco import Dictionary, check_size
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing
 from mmptrack.settings.calibrate import SheetSettings

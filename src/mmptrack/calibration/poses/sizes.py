@@ -6,20 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mmptrack.calibration.markers.aruco import check_size
 from mmptrack.calibration.markers.readings import Reading
 from mmptrack.calibration.markers.sightings import Sighting
 from mmptrack.calibration.poses.graph import Marker
 from mmptrack.calibration.poses.start import Poses
 from mmptrack.errors import MmptrackError
 
-_PLAUSIBLE_M = (0.003, 2.5)
 _ROUGH = 0.06  # how well one camera's depth measures a marker
-
-
-def check_size(size_m: float) -> None:
-    if not _PLAUSIBLE_M[0] <= size_m <= _PLAUSIBLE_M[1]:
-        guess = f": for {size_m:g} millimetres, write {size_m / 1000:g}" if size_m > 1 else ""
-        raise MmptrackError(f"A marker cannot be {size_m:g} m wide. Sizes are in metres{guess}.")
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from mmptrack.geometry.planes import Points
 from mmptrack.session.camera import Camera, spread_indices
 
 _SAMPLES = 16
-_PLAUSIBLE_DEPTH_M = (0.15, 25.0)
 _BODY_AREA_M2 = (0.1, 1.2)
 
 
@@ -37,11 +36,6 @@ def scan_camera(camera: Camera) -> Scan:
     room_m = empty_depth(samples, stream.unit_m).depth * np.float32(stream.unit_m)
     if not room_m.any():
         raise MmptrackError(f"Camera {camera.name} has no depth readings. Check it with `mmptrack inspect`.")
-    if not _PLAUSIBLE_DEPTH_M[0] < (typical := np.median(room_m[room_m > 0])) < _PLAUSIBLE_DEPTH_M[1]:
-        raise MmptrackError(
-            f"Camera {camera.name} sees the room at {typical:.3g} m. Is its depth_unit_m of {stream.unit_m:g} right? "
-            "It is 0.001 for depth in millimetres."
-        )
     surface = Surface.from_depth(room_m, stream.lens)
     few = np.s_[:: surface.step, :: surface.step]
     pixel_m2 = surface.step**2 / (stream.lens.fx * stream.lens.fy)

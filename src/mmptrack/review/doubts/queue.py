@@ -75,8 +75,7 @@ class Survey:
     def _find(self) -> list[Doubt]:
         session, annotations, tracks = self.editor.session, self.editor.annotations, self._automatic
         automatic = annotations.automatic
-        range_m = annotations.settings.detection.range_m
-        coverage = Coverage.of(session.cameras, annotations.calibration, automatic.room_m, session.zones, range_m)
+        coverage = Coverage.for_annotations(session, annotations)
         doubts = [
             *identity.weak_joins(tracks, automatic.joins),
             *identity.arrivals(tracks, self.looks),

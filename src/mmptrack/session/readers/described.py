@@ -21,7 +21,7 @@ from mmptrack.session.fields import pose_of
 from mmptrack.session.readers.images import Folder, FolderColor, FolderDepth
 from mmptrack.session.readers.timestamps import read_timestamps
 
-_PLAUSIBLE_DEPTH_M = (0.1, 70.0)
+_PLAUSIBLE_DEPTH_M = (0.15, 25.0)
 _DEPTH_SAMPLES = 5
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from mmptrack.errors import MmptrackError
+from mmptrack.errors import MmptrackError, explained
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.camera import ColorStream, DepthStream, Stream
 from mmptrack.session.fields import MAX_IMAGE_SIDE
@@ -52,14 +52,10 @@ class Folder(Stream):
 
     def _bytes(self, index: int) -> bytes:
         path = self.folder / self.names[index]
-        try:
+        with explained():  # not damage: the picture may be whole, and skipping it would lose its labels
             if path.stat().st_size > _MAX_FILE_BYTES:
                 raise DamagedPicture(f"is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
             return path.read_bytes()
-        except OSError as error:  # not damage: the picture may be whole, and skipping it would lose its labels
-            raise MmptrackError(
-                f"Cannot read {path}: {error.strerror}. Restore the file, its permissions or the disk that it is on."
-            ) from error
 
     def _check_header(self, data: bytes) -> str:
         """Pillow's name for the kind of pixel. The size is checked here so that nothing huge is ever decoded."""

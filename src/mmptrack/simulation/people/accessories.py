@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from mmptrack.simulation.chance import pick
 from mmptrack.simulation.people import skeleton as bones
 from mmptrack.simulation.people.body import Body
 from mmptrack.simulation.people.loft import Surface, ellipsoid, loft
-from mmptrack.simulation.people.outfit import Outfit, fabric, pick
+from mmptrack.simulation.people.outfit import Outfit, fabric
 from mmptrack.simulation.people.skeleton import Array
 from mmptrack.simulation.shapes import Finish
 

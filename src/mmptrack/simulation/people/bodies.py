@@ -7,13 +7,14 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.simulation.chance import one_of
 from mmptrack.simulation.people import postures
 from mmptrack.simulation.people import skeleton as bones
 from mmptrack.simulation.people.body import Body, Figure
 from mmptrack.simulation.people.clothes import dress
 from mmptrack.simulation.people.ground import direction
 from mmptrack.simulation.people.mannequin import mannequin
-from mmptrack.simulation.people.outfit import Outfit, choose_outfit, one_of
+from mmptrack.simulation.people.outfit import Outfit, choose_outfit
 from mmptrack.simulation.people.skeleton import Array, Pose, articulate, mirrored, torso_middle
 from mmptrack.simulation.world import Seat
 

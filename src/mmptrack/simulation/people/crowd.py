@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError
+from mmptrack.simulation.chance import one_of, pick
 from mmptrack.simulation.people.bodies import Bodies, built_in_bodies
 from mmptrack.simulation.people.luggage import make_luggage
-from mmptrack.simulation.people.outfit import Outfit, choose_outfit, one_of, pick
+from mmptrack.simulation.people.outfit import Outfit, choose_outfit
 from mmptrack.simulation.people.performance import Looks, Performance
 from mmptrack.simulation.people.steering import STEP_S
 from mmptrack.simulation.people.venue import Venue

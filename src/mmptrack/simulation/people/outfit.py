@@ -1,14 +1,13 @@
 """What someone wears, drawn with everyday frequencies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 
+from mmptrack.simulation.chance import pick
 from mmptrack.simulation.shapes import Finish
 
-T = TypeVar("T")
 Palette = Mapping[tuple[int, int, int], float]
 """BGR colours and how common each is."""
 
@@ -49,15 +48,6 @@ class Outfit:
     skirt: str  # none, skirt, dress or coat
     hem: float  # of that skirt: the share of the leg that it covers
     hood: bool
-
-
-def pick(rng: np.random.Generator, frequencies: Mapping[T, float]) -> T:
-    totals = np.cumsum(list(frequencies.values()))
-    return list(frequencies)[int(np.searchsorted(totals, rng.random() * totals[-1]))]
-
-
-def one_of(rng: np.random.Generator, choices: Sequence[T]) -> T:
-    return choices[int(rng.integers(len(choices)))]
 
 
 def fabric(rng: np.random.Generator, palette: Palette = TOPS, absorbing: float = 0.15) -> Finish:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from mmptrack.simulation.chance import pick
 from mmptrack.simulation.people import skeleton as bones
 from mmptrack.simulation.people.body import Figure
-from mmptrack.simulation.people.outfit import pick
 from mmptrack.simulation.people.skeleton import Array, Pose
 
 Limb = tuple[float, float, float, float]

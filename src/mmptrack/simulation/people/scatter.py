@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import cdist
 
+from mmptrack.simulation.chance import one_of, pick
 from mmptrack.simulation.people import skeleton as bones
 from mmptrack.simulation.people.bodies import Bodies, Movement, built_in_bodies, fidget, holding
 from mmptrack.simulation.people.body import Figure
 from mmptrack.simulation.people.ground import Ground, direction, heading_of
 from mmptrack.simulation.people.luggage import Luggage, make_luggage
-from mmptrack.simulation.people.outfit import one_of, pick
 from mmptrack.simulation.people.postures import POSTURES
 from mmptrack.simulation.people.skeleton import Array, Pose
 from mmptrack.simulation.world import Floor, Mesh, Moment, Person, Play, Seat

@@ -4,10 +4,10 @@ from collections.abc import Generator, Iterator, Mapping
 
 import numpy as np
 
+from mmptrack.simulation.chance import one_of, pick
 from mmptrack.simulation.people.bodies import STILLNESS, Bodies, Movement, fidget, holding
 from mmptrack.simulation.people.ground import direction, heading_of, unit
 from mmptrack.simulation.people.luggage import CART_AHEAD_M
-from mmptrack.simulation.people.outfit import one_of, pick
 from mmptrack.simulation.people.performance import FADE_S, Cue, Looks
 from mmptrack.simulation.people.postures import stand
 from mmptrack.simulation.people.skeleton import Array
