@@ -13,6 +13,7 @@ _REMEDIES = {
     (errno.EISDIR,): "Name a file instead.",
     (errno.ENOTDIR, errno.EEXIST): "A file stands where a folder should be: check the path.",
     (errno.ENAMETOOLONG,): "Use a shorter name.",
+    (errno.EFBIG,): "Use a disk that takes larger files.",
     (errno.EIO,): "Check the disk, and its cable or network.",
 }
 
@@ -50,6 +51,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except (ImportError, OSError) as error:
         raise MmptrackError(
-            f"This needs {module}, which failed to load ({error}). "
+            f"This needs the `{extra}` extra, which failed to load ({error}). "
             f'In the mmptrack checkout, run: pip install ".[{extra}]"'
         ) from error

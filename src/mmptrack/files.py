@@ -61,8 +61,8 @@ def replacing(path: Path) -> Iterator[Path]:
         sync(scratch)
         scratch.replace(path)
     except OSError as error:
-        if error.filename in (None, str(scratch)):
-            error.filename = str(path)  # the name that the user knows
+        if error.errno and error.filename in (None, str(scratch)):
+            raise OSError(error.errno, error.strerror, str(path)) from error  # the name that the user knows
         raise
     finally:
         with suppress(OSError):

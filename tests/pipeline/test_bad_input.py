@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import av
 import pytest
 import yaml
 
@@ -48,13 +49,14 @@ def test_what_the_system_refuses_comes_with_a_remedy(take, cli, monkeypatch, fau
     assert str(raised.value) in cli("annotate", take, "--end", 0.2, status=1).err
 
 
-def test_a_failed_write_names_the_file_and_not_its_scratch_copy(tmp_path):
-    with pytest.raises(FileNotFoundError) as raised, replacing(tmp_path / "gone" / "out.pdf") as scratch:
-        scratch.touch()
-    assert raised.value.filename == str(tmp_path / "gone" / "out.pdf")
+@pytest.mark.parametrize("write", [Path.touch, av.open])
+def test_a_failed_write_names_the_file_and_not_its_scratch_copy(tmp_path, write):
+    with pytest.raises(FileNotFoundError) as raised, replacing(tmp_path / "gone" / "out.mp4") as scratch:
+        write(scratch)
+    assert raised.value.filename == str(tmp_path / "gone" / "out.mp4")
 
 
-@pytest.mark.parametrize("command", [["simulate"], ["export", "--out"], ["train", "--out"]])
+@pytest.mark.parametrize("command", [["simulate"], ["render", "--out"], ["export", "--out"], ["train", "--out"]])
 def test_a_place_that_cannot_be_written_is_refused_before_the_work(take, cli, monkeypatch, command):
     def refuse(**_):
         raise PermissionError(errno.EACCES, "Permission denied")
@@ -62,7 +64,23 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_work(take, cli, mo
     cli("annotate", take, "--end", 0.2)
     monkeypatch.chdir(take)
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)  # root may write anywhere
-    assert f"Cannot write in {take}: Permission denied. " in cli(*command, "new", status=1).err
+    assert f"Cannot write in {take}: Permission denied. " in cli(*command, "new.mp4", status=1).err
+
+
+@pytest.mark.parametrize("command", [["markers", "out.pdf"], ["cloud", "--out", "out.ply"]])
+def test_a_file_that_does_not_fit_on_the_disk_is_an_error_and_is_absent(take, cli, monkeypatch, command):
+    resource = pytest.importorskip("resource")
+    pytest.importorskip("open3d", exc_type=ImportError)
+    monkeypatch.chdir(take)
+    cli(*command)
+    size, limits = Path(command[-1]).stat().st_size, resource.getrlimit(resource.RLIMIT_FSIZE)
+    Path(command[-1]).unlink()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size - 100, limits[1]))
+    try:
+        outcome = cli(*command, status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert command[-1] in outcome.err and not list(take.glob("*out.*"))
 
 
 @pytest.mark.skipif(not Path("/dev/zero").exists(), reason="needs a file without an end")

@@ -19,6 +19,7 @@ Cloud = tuple[NDArray[np.float64], NDArray[np.uint8]]
 
 _UNSEEN = 128  # the grey of points that no colour picture shows
 _HIDDEN_M = 0.1
+_POINT_BYTES = 3 * 8 + 3
 
 
 def fuse_frame(session: Session, calibration: Calibration, frame: int, by_camera: bool = False) -> Cloud:
@@ -76,6 +77,7 @@ def write_ply(path: Path, cloud: Cloud, voxel_m: float | None = None) -> int:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as scratch:
         scratch.touch()  # says why a folder cannot be written, which Open3D does not
-        if not open3d.io.write_point_cloud(str(scratch), geometry):
+        open3d.io.write_point_cloud(str(scratch), geometry)  # reports success even if the end is lost
+        if len(scratch.read_bytes().partition(b"end_header\n")[2]) != _POINT_BYTES * len(geometry.points):
             raise MmptrackError(f"Open3D could not write {path}. Is the disk full?")
     return len(geometry.points)

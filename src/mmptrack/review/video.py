@@ -10,7 +10,7 @@ import cv2
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.publish import publish
 from mmptrack.errors import MmptrackError
-from mmptrack.files import replacing
+from mmptrack.files import replacing, require_writable
 from mmptrack.progress import Progress, silent
 from mmptrack.review.picture import WIDTH, painter_of
 from mmptrack.session.session import Session
@@ -29,6 +29,7 @@ def render_video(
 ) -> int:
     """Write H.264 in MP4, whole or not at all, and return the number of frames."""
     _check_target(session, path)
+    require_writable(path.parent)
     summary = annotations.summary
     frames = summary.frames_between(start_s, end_s)
     if not frames:

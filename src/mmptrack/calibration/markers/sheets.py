@@ -1,5 +1,6 @@
 """Markers to print at true size."""
 
+import io
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -82,8 +83,7 @@ def write_markers(path: Path, settings: SheetSettings) -> Printed:
         raise MmptrackError(
             f"That is {len(tiles) * len(ids)} pages, over the limit of {_MAX_PAGES}. Use larger paper, or fewer ids."
         )
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as scratch, rc_context({"savefig.bbox": "standard"}), PdfPages(scratch) as pdf:
+    with rc_context({"savefig.bbox": "standard"}), PdfPages(content := io.BytesIO()) as pdf:
         for marker_id in ids:
             for part, tile in tiles:
                 figure = Figure(figsize=(paper_mm[0] / _MM_PER_INCH, paper_mm[1] / _MM_PER_INCH))
@@ -92,6 +92,9 @@ def write_markers(path: Path, settings: SheetSettings) -> Printed:
                 _draw_marker(page, dictionary, marker_id, 1000 * size_m, tile, cut=bool(part))
                 _draw_foot(page, paper_mm, f"id {marker_id}   {dictionary.name}   black square {size_m:g} m", part)
                 pdf.savefig(figure)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.getvalue())
     return Printed(dictionary.name, size_m, ids, len(tiles), suited_m)
 
 
