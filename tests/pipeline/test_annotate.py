@@ -251,3 +251,25 @@ def test_damage_is_counted_also_in_a_frame_that_would_be_interpolated(tmp_path, 
     pictures[3].write_bytes(pictures[3].read_bytes()[:-3000])
     pictures[7].write_bytes(pictures[7].read_bytes()[:2000] + bytes(500) + pictures[7].read_bytes()[2500:])
     assert "skipped 2 damaged depth" in cli("annotate", take).err
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="lists the mapped files as Linux does")
+def test_no_file_is_in_use_when_it_is_moved_or_deleted_since_windows_would_refuse(take, cli, monkeypatch):
+    busy = []
+
+    def watched(action):
+        def act(path, *arguments, **options):
+            if Path(path).is_absolute():
+                used = [each.path for each in (*psutil.Process().memory_maps(), *psutil.Process().open_files())]
+                busy.extend(each for each in used if Path(each).is_relative_to(path))
+            return action(path, *arguments, **options)
+
+        return act
+
+    for owner, name in ((Path, "rename"), (Path, "replace"), (Path, "unlink"), (shutil, "rmtree")):
+        monkeypatch.setattr(owner, name, watched(getattr(owner, name)))
+    for id in (1, 2):
+        cli("annotate", take, "--end", 1)
+        cli("edit", take, "delete", id)
+        cli("export", take, "--no-images")
+    assert not busy

@@ -61,6 +61,8 @@ def test_a_place_that_cannot_be_written_is_refused_before_the_work(take, cli, mo
     def refuse(**_):
         raise PermissionError(errno.EACCES, "Permission denied")
 
+    if "train" in command:
+        pytest.importorskip("torch")
     cli("annotate", take, "--end", 0.2)
     monkeypatch.chdir(take)
     monkeypatch.setattr("tempfile.TemporaryFile", refuse)  # root may write anywhere

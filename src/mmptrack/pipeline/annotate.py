@@ -70,23 +70,10 @@ def annotate(
 
         # 2. Each stretch by itself: fuse, then detect.
         frames_detected = _detect(job, survey, workspace, workers, scheduler, progress)
-        found = load_stretches([workspace.stretch(frames) for frames in job.stretches], workspace.cache / "shapes.npy")
 
         # 3. Link the detections, replay the corrections, and project into each camera.
-        progress("Tracking and projecting", 0, 2)
-        clock = Clock(session.timeline.fps, job.span, job.duty)
-        tracks = track(found.detections, found.sightings, clock, settings.tracking, session.zones)
-        frames = _labelled_frames(job, found.frames, settings.tracking.max_gap_s)
-        tracks = tracks._replace(people=_within(tracks.people, frames))
-        automatic = Automatic(**tracks._asdict(), shapes=found.shapes, room_m=room_depths_m(job, survey.room))
-        progress("Tracking and projecting", 1, 2)
-        with workspace.staging() as staging:
-            publish(session, _store(staging, job, settings, automatic, frames), workers)
-        progress("Tracking and projecting", 2, 2)
-
-    _report(job, found, automatic)
-    people = int(automatic.people["id"].max(initial=0))
-    return Annotated(session.folder / FOLDER, len(job.span), people, frames_detected, int(found.unread.sum()))
+        people, damaged = _label(job, survey, workspace, settings, workers, progress)
+    return Annotated(session.folder / FOLDER, len(job.span), people, frames_detected, damaged)
 
 
 def _detect(
@@ -107,6 +94,25 @@ def _detect(
         done += len(frames)
         progress("Finding people", done, total)
     return wanted
+
+
+def _label(
+    job: Job, survey: Survey, workspace: Workspace, settings: Settings, workers: int | None, progress: Progress
+) -> tuple[int, int]:
+    """Write the result, and count the people and the damaged pictures."""
+    progress("Tracking and projecting", 0, 2)
+    found = load_stretches([workspace.stretch(frames) for frames in job.stretches], workspace.cache / "shapes.npy")
+    clock = Clock(job.session.timeline.fps, job.span, job.duty)
+    tracks = track(found.detections, found.sightings, clock, settings.tracking, job.session.zones)
+    frames = _labelled_frames(job, found.frames, settings.tracking.max_gap_s)
+    tracks = tracks._replace(people=_within(tracks.people, frames))
+    automatic = Automatic(**tracks._asdict(), shapes=found.shapes, room_m=room_depths_m(job, survey.room))
+    progress("Tracking and projecting", 1, 2)
+    with workspace.staging() as staging:
+        publish(job.session, _store(staging, job, settings, automatic, frames), workers)
+    progress("Tracking and projecting", 2, 2)
+    _report(job, found, automatic)
+    return int(automatic.people["id"].max(initial=0)), int(found.unread.sum())
 
 
 def _labelled_frames(job: Job, with_depth: NDArray[np.int64], max_gap_s: float) -> NDArray[np.int64]:

@@ -56,10 +56,6 @@ class Workspace:
             if result.exists():
                 result.rename(work / "previous")
             (work / "new").rename(result)
-        for finished in (work / "previous", self.cache):
-            shutil.rmtree(finished, ignore_errors=True)
-        with suppress(OSError):  # another run's unfinished work stays
-            work.rmdir()
 
 
 @contextmanager
@@ -76,6 +72,10 @@ def open_workspace(session_folder: Path, key: str) -> Iterator[Workspace]:
         workspace = Workspace(session_folder, key)
         _prepare(workspace)
         yield workspace
+        for finished in (workspace.cache.with_name("previous"), workspace.cache):
+            shutil.rmtree(finished, ignore_errors=True)
+        with suppress(OSError):  # another run's unfinished work stays
+            workspace.cache.parent.rmdir()
     finally:
         lock.release()
 
