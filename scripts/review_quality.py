@@ -16,17 +16,16 @@ import numpy as np
 import polars as pl
 import typer
 
-from mmptrack.annotations.tables import read_boxes, read_tracks
+from mmptrack.annotations.tables import EDGES, read_boxes, read_tracks
 from mmptrack.calibration.calibrate import calibrate
-from mmptrack.editing.log import FILE_NAME
 from mmptrack.editing.tracks import Tracks
 from mmptrack.evaluation.evaluate import evaluate
 from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points
-from mmptrack.export.overlaps import EDGES
 from mmptrack.pipeline.annotate import annotate
 from mmptrack.projection.tables import table_of
 from mmptrack.review.desk import Run
 from mmptrack.review.doubts.doubt import Doubt
+from mmptrack.session.locate import CORRECTIONS
 from mmptrack.session.session import open_session
 from mmptrack.settings import load_settings
 from mmptrack.settings.simulate import SimulationSettings
@@ -110,7 +109,7 @@ def review(run: Run, judge: Judge, verbose: bool) -> list[int | None]:
 
 
 def measure(folder: Path, config: Path | None, verbose: bool) -> dict[str, object]:
-    (folder / FILE_NAME).unlink(missing_ok=True)
+    (folder / CORRECTIONS).unlink(missing_ok=True)
     if not (folder / "calibration.json").exists():
         calibrate(folder)
     annotate(folder, load_settings(config))
@@ -161,7 +160,7 @@ def linked(work: Path, session: Path) -> Path:
     folder = work / session.resolve().name
     folder.mkdir(parents=True, exist_ok=True)
     for path in session.resolve().iterdir():
-        if path.name not in ("annotations", FILE_NAME) and path.name[0] != "." and not (folder / path.name).exists():
+        if path.name not in ("annotations", CORRECTIONS) and path.name[0] != "." and not (folder / path.name).exists():
             (folder / path.name).symlink_to(path)
     return folder
 

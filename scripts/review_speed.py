@@ -19,10 +19,10 @@ import typer
 from playwright.sync_api import Page, sync_playwright
 
 from mmptrack.annotations.store import open_annotations
-from mmptrack.editing.log import FILE_NAME
 from mmptrack.editing.publish import publish
 from mmptrack.pipeline.annotate import annotate
 from mmptrack.projection.tables import write_frames
+from mmptrack.session.locate import CORRECTIONS
 from mmptrack.session.session import open_session
 from mmptrack.settings import load_settings
 from mmptrack.settings.simulate import SimulationSettings
@@ -133,7 +133,7 @@ def main(work: Path, cameras: int = 6, minutes: int = 60) -> None:
     if not folder.exists():
         annotate(clip, load_settings())
         looped(clip, folder, minutes * 60 // CLIP_S)
-    (folder / FILE_NAME).unlink(missing_ok=True)
+    (folder / CORRECTIONS).unlink(missing_ok=True)
     publish(open_session(folder), open_annotations(folder))
 
     command, start = [sys.executable, "-m", "mmptrack"], time.perf_counter()

@@ -1,5 +1,6 @@
 """The commands and the code that the manual and the help show."""
 
+import ast
 import re
 import shlex
 import shutil
@@ -109,3 +110,20 @@ def test_the_demo_scores_well_and_can_run_again_in_its_folder(cli, tmp_path):
         result = cli("demo", folder, "--json").json
     assert result["floor"]["mota"] >= 99
     assert all(Path(result[name]).exists() for name in ("picture", "annotations", "export", "report"))
+
+
+def test_the_files_that_the_manual_names_exist():
+    text = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    named = set(re.findall(r"[` ]((?:\w+/)+\w+\.py)\b", text))
+    assert len(named) > 10
+    assert [name for name in named if not any((top / name).exists() for top in (ROOT, ROOT / "src" / "mmptrack"))] == []
+
+
+@pytest.mark.parametrize("script", sorted((ROOT / "scripts").glob("*.py")), ids=lambda path: path.name)
+def test_what_the_measuring_scripts_import_from_the_package_exists(script):
+    imports = [node for node in ast.walk(ast.parse(script.read_bytes())) if isinstance(node, ast.ImportFrom)]
+    ours = [node for node in imports if node.module.startswith("mmptrack")]
+    if any("training" in node.module for node in ours):
+        pytest.importorskip("torch")
+    assert ours
+    exec("\n".join(map(ast.unparse, ours)), {})
