@@ -30,6 +30,8 @@ def write_people(
     if shown is None:
         write_tables(folder, session, Projector.for_annotations(session, annotations), people, shapes, workers)
         return
+    if np.array_equal(people.view(np.uint8), shown.view(np.uint8)):
+        return
     ids, changed = _differences(table_of(shown), table_of(people))
     fresh = []
     if len(moved := people[np.isin(people["frame"], changed)]):

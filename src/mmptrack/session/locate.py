@@ -19,11 +19,17 @@ log = logging.getLogger(__name__)
 
 def files_in(folder: Path, suffixes: set[str]) -> list[str]:
     """Names with one of these suffixes in any letter case, in natural order. Hidden files do not count."""
+    endings = tuple(suffixes)
     with os.scandir(folder) as entries:
-        names = [entry.name for entry in entries if entry.name[0] != "." and not entry.is_dir()]
-    names = sorted(name for name in names if name[name.rfind(".") :].lower() in suffixes)
-    padded_alike = len({name.translate(_DIGITS_TO_ZERO) for name in names}) == 1  # then sorted, and ten times sooner
+        names = [entry.name for entry in entries if not entry.is_dir()]
+    names = sorted([name for name in names if name.lower().endswith(endings) and name[0] != "."])
+    padded_alike = len(set(zeroed(names))) == 1  # then they are sorted, and ten times sooner
     return names if padded_alike else natsorted(names, key=str.casefold)
+
+
+def zeroed(names: list[str]) -> list[str]:
+    """With 0 for each digit, which leaves few different ones. As one text, an hour's names take milliseconds."""
+    return "/".join(names).translate(_DIGITS_TO_ZERO).split("/")
 
 
 def find_description(folder: Path) -> Path | None:

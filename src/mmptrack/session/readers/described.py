@@ -1,6 +1,7 @@
 """A camera made of the folders and videos that `session.yaml` describes."""
 
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -101,9 +102,10 @@ def _check_unit(depth: DepthStream, where: str) -> None:
 
 
 def _time_by_files(streams: dict[str, Stream], paths: dict[str, Path], where: str) -> None:
+    read = cache(read_timestamps)  # both streams usually share one file
     for key, stream in streams.items():
         path = paths.get(f"{key}_timestamps", paths["timestamps"])
-        times_s = read_timestamps(path)
+        times_s = read(path)
         if len(times_s) != len(stream):
             own = ", or give the colour pictures their own color_timestamps" * (key == "color" and len(streams) > 1)
             raise MmptrackError(

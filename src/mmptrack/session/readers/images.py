@@ -17,7 +17,7 @@ from mmptrack.errors import MmptrackError, explained
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.camera import ColorStream, DepthStream, Stream
 from mmptrack.session.fields import MAX_IMAGE_SIDE
-from mmptrack.session.locate import files_in
+from mmptrack.session.locate import files_in, zeroed
 from mmptrack.session.readers.decoding import DamagedPicture, check_size, decode_jpeg, reduce, whole_jpeg
 
 _LOSSLESS = {".png", ".tif", ".tiff", ".pgm"}
@@ -82,9 +82,11 @@ class Folder(Stream):
 
 def _without_strays(names: list[str]) -> tuple[list[str], list[str]]:
     """Where most names differ only in their numbers, a `preview.png` or `0007 copy.png` would shift every frame."""
-    patterns = [_NUMBER.sub("/", name.rpartition(".")[0]).casefold() for name in names]
+    forms = zeroed(names)
+    pattern_of = {form: _NUMBER.sub("/", form.rpartition(".")[0]).casefold() for form in set(forms)}
+    patterns = [pattern_of[form] for form in forms]
     usual, count = Counter(patterns).most_common(1)[0]
-    if count < 0.6 * len(names) or "/" not in usual:
+    if not 0.6 * len(names) <= count < len(names) or "/" not in usual:
         return names, []
     strays = {name for name, pattern in zip(names, patterns, strict=True) if pattern != usual}
     return [name for name in names if name not in strays], sorted(strays)
