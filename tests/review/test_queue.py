@@ -4,6 +4,8 @@ from editing.handmade import FAULTY, FPS, TRUTH, annotate, assert_same, editor_o
 
 from mmptrack.editing.edits import Merge, Split, Swap
 from mmptrack.editing.publish import review_state
+from mmptrack.review.doubts.doubt import LEAST_SCORE
+from mmptrack.review.doubts.identity import look_changes
 from mmptrack.review.doubts.queue import Survey
 
 
@@ -39,6 +41,19 @@ def test_a_change_of_clothes_in_a_sure_track_is_split(bare):
     annotate(bare, relabelled(two, {2: 1}), truth=two)
     assert doubts(bare) == [("look", 99, (1,))]
     assert_same(accept_first(bare), two)
+
+
+@pytest.mark.parametrize(("aside_m", "asked"), [(0.3, True), (2.0, False)])
+def test_what_light_could_do_to_a_look_is_doubted_only_beside_someone(bare, aside_m, asked):
+    two = in_order(walk(1, 0, 199, (-2, 0), (2, 0)), walk(2, 0, 199, (2, aside_m), (-2, aside_m)))
+    annotate(bare, two, truth=two)
+    path = bare / "annotations" / "automatic" / "looks.npy"
+    looks = np.load(path)
+    looks["colors"][(looks["id"] == 1) & (looks["frame"] >= 100), :, :3] += 1.8  # a distance of 0.6
+    np.save(path, looks)
+    editor = editor_of(bare)
+    found = look_changes(editor.tracks, Survey(editor).looks)
+    assert any(doubt.score >= LEAST_SCORE for doubt in found) == asked
 
 
 def test_a_gap_in_the_middle_of_the_room_is_filled(bare):

@@ -25,7 +25,10 @@ DOUBLE_SCORE, LOOKALIKE_SCORE = 0.7, 0.5
 RECENT_PEOPLE = 10
 LOOK_SAMPLES = 12
 SAME_LOOK, OTHER_LOOK = 0.2, 0.45
+BEYOND_LIGHT = 0.75  # a change this large is doubtful even with nobody near: the other may have no track
 LOOK_WIDTH = 0.035
+LOOK_REACH_S = 3.0  # how well colours tell when something happened
+GLANCE_S = 0.25  # long enough for a lost track to be found on someone else
 
 
 def chance(log_odds: float) -> float:
@@ -160,9 +163,23 @@ def look_changes(tracks: Tracks, looks: Looks) -> Iterator[Doubt]:
         peaks = (distances > SAME_LOOK) & (distances == maximum_filter1d(distances, 13))
         for frame, distance in zip(frames[peaks].tolist(), distances[peaks].tolist(), strict=True):
             # Light and posture change a look for a while; another person looks different for good.
-            lasting = looks.change_at(track, frame, 4 * LOOK_SAMPLES)
-            if (score := chance((np.fmin(distance, lasting) - OTHER_LOOK) / LOOK_WIDTH)) >= LEAST_SCORE:
+            change = np.fmin(distance, looks.change_at(track, frame, 4 * LOOK_SAMPLES))
+            if (score := chance((change - OTHER_LOOK) / LOOK_WIDTH)) >= LEAST_SCORE:
+                score *= max(_opportunity(tracks, id, frame), chance((change - BEYOND_LIGHT) / LOOK_WIDTH))
                 yield doubt_at(tracks, "look", score, _likeliest_cut(tracks, track, frame, looks), id)
+
+
+def _opportunity(tracks: Tracks, id: int, frame: int) -> float:
+    """Whether the track could change hands about then. While it is held and alone, the light is likelier."""
+    reach = tracks.count(LOOK_REACH_S)
+    rows = joined(tracks[id].before(frame)[-reach:], tracks[id].since(frame)[:reach])
+    found = rows["frame"][~np.isnan(rows["score"])]
+    if len(found) < 2 or np.diff(found).max() - 1 >= GLANCE_S * tracks.fps:
+        return 1.0
+    others = tracks.people(found[0], found[-1])
+    others = others[(others["id"] != id) & np.isin(others["frame"], found)]
+    apart_m = np.linalg.norm(floor_m(others) - floor_m(rows[rows["frame"].searchsorted(others["frame"])]), axis=1)
+    return chance((CLOSE_M / 2 + STRIDE_M_S / tracks.fps - apart_m.min(initial=np.inf)) / 0.07)
 
 
 def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Looks) -> np.void:
