@@ -52,16 +52,19 @@ def find_outlines(
     sums, blocked = np.zeros((2, *reach.shape), np.float32), np.full(reach.shape, -np.inf, np.float32)
     tops, weights = np.zeros(len(bodies)), np.empty((len(bodies), DIRECTIONS), np.float32)
     across, slices = np.empty((len(bodies), DIRECTIONS + 1), np.int64), _slices_by_level(bodies)
+    levels = slices.max(axis=0) >= 0
     for view, depth, new, old in zip(scene.room.views, scene.depths, scene.new_voxels, still_voxels, strict=True):
         if depth is None:
             continue
         _directions_across(bodies, view.world_from_depth, weights, across)
         profiles = np.zeros(reach.shape, np.uint64)
         filled = grid.shape[1], owners, local, footprints, reach, gate, across, profiles, examples, tops
-        _fill_profiles(new, slices, *filled)
+        _fill_profiles(_at_levels(new, levels), slices, *filled)
         if still.any():
             _fill_profiles(
-                scene.gone.without(old), np.where(np.append(still, False)[:, None], slices, np.int8(-1)), *filled
+                _at_levels(scene.gone.without(old), levels),
+                np.where(np.append(still, False)[:, None], slices, np.int8(-1)),
+                *filled,
             )
         camera = depth, view.unit_m, view.lens.parameters, view.depth_from_world @ world_from_grid
         _probe(profiles, examples, grid.shape[1], local, likely, weights, *camera, sums, blocked)
@@ -81,6 +84,17 @@ def _slices_by_level(bodies: NDArray[np.float64]) -> NDArray[np.int8]:
             if base - 0.1 <= z <= height + _TOP_GATE_M and (level % 2 == 0 or z > height - _TOP_GATE_M):
                 slices[p, level] = slice_at(z, base, height)
     return slices
+
+
+@kernel
+def _at_levels(voxels: NDArray[np.int64], levels: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Without -1 and without repeats in a row. That is about half, which a branch would guess wrongly."""
+    kept, count, previous = np.empty(len(voxels) + 1, np.int64), 0, -1
+    for voxel in voxels:
+        kept[np.uint64(count)] = voxel
+        count += (voxel >= 0) & (voxel != previous) & levels[np.uint64(voxel % LEVELS)]
+        previous = voxel
+    return kept[:count]
 
 
 @bare_kernel
@@ -139,29 +153,26 @@ def _fill_profiles(
     tops: NDArray[np.float64],
 ) -> None:
     """A profile has a bit for each step outward that holds a voxel, and `examples` one such voxel."""
-    previous = -1
     for voxel in voxels:
-        if voxel < 0 or voxel == previous:
-            continue
-        previous = voxel
+        x, y, z = _center_of(voxel, columns)
         cell = np.uint64(voxel // LEVELS)
         if not owners[cell]:
-            x, y, _ = _center_of(voxel, columns)
             owners[cell] = _owner_of(x, y, bodies, footprints)
         p = np.uint64(owners[cell] - 1)
-        s = slices[p, np.uint64(voxel % LEVELS)]
-        if s < 0:
+        if slices[p, np.uint64(voxel % LEVELS)] < 0:
             continue
-        x, y, z = _center_of(voxel, columns)
-        dx, dy, first = x - bodies[p, 0], y - bodies[p, 1], across[p, 1]
+        s, dx, dy = np.uint64(slices[p, np.uint64(voxel % LEVELS)]), x - bodies[p, 0], y - bodies[p, 1]
         if s == SLICES - 1 and z > tops[p] and beyond_m(reach[p, s], dx, dy) < VOXEL_M:
             tops[p] = z
-        # A voxel that adds nothing in one direction seldom does in the next.
-        if across[p, 0] <= 4 and profiles[p, s, first] & bit_of(_step_of(dx * COS[first] + dy * SIN[first])):
+        fresh = np.uint64(0)
+        for n in range(1, across[p, 0] + 1):
+            k = np.uint64(across[p, n])
+            fresh |= bit_of(_step_of(dx * COS[k] + dy * SIN[k])) & ~profiles[p, s, k]
+        if not fresh:
             continue
         beyond = beyond_m(gate[p, s], dx, dy)
         for n in range(1, across[p, 0] + 1):
-            k = across[p, n]
+            k = np.uint64(across[p, n])
             along = dx * COS[k] + dy * SIN[k]
             # An arm may stick out of the gate, but only the way that is being measured.
             if beyond <= 0 or along - gate[p, s, k] > max(0, beyond - 0.1):

@@ -90,16 +90,20 @@ def _farthest_surface(
 class Witnesses(NamedTuple):
     """Each of the room's voxels has one pixel that tells whether it is still there. These are one camera's, by tile."""
 
-    pixels: NDArray[np.int64]
+    pixels: NDArray[np.uint32]
+    near: NDArray[np.uint16]  # of the background at each pixel, in a row so that they are quick to fetch
+    far: NDArray[np.uint16]
     voxels: NDArray[np.int64]
     starts: NDArray[np.int64]  # where each tile's begin, and the end of the last
 
     @staticmethod
-    def of(pixels: NDArray[np.int64], voxels: NDArray[np.int64], grid: Grid) -> "Witnesses":
+    def of(pixels: NDArray[np.int64], voxels: NDArray[np.int64], background: Background, grid: Grid) -> "Witnesses":
         i, j = np.divmod(voxels // LEVELS, grid.shape[1])
         tiles = i // TILE * (grid.shape[1] // TILE) + j // TILE
         order, counts = np.argsort(tiles, kind="stable"), np.bincount(tiles, minlength=math.prod(grid.shape) // TILE**2)
-        return Witnesses(pixels[order], voxels[order], np.append(0, np.cumsum(counts)))
+        pixels = pixels[order]
+        limits = background.near.take(pixels), background.far.take(pixels)
+        return Witnesses(pixels.astype(np.uint32), *limits, voxels[order], np.append(0, np.cumsum(counts)))
 
 
 @dataclass(frozen=True)
@@ -115,7 +119,7 @@ class Room:
         grid = Grid.covering(views, range_m)
         columns = grid.columns()
         witnesses = [
-            Witnesses.of(*voxelise(background.depth, view, grid, columns, FLYING_JUMP), grid)
+            Witnesses.of(*voxelise(background.depth, view, grid, columns, FLYING_JUMP), background, grid)
             for view, background in zip(views, backgrounds, strict=True)
         ]
         return Room(grid, views, backgrounds, columns, witnesses)

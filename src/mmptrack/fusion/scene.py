@@ -78,10 +78,9 @@ class Scene:
     def find_gone(self, cells: NDArray[np.int64], radius: int) -> None:
         """Make `gone` right within that many cells of those."""
         count = _unchecked_tiles(cells, radius, self._checked, self._tiles)
-        for depth, background, witnesses in zip(self.depths, self.room.backgrounds, self.room.witnesses, strict=True):
+        for depth, witnesses in zip(self.depths, self.room.witnesses, strict=True):
             if depth is not None and count:
-                readings = depth.ravel(), background.near.ravel(), background.far.ravel()
-                self.gone.add(self._lost[: _lost(self._tiles[:count], *witnesses, *readings, self._lost)])
+                self.gone.add(self._lost[: _lost(self._tiles[:count], *witnesses, depth.ravel(), self._lost)])
 
 
 def _least_depths(view: DepthView) -> NDArray[np.uint16]:
@@ -136,20 +135,19 @@ def _unchecked_tiles(
 @bare_kernel
 def _lost(
     tiles: NDArray[np.int64],
-    pixels: NDArray[np.int64],
+    pixels: NDArray[np.uint32],
+    near: NDArray[np.uint16],
+    far: NDArray[np.uint16],
     voxels: NDArray[np.int64],
     starts: NDArray[np.int64],
     depth: NDArray[np.uint16],
-    near: NDArray[np.uint16],
-    far: NDArray[np.uint16],
     lost: NDArray[np.int64],
 ) -> int:
     count = 0
     for tile in tiles:
-        for n in range(starts[tile], starts[tile + 1]):
-            pixel = np.uint64(pixels[n])
-            lost[count] = voxels[n]
-            count += (depth[pixel] < near[pixel]) | (depth[pixel] > far[pixel])
+        for n in range(np.uint64(starts[tile]), np.uint64(starts[tile + 1])):
+            lost[np.uint64(count)] = voxels[n]
+            count += (depth[pixels[n]] < near[n]) | (depth[pixels[n]] > far[n])
     return count
 
 

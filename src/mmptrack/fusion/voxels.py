@@ -20,6 +20,7 @@ TILE = 16  # cells a side; a grid is made of whole tiles
 MARGIN = 64  # empty cells round the grid, so that windows need no bounds checks
 MAX_SIDE_M = 100.0
 _BELOW_FLOOR = 5.0  # levels; noise puts half of the floor's readings under it
+_BATCH = 512
 _RAY_STEP, _NO_RAY = 1e-4, -(2**15)
 
 Columns = NDArray[np.uint64]
@@ -135,7 +136,7 @@ def is_flying(readings: NDArray[np.uint16], pixel: int, width: int, jump: float)
     return max(sideways, upright) > jump * here
 
 
-@bare_kernel
+@kernel
 def _locate(
     pixels: NDArray[np.int64],
     readings: NDArray[np.uint16],
@@ -146,15 +147,21 @@ def _locate(
     nx: int,
     ny: int,
 ) -> None:
-    for n in range(len(pixels)):
-        pixel = pixels[n]
-        depth, ray = np.float64(readings[np.uint64(pixel)]), np.uint64(2 * pixel)
-        i, j, k = move(m, depth * _RAY_STEP * rays[ray], depth * _RAY_STEP * rays[ray + np.uint64(1)], depth)
-        inside = (
-            (k > -_BELOW_FLOOR) & (k < LEVELS) & (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
-        )
-        voxel = (int(i) * ny + int(j)) * LEVELS + max(0, int(k))
-        pixels[n] = voxel if inside & (rays[ray] != _NO_RAY) & (not is_flying(readings, pixel, width, jump)) else -1
+    """Two loops for each batch: one fetches from all over the picture, the other becomes vector instructions."""
+    fetched = np.empty((3, _BATCH))
+    xs, ys, depths = fetched[0], fetched[1], fetched[2]
+    for start in range(0, len(pixels), _BATCH):
+        batch = pixels[start : start + _BATCH]
+        for n in range(len(batch)):
+            pixel = np.uint64(batch[n])
+            ray = pixel + pixel
+            xs[n], ys[n] = rays[ray], rays[ray + np.uint64(1)]
+            depths[n] = math.nan if is_flying(readings, batch[n], width, jump) else readings[pixel]
+        for n in range(len(batch)):
+            i, j, k = move(m, depths[n] * _RAY_STEP * xs[n], depths[n] * _RAY_STEP * ys[n], depths[n])
+            on_grid = (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
+            inside = on_grid & (k > -_BELOW_FLOOR) & (k < LEVELS) & (xs[n] != _NO_RAY)
+            batch[n] = (int(i) * ny + int(j)) * LEVELS + max(0, int(k)) if inside else -1
 
 
 def locate(

@@ -12,6 +12,7 @@ SLICES, DIRECTIONS = 12, 16
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 COS, SIN = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
 RINGS = SLICES + 2
+_QUARTER = DIRECTIONS // 4
 
 _FIGURE_CM = np.array([18, 15, 15, 16, 18, 21, 22, 21, 21, 20, 11, 9])
 FIGURE = np.repeat(_FIGURE_CM[:, None], DIRECTIONS, axis=1).astype(np.int8)
@@ -40,10 +41,14 @@ def slice_at(z_m: float, base_m: float, height_m: float) -> int:
 @bare_kernel
 def beyond_m(reach_m: NDArray[np.float32], x: float, y: float) -> float:
     """About how far a point, given from the floor point, lies outside one slice; negative inside."""
-    excess = -np.inf
-    for k in range(DIRECTIONS):
-        excess = max(excess, x * COS[k] + y * SIN[k] - reach_m[k])
-    return excess
+    # A quarter of the fan gives the rest by symmetry, in four maxima that need not wait for one another.
+    a = b = c = d = np.float32(-np.inf)
+    u, v = np.float32(x), np.float32(y)
+    for k in range(_QUARTER):
+        along, across = u * COS[k] + v * SIN[k], v * COS[k] - u * SIN[k]
+        a, b = max(a, along - reach_m[k]), max(b, across - reach_m[k + _QUARTER])
+        c, d = max(c, -along - reach_m[k + 2 * _QUARTER]), max(d, -across - reach_m[k + 3 * _QUARTER])
+    return float(max(max(a, b), max(c, d)))
 
 
 @bare_kernel
