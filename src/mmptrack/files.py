@@ -37,9 +37,14 @@ def read_text(path: Path, max_bytes: int) -> str:
     raise MmptrackError(f"{path} is larger than the limit of {max_bytes / 2**20:g} MiB. Is it the right file?")
 
 
+def nearest_existing(folder: Path) -> Path:
+    """The folder itself, or else the one in which it would be made."""
+    return next(path for path in (folder, *folder.absolute().parents) if path.exists())
+
+
 def require_writable(folder: Path, remedy: str = "Make it writable, or name another.") -> None:
     """Fail before long work, rather than after it. A folder that does not exist yet must be one that can be made."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    existing = nearest_existing(folder)
     try:
         tempfile.TemporaryFile(dir=existing).close()
     except OSError as error:

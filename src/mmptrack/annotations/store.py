@@ -42,7 +42,7 @@ class Summary(Document):
 
     def frames_between(self, start_s: float, end_s: float | None) -> range:
         """A frame at exactly the start is in, and one at exactly the end is out."""
-        times_s = (np.array(self.frames) + 1e-3) / self.fps
+        times_s = (np.arange(self.first_frame, self.end_frame) + 1e-3) / self.fps
         return self.frames[slice(*np.searchsorted(times_s, [start_s, np.inf if end_s is None else end_s]))]
 
 

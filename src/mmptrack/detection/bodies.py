@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.detection.outlines import Outlines, find_outlines
+from mmptrack.detection.outlines import find_outlines
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M, Columns, count_of
 from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES
@@ -32,7 +32,8 @@ def fit_bodies(
     spread: NDArray[np.float32],
 ) -> tuple[NDArray[np.float64], NDArray[np.float32], NDArray[np.float64]]:
     """From the guesses: the bodies (n, 4) of x, y, base and height, their reach, and the share of each that moves."""
-    outlines, moving = measure_bodies(scene, room_voxels, bodies, reach, spread)
+    moving = _moving_shares(scene, bodies, reach)
+    outlines = find_outlines(scene, room_voxels, moving < _STILL_SHARE, bodies, reach, spread)
     reach = reach.copy()
     free = ~np.isnan(outlines.free)
     for where, outline, gains in (
@@ -46,21 +47,14 @@ def fit_bodies(
     return bodies, reach, moving
 
 
-def measure_bodies(
-    scene: Scene,
-    room_voxels: Sequence[NDArray[np.int64]],
-    bodies: NDArray[np.float64],
-    reach: NDArray[np.float32],
-    spread: NDArray[np.float32],
-) -> tuple[Outlines, NDArray[np.float64]]:
-    """The outlines, and the share of each upper body that differs from the empty room."""
+def _moving_shares(scene: Scene, bodies: NDArray[np.float64], reach: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The share of each upper body that differs from the empty room."""
     chests = bodies[:, :2] + reach[:, SLICES - 3] @ np.array([COS, SIN]).T * 2 / DIRECTIONS
     waists = np.maximum((bodies[:, 2] + bodies[:, 3]) / 2 / VOXEL_M, _FLOOR_LEVELS).astype(np.int64)
     counts, crowns = np.zeros((2, len(bodies)), np.int64), (bodies[:, 3] / VOXEL_M).astype(np.int64)
     layers = scene.room.columns, scene.gone.columns, scene.changed.columns
     _count(*layers, scene.room.grid.cells(chests), waists, crowns, counts)
-    moving = counts[1] / np.maximum(1, counts.sum(axis=0))
-    return find_outlines(scene, room_voxels, moving < _STILL_SHARE, bodies, reach, spread), moving
+    return counts[1] / np.maximum(1, counts.sum(axis=0))
 
 
 @bare_kernel

@@ -71,9 +71,7 @@ def check_vacant(tracks: Tracks, id: int, track: Track) -> None:
     added = track.rows[~np.isin(track.frames, tracks[id].frames)] if id in tracks.by_id else track.rows
     if not len(added):
         return
-    others = tracks.people(added["frame"][0], added["frame"][-1])
-    others = others[(others["id"] != id) & np.isin(others["frame"], added["frame"])]
-    apart_m = floor_m(others) - floor_m(added)[np.searchsorted(added["frame"], others["frame"])]
-    taken = others[np.linalg.norm(apart_m, axis=1) < SAME_PLACE_M]
+    others, apart_m = tracks.others_during(id, added)
+    taken = others[apart_m < SAME_PLACE_M]
     if len(taken) > len(added) / 2:
         raise Refusal(f"{taken['id'][0]} is already in that place at frame {taken['frame'][0]}.")

@@ -123,6 +123,13 @@ class Tracks:
     def at(self, frame: int) -> Rows:
         return self.people(frame, frame)
 
+    def others_during(self, id: int, rows: Rows) -> tuple[Rows, NDArray[np.float64]]:
+        """Everyone else's rows in the frames of these, and how many metres each is from the row of its frame."""
+        others = self.people(rows["frame"][0], rows["frame"][-1])
+        others = others[(others["id"] != id) & np.isin(others["frame"], rows["frame"])]
+        offsets_m = floor_m(others) - floor_m(rows)[rows["frame"].searchsorted(others["frame"])]
+        return others, np.linalg.norm(offsets_m, axis=1)
+
     def trail(self, id: int, frame: int, back_s: float, ahead_s: float) -> Rows:
         """The person's rows round a frame in which they appear, short of any gap."""
         first, last = self[id].visit_at(frame)

@@ -1,7 +1,7 @@
 """Pinhole cameras for the formats that have no lens model."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import cv2
 import numpy as np
@@ -17,8 +17,6 @@ from mmptrack.projection.projector import Projector
 from mmptrack.projection.tables import chunks, table_of
 from mmptrack.session.camera import Camera, ColorStream
 from mmptrack.settings.export import BoxKind
-
-_Project = Callable[[NDArray[np.void]], list[pl.DataFrame]]  # PERSON rows to a table of boxes for each camera
 
 
 def is_distorted(lens: Lens) -> bool:
@@ -56,11 +54,13 @@ def pinhole_boxes(
     """Boxes for these cameras' pinholes. The bodies are projected anew, since a warped rectangle is no longer tight."""
     if not cameras:
         return {}
-    project = _projecting(dataset.kind, source, cameras)
+    projector, visible = _pinhole_projector(dataset.kind, source, cameras), dataset.kind == "visible"
+    project = partial(projector.boxes, shapes=source.annotations.automatic.shapes, visibility=visible)
+    edges = {edge: f"visible_{edge}" if visible else edge for edge in EDGES}
     runs = list(chunks(source.people[np.isin(source.people["frame"], frames)]))
     parts = []
-    for tables in ordered_map(project, runs, dataset.workers):
-        parts.append(tables)
+    for boxes in ordered_map(project, runs, dataset.workers):
+        parts.append([table_of(boxes[camera.name]).select("frame", "id", **edges) for camera in cameras])
         dataset.progress(f"Undistorting {source.name}", len(parts), len(runs))
     # A person is as visible as in the recorded picture, so that every format hides the same people.
     return {
@@ -71,17 +71,10 @@ def pinhole_boxes(
     }
 
 
-def _projecting(kind: BoxKind, source: Source, cameras: list[Camera]) -> _Project:
+def _pinhole_projector(kind: BoxKind, source: Source, cameras: list[Camera]) -> Projector:
     annotations = source.annotations
     # Depth lenses stay as they are: the empty room was measured through them.
     pinholes = {camera.name: replace(camera, color=_LensOnly(pinhole_of(camera.labelled.lens))) for camera in cameras}
     rig = {camera.name: camera for camera in source.cameras} | pinholes
     settings = annotations.settings.boxes.model_copy(update={"volume": "cube" if kind == "cube" else "body"})
-    projector = Projector(rig, annotations.calibration, annotations.automatic.room_m, settings)
-    edges = {edge: f"visible_{edge}" if kind == "visible" else edge for edge in EDGES}
-
-    def project(people: NDArray[np.void]) -> list[pl.DataFrame]:
-        boxes = projector.boxes(people, annotations.automatic.shapes, visibility=kind == "visible")
-        return [table_of(boxes[name]).select("frame", "id", **edges) for name in pinholes]
-
-    return project
+    return Projector(rig, annotations.calibration, annotations.automatic.room_m, settings)

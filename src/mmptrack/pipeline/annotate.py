@@ -155,8 +155,10 @@ def _report(job: Job, found: Stretch, automatic: Automatic) -> None:
     for name, (depth, color) in zip(job.streams, found.unread.tolist(), strict=True):
         if depth or color:
             log.warning("%s: skipped %d damaged depth and %d damaged colour pictures.", name, depth, color)
-    for camera in (camera for camera in job.session.cameras.values() if camera.depth is None):
-        coverage = Coverage.of(job.session.cameras, job.calibration, automatic.room_m, range_m=job.settings.range_m)
+    if not (color_only := [camera for camera in job.session.cameras.values() if camera.depth is None]):
+        return
+    coverage = Coverage.of(job.session.cameras, job.calibration, automatic.room_m, range_m=job.settings.range_m)
+    for camera in color_only:
         share = coverage.in_view(camera.labelled.lens, job.calibration.world_from_labelled(camera), across=48).mean()
         if share > _BLIND_SHARE:
             log.warning(

@@ -14,7 +14,7 @@ import yaml
 from threadpoolctl import threadpool_limits
 
 from mmptrack.errors import MmptrackError
-from mmptrack.files import read_text, require_writable, write_text
+from mmptrack.files import nearest_existing, read_text, require_writable, write_text
 from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, write_calibration
@@ -168,7 +168,7 @@ def _clear(folder: Path, settings: SimulationSettings) -> None:
 def _check_space(folder: Path, scenario: Scenario, settings: SimulationSettings) -> None:
     first = _shoot(scenario, settings, 0).images.values()
     needed = sum(len(image) for images in first for image in images.values()) * settings.frames
-    free = shutil.disk_usage(next(path for path in (folder, *folder.absolute().parents) if path.exists())).free
+    free = shutil.disk_usage(nearest_existing(folder)).free
     free += sum(
         file.stat().st_size for path in _earlier(folder) for file in (path, *path.rglob("*.*")) if file.is_file()
     )

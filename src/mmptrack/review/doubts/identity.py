@@ -40,9 +40,7 @@ def weak_joins(tracks: Tracks, joins: Rows) -> Iterator[Doubt]:
     for id, frame, previous, confidence, rival in joins[joins["confidence"] <= 1 - LEAST_SCORE].tolist():
         if id not in tracks.by_id or not len(row := tracks[id].during(frame, frame)):
             continue
-        others = tracks.at(frame)
-        others = others[others["id"] != id]
-        apart_m = np.linalg.norm(floor_m(others) - floor_m(row), axis=1)
+        others, apart_m = tracks.others_during(id, row)
         gap_s = (frame - previous - 1) / tracks.fps
         kind = "new" if previous < 0 else "return" if gap_s > RETURN_S else "join"
         touching = chance((TOUCHING_M + STRIDE_M_S / tracks.fps - apart_m.min(initial=NEAR_M)) / 0.04)
@@ -173,12 +171,10 @@ def _opportunity(tracks: Tracks, id: int, frame: int) -> float:
     """Whether the track could change hands about then. While it is held and alone, the light is likelier."""
     reach = tracks.count(LOOK_REACH_S)
     rows = joined(tracks[id].before(frame)[-reach:], tracks[id].since(frame)[:reach])
-    found = rows["frame"][~np.isnan(rows["score"])]
-    if len(found) < 2 or np.diff(found).max() - 1 >= GLANCE_S * tracks.fps:
+    found = rows[~np.isnan(rows["score"])]
+    if len(found) < 2 or np.diff(found["frame"]).max() - 1 >= GLANCE_S * tracks.fps:
         return 1.0
-    others = tracks.people(found[0], found[-1])
-    others = others[(others["id"] != id) & np.isin(others["frame"], found)]
-    apart_m = np.linalg.norm(floor_m(others) - floor_m(rows[rows["frame"].searchsorted(others["frame"])]), axis=1)
+    _, apart_m = tracks.others_during(id, found)
     return chance((CLOSE_M / 2 + STRIDE_M_S / tracks.fps - apart_m.min(initial=np.inf)) / 0.07)
 
 
