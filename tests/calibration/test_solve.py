@@ -154,7 +154,7 @@ def test_depth_in_the_solve_mends_an_offset_between_colour_and_depth():
     session = film([spread()], misalignment_m=0.02)
     survey = survey_session(session, CalibrationSettings(dictionary="6x6_250"), silent)
     with_depth, without = (outcome_of(session, survey, use_depth=use) for use in (True, False))
-    assert_accurate(with_depth, mm=15, deg=0.25)
+    assert_accurate(with_depth, mm=15, deg=0.2)
     for name, figures in with_depth.figures.items():
         assert figures.cloud_distance_cm < without.figures[name].cloud_distance_cm / 2
 

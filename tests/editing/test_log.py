@@ -89,7 +89,7 @@ def assert_equal(tracks, expected):
     assert tracks.names == expected.names
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(8))
 def test_any_history_replays_to_what_its_edits_give_directly(faulty, seed):
     random, editor = np.random.default_rng(seed), editor_of(faulty)
     done, undone = [editor.tracks], []

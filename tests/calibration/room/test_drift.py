@@ -126,7 +126,9 @@ def test_damaged_fingerprint_is_a_clear_error(empty):
         check(empty["left"], Calibration({"left": LEFT}, extras={"left": {"room": {"version": 1, "lens": 3}}}))
 
 
-@pytest.mark.parametrize("error", [turn(shift_m=(0, -0.4, 0)), turn(shift_m=(0, 0, 0.35)), turn(z_deg=-7)])
+@pytest.mark.parametrize(
+    "error", [turn(shift_m=(0, -0.4, 0)), turn(shift_m=(0, 0, 0.35)), turn(z_deg=-7), turn(z_deg=7)]
+)
 def test_pose_that_would_double_everyone_is_refused(empty, error):
     calibration = Calibration(POSES | {"right": error @ POSES["right"]})
     with pytest.raises(MmptrackError, match=r"labelled twice.*right"):
