@@ -19,12 +19,12 @@ import numpy as np
 import polars as pl
 import psutil
 
-from mmptrack.annotations.automatic import JOIN, LOOK, PERSON, REJECTED, Automatic
+from mmptrack.annotations.raw import JOIN, LOOK, PERSON, REJECTED, RawResult
 from mmptrack.annotations.store import Summary, open_annotations
 from mmptrack.editing.publish import publish
 from mmptrack.geometry.poses import look_at
 from mmptrack.geometry.shapes import FIGURE
-from mmptrack.projection.tables import write_frames
+from mmptrack.labelling.tables import write_frames
 from mmptrack.session.calibration import Calibration, write_calibration
 from mmptrack.session.session import open_session
 
@@ -62,7 +62,7 @@ def make_session(folder: Path, frames: int) -> None:
         people[axis] = 2.8 * np.sin(people["frame"] * pace * np.sqrt(people["id"]) + people["id"])
     people["height_m"], people["score"] = 1.75, 0.9
     room_m = dict.fromkeys(angles, np.zeros((720, 1280), np.float32))
-    Automatic(people, FIGURE[None], *(np.zeros(0, kind) for kind in (LOOK, JOIN, REJECTED)), room_m).save(
+    RawResult(people, FIGURE[None], *(np.zeros(0, kind) for kind in (LOOK, JOIN, REJECTED)), room_m).save(
         stored / "automatic"
     )
     summary = Summary(made_by="benchmark", run="1", fps=FPS, first_frame=0, end_frame=frames)

@@ -29,9 +29,9 @@ from mmptrack.simulation.rooms.kinds import make_room
 from mmptrack.simulation.scenario import Scenario, mount
 from mmptrack.simulation.sensors.devices import azure_kinect
 from mmptrack.simulation.sensors.markers import place_markers
-from mmptrack.simulation.sensors.render import Scene
+from mmptrack.simulation.sensors.render import Triangles
 from mmptrack.simulation.sensors.rigs import aimed, covering_rig
-from mmptrack.simulation.world import Moment
+from mmptrack.simulation.world import WorldState
 
 KINDS = ("ring", "chain", "sizes", "ring", "misaligned", "sizes", "ring", "chain", "sizes chain", "misaligned")
 ROOMS = ("lobby", "bare", "office", "cafe", "workshop", "shop", "home")
@@ -93,7 +93,7 @@ def render(folder, seed):
     else:
         room = make_room(ROOMS[seed % len(ROOMS)], rng, tuple(rng.uniform(5, min(10, 4 + count), 2)))
         poses = covering_rig(room, devices[0], count, rng)
-    scene, misaligned = Scene.still(room.mesh), kind == "misaligned"
+    scene, misaligned = Triangles.still(room.mesh), kind == "misaligned"
     cameras = [
         mount(f"cam{index}", device, pose, scene, rng, misalignment_m=rng.uniform(0.01, 0.02) * misaligned)
         for index, (device, pose) in enumerate(zip(devices, poses, strict=True))
@@ -110,7 +110,7 @@ def render(folder, seed):
             z_m = camera.depth.view.room.z_m
             z_m[:] = z_m * (1 + rng.uniform(-0.001, 0.001)) + rng.uniform(-0.008, 0.008)
     folder.mkdir(parents=True, exist_ok=True)
-    scenario = Scenario(room, tuple(cameras), tuple(markers), lambda _: Moment(()))
+    scenario = Scenario(room, tuple(cameras), tuple(markers), lambda _: WorldState(()))
     record(folder, scenario, SimulationSettings(duration_s=0.4, marker_size_m=size_m), workers=1)
     truth = {camera.name: pose for camera, pose in zip(cameras, poses, strict=True)}
     write_calibration(folder / TRUTH, Calibration(truth, frozenset(truth)))

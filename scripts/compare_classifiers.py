@@ -16,8 +16,8 @@ import torch
 from sklearn.metrics import average_precision_score, roc_curve
 from sklearn.svm import LinearSVC
 
-from mmptrack.detection.crops import CHANNELS
-from mmptrack.detection.network import Network
+from mmptrack.detection.depth.crops import CHANNELS
+from mmptrack.detection.depth.network import Network
 from mmptrack.progress import silent
 from mmptrack.rows import join
 from mmptrack.simulation.people.bank import build_bank

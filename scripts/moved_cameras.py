@@ -14,14 +14,14 @@ from scipy.spatial.transform import Rotation
 
 from mmptrack.calibration.room.drift import check_camera, check_views
 from mmptrack.calibration.room.fingerprint import encode
+from mmptrack.depth.background import learn_background
 from mmptrack.errors import MmptrackError
-from mmptrack.fusion.room import empty_depth
 from mmptrack.geometry.poses import make_pose
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.scenario import make_scenario
-from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.render import Renderer, Triangles
 
 ROOMS = ("shop", "lobby", "workshop", "cafe", "office", "classroom", "home")
 TIMES_S = np.linspace(0, 30, 24)
@@ -43,20 +43,20 @@ def moved(pose, pitch_deg, pan_deg, slide_m):
 
 
 def film(device, pose, room, scenes, rng):
-    sensor = device.sensor(View(device.depth_lens, pose, room), rng)
+    sensor = device.sensor(Renderer(device.depth_lens, pose, room), rng)
     return np.array([sensor.measure(sensor.view.render(scene)[0], rng)[0] for scene in scenes])
 
 
 def refusals(settings):
     """For each camera in turn, the motions that are refused while the others stand still."""
     scenario, rng = make_scenario(settings), np.random.default_rng(settings.seed)
-    room, crowds = Scene.still(scenario.room.mesh), [Scene.of(scenario.play(time_s)) for time_s in TIMES_S]
-    empty = [Scene.of(replace(scenario.play(0), people=()))] * 8
+    room, crowds = Triangles.still(scenario.room.mesh), [Triangles.of(scenario.play(time_s)) for time_s in TIMES_S]
+    empty = [Triangles.of(replace(scenario.play(0), people=()))] * 8
     devices = {camera.name: camera.device for camera in scenario.cameras}
     poses = {camera.name: camera.depth.view.world_from_camera for camera in scenario.cameras}
     extras = {}
     for name, device in devices.items():
-        room_m = empty_depth(film(device, poses[name], room, empty, rng), 0.001).depth * np.float32(0.001)
+        room_m = learn_background(film(device, poses[name], room, empty, rng), 0.001).depth * np.float32(0.001)
         extras[name] = {"room": encode(room_m, device.depth_lens)}
     calibration = Calibration(poses, frozenset(poses), extras)
 

@@ -16,15 +16,16 @@ import numpy as np
 import polars as pl
 import typer
 
-from mmptrack.annotations.tables import EDGES, read_boxes, read_tracks
+from mmptrack.annotations.tables import read_boxes, read_tracks
 from mmptrack.calibration.calibrate import calibrate
 from mmptrack.editing.tracks import Tracks
 from mmptrack.evaluation.evaluate import evaluate
 from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.tables import table_of
 from mmptrack.pipeline.annotate import annotate
-from mmptrack.projection.tables import table_of
-from mmptrack.review.desk import Run
 from mmptrack.review.doubts.doubt import Doubt
+from mmptrack.review.state import Run
 from mmptrack.session.locate import CORRECTIONS
 from mmptrack.session.session import open_session
 from mmptrack.settings import load_settings
@@ -56,7 +57,7 @@ class Judge:
     """Knows the truth: on the floor, or else as the visible boxes of the first camera."""
 
     def __init__(self, run: Run, folder: Path) -> None:
-        self._footage, self._camera = run.footage, next(iter(run.footage.cameras))
+        self._frame_source, self._camera = run.frame_source, next(iter(run.frame_source.cameras))
         self.on_floor = (folder / "tracks.csv").is_file()
         self._truth = read_tracks(folder) if self.on_floor else read_boxes(folder, self._camera)
 
@@ -65,7 +66,7 @@ class Judge:
         options, whole = load_settings().evaluation, {"frame": pl.Int64, "id": pl.Int64}
         if self.on_floor:
             return compare_points(truth, table_of(tracks.people()).cast(whole), options.radius_m)
-        boxes = table_of(self._footage.boxes(tracks.people())[self._camera]).cast(whole)
+        boxes = table_of(self._frame_source.boxes(tracks.people())[self._camera]).cast(whole)
         visible = boxes.select("frame", "id", **{edge: f"visible_{edge}" for edge in EDGES}).drop_nulls()
         return compare_boxes(truth, visible, options.min_iou, options.excusing_iou)
 
@@ -96,7 +97,7 @@ def identity_errors(comparison: Comparison) -> list[Error]:
 def review(run: Run, judge: Judge, verbose: bool) -> list[int | None]:
     """Answer the top of the queue until it is empty: with the best fix on offer, if any helps. Gives the answers."""
     answers = []
-    while (queue := run.survey.queue(run.editor.corrected)).open:
+    while (queue := run.queue_builder.queue(run.editor.corrected)).open:
         case = queue.case(queue.open[0].key)
         results = [reduce(lambda tracks, edit: edit.apply(tracks), fix.edits, queue.tracks) for fix in case.fixes]
         losses = [judge.loss(tracks) for tracks in (queue.tracks, *results)]
@@ -122,7 +123,7 @@ def measure(folder: Path, config: Path | None, verbose: bool) -> dict[str, objec
         )
         return (scores.floor or scores.images).idf1
 
-    before, doubts = idf1(), run.survey.queue(run.editor.corrected).open
+    before, doubts = idf1(), run.queue_builder.queue(run.editor.corrected).open
     errors = identity_errors(judge.compare(tracks))
     missed = [error for error in errors if not any(error.is_shown_by(doubt, tracks.fps) for doubt in doubts)]
     answers = review(run, judge, verbose)

@@ -20,8 +20,8 @@ from playwright.sync_api import Page, sync_playwright
 
 from mmptrack.annotations.store import open_annotations
 from mmptrack.editing.publish import publish
+from mmptrack.labelling.tables import write_frames
 from mmptrack.pipeline.annotate import annotate
-from mmptrack.projection.tables import write_frames
 from mmptrack.session.locate import CORRECTIONS
 from mmptrack.session.session import open_session
 from mmptrack.settings import load_settings
@@ -77,7 +77,7 @@ def looped(clip: Path, folder: Path, loops: int) -> None:
         rows = np.concatenate(parts)
         return rows[np.argsort(rows["frame"], kind="stable")]
 
-    automatic, result = annotations.automatic, folder / "annotations"
+    automatic, result = annotations.raw, folder / "annotations"
     result.mkdir()
     arrays = {name: repeated(getattr(automatic, name)) for name in ("people", "looks", "joins", "rejected")}
     replace(automatic, **arrays).save(result / "automatic")

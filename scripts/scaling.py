@@ -20,7 +20,7 @@ from mmptrack.annotations.detections import DETECTION, SIGHTING
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
-from mmptrack.tracking.ghosts import Clock
+from mmptrack.tracking.false_positives import Clock
 from mmptrack.tracking.tracker import track
 
 FPS = 15

@@ -17,10 +17,10 @@ from mmptrack.session.session import Session
 from mmptrack.settings.calibrate import CalibrationSettings
 from mmptrack.simulation.scenario import mount
 from mmptrack.simulation.sensors.devices import azure_kinect
-from mmptrack.simulation.sensors.markers import Marker, draw_marker
-from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.markers import Printout, draw_marker
+from mmptrack.simulation.sensors.render import Renderer, Triangles
 from mmptrack.simulation.shapes import Finish, box
-from mmptrack.simulation.world import Moment, merge
+from mmptrack.simulation.world import WorldState, merge
 
 GREY = Finish((120, 130, 140), 0.8)
 FLOOR = box((-0.1, 6.1), (-0.1, 5.1), (-0.1, 0), GREY)
@@ -28,7 +28,9 @@ WALLS = [
     box(xs, ys, (0, 3), GREY)
     for xs, ys in [((-0.1, 0), (0, 5)), ((6, 6.1), (0, 5)), ((0, 6), (-0.1, 0)), ((0, 6), (5, 5.1))]
 ]
-ROOM = Scene.still(merge([FLOOR, *WALLS, box((3, 4), (4.5, 5), (0, 1.9), GREY), box((0, 0.6), (2, 3), (0, 0.8), GREY)]))
+ROOM = Triangles.still(
+    merge([FLOOR, *WALLS, box((3, 4), (4.5, 5), (0, 1.9), GREY), box((0, 0.6), (2, 3), (0, 0.8), GREY)])
+)
 POSES = {
     "left": look_at((0.3, 0.3, 2.6), (2.8, 2.3, 0.3)),
     "right": look_at((5.7, 0.4, 2.5), (3.2, 2.4, 0.3)),
@@ -41,7 +43,7 @@ def turn(x_deg=0, y_deg=0, z_deg=0, shift_m=(0, 0, 0)):
 
 
 def lying(marker_id, x, y, size_m=0.3, **look):
-    return Marker(marker_id, size_m, turn(z_deg=37 * marker_id, shift_m=(x, y, 0)), **look)
+    return Printout(marker_id, size_m, turn(z_deg=37 * marker_id, shift_m=(x, y, 0)), **look)
 
 
 def spread(size_m=0.3, **look):
@@ -88,7 +90,7 @@ def mounted(name, misalignment_m=0.0):
 def film(markers, props=None, names=tuple(POSES), misalignment_m=0.0, color_only=(), hidden=None):
     """`markers` and `props` have a list for each moment. `hidden` has, by camera, the markers that it does not see."""
     rng, cameras = np.random.default_rng(0), {}
-    scenes = [Scene.of(Moment((), tuple(things))) for things in props or [()] * len(markers)]
+    scenes = [Triangles.of(WorldState((), tuple(things))) for things in props or [()] * len(markers)]
     for name in names:
         camera = mounted(name, misalignment_m)
         pictures = []
@@ -115,9 +117,9 @@ def depth_camera(poses, props=None, room=ROOM, name="only"):
     small, rng, sensors, pictures = device().binned(2), np.random.default_rng(0), {}, []
     for pose, things in zip(poses, props or [()] * len(poses), strict=True):
         if pose.tobytes() not in sensors:
-            sensors[pose.tobytes()] = small.sensor(View(small.depth_lens, pose, room), rng)
+            sensors[pose.tobytes()] = small.sensor(Renderer(small.depth_lens, pose, room), rng)
         sensor = sensors[pose.tobytes()]
-        pictures.append(sensor.measure(sensor.view.render(Scene.of(Moment((), tuple(things))))[0], rng)[0])
+        pictures.append(sensor.measure(sensor.view.render(Triangles.of(WorldState((), tuple(things))))[0], rng)[0])
     return Camera(name, HeldDepth(small.depth_lens, pictures), None, np.eye(4))
 
 

@@ -21,7 +21,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.progress import silent
 from mmptrack.session.session import Session
 from mmptrack.settings.calibrate import CalibrationSettings
-from mmptrack.simulation.sensors.markers import Marker
+from mmptrack.simulation.sensors.markers import Printout
 
 PAIR = ("left", "right")
 
@@ -73,7 +73,7 @@ def test_millimetres_for_metres_are_named(plain):
 
 
 def test_markers_may_hang_on_walls_differ_in_size_and_be_inverted():
-    hanging = Marker(20, 0.4, turn(shift_m=(4.8, 5, 0.9)) @ turn(x_deg=90))
+    hanging = Printout(20, 0.4, turn(shift_m=(4.8, 5, 0.9)) @ turn(x_deg=90))
     floor = [lying(0, 2.1, 1.7), lying(1, 3, 1.4, 0.2), lying(2, 3.9, 1.9, inverted=True), lying(3, 3, 2.7, 0.4)]
     outcome = outcome_of(film([[hanging, *floor]], names=PAIR))
     assert_accurate(outcome)

@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 import yaml
 
-from mmptrack.annotations.automatic import (
+from mmptrack.annotations.raw import (
     BANDS,
     JOIN,
     LOOK,
     LOOK_VALUES,
     PERSON,
     REJECTED,
-    Automatic,
+    RawResult,
 )
 from mmptrack.annotations.store import Summary, open_annotations
 from mmptrack.editing.editor import Editor
@@ -23,7 +23,7 @@ from mmptrack.editing.publish import publish
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES
-from mmptrack.projection.tables import write_frames
+from mmptrack.labelling.tables import write_frames
 from mmptrack.session.calibration import Calibration, write_calibration
 from mmptrack.session.session import open_session
 
@@ -129,7 +129,7 @@ def annotate(folder, people, *, truth=None, joins=(), rejected=(), moved=None, s
     result.mkdir()
     room_m = {name: floor_depth_m(pose) for name, pose in POSES.items()}
     shapes = np.empty((0, SLICES, DIRECTIONS), np.int8)
-    Automatic(people, shapes, looks, np.array(list(joins), JOIN), np.array(list(rejected), REJECTED), room_m).save(
+    RawResult(people, shapes, looks, np.array(list(joins), JOIN), np.array(list(rejected), REJECTED), room_m).save(
         result / "automatic"
     )
     write_calibration(result / "calibration.json", Calibration({name: moved @ pose for name, pose in POSES.items()}))

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from editing.handmade import FAULTY, TRUTH, annotate, assert_same, editor_of, in_order, tracks_csv, walk
 
-from mmptrack.editing.publish import person_names, review_state
+from mmptrack.editing.publish import person_names, review_counts
 
 
 def files(folder):
@@ -108,7 +108,7 @@ def test_a_name_is_unique_and_follows_a_merge(cli, faulty):
     cli("edit", faulty, "merge", 3, 4)
     editor = editor_of(faulty)
     assert person_names(editor.session, editor.annotations) == {3: "=Zoë <b>"}
-    assert review_state(editor.session, editor.annotations).edits == 4
+    assert review_counts(editor.session, editor.annotations).edits == 4
 
 
 def test_a_csv_file_that_something_else_changed_is_made_afresh(cli, faulty):

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import yaml
 
-from mmptrack.annotations.automatic import JOIN, LOOK, PERSON, REJECTED, Automatic
+from mmptrack.annotations.raw import JOIN, LOOK, PERSON, REJECTED, RawResult
 from mmptrack.annotations.store import open_annotations
 from mmptrack.editing.publish import publish
 from mmptrack.geometry.poses import invert, look_at
@@ -128,7 +128,7 @@ def make_session(folder):
     )
     room_m = {name: room_depth(POSES[name]) for name in ("left", "right")}
     nothing = (np.zeros(0, kind) for kind in (LOOK, JOIN, REJECTED))
-    Automatic(people(), FIGURE[None], *nothing, room_m=room_m).save(stored / "automatic")
+    RawResult(people(), FIGURE[None], *nothing, room_m=room_m).save(stored / "automatic")
     publish(open_session(folder), open_annotations(folder))
     return folder
 

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from mmptrack.depth.background import learn_background
+from mmptrack.depth.view import DepthView
 from mmptrack.errors import MmptrackError
-from mmptrack.fusion.room import Room, empty_depth
+from mmptrack.fusion.room import Room
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import LEVELS, VOXEL_M, DepthView, Grid, top_of, voxelise
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, Grid, top_of, voxelise
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import look_at, make_pose
 from mmptrack.session.calibration import read_calibration
@@ -67,18 +69,18 @@ def test_a_column_is_as_high_as_its_highest_voxel():
 
 
 def test_the_empty_room_is_what_lies_behind_someone_who_is_there_most_of_the_time():
-    background = empty_depth(np.stack([floor(1.7)] * 7 + [floor()] * 3), 0.001)
+    background = learn_background(np.stack([floor(1.7)] * 7 + [floor()] * 3), 0.001)
     assert (background.depth == 3000).all()
 
 
 def test_a_passer_by_in_front_of_nothing_does_not_become_the_room():
     samples = np.zeros((10, 120, 160), np.uint16)
     samples[:2, 50:70, 70:90] = 2000
-    assert not empty_depth(samples, 0.001).depth.any()
+    assert not learn_background(samples, 0.001).depth.any()
 
 
 def test_a_scene_holds_what_came_and_what_went_and_forgets_the_frame_before():
-    scene = Scene(Room.build([OVERHEAD], [empty_depth(floor(1.0)[None], 0.001)], 10))
+    scene = Scene(Room.build([OVERHEAD], [learn_background(floor(1.0)[None], 0.001)], 10))
     middle = scene.room.grid.cells(np.array([[0.01, 0.01]]))
     for depth, changed, gone in ((floor(1.5), 1.52, 1.02), (floor(1.0), 0, 0), (floor(), 0, 1.02), (None, 0, 0)):
         scene.fuse([depth])

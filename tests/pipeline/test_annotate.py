@@ -18,9 +18,9 @@ import pytest
 from mmptrack import api
 from mmptrack.annotations.detections import Stretch
 from mmptrack.annotations.store import open_annotations
-from mmptrack.detection.network import SHIPPED_WEIGHTS
+from mmptrack.detection.depth.network import SHIPPED_WEIGHTS
+from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.pipeline import annotate as pipeline
-from mmptrack.projection.kinds import boxes_of_kind
 from mmptrack.session.session import open_session
 from mmptrack.settings import Settings
 from mmptrack.settings.simulate import SimulationSettings

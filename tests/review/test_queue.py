@@ -3,15 +3,15 @@ import pytest
 from editing.handmade import FAULTY, FPS, TRUTH, annotate, assert_same, editor_of, in_order, relabelled, walk
 
 from mmptrack.editing.edits import Merge, Split, Swap
-from mmptrack.editing.publish import review_state
+from mmptrack.editing.publish import review_counts
 from mmptrack.review.doubts.doubt import LEAST_SCORE
 from mmptrack.review.doubts.identity import look_changes
-from mmptrack.review.doubts.queue import Survey
+from mmptrack.review.doubts.queue import QueueBuilder
 
 
 def queue_of(folder):
     editor = editor_of(folder)
-    return Survey(editor).queue(editor.corrected)
+    return QueueBuilder(editor).queue(editor.corrected)
 
 
 def doubts(folder):
@@ -52,7 +52,7 @@ def test_what_light_could_do_to_a_look_is_doubted_only_beside_someone(bare, asid
     looks["colors"][(looks["id"] == 1) & (looks["frame"] >= 100), :, :3] += 1.8  # a distance of 0.6
     np.save(path, looks)
     editor = editor_of(bare)
-    found = look_changes(editor.tracks, Survey(editor).looks)
+    found = look_changes(editor.tracks, QueueBuilder(editor).looks)
     assert any(doubt.score >= LEAST_SCORE for doubt in found) == asked
 
 
@@ -150,4 +150,4 @@ def test_a_dismissal_holds_under_a_new_run_only_if_it_links_the_people_alike(bar
     assert doubts(bare) == []
     editor = editor_of(annotate(bare, rerun, joins=[(ids[0], 100, 99, 0.6, ids[1])]))
     assert any(frame == 100 for _, frame, _ in doubts(bare)) == asked_again
-    assert review_state(editor.session, editor.annotations).doubts_answered == (not asked_again)
+    assert review_counts(editor.session, editor.annotations).doubts_answered == (not asked_again)

@@ -2,9 +2,9 @@ import av
 import numpy as np
 import pytest
 
-from mmptrack.simulation.matroska import Track, depth_bytes, writing_matroska
+from mmptrack.simulation.matroska import TrackEntry, depth_bytes, writing_matroska
 
-TRACKS = [Track("DEPTH", "b16g", 320, 288, {"K4A_DEPTH_MODE": "NFOV_2X2BINNED"})]
+TRACKS = [TrackEntry("DEPTH", "b16g", 320, 288, {"K4A_DEPTH_MODE": "NFOV_2X2BINNED"})]
 
 
 def test_ffmpeg_reads_pixels_microseconds_tags_and_calibration(tmp_path):

@@ -6,7 +6,7 @@ from scipy.spatial import KDTree
 
 from mmptrack.geometry.poses import transform
 from mmptrack.simulation.snapshots import random_stage
-from mmptrack.simulation.world import Moment
+from mmptrack.simulation.world import WorldState
 
 
 def test_most_people_are_seen_and_the_pixels_of_an_id_lie_on_that_person():
@@ -34,7 +34,7 @@ def test_a_seed_fixes_the_stage_and_each_shot_has_fresh_noise():
     def shots():
         rng = np.random.default_rng(2)
         stage = random_stage(rng)
-        return [stage.shoot(Moment(()), rng)[0][0] for _ in range(2)]
+        return [stage.shoot(WorldState(()), rng)[0][0] for _ in range(2)]
 
     first, second = shots()
     np.testing.assert_array_equal([first, second], shots())

@@ -3,7 +3,7 @@ import pytest
 
 from mmptrack.annotations.detections import DETECTION, SIGHTING
 from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.ghosts import Clock
+from mmptrack.tracking.false_positives import Clock
 from mmptrack.tracking.tracker import track
 
 RED, BLUE, GREY = (4.2, 0.7, -0.1), (3.6, -0.4, 0.6), (5.0, 0.0, 0.0)

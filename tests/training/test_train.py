@@ -3,7 +3,7 @@ import pytest
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
-from mmptrack.detection.network import SHIPPED_WEIGHTS, Network  # noqa: E402
+from mmptrack.detection.depth.network import SHIPPED_WEIGHTS, Network  # noqa: E402
 from mmptrack.geometry.shapes import reach_of  # noqa: E402
 from mmptrack.progress import silent  # noqa: E402
 from mmptrack.training.corrected import corrected_examples  # noqa: E402

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.automatic import BANDS, LOOK_VALUES
+from mmptrack.annotations.raw import BANDS, LOOK_VALUES
 from mmptrack.files import replacing
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES
 

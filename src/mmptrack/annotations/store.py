@@ -13,7 +13,7 @@ from filelock import FileLock
 from natsort import natsorted
 from numpy.typing import NDArray
 
-from mmptrack.annotations.automatic import Automatic
+from mmptrack.annotations.raw import RawResult
 from mmptrack.annotations.tables import read_frames
 from mmptrack.documents import Document, read_json, read_yaml
 from mmptrack.errors import MmptrackError
@@ -66,9 +66,9 @@ class Annotations:
         return "cube" if self.settings.boxes.volume == "cube" else "full"
 
     @cached_property
-    def automatic(self) -> Automatic:
+    def raw(self) -> RawResult:
         with self._or_damaged():
-            return Automatic.load(self.folder / "automatic")
+            return RawResult.load(self.folder / "automatic")
 
     @cached_property
     def picture_indices(self) -> dict[str, NDArray[np.int32]]:

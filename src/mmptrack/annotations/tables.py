@@ -9,10 +9,10 @@ import polars as pl
 
 from mmptrack.errors import MmptrackError
 from mmptrack.files import as_spelt, read_text
+from mmptrack.geometry.pairs import EDGES
 
 MAX_TABLE_BYTES = 2**30
 
-EDGES = ("left", "top", "right", "bottom")
 _VISIBLE_EDGES = tuple(f"visible_{edge}" for edge in EDGES)
 _WHOLE = {"frame", "id", "source_index", "scored"}
 _MAX_TITLE_LINES = 50

@@ -15,7 +15,7 @@ from mmptrack.calibration.poses.sizes import StatedSizes
 from mmptrack.calibration.report import write_report
 from mmptrack.calibration.room.drift import check_take
 from mmptrack.calibration.room.fingerprint import encode
-from mmptrack.calibration.solve import Outcome, solve
+from mmptrack.calibration.solve import SolvedRig, solve
 from mmptrack.calibration.survey import Survey, survey_session
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing, require_writable
@@ -73,7 +73,7 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
         try:
             outcome = solve(cameras, survey, sizes, settings)
         except MmptrackError as error:
-            outcome = Outcome.failed(str(error))
+            outcome = SolvedRig.failed(str(error))
     for camera in cameras.values():
         _check_still(camera, survey, outcome)
 
@@ -102,14 +102,14 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
     )
 
 
-def _check_still(camera: Camera, survey: Survey, outcome: Outcome) -> None:
+def _check_still(camera: Camera, survey: Survey, outcome: SolvedRig) -> None:
     if camera.depth is not None:
         scan = survey.scans[camera.name]
         pose = outcome.world_from_color.get(camera.name, np.eye(4)) @ camera.color_from_depth
         check_take(camera, scan.times_s - scan.times_s[0], scan.cells, pose, "Fix it firmly, and record again.")
 
 
-def _calibration(cameras: Mapping[str, Camera], survey: Survey, outcome: Outcome) -> Calibration:
+def _calibration(cameras: Mapping[str, Camera], survey: Survey, outcome: SolvedRig) -> Calibration:
     """Where a device misstates how its sensors stand to each other, the pose is the depth's, with what was measured."""
     poses, of_depth = dict(outcome.world_from_color), set()
     extras: dict[str, dict[str, Any]] = {name: {"serial": c.serial} if c.serial else {} for name, c in cameras.items()}

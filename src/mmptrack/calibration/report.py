@@ -11,7 +11,7 @@ import numpy as np
 
 from mmptrack.calibration import plots
 from mmptrack.calibration.checks import tabulate
-from mmptrack.calibration.solve import Outcome
+from mmptrack.calibration.solve import SolvedRig
 from mmptrack.calibration.survey import Survey
 from mmptrack.files import write_text
 from mmptrack.session.camera import Camera
@@ -27,7 +27,7 @@ class _Row:
     error_px: float | None
 
 
-def write_report(path: Path, session: Session, survey: Survey, outcome: Outcome) -> None:
+def write_report(path: Path, session: Session, survey: Survey, outcome: SolvedRig) -> None:
     colors = plots.camera_colors(list(session.cameras))
     poses = outcome.world_from_color
     views = {
@@ -54,7 +54,7 @@ def write_report(path: Path, session: Session, survey: Survey, outcome: Outcome)
     write_text(path, page)
 
 
-def _sightings(camera: Camera, survey: Survey, outcome: Outcome) -> tuple[bytes | None, list[_Row]]:
+def _sightings(camera: Camera, survey: Survey, outcome: SolvedRig) -> tuple[bytes | None, list[_Row]]:
     """The picture in which it sees most markers, and a row for every sighting."""
     assert camera.color is not None
     own = sorted((s for s in survey.sightings if s.camera == camera.name), key=lambda s: (s.id, min(s.moments)))

@@ -28,7 +28,7 @@ _MAX_LEFT_OUT = 0.35
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class SolvedRig:
     rig: Rig  # as the markers show it
     world_from_color: dict[str, Pose]  # to be written: with the stated `color_from_depth` it places the depth right
     figures: dict[str, CameraFigures]
@@ -37,11 +37,13 @@ class Outcome:
     notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def failed(cls, cause: str) -> "Outcome":
+    def failed(cls, cause: str) -> "SolvedRig":
         return cls(Rig({}), {}, {}, faults=[cause])
 
 
-def solve(cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, settings: CalibrationSettings) -> Outcome:
+def solve(
+    cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, settings: CalibrationSettings
+) -> SolvedRig:
     """Markers, g2o, the floor, the solve with depth, the checks. Raises where there is no answer to check."""
     surfaces = {name: scan.surface for name, scan in survey.scans.items()}
     rig, notes = _from_markers(list(cameras), survey, sizes) if survey.sightings else (_alone(cameras), [])
@@ -76,7 +78,7 @@ def solve(cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, set
     if scale_error is not None and abs(scale_error) > 0.02:
         text = sizes.explain(scale_error)
         (found if abs(scale_error) > settings.max_scale_error else notes).insert(0, text)
-    return Outcome(rig, poses, figures, scale_error, found, notes)
+    return SolvedRig(rig, poses, figures, scale_error, found, notes)
 
 
 def _alone(cameras: Mapping[str, Camera]) -> Rig:

@@ -12,7 +12,7 @@ from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, c
 from mmptrack.errors import MmptrackError, explained
 
 
-class Device(StrEnum):
+class Processor(StrEnum):
     cpu = "cpu"
     cuda = "cuda"
 
@@ -24,7 +24,9 @@ def annotate(
     end: Annotated[float | None, typer.Option(metavar="S", min=0, help="Stop before this second.")] = None,
     workers: WorkersOption = None,
     weights: Annotated[Path | None, typer.Option(metavar="FILE", help="Weights from `mmptrack train`.")] = None,
-    device: Annotated[Device | None, typer.Option(case_sensitive=False, help="For the network. Default: cpu.")] = None,
+    device: Annotated[
+        Processor | None, typer.Option(case_sensitive=False, help="For the network. Default: cpu.")
+    ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,

@@ -26,7 +26,7 @@ def review(
     from mmptrack.session.session import open_session
 
     server = ReviewServer(open_session(session), port)
-    view = server.desk.view()
+    view = server.state.view()
     for sentence in lapsed(view.corrected.outcomes, view.log):
         say(f"Warning: {sentence}")
     with suppress(KeyboardInterrupt):

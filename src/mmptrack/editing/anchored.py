@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from mmptrack.documents import Document
-from mmptrack.editing.anchors import Anchor, Moment, Rig, Who, nearest_frame
+from mmptrack.editing.anchors import Anchor, AnchorResolver, Moment, Who, nearest_frame
 from mmptrack.editing.edits import Delete, Edit, Fill, Merge, Name, Place, Position, Split, Swap
 from mmptrack.editing.tracks import Refusal, Tracks
-from mmptrack.session.camera import spread_indices
+from mmptrack.rows import spread_indices
 
 PATH_STEP_S = 1.0
 PATH_ANCHORS = 60
@@ -27,7 +27,7 @@ class Merged(Document):
     kept: Someone
     merged: Someone
 
-    def edits(self, tracks: Tracks, rig: Rig) -> list[Edit]:
+    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
         id, other = rig.find(tracks, self.kept), rig.find(tracks, self.merged)
         return [] if id == other else [Merge(id=id, other=other)]
 
@@ -38,7 +38,7 @@ class Parted(Document):
     before: Someone
     after: Someone
 
-    def edits(self, tracks: Tracks, rig: Rig) -> list[Edit]:
+    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
         id = rig.find(tracks, self.before)
         return [Split(id=id, frame=_frame(tracks, rig, self.at))] if id == rig.find(tracks, self.after) else []
 
@@ -51,7 +51,7 @@ class Swapped(Document):
     before: tuple[Who, Who]
     after: tuple[Who, Who]
 
-    def edits(self, tracks: Tracks, rig: Rig) -> list[Edit]:
+    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
         frame = _frame(tracks, rig, self.at)
         links = [pair for pair in zip(self.before, self.after[::-1], strict=True) if all(pair)]
         if not links and all(self.after):
@@ -73,7 +73,7 @@ class Deleted(Document):
     path: Someone
     whole: bool
 
-    def edits(self, tracks: Tracks, rig: Rig) -> list[Edit]:
+    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
         frames = np.array([rig.frame(anchor) for anchor in self.path])
         found = np.array([rig.person_at(tracks, anchor) or 0 for anchor in self.path])
         deletions: list[Edit] = []
@@ -99,14 +99,14 @@ class Placed(Document):
     who: Who  # empty for someone new
     path: Someone
 
-    def edits(self, tracks: Tracks, rig: Rig) -> list[Edit]:
+    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
         if not self.who and sum(rig.person_at(tracks, anchor) is not None for anchor in self.path) > len(self.path) / 2:
             return []
         positions = tuple(self._position(tracks, rig, anchor) for anchor in self.path)
         return [Place(id=rig.find(tracks, self.who) if self.who else None, positions=positions)]
 
     @staticmethod
-    def _position(tracks: Tracks, rig: Rig, anchor: Anchor) -> Position:
+    def _position(tracks: Tracks, rig: AnchorResolver, anchor: Anchor) -> Position:
         frame = _frame(tracks, rig, anchor)
         x_m, y_m, height_m = rig.point_m(anchor)
         return Position.model_construct(frame=frame, x_m=x_m, y_m=y_m, height_m=height_m)
@@ -118,7 +118,7 @@ class Filled(Document):
     before: Someone
     after: Someone
 
-    def edits(self, tracks: Tracks, rig: Rig) -> list[Edit]:
+    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
         id, other, frame = rig.find(tracks, self.before), rig.find(tracks, self.after), _frame(tracks, rig, self.at)
         if id != other:
             raise Refusal(f"The gap at frame {frame} now lies between two people, {id} and {other}.")
@@ -130,19 +130,19 @@ class Named(Document):
     who: Someone
     name: str
 
-    def edits(self, tracks: Tracks, rig: Rig) -> list[Edit]:
+    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
         return [Name(id=rig.find(tracks, self.who), name=self.name)]
 
 
 Anchored = Annotated[Merged | Parted | Swapped | Deleted | Placed | Filled | Named, Field(discriminator="op")]
 
 
-def _frame(tracks: Tracks, rig: Rig, moment: Moment) -> int:
+def _frame(tracks: Tracks, rig: AnchorResolver, moment: Moment) -> int:
     tracks.check_frame(frame := rig.frame(moment))
     return frame
 
 
-def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: Rig) -> Anchored:
+def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorResolver) -> Anchored:
     """What `edit` means, given the tracks before and after it."""
     match edit:
         case Merge(id=id, other=other):

@@ -34,7 +34,7 @@ Who = tuple[Anchor, ...]
 """A few anchors on one person, which vote."""
 
 
-class Clock:
+class CameraClock:
     """One camera's own times against the frame numbers. Exact where it has a picture, and even in between."""
 
     def __init__(self, indices: NDArray[np.int32], times_s: NDArray[np.float64], fps: float) -> None:
@@ -58,13 +58,13 @@ def _interpolate(x: float, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> 
     return float(np.interp(x, xs[start : start + 2], ys[start : start + 2]))
 
 
-class Rig:
+class AnchorResolver:
     """Makes anchors and finds them again, under the timing and the calibration of one run."""
 
     def __init__(self, session: Session, annotations: Annotations) -> None:
         calibration, indices = annotations.calibration, annotations.picture_indices
         cameras = [camera for camera in session.cameras.values() if camera.name in indices]
-        clocks = {c.name: Clock(indices[c.name], c.labelled.times_s, annotations.summary.fps) for c in cameras}
+        clocks = {c.name: CameraClock(indices[c.name], c.labelled.times_s, annotations.summary.fps) for c in cameras}
         self._clocks = {name: clock for name, clock in clocks.items() if clock.has_picture.any()}
         self._cameras = [camera for camera in cameras if camera.name in self._clocks]
         self._world_from = {camera.name: calibration.world_from_depth(camera) for camera in cameras}

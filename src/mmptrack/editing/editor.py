@@ -8,7 +8,7 @@ from typing import Literal
 
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.anchored import anchor_edit
-from mmptrack.editing.anchors import Rig
+from mmptrack.editing.anchors import AnchorResolver
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, read_log
 from mmptrack.editing.tracks import Refusal, Tracks
@@ -59,8 +59,8 @@ class Editor:
         self.refresh()
 
     @cached_property
-    def rig(self) -> Rig:
-        return Rig(self.session, self.annotations)
+    def rig(self) -> AnchorResolver:
+        return AnchorResolver(self.session, self.annotations)
 
     @property
     def tracks(self) -> Tracks:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mmptrack.annotations.automatic import PERSON
+from mmptrack.annotations.raw import PERSON
 from mmptrack.editing.tracks import INTERPOLATED, PLACED, Refusal, Rows, Track, Tracks, floor_m, joined
 
 BRIDGE_S = 5.0  # a placed position is joined to the track across a gap this long

@@ -33,7 +33,7 @@ class _Stamp(Document):
 
 
 @dataclass(frozen=True)
-class ReviewState:
+class ReviewCounts:
     edits: int  # in force
     lapsed_edits: int  # that no longer apply
     doubts_answered: int
@@ -83,13 +83,13 @@ def _checksum(session: Session, annotations: Annotations) -> int:
 def _write(session: Session, annotations: Annotations, workers: int | None) -> _Stamp:
     check_cameras(session, annotations)
     folder, log = annotations.folder, read_log(session.folder)
-    people, sentences = annotations.automatic.people, lapsed((), log)
+    people, sentences = annotations.raw.people, lapsed((), log)
     if edited := any(entry.edits for entry in log.done):
         editor = Editor(session, annotations)
         people, log, sentences = editor.tracks.people(), editor.log, lapsed(editor.corrected.outcomes, editor.log)
     shown = None
     if (stamp := _read_stamp(session, annotations)) and stamp.checksum == _checksum(session, annotations):
-        shown = np.load(folder / SHOWN) if (folder / SHOWN).exists() else annotations.automatic.people
+        shown = np.load(folder / SHOWN) if (folder / SHOWN).exists() else annotations.raw.people
     for name in (STAMP, SHOWN):
         (folder / name).unlink(missing_ok=True)
     write_people(session, annotations, people, shown, workers)
@@ -105,9 +105,9 @@ def person_names(session: Session, annotations: Annotations) -> dict[int, str]:
     return dict(Editor(session, annotations).tracks.names) if read_log(session.folder).done else {}
 
 
-def review_state(session: Session, annotations: Annotations) -> ReviewState:
+def review_counts(session: Session, annotations: Annotations) -> ReviewCounts:
     outcomes = Editor(session, annotations).corrected.outcomes if read_log(session.folder).done else ()
     statuses = [outcome.status for outcome in outcomes if outcome.entry.edits]
     kinds = [outcome.entry.verdict.kind for outcome in outcomes if outcome.entry.verdict and outcome.verdict_stands]
     spot_checks = kinds.count("spot")
-    return ReviewState(statuses.count("applied"), statuses.count("lapsed"), len(kinds) - spot_checks, spot_checks)
+    return ReviewCounts(statuses.count("applied"), statuses.count("lapsed"), len(kinds) - spot_checks, spot_checks)

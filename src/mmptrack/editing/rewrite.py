@@ -23,10 +23,10 @@ def write_people(
 ) -> None:
     """Make the files show `people`. `shown` is what they show now, if that is known."""
     # Numba is slow to import, and most calls of `publish` have nothing to write.
-    from mmptrack.projection.projector import BOX, Projector
-    from mmptrack.projection.tables import chunks, table_of, write_box_rows, write_tables, write_track_rows
+    from mmptrack.labelling.projector import BOX, Projector
+    from mmptrack.labelling.tables import chunks, table_of, write_box_rows, write_tables, write_track_rows
 
-    folder, shapes = annotations.folder, annotations.automatic.shapes
+    folder, shapes = annotations.folder, annotations.raw.shapes
     if shown is None:
         write_tables(folder, session, Projector.for_annotations(session, annotations), people, shapes, workers)
         return

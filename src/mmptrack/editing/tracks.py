@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.automatic import PERSON
+from mmptrack.annotations.raw import PERSON
 from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
 
@@ -93,7 +93,7 @@ class Tracks:
     @staticmethod
     def automatic(annotations: Annotations) -> "Tracks":
         summary = annotations.summary
-        return Tracks.of_rows(annotations.automatic.people, summary.fps, summary.frames)
+        return Tracks.of_rows(annotations.raw.people, summary.fps, summary.frames)
 
     def __getitem__(self, id: int) -> Track:
         if id not in self.by_id:

@@ -8,15 +8,16 @@ from pathlib import Path
 import polars as pl
 
 from mmptrack.annotations.store import Annotations, open_annotations
-from mmptrack.annotations.tables import EDGES, read_boxes, read_frames, read_tracks
+from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
 from mmptrack.editing.publish import publish
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.alignment import align
 from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points, mean_difference
 from mmptrack.evaluation.metrics import Scores, score
 from mmptrack.files import as_spelt, same_name
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import transform
-from mmptrack.projection.kinds import boxes_of_kind
+from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.session.calibration import read_calibration
 from mmptrack.session.locate import CALIBRATION, files_in
 from mmptrack.session.session import Session, open_session

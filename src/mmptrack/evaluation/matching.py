@@ -8,8 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from mmptrack.annotations.tables import EDGES
-from mmptrack.export.overlaps import Pairs, box_pairs, point_pairs
+from mmptrack.geometry.pairs import EDGES, Pairs, box_pairs, point_pairs
 
 _ROUNDING = float(np.finfo(float).eps)
 _KEEPING_BONUS = 1000.0

@@ -9,7 +9,7 @@ import polars as pl
 import yaml
 
 from mmptrack import __version__
-from mmptrack.editing.publish import person_names, review_state
+from mmptrack.editing.publish import person_names, review_counts
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.sources import Source
 from mmptrack.export.unlabelled import full_mask
@@ -71,7 +71,7 @@ def _sequence(clip: Clip, view: View) -> dict[str, Any]:
 
 
 def _session(source: Source, ids: dict[int, int]) -> dict[str, Any]:
-    state = review_state(source.session, source.annotations)
+    state = review_counts(source.session, source.annotations)
     return {
         "name": source.name,
         "annotated_by": source.annotations.summary.made_by,

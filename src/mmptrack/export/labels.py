@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from mmptrack.annotations.tables import EDGES
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.sources import Source, identities, safe_name
@@ -15,10 +14,11 @@ from mmptrack.export.splits import Block, split_into_blocks
 from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of
 from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.coverage import Coverage
+from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
-from mmptrack.projection.coverage import Coverage
-from mmptrack.projection.kinds import boxes_of_kind
 from mmptrack.session.camera import Camera
 from mmptrack.session.fields import MAX_IMAGE_SIDE
 from mmptrack.settings.export import ExportSettings

@@ -12,14 +12,15 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.tables import EDGES
+from mmptrack.depth.shading import shade_depth
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.heads import blur, head_points
 from mmptrack.export.undistortion import is_distorted, undistortion_maps
 from mmptrack.export.unlabelled import full_mask
 from mmptrack.export.writing import write_file
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.projector import volumes_of
 from mmptrack.parallel import ordered_map
-from mmptrack.projection.projector import volumes_of
 from mmptrack.settings.export import ExportSettings
 
 log = logging.getLogger(__name__)
@@ -28,14 +29,7 @@ Picture = NDArray[np.uint8]
 T = TypeVar("T")
 
 GREY = 114  # what YOLO pads pictures with
-_FARTHEST_SHADE_M = 10.0
 _RUN = 64
-
-
-def shade_depth(depth: NDArray[np.uint16], unit_m: float) -> Picture:
-    """Near is bright, and no reading is black. The scale is fixed, so that all frames and cameras agree."""
-    shades = 255 - cv2.convertScaleAbs(depth, alpha=255 * unit_m / _FARTHEST_SHADE_M).clip(0, 235)
-    return cv2.cvtColor(shades * (depth > 0), cv2.COLOR_GRAY2BGR)
 
 
 class Pictures:
@@ -95,7 +89,7 @@ class Pictures:
     def _blur_heads(self, picture: Picture, index: int) -> None:
         if self._people is None or self._frames is None:
             return
-        frame, shapes = self._clip.frames[index], self._clip.source.annotations.automatic.shapes
+        frame, shapes = self._clip.frames[index], self._clip.source.annotations.raw.shapes
         start, end = np.searchsorted(self._frames, np.array([frame, frame + 1], self._frames.dtype))
         for body, shape in zip(*volumes_of(self._people[start:end], shapes), strict=True):
             blur(picture, head_points(body, shape), self._view.lens, self._view.world_from_camera)

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.annotations.tables import EDGES, read_boxes
+from mmptrack.annotations.tables import read_boxes
 from mmptrack.export.dataset import Dataset
 from mmptrack.export.sources import Source
 from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.projector import Projector
+from mmptrack.labelling.tables import chunks, table_of
 from mmptrack.parallel import ordered_map
-from mmptrack.projection.projector import Projector
-from mmptrack.projection.tables import chunks, table_of
 from mmptrack.session.camera import Camera, ColorStream
 from mmptrack.settings.export import BoxKind
 
@@ -55,7 +56,7 @@ def pinhole_boxes(
     if not cameras:
         return {}
     projector, visible = _pinhole_projector(dataset.kind, source, cameras), dataset.kind == "visible"
-    project = partial(projector.boxes, shapes=source.annotations.automatic.shapes, visibility=visible)
+    project = partial(projector.boxes, shapes=source.annotations.raw.shapes, visibility=visible)
     edges = {edge: f"visible_{edge}" if visible else edge for edge in EDGES}
     runs = list(chunks(source.people[np.isin(source.people["frame"], frames)]))
     parts = []
@@ -77,4 +78,4 @@ def _pinhole_projector(kind: BoxKind, source: Source, cameras: list[Camera]) -> 
     pinholes = {camera.name: replace(camera, color=_LensOnly(pinhole_of(camera.labelled.lens))) for camera in cameras}
     rig = {camera.name: camera for camera in source.cameras} | pinholes
     settings = annotations.settings.boxes.model_copy(update={"volume": "cube" if kind == "cube" else "body"})
-    return Projector(rig, annotations.calibration, annotations.automatic.room_m, settings)
+    return Projector(rig, annotations.calibration, annotations.raw.room_m, settings)

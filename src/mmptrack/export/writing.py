@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.annotations.tables import EDGES
+from mmptrack.geometry.pairs import EDGES
 
 WIDTH = (pl.col("right") - pl.col("left")).alias("width")
 HEIGHT = (pl.col("bottom") - pl.col("top")).alias("height")

@@ -9,8 +9,9 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from mmptrack.fusion.room import FLYING_JUMP, Room
-from mmptrack.fusion.voxels import LEVELS, TILE, VOXEL_M, DepthView, bit_of, locate
+from mmptrack.depth.view import FLYING_JUMP, DepthView
+from mmptrack.fusion.room import Room
+from mmptrack.fusion.voxels import LEVELS, TILE, VOXEL_M, bit_of, locate
 from mmptrack.jit import bare_kernel
 
 _FLOOR_LEVELS = 2
@@ -54,7 +55,7 @@ class Scene:
         self.new_voxels = [np.empty(0, np.int64)] * len(room.views)  # of each camera, with -1 among them
         self._checked = np.zeros((room.grid.shape[0] // TILE, room.grid.shape[1] // TILE), bool)
         self._tiles = np.empty(self._checked.size, np.int64)
-        self._lost = np.empty(max(len(witnesses.voxels) for witnesses in room.witnesses) + 1, np.int64)
+        self._lost = np.empty(max(len(voxel_pixels.voxels) for voxel_pixels in room.voxel_pixels) + 1, np.int64)
         self._least = [_least_depths(view) for view in room.views]
         self._pixels = [np.empty(view.lens.width * view.lens.height, np.int64) for view in room.views]
 
@@ -78,9 +79,9 @@ class Scene:
     def find_gone(self, cells: NDArray[np.int64], radius: int) -> None:
         """Make `gone` right within that many cells of those."""
         count = _unchecked_tiles(cells, radius, self._checked, self._tiles)
-        for depth, witnesses in zip(self.depths, self.room.witnesses, strict=True):
+        for depth, voxel_pixels in zip(self.depths, self.room.voxel_pixels, strict=True):
             if depth is not None and count:
-                self.gone.add(self._lost[: _lost(self._tiles[:count], *witnesses, depth.ravel(), self._lost)])
+                self.gone.add(self._lost[: _lost(self._tiles[:count], *voxel_pixels, depth.ravel(), self._lost)])
 
 
 def _least_depths(view: DepthView) -> NDArray[np.uint16]:

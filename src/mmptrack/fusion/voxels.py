@@ -3,15 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
+from mmptrack.depth.view import NO_RAY, RAY_STEP, DepthView, is_flying
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose, invert, move
+from mmptrack.geometry.poses import move
 from mmptrack.jit import bare_kernel, kernel
 
 VOXEL_M = 0.02
@@ -21,29 +20,12 @@ MARGIN = 64  # empty cells round the grid, so that windows need no bounds checks
 MAX_SIDE_M = 100.0
 _BELOW_FLOOR = 5.0  # levels; noise puts half of the floor's readings under it
 _BATCH = 512
-_RAY_STEP, _NO_RAY = 1e-4, -(2**15)
 
 Columns = NDArray[np.uint64]
 """(x cells, y cells, 2); bit z of a column is the voxel z levels above the floor.
 
 A voxel's index is that of its bit in the flattened array.
 """
-
-
-@dataclass(frozen=True)
-class DepthView:
-    lens: Lens
-    world_from_depth: Pose
-    unit_m: float = 0.001
-
-    @cached_property
-    def depth_from_world(self) -> Pose:
-        return invert(self.world_from_depth)
-
-    @cached_property
-    def packed_rays(self) -> NDArray[np.int16]:
-        """Each pixel's x and y in steps of 0.1 mm a metre. Fusion waits mostly for memory, and these take a third."""
-        return _pack(self.lens.rays.ravel())
 
 
 @dataclass(frozen=True)
@@ -90,16 +72,6 @@ class Grid:
         return matrix / VOXEL_M
 
 
-@kernel
-def _pack(rays: NDArray[np.float32]) -> NDArray[np.int16]:
-    packed = np.empty(len(rays) // 3 * 2, np.int16)
-    for n in range(len(rays) // 3):
-        x, y = rays[3 * n] / _RAY_STEP, rays[3 * n + 1] / _RAY_STEP
-        held = abs(x) < 2**15 - 1 and abs(y) < 2**15 - 1  # 73 degrees off the axis
-        packed[2 * n], packed[2 * n + 1] = np.rint(x) if held else _NO_RAY, np.rint(y) if held else 0
-    return packed
-
-
 @bare_kernel
 def bit_of(level: int) -> np.uint64:
     return np.uint64(1) << np.uint64(level & 63)
@@ -124,18 +96,6 @@ def count_of(low: np.uint64, high: np.uint64) -> int:
     return np.int64(((byte_counts(low) + byte_counts(high)) * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
 
 
-@bare_kernel
-def is_flying(readings: NDArray[np.uint16], pixel: int, width: int, jump: float) -> bool:
-    """Whether a reading is far from both of its neighbours along a row or a column, like a mix of two surfaces."""
-    if not width <= pixel < len(readings) - width:
-        return False
-    at, one, row = np.uint64(pixel), np.uint64(1), np.uint64(width)
-    here = np.int32(readings[at])
-    sideways = min(abs(here - readings[at - one]), abs(here - readings[at + one]))
-    upright = min(abs(here - readings[at - row]), abs(here - readings[at + row]))
-    return max(sideways, upright) > jump * here
-
-
 @kernel
 def _locate(
     pixels: NDArray[np.int64],
@@ -158,9 +118,9 @@ def _locate(
             xs[n], ys[n] = rays[ray], rays[ray + np.uint64(1)]
             depths[n] = math.nan if is_flying(readings, batch[n], width, jump) else readings[pixel]
         for n in range(len(batch)):
-            i, j, k = move(m, depths[n] * _RAY_STEP * xs[n], depths[n] * _RAY_STEP * ys[n], depths[n])
+            i, j, k = move(m, depths[n] * RAY_STEP * xs[n], depths[n] * RAY_STEP * ys[n], depths[n])
             on_grid = (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
-            inside = on_grid & (k > -_BELOW_FLOOR) & (k < LEVELS) & (xs[n] != _NO_RAY)
+            inside = on_grid & (k > -_BELOW_FLOOR) & (k < LEVELS) & (xs[n] != NO_RAY)
             batch[n] = (int(i) * ny + int(j)) * LEVELS + max(0, int(k)) if inside else -1
 
 

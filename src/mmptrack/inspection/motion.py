@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from mmptrack.calibration.poses.floor import floor_from_depth
 from mmptrack.calibration.poses.graph import Rig
 from mmptrack.calibration.room.scan import scan_camera
+from mmptrack.depth.background import learn_background
 from mmptrack.errors import MmptrackError
-from mmptrack.fusion.room import empty_depth
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, transform
 from mmptrack.session.camera import Camera
@@ -103,7 +103,7 @@ def read_motion(camera: Camera, until_s: float, rate: float) -> Motion | None:
         room = np.median(samples, axis=0).astype(np.uint8)
         changed = (cv2.absdiff(picture, room).max(axis=-1) > _COLOR_CHANGE for picture in pictures)
         return Motion(camera, times_s, np.array([_without_specks(mask) for mask in changed]), None)
-    nearest = empty_depth(samples, camera.depth.unit_m).near
+    nearest = learn_background(samples, camera.depth.unit_m).near
     ahead = (pictures > 0) & (pictures < nearest) & ~np.isnan(camera.depth.lens.resized(*_SIZE).rays[..., 0])
     foreground = ahead & np.array([_without_specks(mask) for mask in ahead])
     return Motion(camera, times_s, foreground, pictures[foreground] * np.float32(camera.depth.unit_m))

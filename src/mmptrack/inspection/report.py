@@ -9,7 +9,8 @@ from mmptrack.errors import MmptrackError
 from mmptrack.inspection.offsets import OffsetEstimate, estimate_offsets
 from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
-from mmptrack.session.camera import STREAM_WORDS, Camera, Stream, spread_indices
+from mmptrack.rows import spread_indices
+from mmptrack.session.camera import STREAM_WORDS, Camera, Stream
 from mmptrack.session.clocks import clock_groups, rig_times_s
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Timeline

@@ -10,23 +10,23 @@ import yaml
 from numpy.typing import NDArray
 
 from mmptrack import __version__
-from mmptrack.annotations.automatic import Automatic
 from mmptrack.annotations.detections import Stretch, load_stretches
+from mmptrack.annotations.raw import RawResult
 from mmptrack.annotations.store import FOLDER, Annotations, Summary
+from mmptrack.detection.depth.background_model import BackgroundModel, room_depths_m, take_survey
+from mmptrack.detection.depth.chunks import detect_stretch
 from mmptrack.editing.publish import publish
+from mmptrack.labelling.coverage import Coverage
+from mmptrack.labelling.tables import write_frames
 from mmptrack.parallel import ordered_map
 from mmptrack.pipeline.cluster import detect_on_cluster
 from mmptrack.pipeline.job import Job
-from mmptrack.pipeline.stretch import detect_stretch
-from mmptrack.pipeline.survey import Survey, room_depths_m, take_survey
 from mmptrack.pipeline.workspace import Workspace, open_workspace
 from mmptrack.progress import Progress, silent
-from mmptrack.projection.coverage import Coverage
-from mmptrack.projection.tables import write_frames
 from mmptrack.session.calibration import write_calibration
 from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
-from mmptrack.tracking.ghosts import Clock
+from mmptrack.tracking.false_positives import Clock
 from mmptrack.tracking.tracker import track
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ def annotate(
         # 1. The empty room.
         progress("Sampling the room", 0, 1)
         if workspace.survey.is_file():
-            survey = Survey.load(workspace.survey, job)
+            survey = BackgroundModel.load(workspace.survey, job)
         else:
             survey = take_survey(job, workers)
             survey.save(workspace.survey)
@@ -77,7 +77,12 @@ def annotate(
 
 
 def _detect(
-    job: Job, survey: Survey, workspace: Workspace, workers: int | None, scheduler: str | None, progress: Progress
+    job: Job,
+    survey: BackgroundModel,
+    workspace: Workspace,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
 ) -> int:
     """Fill in the stretches that no earlier run finished, and count their frames."""
     missing = [frames for frames in job.stretches if not workspace.stretch(frames).is_file()]
@@ -97,7 +102,7 @@ def _detect(
 
 
 def _label(
-    job: Job, survey: Survey, workspace: Workspace, settings: Settings, workers: int | None, progress: Progress
+    job: Job, survey: BackgroundModel, workspace: Workspace, settings: Settings, workers: int | None, progress: Progress
 ) -> tuple[int, int]:
     """Write the result, and count the people and the damaged pictures."""
     progress("Tracking and projecting", 0, 2)
@@ -106,7 +111,7 @@ def _label(
     tracks = track(found.detections, found.sightings, clock, settings.tracking, job.session.zones)
     frames = _labelled_frames(job, found.frames, settings.tracking.max_gap_s)
     tracks = tracks._replace(people=_within(tracks.people, frames))
-    automatic = Automatic(**tracks._asdict(), shapes=found.shapes, room_m=room_depths_m(job, survey.room))
+    automatic = RawResult(**tracks._asdict(), shapes=found.shapes, room_m=room_depths_m(job, survey.room))
     progress("Tracking and projecting", 1, 2)
     with workspace.staging() as staging:
         publish(job.session, _store(staging, job, settings, automatic, frames), workers)
@@ -132,7 +137,7 @@ def _within(people: NDArray[np.void], frames: NDArray[np.int64]) -> NDArray[np.v
     return people if kept.all() else people[kept]
 
 
-def _store(folder: Path, job: Job, settings: Settings, automatic: Automatic, frames: NDArray[np.int64]) -> Annotations:
+def _store(folder: Path, job: Job, settings: Settings, automatic: RawResult, frames: NDArray[np.int64]) -> Annotations:
     automatic.save(folder / "automatic")
     write_calibration(folder / "calibration.json", job.calibration)
     write_frames(folder, job.session, frames)
@@ -151,7 +156,7 @@ def _store(folder: Path, job: Job, settings: Settings, automatic: Automatic, fra
     return Annotations(folder, summary)
 
 
-def _report(job: Job, found: Stretch, automatic: Automatic) -> None:
+def _report(job: Job, found: Stretch, automatic: RawResult) -> None:
     for name, (depth, color) in zip(job.streams, found.unread.tolist(), strict=True):
         if depth or color:
             log.warning("%s: skipped %d damaged depth and %d damaged colour pictures.", name, depth, color)

@@ -5,10 +5,10 @@ from functools import lru_cache
 from pathlib import Path
 from threading import Lock
 
+from mmptrack.detection.depth.background_model import BackgroundModel
+from mmptrack.detection.depth.chunks import detect_stretch
 from mmptrack.errors import MmptrackError, import_extra
 from mmptrack.pipeline.job import Job
-from mmptrack.pipeline.stretch import detect_stretch
-from mmptrack.pipeline.survey import Survey
 from mmptrack.pipeline.workspace import Workspace
 from mmptrack.session.calibration import read_calibration, write_calibration
 from mmptrack.session.session import open_session
@@ -46,7 +46,7 @@ def _detect(frames: tuple[int, int], order: tuple[Path, str, str, int, int]) -> 
 
 
 @lru_cache(maxsize=2)
-def _open(folder: Path, key: str, settings: str, start: int, stop: int) -> tuple[Job, Workspace, Survey]:
+def _open(folder: Path, key: str, settings: str, start: int, stop: int) -> tuple[Job, Workspace, BackgroundModel]:
     workspace = Workspace(folder, key)
     if not workspace.survey.is_file():
         raise MmptrackError(f"A worker does not see {folder}. All machines must share it, under the same path.")
@@ -55,4 +55,4 @@ def _open(folder: Path, key: str, settings: str, start: int, stop: int) -> tuple
     job = Job(session, calibration, DetectionSettings.model_validate_json(settings), range(start, stop))
     if job.key != key:
         raise MmptrackError(f"A worker has another version of mmptrack, or sees other files in {folder}.")
-    return job, workspace, Survey.load(workspace.survey, job)
+    return job, workspace, BackgroundModel.load(workspace.survey, job)

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack import __version__
-from mmptrack.detection.network import Network
+from mmptrack.depth.view import DepthView
+from mmptrack.detection.depth.network import Network
 from mmptrack.errors import MmptrackError
-from mmptrack.fusion.voxels import DepthView
 from mmptrack.session.calibration import Calibration, load_calibration
 from mmptrack.session.camera import DepthStream
 from mmptrack.session.session import Session, open_session

@@ -7,10 +7,10 @@ import numpy as np
 from mmptrack.editing.editor import history, lapsed
 from mmptrack.editing.tracks import Rows, Track, floor_m
 from mmptrack.review.colors import color_of
-from mmptrack.review.desk import View
 from mmptrack.review.doubts.doubt import Doubt
-from mmptrack.review.footage import edges_of
+from mmptrack.review.frames import edges_of
 from mmptrack.review.picture import HIDDEN, TRAIL_S
+from mmptrack.review.state import Revision
 
 GALLERY_CROPS = 24
 HISTORY_LINES = 300
@@ -26,25 +26,30 @@ def spots(rows: Rows) -> list[Json]:
     ]
 
 
-def room(view: View) -> Json:
-    footage = view.run.footage
-    summary, plan = footage.annotations.summary, footage.plan
+def room(view: Revision) -> Json:
+    frame_source = view.run.frame_source
+    summary, plan = frame_source.annotations.summary, frame_source.plan
     cameras = []
-    for camera in footage.cameras.values():
+    for camera in frame_source.cameras.values():
         lens = camera.labelled.lens
         cameras.append(
-            {"name": camera.name, "width": lens.width, "height": lens.height, "cone": footage.cone_m(camera).tolist()}
+            {
+                "name": camera.name,
+                "width": lens.width,
+                "height": lens.height,
+                "cone": frame_source.cone_m(camera).tolist(),
+            }
         )
     height_m, width_m = (cells * plan.cell_m for cells in plan.image.shape[:2])
     return {
-        "name": footage.session.name,
+        "name": frame_source.session.name,
         "run": summary.run,
         "fps": summary.fps,
         "first": summary.first_frame,
         "last": summary.end_frame - 1,
         "cameras": cameras,
         "plan": {"left_m": plan.left_m, "top_m": plan.top_m, "width_m": width_m, "height_m": height_m},
-        "zones": [zone.tolist() for zone in footage.session.zones],
+        "zones": [zone.tolist() for zone in frame_source.session.zones],
     }
 
 
@@ -53,7 +58,7 @@ def _portrait(track: Track, count: int) -> Json:
     return spots(track.rows[min(count, len(track.rows) // 2) :][:1])[0]
 
 
-def state(view: View) -> Json:
+def state(view: Revision) -> Json:
     tracks, log = view.corrected.tracks, view.log
     people = [
         {
@@ -68,7 +73,7 @@ def state(view: View) -> Json:
     ]
     return {
         "revision": view.revision,
-        "run": view.run.footage.annotations.summary.run,
+        "run": view.run.frame_source.annotations.summary.run,
         "people": people,
         "history": history(view.corrected)[-HISTORY_LINES:],
         "lapsed": lapsed(view.corrected.outcomes, log),
@@ -77,9 +82,9 @@ def state(view: View) -> Json:
     }
 
 
-def overlay(view: View, frame: int) -> Json:
+def overlay(view: Revision, frame: int) -> Json:
     """Everything that is drawn over one frame's pictures and on the map."""
-    tracks, footage = view.corrected.tracks, view.run.footage
+    tracks, frame_source = view.corrected.tracks, view.run.frame_source
     rows = tracks.at(frame)
     people = [
         {
@@ -91,7 +96,7 @@ def overlay(view: View, frame: int) -> Json:
         }
         for id, at in zip(rows["id"].tolist(), floor_m(rows).round(3).tolist(), strict=True)
     ]
-    by_camera = footage.boxes(rows)
+    by_camera = frame_source.boxes(rows)
     boxes = [
         [
             {
@@ -101,12 +106,12 @@ def overlay(view: View, frame: int) -> Json:
             }
             for box in np.sort(by_camera[name], order="visibility")
         ]
-        for name in footage.cameras
+        for name in frame_source.cameras
     ]
     return {"frame": frame, "revision": view.revision, "people": people, "boxes": boxes}
 
 
-def gallery(view: View, id: int) -> list[Json]:
+def gallery(view: Revision, id: int) -> list[Json]:
     tracks = view.corrected.tracks
     rows = tracks[id].rows
     count = min(GALLERY_CROPS, len(rows), 4 * (1 + len(rows) // tracks.count(4)))
@@ -128,11 +133,11 @@ def _heading(doubt: Doubt) -> Json:
     }
 
 
-def queue(view: View) -> Json:
+def queue(view: Revision) -> Json:
     return {"revision": view.revision, "answered": view.queue.answered, "open": list(map(_heading, view.queue.open))}
 
 
-def case(view: View, key: str) -> Json:
+def case(view: Revision, key: str) -> Json:
     shown = view.queue.case(key)
     return {
         **_heading(shown.doubt),

@@ -12,7 +12,7 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.editing.editor import Editor
 from mmptrack.editing.tracks import Rows, Tracks, floor_m
 from mmptrack.review.colors import bgr_of
-from mmptrack.review.footage import Footage, Image, edges_of
+from mmptrack.review.frames import FrameSource, Image, edges_of
 from mmptrack.session.camera import Camera
 from mmptrack.session.session import Session
 
@@ -28,9 +28,9 @@ _SHIFT = 4  # bits of the fixed-point coordinates that keep slow movement smooth
 class Painter:
     """Cameras in a grid on the left, the top-down view on the right. Both sides of the picture are even."""
 
-    def __init__(self, footage: Footage, tracks: Tracks, width: int = WIDTH) -> None:
-        self._footage, self._tracks = footage, tracks
-        cameras = list(footage.cameras.values())
+    def __init__(self, frame_source: FrameSource, tracks: Tracks, width: int = WIDTH) -> None:
+        self._frame_source, self._tracks = frame_source, tracks
+        cameras = list(frame_source.cameras.values())
         columns = math.ceil(math.sqrt(len(cameras))) if len(cameras) != 6 else 2
         tile_width = int(width * (1 - _PLAN_SHARE)) // columns
         aspect = float(np.median([camera.labelled.lens.height / camera.labelled.lens.width for camera in cameras]))
@@ -44,14 +44,14 @@ class Painter:
             for n, camera in enumerate(cameras)
         }
         left = columns * tile_width
-        self._plan_tile = _fit(footage.plan.image.shape[1::-1], (left, 0, self.size[0] - left, self.size[1]))
+        self._plan_tile = _fit(frame_source.plan.image.shape[1::-1], (left, 0, self.size[0] - left, self.size[1]))
         self._empty = np.full((*self.size[::-1], 3), _BACKGROUND, np.uint8)
         self._clock_at = (left + 8, 8)
         self._draw_room(self._empty[self._plan_tile])
 
     def draw(self, frame: int, pool: ThreadPoolExecutor) -> Image:
         image, people = self._empty.copy(), self._tracks.at(frame)
-        list(pool.map(partial(self._draw_camera, image, frame, self._footage.boxes(people)), self._tiles))
+        list(pool.map(partial(self._draw_camera, image, frame, self._frame_source.boxes(people)), self._tiles))
         self._draw_people(image[self._plan_tile], frame, people)
         minutes, seconds = divmod(frame / self._tracks.fps, 60)
         _label(image, f"{minutes:.0f}:{seconds:05.2f}   frame {frame}", self._clock_at, _BACKGROUND, _PALE)
@@ -59,7 +59,7 @@ class Painter:
 
     def _draw_camera(self, image: Image, frame: int, boxes: dict[str, Rows], camera: Camera) -> None:
         tile = image[self._tiles[camera]]
-        picture = self._footage.picture(camera, frame, tile.shape[1])
+        picture = self._frame_source.picture(camera, frame, tile.shape[1])
         if picture is not None:
             tile[:] = cv2.resize(picture, tile.shape[1::-1], interpolation=cv2.INTER_LINEAR)
             for box in np.sort(boxes[camera.name], order="visibility"):
@@ -72,15 +72,15 @@ class Painter:
         _label(tile, caption, (0, tile.shape[0] - 17), _BACKGROUND, _PALE)
 
     def _on_plan(self, tile: Image, points_m: ArrayLike) -> NDArray[np.int32]:
-        plan = self._footage.plan
+        plan = self._frame_source.plan
         return (plan.cells(points_m) * tile.shape[1] / plan.image.shape[1] * 2**_SHIFT).astype(np.int32)
 
     def _draw_room(self, tile: Image) -> None:
-        tile[:] = cv2.resize(self._footage.plan.image, tile.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-        for zone in self._footage.session.zones:
+        tile[:] = cv2.resize(self._frame_source.plan.image, tile.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+        for zone in self._frame_source.session.zones:
             cv2.polylines(tile, [self._on_plan(tile, zone)], True, (90, 90, 200), 1, cv2.LINE_AA, _SHIFT)
         for camera in self._tiles:
-            corners = self._on_plan(tile, self._footage.cone_m(camera))
+            corners = self._on_plan(tile, self._frame_source.cone_m(camera))
             cv2.fillPoly(tile, [corners], (170, 160, 150), cv2.LINE_AA, _SHIFT)
             x, y = (corners[0] >> _SHIFT).tolist()
             _label(
@@ -126,7 +126,7 @@ def _label(
 
 
 def painter_of(session: Session, annotations: Annotations, width: int = WIDTH) -> Painter:
-    return Painter(Footage(session, annotations), Editor(session, annotations).tracks, width)
+    return Painter(FrameSource(session, annotations), Editor(session, annotations).tracks, width)
 
 
 def draw_frame(session: Session, annotations: Annotations, frame: int, width: int = WIDTH) -> Image:

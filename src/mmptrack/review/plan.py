@@ -35,7 +35,7 @@ class Plan:
 def room_points(session: Session, annotations: Annotations) -> NDArray[np.float64]:
     """A sample of the empty room's surfaces in the world, (n, 3)."""
     clouds = [np.empty((0, 3))]
-    for name, depth_m in annotations.automatic.room_m.items():
+    for name, depth_m in annotations.raw.room_m.items():
         camera = session.cameras.get(name)
         if camera is None or camera.depth is None:
             continue
@@ -51,7 +51,7 @@ def draw_plan(session: Session, annotations: Annotations) -> Plan:
     """It takes in the cameras, every track and nearly all of the room."""
     points = room_points(session, annotations)
     points = points[points[:, 2] < CEILING_M]
-    marks = [floor_m(annotations.automatic.people[::5])]
+    marks = [floor_m(annotations.raw.people[::5])]
     marks += [pose[None, :2, 3] for name, pose in annotations.calibration.poses.items() if name in session.cameras]
     if len(points):
         marks.append(np.quantile(points[::10, :2], [0.01, 0.99], axis=0))

@@ -20,8 +20,8 @@ from mmptrack.editing.log import Entry
 from mmptrack.editing.tracks import Refusal
 from mmptrack.errors import MmptrackError, explained
 from mmptrack.review import payloads
-from mmptrack.review.desk import Desk, View
-from mmptrack.review.footage import encode_jpeg
+from mmptrack.review.frames import encode_jpeg
+from mmptrack.review.state import ReviewState, Revision
 
 MAX_BODY_BYTES = 2**20
 
@@ -91,13 +91,15 @@ def _route(method: str, name: str, model: type[D], answer: Callable[[D], Any]) -
     return Route(f"/{name}", respond, methods=[method])
 
 
-def api_routes(desk: Desk, pool: ThreadPoolExecutor) -> list[Route]:
+def api_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
     def frame(asked: _Frame) -> Response:
         """One reply keeps the cameras in step: the length of a JSON header, the header, then a JPEG for each."""
-        view = desk.view()
+        view = state.view()
         view.corrected.tracks.check_frame(asked.frame)
-        footage = view.run.footage
-        reading = pool.map(lambda camera: footage.jpeg(camera, asked.frame, asked.width), footage.cameras.values())
+        frame_source = view.run.frame_source
+        reading = pool.map(
+            lambda camera: frame_source.jpeg(camera, asked.frame, asked.width), frame_source.cameras.values()
+        )
         overlay, jpegs = payloads.overlay(view, asked.frame), list(reading)
         header = json.dumps({**overlay, "sizes": list(map(len, jpegs))}).encode()
         return Response(
@@ -105,25 +107,27 @@ def api_routes(desk: Desk, pool: ThreadPoolExecutor) -> list[Route]:
         )
 
     def crop(spot: _Spot) -> Response:
-        view = desk.view()
+        view = state.view()
         view.corrected.tracks.check_frame(spot.frame)
-        image = view.run.footage.crop(view.corrected.tracks, spot.frame, spot.x_m, spot.y_m, spot.height_m)
+        image = view.run.frame_source.crop(view.corrected.tracks, spot.frame, spot.x_m, spot.y_m, spot.height_m)
         return Response(encode_jpeg(image), media_type="image/jpeg")
 
     def plan(_: Document) -> Response:
-        return Response(cv2.imencode(".png", desk.view().run.footage.plan.image)[1].tobytes(), media_type="image/png")
+        return Response(
+            cv2.imencode(".png", state.view().run.frame_source.plan.image)[1].tobytes(), media_type="image/png"
+        )
 
     def floor(pixel: _Pixel) -> tuple[float, float]:
-        footage = desk.view().run.footage
-        camera = footage.cameras.get(pixel.camera)
-        if camera is None or (point := footage.floor_point(camera, (pixel.u, pixel.v))) is None:
+        frame_source = state.view().run.frame_source
+        camera = frame_source.cameras.get(pixel.camera)
+        if camera is None or (point := frame_source.floor_point(camera, (pixel.u, pixel.v))) is None:
             raise Refusal("That is not on the floor. Click where the person's feet are.")
         return point
 
-    def changing(action: Callable[[View, Any], Entry]) -> Callable[[_Change], payloads.Json]:
+    def changing(action: Callable[[Revision, Any], Entry]) -> Callable[[_Change], payloads.Json]:
         def change(asked: _Change) -> payloads.Json:
-            entry = desk.change(asked.revision, lambda view: action(view, asked))
-            view = desk.view()
+            entry = state.change(asked.revision, lambda view: action(view, asked))
+            view = state.view()
             shown = asked.frame is not None and asked.frame in view.corrected.tracks.frames
             overlay = payloads.overlay(view, asked.frame or 0) if shown else None
             return {"said": entry.said, "state": payloads.state(view), "overlay": overlay}
@@ -131,16 +135,16 @@ def api_routes(desk: Desk, pool: ThreadPoolExecutor) -> list[Route]:
         return change
 
     return [
-        _route("GET", "room", Document, lambda _: payloads.room(desk.view())),
+        _route("GET", "room", Document, lambda _: payloads.room(state.view())),
         _route("GET", "plan", Document, plan),
-        _route("GET", "state", Document, lambda _: payloads.state(desk.view())),
-        _route("GET", "revision", Document, lambda _: desk.view().revision),
+        _route("GET", "state", Document, lambda _: payloads.state(state.view())),
+        _route("GET", "revision", Document, lambda _: state.view().revision),
         _route("GET", "frame", _Frame, frame),
         _route("GET", "crop", _Spot, crop),
         _route("GET", "floor", _Pixel, floor),
-        _route("GET", "gallery", _Person, lambda person: payloads.gallery(desk.view(), person.id)),
-        _route("GET", "queue", Document, lambda _: payloads.queue(desk.view())),
-        _route("GET", "case", _Key, lambda asked: payloads.case(desk.view(), asked.key)),
+        _route("GET", "gallery", _Person, lambda person: payloads.gallery(state.view(), person.id)),
+        _route("GET", "queue", Document, lambda _: payloads.queue(state.view())),
+        _route("GET", "case", _Key, lambda asked: payloads.case(state.view(), asked.key)),
         _route(
             "POST", "edit", _Edits, changing(lambda view, asked: view.run.editor.make(asked.edits, view.log.length))
         ),

@@ -18,9 +18,9 @@ from starlette.types import ASGIApp
 
 from mmptrack.errors import MmptrackError
 from mmptrack.review import payloads
-from mmptrack.review.desk import Desk
 from mmptrack.review.guard import Guard
 from mmptrack.review.routes import api_routes
+from mmptrack.review.state import ReviewState
 from mmptrack.session.session import Session
 
 PAGE = Path(__file__).with_name("page")
@@ -28,20 +28,20 @@ PAGE = Path(__file__).with_name("page")
 mimetypes.add_type("text/javascript", ".js")  # the Windows registry may say text/plain, which browsers refuse to run
 
 
-def make_app(desk: Desk, token: str) -> ASGIApp:
+def make_app(state: ReviewState, token: str) -> ASGIApp:
     pool = ThreadPoolExecutor()
     page = (PAGE / "index.html").read_text(encoding="utf-8").replace("{token}", token)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        desk.publish_soon()
+        state.publish_soon()
         with pool:
             yield
-        await run_in_threadpool(desk.close)
+        await run_in_threadpool(state.close)
 
     routes = [
         Route("/", lambda _: HTMLResponse(page)),
-        Mount(f"/{token}/api", routes=api_routes(desk, pool)),
+        Mount(f"/{token}/api", routes=api_routes(state, pool)),
         Mount(f"/{token}", StaticFiles(directory=PAGE)),
     ]
     return Guard(Starlette(routes=routes, lifespan=lifespan), token)
@@ -51,8 +51,8 @@ class ReviewServer:
     """It listens once it is built, so the link may be opened before `run` is called."""
 
     def __init__(self, session: Session, port: int = 0) -> None:
-        self.desk, token = Desk(session), secrets.token_urlsafe(24)
-        view = self.desk.view()
+        self.state, token = ReviewState(session), secrets.token_urlsafe(24)
+        view = self.state.view()
         # Doing the slow first steps now keeps them from delaying the page.
         payloads.room(view), payloads.queue(view), payloads.overlay(view, view.corrected.tracks.frames.start)
         try:
@@ -62,7 +62,11 @@ class ReviewServer:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.link = f"http://127.0.0.1:{self._socket.getsockname()[1]}/?token={token}"
         config = uvicorn.Config(
-            make_app(self.desk, token), log_level="warning", ws="none", lifespan="on", timeout_graceful_shutdown=2
+            make_app(self.state, token),
+            log_level="warning",
+            ws="none",
+            lifespan="on",
+            timeout_graceful_shutdown=2,
         )
         self._server = uvicorn.Server(config)
 

@@ -23,11 +23,6 @@ STREAM_WORDS = {"depth": "depth", "color": "colour"}  # keys of `Camera.streams`
 _NAMED_DAMAGE = 3
 
 
-def spread_indices(count: int, wanted: int) -> NDArray[np.intp]:
-    """At most `wanted` indices below `count`, evenly spread from the first to the last."""
-    return np.unique(np.linspace(0, count - 1, min(count, wanted)).round().astype(np.intp))
-
-
 class Stream(ABC):
     """Pictures in recorded order. Reading is safe from several threads, in any order, and fastest going forward."""
 

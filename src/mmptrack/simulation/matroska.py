@@ -16,7 +16,7 @@ _SEGMENT = 0x18538067
 
 
 @dataclass(frozen=True)
-class Track:
+class TrackEntry:
     name: str  # COLOR, DEPTH or IR
     fourcc: str  # MJPG, or b16g for big-endian 16-bit pixels
     width: int
@@ -37,7 +37,7 @@ def _element(identifier: int, *parts: bytes | str | int) -> bytes:
     return _head(identifier, len(payload)) + payload
 
 
-def _track_entry(number: int, track: Track, fps: float) -> bytes:
+def _track_entry(number: int, track: TrackEntry, fps: float) -> bytes:
     bits, size = (24, 0) if track.fourcc == "MJPG" else (16, 2 * track.width * track.height)
     bitmap = struct.pack("<IIIHH4sI16x", 40, track.width, track.height, 1, bits, track.fourcc.encode(), size)
     return _element(
@@ -64,7 +64,7 @@ def _opening(segment_size: int, duration_us: int) -> bytes:
 
 
 class MatroskaWriter:
-    def __init__(self, file: BinaryIO, tracks: list[Track]):
+    def __init__(self, file: BinaryIO, tracks: list[TrackEntry]):
         self._file, self.last_us = file, 0
         self._numbers = {track.name: number for number, track in enumerate(tracks, 1)}
 
@@ -79,7 +79,7 @@ class MatroskaWriter:
 
 @contextmanager
 def writing_matroska(
-    path: Path, tracks: list[Track], fps: float, tags: Mapping[str, str], calibration_json: str | None
+    path: Path, tracks: list[TrackEntry], fps: float, tags: Mapping[str, str], calibration_json: str | None
 ) -> Iterator[MatroskaWriter]:
     """The file appears only once it is whole."""
     header = [_element(0x1654AE6B, *(_track_entry(number, track, fps) for number, track in enumerate(tracks, 1)))]

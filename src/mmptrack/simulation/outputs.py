@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mmptrack.files import write_text
 from mmptrack.geometry.lens import Lens
 from mmptrack.settings.simulate import SimulationSettings
-from mmptrack.simulation.matroska import Track, depth_bytes, writing_matroska
+from mmptrack.simulation.matroska import TrackEntry, depth_bytes, writing_matroska
 from mmptrack.simulation.scenario import SimulatedCamera
 
 _FIRST_FRAME_US = 266_667
@@ -44,9 +44,11 @@ def _writing_mkv(folder: Path, camera: SimulatedCamera, number: int, settings: S
         tags["K4A_DEPTH_DELAY_NS"] = "0"
     tracks, color, depth = [], device.color_lens, device.depth_lens
     if camera.color:
-        tracks.append(Track("COLOR", "MJPG", color.width, color.height, {"K4A_COLOR_MODE": f"MJPG_{settings.color}"}))
+        tracks.append(
+            TrackEntry("COLOR", "MJPG", color.width, color.height, {"K4A_COLOR_MODE": f"MJPG_{settings.color}"})
+        )
     if camera.depth:
-        tracks.append(Track("DEPTH", "b16g", depth.width, depth.height, {"K4A_DEPTH_MODE": settings.sensor}))
+        tracks.append(TrackEntry("DEPTH", "b16g", depth.width, depth.height, {"K4A_DEPTH_MODE": settings.sensor}))
     with writing_matroska(folder / f"{camera.name}.mkv", tracks, settings.fps, tags, device.factory_json) as writer:
         yield lambda time_s, images: writer.write(round(time_s * 1e6), images)
 

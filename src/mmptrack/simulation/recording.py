@@ -24,7 +24,7 @@ from mmptrack.simulation.outputs import output_for
 from mmptrack.simulation.scenario import Scenario, make_scenario
 from mmptrack.simulation.sensors.color import encode_jpeg
 from mmptrack.simulation.sensors.markers import DICTIONARY
-from mmptrack.simulation.sensors.render import Scene
+from mmptrack.simulation.sensors.render import Triangles
 from mmptrack.simulation.sensors.rigs import displaced
 from mmptrack.simulation.truth import Row, box_rows, track_rows, writing_truth
 
@@ -107,7 +107,7 @@ class _Shot:
 def _shoot(scenario: Scenario, settings: SimulationSettings, frame: int) -> _Shot:
     rng, time_s = np.random.default_rng([settings.seed, frame, 1]), frame / settings.fps
     moment = scenario.play(time_s)
-    scene, people = Scene.of(moment), moment.people
+    scene, people = Triangles.of(moment), moment.people
     # Every camera has the first and the last frame, so that truth and a reader count the same frames.
     kept = rng.random(len(scenario.cameras)) >= settings.dropped * (0 < frame < settings.frames - 1)
     cameras = [camera for camera, keep in zip(scenario.cameras, kept, strict=True) if keep]

@@ -17,15 +17,15 @@ from mmptrack.simulation.rooms import lookalikes
 from mmptrack.simulation.rooms.building import WIDE_OPEN_RAD, Door
 from mmptrack.simulation.rooms.catalogue import load_furniture
 from mmptrack.simulation.rooms.furniture import Piece, office_chair
-from mmptrack.simulation.rooms.kinds import KINDS, Room, make_room
+from mmptrack.simulation.rooms.kinds import KINDS, Interior, make_room
 from mmptrack.simulation.rooms.layout import cell_centres, with_piece
 from mmptrack.simulation.sensors.color import ColorSensor
 from mmptrack.simulation.sensors.depth_noise import DepthSensor
-from mmptrack.simulation.sensors.devices import MAKES, Device, azure_kinect
-from mmptrack.simulation.sensors.markers import Marker, place_markers
-from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.devices import MAKES, SensorModel, azure_kinect
+from mmptrack.simulation.sensors.markers import Printout, place_markers
+from mmptrack.simulation.sensors.render import Renderer, Triangles
 from mmptrack.simulation.sensors.rigs import USEFUL_RANGE_M, covering_rig, displaced
-from mmptrack.simulation.world import Floor, Mesh, Moment, Person, Play
+from mmptrack.simulation.world import Floor, Mesh, Person, Play, WorldState
 
 _SLIDE_M = 0.6
 _SLIDE_S = 1.5
@@ -35,12 +35,12 @@ _MOVABLE = (lookalikes.laden_chair, office_chair, lookalikes.coat_rack, lookalik
 @dataclass(frozen=True, eq=False)
 class SimulatedCamera:
     name: str
-    device: Device
+    device: SensorModel
     depth: DepthSensor | None
     color: ColorSensor | None
 
     @property
-    def labelled(self) -> View:
+    def labelled(self) -> Renderer:
         """The view that boxes are drawn in."""
         sensor = self.color or self.depth
         assert sensor is not None
@@ -49,9 +49,9 @@ class SimulatedCamera:
 
 def mount(
     name: str,
-    device: Device,
+    device: SensorModel,
     world_from_depth: Pose,
-    room: Scene,
+    room: Triangles,
     rng: Generator,
     *,
     depth: bool = True,
@@ -63,16 +63,16 @@ def mount(
     return SimulatedCamera(
         name,
         device,
-        device.sensor(View(device.depth_lens, world_from_depth, room), rng) if depth else None,
+        device.sensor(Renderer(device.depth_lens, world_from_depth, room), rng) if depth else None,
         ColorSensor(device.color_lens, world_from_color, room, rng) if color else None,
     )
 
 
 @dataclass(frozen=True, eq=False)
 class Scenario:
-    room: Room
+    room: Interior
     cameras: tuple[SimulatedCamera, ...]
-    markers: tuple[Marker, ...]
+    markers: tuple[Printout, ...]
     play: Play
 
 
@@ -89,7 +89,7 @@ def make_scenario(settings: SimulationSettings) -> Scenario:
     crowd = partial(choreograph, floor, for_people, settings.people, settings.duration_s, bodies, settings.alike)
     people = crowd(still=settings.still, hard=settings.hard, where=_watched(room, cameras))
 
-    def play(time_s: float) -> Moment:
+    def play(time_s: float) -> WorldState:
         moment = people(time_s)
         doors = [_swung(door, moment.people) for door in room.doors]
         return replace(moment, props=(*moment.props, *doors, *(slide.at(time_s) for slide in slides)))
@@ -97,8 +97,8 @@ def make_scenario(settings: SimulationSettings) -> Scenario:
     return Scenario(room, cameras, tuple(markers), play)
 
 
-def _rig(room: Room, settings: SimulationSettings, rng: Generator) -> tuple[SimulatedCamera, ...]:
-    count, scene = settings.cameras or KINDS[settings.room].cameras, Scene.still(room.mesh)
+def _rig(room: Interior, settings: SimulationSettings, rng: Generator) -> tuple[SimulatedCamera, ...]:
+    count, scene = settings.cameras or KINDS[settings.room].cameras, Triangles.still(room.mesh)
     make = MAKES[settings.sensor]
     if settings.is_azure_kinect and settings.color != "OFF":
         make = partial(azure_kinect, depth_mode=settings.sensor, color_mode=settings.color)
@@ -114,8 +114,8 @@ def _rig(room: Room, settings: SimulationSettings, rng: Generator) -> tuple[Simu
 
 
 def _markers(
-    room: Room, cameras: Sequence[SimulatedCamera], settings: SimulationSettings, rng: Generator
-) -> list[Marker]:
+    room: Interior, cameras: Sequence[SimulatedCamera], settings: SimulationSettings, rng: Generator
+) -> list[Printout]:
     sensors = [camera.color for camera in cameras if camera.color]
     if not sensors:
         return []
@@ -126,7 +126,7 @@ def _markers(
     return markers
 
 
-def _watched(room: Room, cameras: Sequence[SimulatedCamera]) -> NDArray[np.bool_]:
+def _watched(room: Interior, cameras: Sequence[SimulatedCamera]) -> NDArray[np.bool_]:
     """The floor on which some depth camera would see a person's chest."""
     watched = room.floor.free & room.inside
     spots = cell_centres(room.floor, watched)
@@ -156,7 +156,7 @@ class _Slide:
         )
 
 
-def _movables(room: Room, settings: SimulationSettings, rng: Generator) -> tuple[Floor, list[_Slide]]:
+def _movables(room: Interior, settings: SimulationSettings, rng: Generator) -> tuple[Floor, list[_Slide]]:
     """Furniture that is moved, and the floor that it and the open doors leave free."""
     floor, slides = with_piece(room.floor, Piece(tuple(door.opened(WIDE_OPEN_RAD) for door in room.doors))), []
     for _ in range(settings.moved_furniture):

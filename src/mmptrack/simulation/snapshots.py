@@ -16,16 +16,16 @@ from mmptrack.simulation.people.scatter import scatter
 from mmptrack.simulation.rooms.building import WIDE_OPEN_RAD
 from mmptrack.simulation.rooms.catalogue import Catalogue, from_catalogue
 from mmptrack.simulation.rooms.furniture import Piece
-from mmptrack.simulation.rooms.kinds import KINDS, Room, make_room
+from mmptrack.simulation.rooms.kinds import KINDS, Interior, make_room
 from mmptrack.simulation.rooms.layout import cell_centres, in_the_way, outline, with_piece
 from mmptrack.simulation.rooms.lookalikes import LOOKALIKES
 from mmptrack.simulation.rooms.mess import untidy
 from mmptrack.simulation.sensors.depth_noise import DepthSensor
-from mmptrack.simulation.sensors.devices import MAKES, Device
+from mmptrack.simulation.sensors.devices import MAKES, SensorModel
 from mmptrack.simulation.sensors.raster import FAR_M
-from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.render import Renderer, Triangles
 from mmptrack.simulation.sensors.rigs import aimed, displaced, sketch
-from mmptrack.simulation.world import Floor, Mesh, Moment, Play
+from mmptrack.simulation.world import Floor, Mesh, Play, WorldState
 
 _KIND_SHARES = {"classroom": 0.15, "home": 0.16, "office": 0.13, "shop": 0.11, "cafe": 0.09, "workshop": 0.09}
 _KIND_SHARES |= {"lobby": 0.09, "corridor": 0.09, "hall": 0.06, "bare": 0.03}
@@ -37,7 +37,7 @@ _FARTHEST_M = 9.0
 
 @dataclass(frozen=True, eq=False)
 class StageCamera:
-    view: View
+    view: Renderer
     sensor: DepthSensor
     believed_world_from_depth: Pose
     make: str
@@ -54,7 +54,7 @@ class StageCamera:
 @dataclass(frozen=True, eq=False)
 class Stage:
     kind: str
-    room: Room
+    room: Interior
     cameras: tuple[StageCamera, ...]
     in_view: NDArray[np.bool_]  # like `room.floor.free`: where some camera would see a person's chest
     background_removed: bool
@@ -69,15 +69,15 @@ class Stage:
             count = int(np.clip(area_m2 * rng.uniform(0.15, 0.6), 2, 14))
         play = scatter(floor, rng, count, self.bodies, self.in_view & floor.free)
 
-        def furnished(time_s: float) -> Moment:
+        def furnished(time_s: float) -> WorldState:
             moment = play(time_s)
             return replace(moment, props=(*moment.props, *props))
 
         return furnished
 
-    def shoot(self, moment: Moment, rng: Generator) -> list[tuple[NDArray[np.uint16], NDArray[np.int32]]]:
+    def shoot(self, moment: WorldState, rng: Generator) -> list[tuple[NDArray[np.uint16], NDArray[np.int32]]]:
         """For each camera: depth in mm, and the id of the person that each reading came from, or 0."""
-        scene, ids = Scene.of(moment), np.zeros(256, np.int32)
+        scene, ids = Triangles.of(moment), np.zeros(256, np.int32)
         ids[1 : len(moment.people) + 1] = [person.id for person in moment.people]
         shots = []
         for camera in self.cameras:
@@ -122,8 +122,10 @@ def random_stage(rng: Generator, furniture: Catalogue | None = None, bodies: Bod
             return Stage(kind, room, cameras, in_view, rng.random() < (0.2 if count > 5 else 0.03), furniture, bodies)
 
 
-def _random_rig(room: Room, make: str, count: int, rng: Generator) -> tuple[tuple[StageCamera, ...], NDArray[np.bool_]]:
-    scene, free = Scene.still(room.mesh), room.floor.free
+def _random_rig(
+    room: Interior, make: str, count: int, rng: Generator
+) -> tuple[tuple[StageCamera, ...], NDArray[np.bool_]]:
+    scene, free = Triangles.still(room.mesh), room.floor.free
     spots = cell_centres(room.floor, free)
     chests = np.column_stack([spots, np.full(len(spots), 1.15)])
     style = pick(rng, {"high": 0.55, "low": 0.17, "overhead": 0.13, "mixed": 0.15})
@@ -139,10 +141,10 @@ def _random_rig(room: Room, make: str, count: int, rng: Generator) -> tuple[tupl
         small = sketch(device.depth_lens)
         for _ in range(12):
             pose = _random_pose(room, rng.choice(["high", "low", "overhead"]) if style == "mixed" else style, rng)
-            glimpse = View(small, pose, scene)
+            glimpse = Renderer(small, pose, scene)
             seen = glimpse.sees(chests, reach_m) & (np.linalg.norm(chests - pose[:3, 3], axis=1) > 0.8)
             if seen.sum() * room.floor.cell_m**2 > 2 and (glimpse.room.z_m < 0.6).mean() < 0.2:
-                view = View(device.depth_lens, pose, scene)
+                view = Renderer(device.depth_lens, pose, scene)
                 believed = believed_from_world @ displaced(pose, error_m * rng.uniform(0.5, 1), rng)
                 cameras.append(StageCamera(view, device.sensor(view, rng), believed, make))
                 in_view[free] |= seen
@@ -150,7 +152,7 @@ def _random_rig(room: Room, make: str, count: int, rng: Generator) -> tuple[tupl
     return tuple(cameras), in_view
 
 
-def _harsher(device: Device, rng: Generator) -> Device:
+def _harsher(device: SensorModel, rng: Generator) -> SensorModel:
     """Sunlight, dust and other cameras shorten the reach of real units by more than their data sheets say."""
     response = device.response
     reach_m, noise_m = response.reach_m * rng.uniform(0.6, 1.15), response.noise_m * rng.uniform(0.6, 1.7)
@@ -159,7 +161,7 @@ def _harsher(device: Device, rng: Generator) -> Device:
     return replace(device, response=response)
 
 
-def _random_pose(room: Room, style: str, rng: Generator) -> Pose:
+def _random_pose(room: Interior, style: str, rng: Generator) -> Pose:
     size = np.array([room.width_m, room.length_m])
     place, target = rng.uniform(0.15, size - 0.15), size * rng.uniform(0.25, 0.75, 2)
     if style != "overhead" and rng.random() < 0.8:

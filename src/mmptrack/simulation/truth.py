@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.tables import EDGES
 from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.simulation.world import Person
 
 MIN_DEPTH_PX = 500

@@ -71,12 +71,12 @@ class Person:
 
 
 @dataclass(frozen=True)
-class Moment:
+class WorldState:
     """All that moves, at one instant."""
 
     people: tuple[Person, ...]
     props: tuple[Mesh, ...] = ()  # not part of any person: carts, baskets, doors, moved chairs
 
 
-Play = Callable[[float], Moment]
+Play = Callable[[float], WorldState]
 """What happens in a room, for any time in seconds."""

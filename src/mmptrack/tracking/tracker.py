@@ -7,20 +7,20 @@ import numpy as np
 from numpy.lib.recfunctions import require_fields
 from numpy.typing import NDArray
 
-from mmptrack.annotations.automatic import JOIN, LOOK, REJECTED
+from mmptrack.annotations.raw import JOIN, LOOK, REJECTED
+from mmptrack.appearance.describe import even_out
+from mmptrack.geometry.polygons import inside_any
 from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.appearance import even_out
-from mmptrack.tracking.chains import chain
-from mmptrack.tracking.ghosts import Clock, drop_flickers, drop_glimpses, drop_things, is_furniture
-from mmptrack.tracking.groups import DECISION, Groups, positions
-from mmptrack.tracking.hungarian import follow
-from mmptrack.tracking.identities import identify
-from mmptrack.tracking.paths import person_rows
-from mmptrack.tracking.traits import Samples
-from mmptrack.tracking.zones import inside_any
+from mmptrack.tracking.association import follow
+from mmptrack.tracking.false_positives import Clock, drop_flickers, drop_glimpses, drop_things, is_furniture
+from mmptrack.tracking.gallery import identify
+from mmptrack.tracking.linking import chain
+from mmptrack.tracking.partition import DECISION, Partition, positions
+from mmptrack.tracking.reid import Samples
+from mmptrack.tracking.trajectories import person_rows
 
 
-class Tracks(NamedTuple):
+class TrackingResult(NamedTuple):
     """As in `Automatic`."""
 
     people: NDArray[np.void]
@@ -35,7 +35,7 @@ def track(
     clock: Clock,
     settings: TrackingSettings,
     zones: Sequence[NDArray[np.float64]] = (),
-) -> Tracks:
+) -> TrackingResult:
     """Link the detections that lie outside the zones."""
     allowed = ~inside_any(positions(detections), zones)
     furniture = is_furniture(detections, clock, settings)
@@ -58,24 +58,26 @@ def track(
     joins = np.rec.fromarrays((ids[at], frames[at], frames[previous], decisions["confidence"], rivals), dtype=JOIN)
     joins = joins[(previous < 0) | (ids[previous] == ids[at])]
     rejected = require_fields(np.concatenate([unwanted, detections[people.of < 0]]), REJECTED)
-    return Tracks(rows, _of_people(looks), _of_people(joins), rejected[np.argsort(rejected["frame"], kind="stable")])
+    return TrackingResult(
+        rows, _of_people(looks), _of_people(joins), rejected[np.argsort(rejected["frame"], kind="stable")]
+    )
 
 
 def _link(
     detections: NDArray[np.void], sightings: NDArray[np.void], clock: Clock, settings: TrackingSettings
-) -> tuple[Groups, NDArray[np.void]]:
+) -> tuple[Partition, NDArray[np.void]]:
     """The people, and the decisions that made them. Evens out the sightings' colours in place."""
     fps, colors = clock.fps, sightings["colors"].astype(np.float32)
     tracklets, pieces, speeds_m_s = follow(detections, sightings, colors, fps, settings)
     even_out(colors, sightings["camera"], tracklets[sightings["detection"]])
     sightings["colors"] = colors
     if not settings.offline:
-        people = Groups.from_labels(tracklets)
+        people = Partition.from_labels(tracklets)
         return people.where(clock.is_confirmed(people)), np.empty(0, DECISION)
 
     del colors, tracklets  # ten hours of them take a fifth of a gigabyte
     samples = Samples(detections, speeds_m_s, sightings, pieces, fps)
-    chains = Groups.from_labels(pieces)
+    chains = Partition.from_labels(pieces)
     del pieces, speeds_m_s
     chains, links = chain(detections, chains, samples, fps, settings)
     # Flickers make links look doubtful that are not.

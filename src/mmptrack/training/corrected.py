@@ -5,14 +5,14 @@ from pathlib import Path
 import numpy as np
 
 from mmptrack.annotations.store import open_annotations
-from mmptrack.detection.proposals import room_peaks
+from mmptrack.detection.depth.background_model import take_survey
+from mmptrack.detection.depth.proposals import room_peaks
 from mmptrack.editing.editor import Editor
+from mmptrack.geometry.polygons import inside_any
+from mmptrack.labelling.projector import volumes_of
 from mmptrack.pipeline.job import Job
-from mmptrack.pipeline.survey import take_survey
-from mmptrack.projection.projector import volumes_of
 from mmptrack.rows import join
 from mmptrack.session.session import open_session
-from mmptrack.tracking.zones import inside_any
 from mmptrack.training.examples import Examples, People, cut_examples
 
 _ROOM_CROPS = 10
@@ -34,7 +34,7 @@ def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> E
     for frame in np.sort(rng.permutation(span)[:frames]):
         scene.fuse(job.read_depths(frame))
         present = rows[slice(*np.searchsorted(rows["frame"], [frame, frame + 1]))]
-        bodies, shapes = volumes_of(present, annotations.automatic.shapes)
+        bodies, shapes = volumes_of(present, annotations.raw.shapes)
         # A gap that the tracker filled may be someone whom no camera sees; a position put there by hand is not.
         people = People(bodies, (shapes / 100).astype(np.float32), ~np.isnan(present["score"]) | (present["shape"] < 0))
         cells = np.concatenate([rng.permutation(room_cells)[:_ROOM_CROPS], survey.still.places])

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.detection.crops import cut_crops
-from mmptrack.detection.proposals import SPACING_M, find_peaks, thin
+from mmptrack.detection.depth.crops import cut_crops
+from mmptrack.detection.depth.proposals import SPACING_M, find_peaks, nms
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES
@@ -19,7 +19,7 @@ _MOST_PEAKS = 24
 class Examples(NamedTuple):
     crops: NDArray[np.uint8]
     person: NDArray[np.float32]  # 1 or 0
-    body: NDArray[np.float32]  # as in `Guesses`, for the person nearest to the centre
+    body: NDArray[np.float32]  # as in `Predictions`, for the person nearest to the centre
     reach: NDArray[np.float32]
 
 
@@ -41,7 +41,7 @@ def cut_examples(
     """Crops at some of the frame's peaks, at those cells of the room, and round each person, where `labelled`."""
     grid = scene.room.grid
     peaks = find_peaks(scene.changed.columns, scene.changed.cells)
-    peaks = rng.permutation(peaks[thin(peaks, SPACING_M), :2])[:_MOST_PEAKS]
+    peaks = rng.permutation(peaks[nms(peaks, SPACING_M), :2])[:_MOST_PEAKS]
     round_people = [people.body[:, :2] + rng.normal(0, spread_m, (len(people.body), 2)) for spread_m in (0.05, 0.15)]
     cells = np.concatenate([peaks, grid.cells(np.concatenate([grid.centers_m(room_cells), *round_people]))])
     cells = cells[labelled(cells)] if labelled else cells

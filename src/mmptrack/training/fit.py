@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from mmptrack.detection.crops import CHANNELS, CROP
+from mmptrack.detection.depth.crops import CHANNELS, CROP
 from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES
 from mmptrack.progress import Progress
 from mmptrack.rows import take

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.resnet import BasicBlock
 
-from mmptrack.detection.crops import CHANNELS
+from mmptrack.detection.depth.crops import CHANNELS
 from mmptrack.geometry.shapes import DIRECTIONS, FIGURE, SLICES
 
 WIDTHS = (32, 48, 64, 96)
@@ -40,7 +40,7 @@ class BodyNet(nn.Module):
         nn.init.normal_(self.head.weight, std=0.01)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """As `Guesses`, with a logit for the score."""
+        """As `Predictions`, with a logit for the score."""
         features = self.trunk(crops[:, : self.channels].float() if self.channels < CHANNELS else crops.float())
         with torch.autocast(crops.device.type, enabled=False):
             out = self.head(self.neck(features.flatten(1).float()).relu())

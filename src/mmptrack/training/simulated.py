@@ -11,10 +11,11 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from mmptrack.detection.proposals import room_peaks
-from mmptrack.fusion.room import Room, empty_depth
+from mmptrack.depth.background import learn_background
+from mmptrack.depth.view import DepthView
+from mmptrack.detection.depth.proposals import room_peaks
+from mmptrack.fusion.room import Room
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import DepthView
 from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, reach_of
 from mmptrack.rows import join
@@ -23,7 +24,7 @@ from mmptrack.simulation.people.bank import load_bodies
 from mmptrack.simulation.people.bodies import Bodies
 from mmptrack.simulation.rooms.catalogue import Catalogue, load_furniture
 from mmptrack.simulation.snapshots import Stage, random_stage
-from mmptrack.simulation.world import Moment, Person, Play
+from mmptrack.simulation.world import Person, Play, WorldState
 from mmptrack.training.examples import Examples, People, cut_examples
 from mmptrack.training.roughen import Roughness, melted
 
@@ -56,11 +57,11 @@ def simulated_examples(
     rough = rng.random() < _ROUGH_SHARE
     flaws = [Roughness((c.lens.height, c.lens.width), c.lens.fx, rng) if rough else None for c in stage.cameras]
 
-    def shoot(moment: Moment) -> Shots:
+    def shoot(moment: WorldState) -> Shots:
         shots = zip(stage.shoot(moment, rng), flaws, strict=True)
         return [(flaw.apply(depth, ids, rng) if flaw else depth, ids) for (depth, ids), flaw in shots]
 
-    empty = [shoot(Moment(())) for _ in range(5 if len(stage.cameras) < 3 else 3)]
+    empty = [shoot(WorldState(())) for _ in range(5 if len(stage.cameras) < 3 else 3)]
     takes, parts = [_Take(stage, empty, rng) for _ in range(2)], []
     for number in range(6):
         play = stage.cast(rng)
@@ -82,7 +83,7 @@ def simulated_examples(
     return join(parts)
 
 
-def _lingering(play: Play, still: set[int], rng: Generator) -> Moment:
+def _lingering(play: Play, still: set[int], rng: Generator) -> WorldState:
     """Those people, most of them in their place, and some a step away from it."""
     moment, steps = play(rng.uniform(0, 10) * (rng.random() < 0.7)), rng.random() < 0.2
     people = [person for person in moment.people if person.id in still]
@@ -103,7 +104,7 @@ class _Take:
         for n in self._used:
             camera = stage.cameras[n]
             views.append(DepthView(camera.lens, turn @ camera.believed_world_from_depth))
-            background = empty_depth(np.stack([shots[n][0] for shots in samples]), 0.001, seen_share=0.5)
+            background = learn_background(np.stack([shots[n][0] for shots in samples]), 0.001, seen_share=0.5)
             if len(samples) > 1 and rng.random() < 0.5:
                 # A real recording gives many more samples, whose mean has lost the sensor's steps.
                 smooth = melted(background.depth.astype(np.float32), rng.uniform(20, 90), 2) * (background.depth > 0)
@@ -113,7 +114,7 @@ class _Take:
         self._scene = Scene(Room.build(views, backgrounds, _RANGE_M))
         self._peaks = room_peaks(self._scene.room.columns)
 
-    def cut(self, moment: Moment, shots: Shots, room_crops: int, still: Container[int] = ()) -> Examples:
+    def cut(self, moment: WorldState, shots: Shots, room_crops: int, still: Container[int] = ()) -> Examples:
         shots = [shots[n] for n in self._used]
         self._scene.fuse([depth for depth, _ in shots])
         highest_id = max((person.id for person in moment.people), default=0)

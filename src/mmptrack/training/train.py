@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mmptrack.detection.network import SHIPPED_WEIGHTS
+from mmptrack.detection.depth.network import SHIPPED_WEIGHTS
 from mmptrack.errors import MmptrackError
 from mmptrack.files import require_writable
 from mmptrack.parallel import core_count

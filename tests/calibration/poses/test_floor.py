@@ -7,10 +7,10 @@ from calibration.stage import FLOOR, GREY, POSES, WALLS, HeldDepth, depth_camera
 
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import look_at
+from mmptrack.rows import spread_indices
 from mmptrack.session.calibration import read_calibration
-from mmptrack.session.camera import spread_indices
 from mmptrack.session.session import Session, open_session
-from mmptrack.simulation.sensors.render import Scene
+from mmptrack.simulation.sensors.render import Triangles
 from mmptrack.simulation.shapes import box
 from mmptrack.simulation.world import merge
 
@@ -60,11 +60,11 @@ def test_gravity_or_a_stated_height_shows_the_floor_in_an_empty_room():
 @pytest.mark.parametrize("true", [POSES["left"], look_at((3, 2.5, 2.9), (3, 2.5, 0))], ids=["slanted", "overhead"])
 def test_tables_that_hide_most_of_the_floor_do_not_pass_for_it(true):
     tables = [box((x, x + 2.2), (0.9, 5), (0.7, 0.75), GREY) for x in (0.3, 3.3)]
-    assert_stands_like(found_pose(depth_camera([true], room=Scene.still(merge([FLOOR, *WALLS, *tables])))), true)
+    assert_stands_like(found_pose(depth_camera([true], room=Triangles.still(merge([FLOOR, *WALLS, *tables])))), true)
 
 
 def test_camera_that_sees_only_walls_and_ceiling_is_refused():
-    room = Scene.still(merge([FLOOR, *WALLS, box((0, 6), (0, 5), (3, 3.1), GREY)]))
+    room = Triangles.still(merge([FLOOR, *WALLS, box((0, 6), (0, 5), (3, 3.1), GREY)]))
     with pytest.raises(MmptrackError, match="Found no floor"):
         found_pose(depth_camera([look_at((1, 1, 1.5), (5, 4, 3.6))], room=room))
 

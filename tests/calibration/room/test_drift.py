@@ -6,13 +6,13 @@ from calibration.stage import FLOOR, GREY, POSES, depth_camera, figure, turn
 
 from mmptrack.calibration.room.drift import check_camera, check_views
 from mmptrack.calibration.room.fingerprint import encode
+from mmptrack.depth.background import sample_depth
 from mmptrack.errors import MmptrackError
-from mmptrack.fusion.room import sample_depth
 from mmptrack.geometry.poses import invert
+from mmptrack.rows import spread_indices
 from mmptrack.session.calibration import Calibration, read_calibration
-from mmptrack.session.camera import spread_indices
 from mmptrack.session.session import open_session
-from mmptrack.simulation.sensors.render import Scene
+from mmptrack.simulation.sensors.render import Triangles
 from mmptrack.simulation.shapes import box
 
 LEFT = POSES["left"]
@@ -115,7 +115,7 @@ def test_moved_furniture_passes(shift_m, caplog):
 def test_table_moved_over_a_bare_floor_passes(caplog):
     def view(x, count):
         table = [box((x, x + 1.2), (2, 2.8), (0, 0.8), GREY)]
-        return depth_camera([LEFT] * count, [table] * count, Scene.still(FLOOR), name="left")
+        return depth_camera([LEFT] * count, [table] * count, Triangles.still(FLOOR), name="left")
 
     check(view(2.3, 4), calibrated(left=view(2, 1)))
     assert caplog.text == ""

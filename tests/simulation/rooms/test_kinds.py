@@ -9,7 +9,7 @@ from mmptrack.geometry.poses import look_at
 from mmptrack.settings.simulate import RoomKind
 from mmptrack.simulation.rooms.kinds import KINDS, make_room
 from mmptrack.simulation.rooms.layout import HEADROOM_M, cell_centres, cells_of
-from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.render import Renderer, Triangles
 
 NARROW = Lens(9, 9, 60, 60, 4, 4)
 
@@ -31,20 +31,20 @@ def test_people_can_walk_from_the_room_to_every_exit(kind):
 def test_free_floor_has_nothing_on_it_up_to_head_height(kind):
     rng = np.random.default_rng(2)
     room = make_room(kind, rng, clutter=1)
-    scene, spots = Scene.still(room.mesh), cell_centres(room.floor, ndimage.binary_erosion(room.floor.free))
+    scene, spots = Triangles.still(room.mesh), cell_centres(room.floor, ndimage.binary_erosion(room.floor.free))
     for x, y in rng.choice(spots, 150):
-        view = View(NARROW, look_at((x, y, HEADROOM_M), (x, y, 0)), scene)
+        view = Renderer(NARROW, look_at((x, y, HEADROOM_M), (x, y, 0)), scene)
         assert view.room.z_m[4, 4] == pytest.approx(HEADROOM_M, abs=0.001)
 
 
 def test_no_place_in_the_room_has_a_view_of_an_exit():
     rng = np.random.default_rng(0)
     room = make_room("bare", rng)
-    scene = Scene.still(room.mesh)
+    scene = Triangles.still(room.mesh)
     for spot in room.floor.exits:
         head = np.array([*spot, 1.7])
         for eye in rng.uniform(0.1, (room.width_m - 0.1, room.length_m - 0.1, 2.7), (100, 3)):
-            assert not View(NARROW, look_at(eye, head), scene).sees(head[None])[0]
+            assert not Renderer(NARROW, look_at(eye, head), scene).sees(head[None])[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)

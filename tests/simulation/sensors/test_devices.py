@@ -6,7 +6,7 @@ import pytest
 
 from mmptrack.settings.simulate import Sensor
 from mmptrack.simulation.sensors.devices import MAKES
-from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.render import Renderer, Triangles
 from mmptrack.simulation.shapes import Finish, box
 from mmptrack.simulation.world import merge
 
@@ -21,7 +21,7 @@ def measure(make, *meshes, frames=1, **response):
     rng = np.random.default_rng(1)
     device = MAKES[make](rng)
     device = replace(device, response=device.response._replace(**response))
-    view = View(device.depth_lens, np.eye(4), Scene.still(merge(meshes)))
+    view = Renderer(device.depth_lens, np.eye(4), Triangles.still(merge(meshes)))
     sensor = device.sensor(view, rng)
     return np.squeeze([sensor.measure(view.room, rng)[0] for _ in range(frames)]).astype(float)
 

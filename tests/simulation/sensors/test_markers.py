@@ -6,13 +6,13 @@ from mmptrack.geometry.poses import invert, make_pose, transform
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.scenario import make_scenario, mount
 from mmptrack.simulation.sensors.devices import azure_kinect
-from mmptrack.simulation.sensors.markers import Marker
-from mmptrack.simulation.sensors.render import Scene
+from mmptrack.simulation.sensors.markers import Printout
+from mmptrack.simulation.sensors.render import Triangles
 from mmptrack.simulation.sensors.rigs import aimed
 from mmptrack.simulation.shapes import Finish, box
-from mmptrack.simulation.world import Moment, merge
+from mmptrack.simulation.world import WorldState, merge
 
-NOTHING = Scene.of(Moment(()))
+NOTHING = Triangles.of(WorldState(()))
 
 
 def sightings(sensor):
@@ -40,9 +40,9 @@ def test_opencv_finds_five_markers_in_each_view_where_the_lens_puts_them(room, o
 
 def test_furniture_hides_a_marker():
     rng, grey = np.random.default_rng(0), Finish((150, 150, 150), 1)
-    room = Scene.still(merge([box((-9, 9), (-9, 9), (-1, 0), grey), box((1.5, 2.5), (0.2, 1), (0.02, 0.03), grey)]))
+    room = Triangles.still(merge([box((-9, 9), (-9, 9), (-1, 0), grey), box((1.5, 2.5), (0.2, 1), (0.02, 0.03), grey)]))
     camera = mount("a", azure_kinect(rng), aimed(np.array([0, 0, 2.0]), 0, 0.8), room, rng, depth=False)
-    camera.color.add_markers([Marker(n, 0.3, make_pose(np.eye(3), (2, y, 0))) for n, y in ((1, -0.6), (2, 0.6))])
+    camera.color.add_markers([Printout(n, 0.3, make_pose(np.eye(3), (2, y, 0))) for n, y in ((1, -0.6), (2, 0.6))])
     assert list(sightings(camera.color)) == [1]
 
 

@@ -5,7 +5,7 @@ from mmptrack.geometry.poses import invert, transform
 from mmptrack.simulation.rooms.kinds import KINDS, make_room
 from mmptrack.simulation.rooms.layout import cell_centres
 from mmptrack.simulation.sensors.devices import azure_kinect
-from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.render import Renderer, Triangles
 from mmptrack.simulation.sensors.rigs import aimed, covering_rig, displaced
 
 
@@ -13,10 +13,10 @@ from mmptrack.simulation.sensors.rigs import aimed, covering_rig, displaced
 def test_a_rig_sees_chests_nearly_everywhere_and_mostly_twice(kind):
     rng = np.random.default_rng(5)
     room, device = make_room(kind, rng), azure_kinect(rng, "NFOV_2X2BINNED")
-    spots, scene = cell_centres(room.floor, room.floor.free & room.inside), Scene.still(room.mesh)
+    spots, scene = cell_centres(room.floor, room.floor.free & room.inside), Triangles.still(room.mesh)
     chests = np.column_stack([spots, np.full(len(spots), 1.3)])
     poses = covering_rig(room, device, KINDS[kind].cameras, rng)
-    views = sum(device.sensor(View(device.depth_lens, pose, scene), rng).sees(chests, 7) for pose in poses)
+    views = sum(device.sensor(Renderer(device.depth_lens, pose, scene), rng).sees(chests, 7) for pose in poses)
     assert (views >= 1).mean() > 0.92
     assert (views >= 2).mean() > 0.6
 

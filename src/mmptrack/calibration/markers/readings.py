@@ -12,7 +12,8 @@ from mmptrack.calibration.markers.sightings import Sighting
 from mmptrack.calibration.room.surfaces import noise_m
 from mmptrack.geometry.planes import Plane, Points, height, move_plane
 from mmptrack.geometry.poses import invert, transform
-from mmptrack.session.camera import Camera, spread_indices
+from mmptrack.rows import spread_indices
+from mmptrack.session.camera import Camera
 
 _PICTURES = 4
 _MAX_DELAY_S = 0.1

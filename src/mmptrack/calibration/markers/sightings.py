@@ -13,7 +13,8 @@ from mmptrack.calibration.markers.aruco import FAMILIES, Detection, Dictionary
 from mmptrack.calibration.markers.corners import fit_pattern, window
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.camera import Camera, spread_indices
+from mmptrack.rows import spread_indices
+from mmptrack.session.camera import Camera
 from mmptrack.session.session import Session
 
 _MIN_MOMENTS = 12

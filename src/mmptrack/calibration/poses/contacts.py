@@ -19,7 +19,7 @@ FREEDOMS = 7  # shift, turn about the frame's origin, and the logarithm of its s
 
 
 @dataclass(frozen=True)
-class Contact:
+class PlaneContact:
     a: Hashable
     b: Hashable
     points_a: Points  # (n, 3)
@@ -36,12 +36,12 @@ class Frames:
     def slot(self, key: Hashable) -> NDArray[np.intp]:
         return list(self.poses).index(key) * FREEDOMS + np.arange(FREEDOMS)
 
-    def residuals(self, contact: Contact) -> NDArray[np.float64]:
+    def residuals(self, contact: PlaneContact) -> NDArray[np.float64]:
         b_from_a = invert(self.poses[contact.b]) @ self.poses[contact.a]
         points_b = transform(b_from_a, contact.points_a * self.scales.get(contact.a, 1.0))
         return np.sum(points_b * contact.planes_b[..., :3], axis=1) + contact.planes_b[..., 3]
 
-    def normal_equations(self, contacts: Iterable[Contact]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def normal_equations(self, contacts: Iterable[PlaneContact]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The information matrix and the gradient."""
         size = len(self.poses) * FREEDOMS
         information, gradient = np.zeros((size, size)), np.zeros(size)

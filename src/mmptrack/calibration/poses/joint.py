@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from mmptrack.calibration.markers.readings import Reading
 from mmptrack.calibration.markers.sightings import Sighting
-from mmptrack.calibration.poses.contacts import WORLD, Contact, Frames
+from mmptrack.calibration.poses.contacts import WORLD, Frames, PlaneContact
 from mmptrack.calibration.poses.graph import UNIT_CORNERS, Marker, Rig
 from mmptrack.calibration.room.surfaces import Surface, match, noise_m
 from mmptrack.geometry.planes import GROUND, move_plane, on_plane
@@ -99,18 +99,18 @@ def _corner_noise_px(rig: Rig) -> float:
     return max(_MIN_CORNER_NOISE_PX + 0.3 / max(1, len(shared)), 1.5 * float(np.median(shared or [0])))
 
 
-def _link(camera: Camera, noise: float) -> Contact:
+def _link(camera: Camera, noise: float) -> PlaneContact:
     """Six points round the depth sensor each stay, in x, y and z, where the device says that they are."""
     axes = np.tile(np.eye(3), (6, 1))
     planes = np.column_stack([axes, -np.sum(axes * transform(camera.color_from_depth, _LINK_POINTS), axis=1)])
-    return Contact(("depth", camera.name), ("color", camera.name), _LINK_POINTS, planes, noise, 1 / 6)
+    return PlaneContact(("depth", camera.name), ("color", camera.name), _LINK_POINTS, planes, noise, 1 / 6)
 
 
 def _square(frames: Frames, marker: Marker) -> NDArray[np.float64]:
     return UNIT_CORNERS if marker in frames.scales else UNIT_CORNERS * marker.size_m
 
 
-def _corners(frames: Frames, rig: Rig, corner_px: float) -> Iterator[Contact]:
+def _corners(frames: Frames, rig: Rig, corner_px: float) -> Iterator[PlaneContact]:
     for marker in rig.markers:
         for sighting in marker.sightings:
             key = "color", sighting.camera
@@ -118,21 +118,23 @@ def _corners(frames: Frames, rig: Rig, corner_px: float) -> Iterator[Contact]:
             planes[:, :, :2], planes[:, :, 2] = np.eye(2), -sighting.rays[:, :2]
             range_m = (invert(frames.poses[key]) @ frames.poses[marker])[2, 3]
             points = np.repeat(_square(frames, marker), 2, axis=0)
-            yield Contact(marker, key, points, planes.reshape(8, 4), corner_px * range_m / sighting.focal_px)
+            yield PlaneContact(marker, key, points, planes.reshape(8, 4), corner_px * range_m / sighting.focal_px)
 
 
-def _on_markers(frames: Frames, rig: Rig, readings: Mapping[Sighting, Reading], reach_m: float) -> Iterator[Contact]:
+def _on_markers(
+    frames: Frames, rig: Rig, readings: Mapping[Sighting, Reading], reach_m: float
+) -> Iterator[PlaneContact]:
     for marker in rig.markers:
-        lying = Contact(marker, WORLD, UNIT_CORNERS, GROUND, max(_FLAT_M, reach_m / 10), 0.5)
+        lying = PlaneContact(marker, WORLD, UNIT_CORNERS, GROUND, max(_FLAT_M, reach_m / 10), 0.5)
         if np.abs(frames.residuals(lying)).max() < reach_m / 2:
             yield lying
         for sighting in marker.sightings:
             if reading := readings.get(sighting):
                 noise = noise_m(reading.points[:, 2]) + reach_m / 10
-                yield Contact(("depth", sighting.camera), marker, reading.points, GROUND, noise, 2 / len(noise))
+                yield PlaneContact(("depth", sighting.camera), marker, reading.points, GROUND, noise, 2 / len(noise))
 
 
-def _room(frames: Frames, surfaces: Mapping[str, Surface], reach_m: float) -> Iterator[Contact]:
+def _room(frames: Frames, surfaces: Mapping[str, Surface], reach_m: float) -> Iterator[PlaneContact]:
     standing = {}
     slack_m = (reach_m - _REACH_M[-1]) / 4
     for name, surface in surfaces.items():
@@ -140,7 +142,7 @@ def _room(frames: Frames, surfaces: Mapping[str, Surface], reach_m: float) -> It
         points, normals = surface.points[few], surface.normals[few]
         noise = noise_m(points[:, 2])
         floor = on_plane(move_plane(invert(frames.poses["depth", name]), GROUND), points, normals, reach_m + noise)
-        yield Contact(("depth", name), WORLD, points[floor], GROUND, noise[floor] + slack_m, _PATCH_WEIGHT)
+        yield PlaneContact(("depth", name), WORLD, points[floor], GROUND, noise[floor] + slack_m, _PATCH_WEIGHT)
         standing[name] = points[~floor], normals[~floor]
     for a, b in permutations(surfaces, 2):
         b_from_a = invert(frames.poses["depth", b]) @ frames.poses["depth", a]
@@ -148,10 +150,10 @@ def _room(frames: Frames, surfaces: Mapping[str, Surface], reach_m: float) -> It
         if len(pairs.index) > 10:
             planes = np.column_stack([pairs.normals, -np.sum(pairs.normals * pairs.targets, axis=1)])
             points = standing[a][0][pairs.index]
-            yield Contact(("depth", a), ("depth", b), points, planes, pairs.noise_m + slack_m, _PATCH_WEIGHT)
+            yield PlaneContact(("depth", a), ("depth", b), points, planes, pairs.noise_m + slack_m, _PATCH_WEIGHT)
 
 
-def _tempered(frames: Frames, contacts: Iterable[Contact]) -> list[Contact]:
+def _tempered(frames: Frames, contacts: Iterable[PlaneContact]) -> list[PlaneContact]:
     """What misfit remains is mostly a sensor's warp. It does not average out, so then patches count for less."""
     kept = [contact for contact in contacts if len(contact.points_a)]
     misfits = [np.abs(frames.residuals(contact)) / contact.noise for contact in kept]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.calibration.room.surfaces import Surface, noise_m
-from mmptrack.fusion.room import empty_depth
+from mmptrack.depth.background import learn_background
 from mmptrack.geometry.lens import Lens, pixel_of
 from mmptrack.geometry.poses import Pose, angle_between_deg, make_pose, move
 from mmptrack.jit import kernel
@@ -43,7 +43,9 @@ def coarse_surface(cells_m: NDArray[np.floating], lens: Lens) -> Surface:
 
 def static_room(cells: NDArray[np.uint16], stream: DepthStream) -> Surface:
     """From `coarse` pictures."""
-    return coarse_surface(empty_depth(np.ascontiguousarray(cells), stream.unit_m).depth * stream.unit_m, stream.lens)
+    return coarse_surface(
+        learn_background(np.ascontiguousarray(cells), stream.unit_m).depth * stream.unit_m, stream.lens
+    )
 
 
 def encode(room_m: NDArray[np.float32], lens: Lens) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 
 from mmptrack.calibration.room.fingerprint import coarse
 from mmptrack.calibration.room.surfaces import Surface
+from mmptrack.depth.background import learn_background, sample_depth
 from mmptrack.errors import MmptrackError
-from mmptrack.fusion.room import empty_depth, sample_depth
 from mmptrack.geometry.planes import Points
-from mmptrack.session.camera import Camera, spread_indices
+from mmptrack.rows import spread_indices
+from mmptrack.session.camera import Camera
 
 _SAMPLES = 16
 _BODY_AREA_M2 = (0.1, 1.2)
@@ -33,7 +34,7 @@ def scan_camera(camera: Camera) -> Scan:
     assert stream is not None
     indices = spread_indices(len(stream), _SAMPLES)
     samples = sample_depth(stream, indices)
-    room_m = empty_depth(samples, stream.unit_m).depth * np.float32(stream.unit_m)
+    room_m = learn_background(samples, stream.unit_m).depth * np.float32(stream.unit_m)
     if not room_m.any():
         raise MmptrackError(f"Camera {camera.name} has no depth readings. Check it with `mmptrack inspect`.")
     surface = Surface.from_depth(room_m, stream.lens)

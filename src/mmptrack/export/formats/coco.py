@@ -8,10 +8,10 @@ from typing import BinaryIO
 import polars as pl
 
 from mmptrack import __version__
-from mmptrack.annotations.tables import EDGES
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.unlabelled import rectangles
 from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH
+from mmptrack.geometry.pairs import EDGES
 
 _NOBODY = -1  # the id of an ignore region
 _ROWS_AT_ONCE = 100_000

@@ -5,10 +5,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from mmptrack.annotations.tables import EDGES
 from mmptrack.export.dataset import Clip, Dataset, Format, View
-from mmptrack.export.overlaps import box_pairs
 from mmptrack.export.writing import HEIGHT, WIDTH, write_file
+from mmptrack.geometry.pairs import EDGES, box_pairs
 
 BENCHMARK = "MOT17"  # whose rules apply, and the folder in which TrackEval looks by default
 PEDESTRIAN, DISTRACTOR = 1, 8

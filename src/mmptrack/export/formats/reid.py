@@ -7,11 +7,11 @@ from pathlib import Path
 
 import polars as pl
 
-from mmptrack.annotations.tables import EDGES
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
 from mmptrack.export.pictures import Pictures, map_pictures
 from mmptrack.export.writing import HEIGHT, WHOLE_PIXELS, WIDTH, write_file
+from mmptrack.geometry.pairs import EDGES
 
 log = logging.getLogger(__name__)
 

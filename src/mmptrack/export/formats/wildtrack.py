@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 import polars as pl
 
-from mmptrack.annotations.tables import EDGES
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
 from mmptrack.export.writing import WHOLE_PIXELS, floor_bounds_m, texts_by_frame, write_file, write_json, write_texts
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 
 log = logging.getLogger(__name__)

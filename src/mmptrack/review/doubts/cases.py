@@ -8,13 +8,13 @@ import numpy as np
 
 from mmptrack.editing.tracks import Refusal, Tracks
 from mmptrack.review.doubts import fixes
+from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.doubt import OF_VISITS, Case, Doubt, Fix, Strip, spread, telling
-from mmptrack.review.doubts.looks import Looks
 
 MAX_FIXES = 6
 
 
-def make_case(doubt: Doubt, tracks: Tracks, looks: Looks) -> Case:
+def make_case(doubt: Doubt, tracks: Tracks, looks: Appearances) -> Case:
     if doubt.kind == "untracked":
         half = len(doubt.path) // 2
         strips = [Strip(None, spread(doubt.path[:half]), spread(doubt.path[half:]))]
@@ -42,7 +42,7 @@ def _words(doubt: Doubt, tracks: Tracks) -> tuple[str, str]:
     return f"Is {id} the same person after as before?", "Yes, the same person"
 
 
-def _fixes(doubt: Doubt, tracks: Tracks, looks: Looks) -> tuple[list[Fix], Iterable[Fix]]:
+def _fixes(doubt: Doubt, tracks: Tracks, looks: Appearances) -> tuple[list[Fix], Iterable[Fix]]:
     """Those that are always offered, and those that name someone else, as far as there is room."""
     id, kind = doubt.ids[0], doubt.kind
     first, last = tracks[id].visit_at(doubt.frame)

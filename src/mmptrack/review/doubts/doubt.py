@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mmptrack.annotations.automatic import PERSON
+from mmptrack.annotations.raw import PERSON
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.tracks import Rows, Tracks
 

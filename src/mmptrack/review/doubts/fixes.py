@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mmptrack.appearance.describe import look_distance
 from mmptrack.editing.edits import Delete, Edit, Fill, Place, Position, Split, Swap
 from mmptrack.editing.placing import BRIDGE_S
 from mmptrack.editing.tracks import INTERPOLATED, Rows, Tracks, floor_m
+from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.doubt import Doubt, Fix, telling
 from mmptrack.review.doubts.identity import LOOK_SAMPLES, LOST_S, NEAR_M, OTHER_LOOK
-from mmptrack.review.doubts.looks import Looks
 from mmptrack.review.doubts.presence import CLEAR_M, SAME_PLACE_M, STILL_M
-from mmptrack.tracking.appearance import look_distance
 
 UNLIKELY = 1.5 * OTHER_LOOK
 MAX_CANDIDATES = 100  # the most recently seen
@@ -63,7 +63,7 @@ def someone_new(tracks: Tracks, id: int, frame: int) -> Fix:
     return Fix("From here it is someone new", (*_unbridged(tracks, id, frame), Split(id=id, frame=frame)), OTHER_LOOK)
 
 
-def someone_else(tracks: Tracks, looks: Looks, doubt: Doubt, frame: int) -> Iterator[Fix]:
+def someone_else(tracks: Tracks, looks: Appearances, doubt: Doubt, frame: int) -> Iterator[Fix]:
     """Each fix changes the one link into this frame. Links that it changes later on come up as doubts of their own."""
     id = doubt.ids[0]
     track, after = tracks[id], tracks[id].since(frame)

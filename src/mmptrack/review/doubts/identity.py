@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
+from mmptrack.appearance.describe import look_distance
 from mmptrack.editing.placing import BRIDGE_S
 from mmptrack.editing.tracks import Rows, Track, Tracks, floor_m, joined
 from mmptrack.jit import kernel
+from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
-from mmptrack.review.doubts.looks import Looks
-from mmptrack.tracking.appearance import look_distance
 
 CLOSE_M = 0.6
 TOUCHING_M, STRIDE_M_S = 0.13, 1.0  # more is allowed where a person gets far between two frames
@@ -50,7 +50,7 @@ def weak_joins(tracks: Tracks, joins: Rows) -> Iterator[Doubt]:
         yield doubt_at(tracks, kind, weight * (1 - confidence), row[0], id, *partners, rival=rival)
 
 
-def arrivals(tracks: Tracks, looks: Looks) -> Iterator[Doubt]:
+def arrivals(tracks: Tracks, looks: Appearances) -> Iterator[Doubt]:
     """However sure the tracker was, someone who appears may be any absent person who looks as much like them."""
     events = []
     for id, track in tracks.by_id.items():
@@ -88,7 +88,7 @@ def _close_pairs(frames: NDArray[np.int32], xy_m: NDArray[np.float64], limit_m: 
     return np.array(pairs).reshape(-1, 2)
 
 
-def encounters(tracks: Tracks, people: Rows, looks: Looks) -> Iterator[Doubt]:
+def encounters(tracks: Tracks, people: Rows, looks: Appearances) -> Iterator[Doubt]:
     """Two people come close. It matters more if either was lost meanwhile, and less if their colours say who is who."""
     xy_m = floor_m(people)
     ones, twos = _close_pairs(np.ascontiguousarray(people["frame"]), xy_m, CLOSE_M).T
@@ -125,7 +125,7 @@ def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doub
     return None
 
 
-def heir(tracks: Tracks, id: int, looks: Looks) -> Doubt | None:
+def heir(tracks: Tracks, id: int, looks: Appearances) -> Doubt | None:
     """For someone whose track an edit has cut short: the later newcomer who looks most like them, if any does."""
     track = tracks[id]
     look = looks.beside(track, track.last + 1, -2 * LOOK_SAMPLES)
@@ -145,7 +145,7 @@ def _swap_costs_m(one_m: NDArray[np.float64], two_m: NDArray[np.float64]) -> NDA
     return (np.linalg.norm(now - earlier[::-1], axis=2) - np.linalg.norm(now - earlier, axis=2)).sum(axis=0)
 
 
-def _crossed(looks: Looks, one: Track, two: Track, first: int, last: int) -> float:
+def _crossed(looks: Appearances, one: Track, two: Track, first: int, last: int) -> float:
     """The evidence of the colours, as log-odds, that two people changed places between those frames."""
     before = [looks.beside(track, first, -LOOK_SAMPLES) for track in (one, two)]
     after = [looks.beside(track, last + 1, LOOK_SAMPLES) for track in (one, two)]
@@ -154,7 +154,7 @@ def _crossed(looks: Looks, one: Track, two: Track, first: int, last: int) -> flo
     return float(np.clip(np.nansum(differences) / LOOK_WIDTH, -8, 10))
 
 
-def look_changes(tracks: Tracks, looks: Looks) -> Iterator[Doubt]:
+def look_changes(tracks: Tracks, looks: Appearances) -> Iterator[Doubt]:
     for id, track in tracks.by_id.items():
         frames, distances = looks.changes(track, LOOK_SAMPLES)
         distances = np.nan_to_num(distances)
@@ -178,7 +178,7 @@ def _opportunity(tracks: Tracks, id: int, frame: int) -> float:
     return chance((CLOSE_M / 2 + STRIDE_M_S / tracks.fps - apart_m.min(initial=np.inf)) / 0.07)
 
 
-def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Looks) -> np.void:
+def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Appearances) -> np.void:
     """The row near that frame that follows the longest time without a detection, or else the sharpest change."""
     rows = joined(track.before(frame)[-tracks.count(2) :], track.since(frame)[: tracks.count(1)])
     found = rows[~np.isnan(rows["score"])]

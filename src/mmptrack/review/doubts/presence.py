@@ -9,9 +9,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from mmptrack.annotations.automatic import PERSON
+from mmptrack.annotations.raw import PERSON
 from mmptrack.editing.tracks import Rows, Tracks, floor_m
-from mmptrack.projection.coverage import CELL_M, Coverage
+from mmptrack.labelling.coverage import CELL_M, Coverage
 from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
 from mmptrack.review.doubts.identity import chance
 

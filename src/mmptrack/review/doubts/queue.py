@@ -15,11 +15,11 @@ from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Verdict
 from mmptrack.editing.tracks import INTERPOLATED, Refusal, Track, Tracks, floor_m
-from mmptrack.projection.coverage import Coverage
+from mmptrack.labelling.coverage import Coverage
 from mmptrack.review.doubts import identity, presence
+from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.cases import make_case
 from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_IDENTITY, OF_VISITS, Case, Doubt, doubt_at
-from mmptrack.review.doubts.looks import Looks
 from mmptrack.review.doubts.merging import SAME_MOMENT_S, Nearby, distinct
 
 RELINKED_SCORE = 0.5
@@ -30,17 +30,17 @@ class Queue:
     open: list[Doubt]
     answered: int
     tracks: Tracks
-    survey: "Survey"
+    queue_builder: "QueueBuilder"
 
     def case(self, key: str) -> Case:
         for doubt in self.open:
             if doubt.key == key:
-                return make_case(doubt, self.tracks, self.survey.looks)
+                return make_case(doubt, self.tracks, self.queue_builder.looks)
         raise Refusal("That doubt is no longer open.")
 
     def answer(self, key: str, fix: int | None, seen_length: int | None = None) -> Entry:
         """Make that fix of the case, or dismiss it if `fix` is None. Either way it leaves the queue."""
-        case, editor = self.case(key), self.survey.editor
+        case, editor = self.case(key), self.queue_builder.editor
         if fix is not None and fix >= len(case.fixes):
             raise Refusal(f"That doubt has {len(case.fixes)} fixes.")
         edits: Sequence[Edit] = () if fix is None else case.fixes[fix].edits
@@ -59,10 +59,10 @@ class Queue:
         return editor.make(edits, seen_length, verdict, said)
 
 
-class Survey:
+class QueueBuilder:
     def __init__(self, editor: Editor) -> None:
         self.editor, self._automatic = editor, editor.automatic
-        self.looks = Looks(editor.annotations.automatic.looks)
+        self.looks = Appearances(editor.annotations.raw.looks)
         self._found: list[Doubt] | None = None
         self._lock = threading.Lock()
 
@@ -74,7 +74,7 @@ class Survey:
 
     def _find(self) -> list[Doubt]:
         session, annotations, tracks = self.editor.session, self.editor.annotations, self._automatic
-        automatic = annotations.automatic
+        automatic = annotations.raw
         coverage = Coverage.for_annotations(session, annotations)
         doubts = [
             *identity.weak_joins(tracks, automatic.joins),

@@ -8,15 +8,8 @@ import numpy as np
 
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.camera import (
-    START_CLOCK,
-    TIMESTAMPS_CLOCK,
-    Camera,
-    ColorStream,
-    DepthStream,
-    Stream,
-    spread_indices,
-)
+from mmptrack.rows import spread_indices
+from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream, DepthStream, Stream
 from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import pose_of
 from mmptrack.session.readers.images import Folder, FolderColor, FolderDepth

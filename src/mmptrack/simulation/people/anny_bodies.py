@@ -21,7 +21,7 @@ _VERTICES = 1400
 
 
 @dataclass(frozen=True)
-class Rig:
+class Armature:
     """Anny's `cmu_mb` rig, which has more bones than ours and rests with its arms and legs apart."""
 
     parents: list[int]
@@ -44,7 +44,7 @@ def pose_from_rotations(world: Array) -> Pose:
     return Rotation.from_matrix(local.reshape(-1, 3, 3)).as_rotvec().reshape(world.shape[:-1])
 
 
-def sample_bodies(rng: np.random.Generator, adults: int, children: int) -> tuple[dict[str, NDArray], Rig]:
+def sample_bodies(rng: np.random.Generator, adults: int, children: int) -> tuple[dict[str, NDArray], Armature]:
     """The bank's arrays for so many bodies, which share triangles and weights, and the rig."""
     anny, torch = import_extra("anny", "train"), import_extra("torch", "train")
     model = anny.Anny(rig="cmu_mb", skinning_method="lbs").to(dtype=torch.float32)
@@ -57,7 +57,7 @@ def sample_bodies(rng: np.random.Generator, adults: int, children: int) -> tuple
         return vertices @ _OURS_FROM_ANNY.T, joints @ _OURS_FROM_ANNY.T
 
     vertices, joints = at_rest({})
-    rig = Rig(list(model.bone_parents), kept, joints)
+    rig = Armature(list(model.bone_parents), kept, joints)
     owners: list[int] = []
     for bone, parent in enumerate(rig.parents):
         owners.append(kept.index(bone) if bone in kept else owners[parent])

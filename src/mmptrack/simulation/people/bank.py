@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing
 from mmptrack.simulation.people.anny_bodies import sample_bodies
-from mmptrack.simulation.people.bodies import Bodies, Clip, Stride
+from mmptrack.simulation.people.bodies import Bodies, MotionClip, Stride
 from mmptrack.simulation.people.body import Body
 from mmptrack.simulation.people.loft import vertex_normals
 from mmptrack.simulation.people.mocap import MOTION_FIELDS, cut_motions
@@ -43,9 +43,9 @@ def load_bodies(path: Path, held_out: bool = False) -> Bodies:
         normals = vertex_normals(vertices, faces)
         shapes.append(Body(vertices, normals, faces, bank["weights"], bank["joints"][i], bool(bank["feminine"][i])))
     poses, telling = (np.split(bank[name], bank["clip_ends"]) for name in ("poses", "telling"))
-    clips: dict[str, list[Clip]] = {}
+    clips: dict[str, list[MotionClip]] = {}
     for i in share(bank["clip_takes"]):
-        clip = Clip(poses[i].astype(np.float32), np.flatnonzero(telling[i]))
+        clip = MotionClip(poses[i].astype(np.float32), np.flatnonzero(telling[i]))
         clips.setdefault(str(bank["clip_actions"][i]), []).append(clip)
     strides = [Stride(bank["strides"][i], float(bank["stride_lengths_legs"][i])) for i in share(bank["stride_takes"])]
     return Bodies(shapes, strides, clips)

@@ -36,7 +36,7 @@ _RESTLESSNESS[bones.FOREARM] = 0, 0.1, 0
 
 
 @dataclass(frozen=True)
-class Clip:
+class MotionClip:
     """Recorded motion, on the spot and facing +X."""
 
     poses: Array  # (frames, BONES, 3), at CLIP_FPS
@@ -60,7 +60,7 @@ class Stride:
 class Bodies:
     shapes: Sequence[Body]
     strides: Sequence[Stride]
-    clips: Mapping[str, Sequence[Clip]] = field(default_factory=dict)  # by action
+    clips: Mapping[str, Sequence[MotionClip]] = field(default_factory=dict)  # by action
 
     def figure(self, rng: np.random.Generator, child: bool = False, outfit: Outfit | None = None) -> Figure:
         body = one_of(rng, self._by_age[child]).scaled(rng.uniform(0.98, 1.02))
@@ -136,7 +136,7 @@ def _either_side(rng: np.random.Generator, poses: Pose) -> Pose:
     return mirrored(poses) if rng.random() < 0.5 else poses
 
 
-def _replay(rng: np.random.Generator, clip: Clip) -> Movement:
+def _replay(rng: np.random.Generator, clip: MotionClip) -> Movement:
     """To and fro, so that it never jumps."""
     start, last, rate = rng.choice(clip.telling), len(clip.poses) - 1, CLIP_FPS * rng.uniform(0.7, 1.0)
     flip, habit = rng.random() < 0.5, rng.normal(0, 0.7 * _RESTLESSNESS)

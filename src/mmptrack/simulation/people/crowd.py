@@ -10,11 +10,11 @@ from mmptrack.simulation.chance import one_of, pick
 from mmptrack.simulation.people.bodies import Bodies, built_in_bodies
 from mmptrack.simulation.people.luggage import make_luggage
 from mmptrack.simulation.people.outfit import Outfit, choose_outfit
-from mmptrack.simulation.people.performance import Looks, Performance
+from mmptrack.simulation.people.performance import Performance, Persona
 from mmptrack.simulation.people.steering import STEP_S
 from mmptrack.simulation.people.venue import Venue
 from mmptrack.simulation.people.visitor import Activity, Visitor
-from mmptrack.simulation.world import Floor, Moment, Play
+from mmptrack.simulation.world import Floor, Play, WorldState
 
 _LEAD_IN_STEPS = 15
 _ERRAND_S = 30.0  # in a play this long, someone is sure to set out for an exit
@@ -39,7 +39,7 @@ def choreograph(
     and come and go far more often. `where` marks the cells in which people have business, all by default.
     """
     if not count:
-        return lambda time_s: Moment(())
+        return lambda time_s: WorldState(())
     venue = Venue(floor, count, where)
     visitors = _cast(venue, rng, count, bodies or built_in_bodies(), alike, still)
     if len(venue.exits) and duration_s >= _ERRAND_S and count > still and not venue.crowd.cart[-1]:
@@ -58,9 +58,9 @@ def choreograph(
         present[:, max(step, 0)] = venue.crowd.present
     parts = [Performance(i + 1, one.looks, one.cues, paths[i], present[i]) for i, one in enumerate(visitors)]
 
-    def play(time_s: float) -> Moment:
+    def play(time_s: float) -> WorldState:
         seen = [shown for part in parts if (shown := part.at(float(time_s)))]
-        return Moment(tuple(person for person, _ in seen), tuple(prop for _, props in seen for prop in props))
+        return WorldState(tuple(person for person, _ in seen), tuple(prop for _, props in seen for prop in props))
 
     return play
 
@@ -87,10 +87,10 @@ def _cast(venue: Venue, rng: np.random.Generator, count: int, bodies: Bodies, al
     return visitors
 
 
-def _looks(rng: np.random.Generator, bodies: Bodies, uniform: Outfit | None, luggage: str) -> Looks:
+def _looks(rng: np.random.Generator, bodies: Bodies, uniform: Outfit | None, luggage: str) -> Persona:
     figure = bodies.figure(rng, child=not (uniform or luggage) and rng.random() < 0.08, outfit=uniform)
     hold = pick(rng, {"hanging": 14, "pockets": 2, "reading": 1.5, "phoning": 1, "behind": 0.5})
-    return Looks(figure, bodies.stride(rng), make_luggage(rng, luggage) if luggage else None, hold)
+    return Persona(figure, bodies.stride(rng), make_luggage(rng, luggage) if luggage else None, hold)
 
 
 def _next_activity(visitor: Visitor, everyone: list[Visitor], hard: bool) -> Activity:

@@ -9,7 +9,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from mmptrack.simulation.people import skeleton as bones
-from mmptrack.simulation.people.anny_bodies import Rig, pose_from_rotations
+from mmptrack.simulation.people.anny_bodies import Armature, pose_from_rotations
 from mmptrack.simulation.people.ground import heading_of
 from mmptrack.simulation.people.skeleton import Array, Pose, articulate
 
@@ -36,7 +36,7 @@ _STRIDES_PER_CLIP = 3
 _CAPTURED_LEG_M = 0.794
 
 
-def cut_motions(motions: Mapping[str, NDArray], rig: Rig) -> dict[str, NDArray]:
+def cut_motions(motions: Mapping[str, NDArray], rig: Armature) -> dict[str, NDArray]:
     """The bank's arrays of clips and strides. Each names its take, so that a take is held out whole."""
     takes = list(dict.fromkeys(motions["clip_source"]))
     clips, strides = [], []

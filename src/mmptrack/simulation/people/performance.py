@@ -32,7 +32,7 @@ class Cue:
 
 
 @dataclass(frozen=True)
-class Looks:
+class Persona:
     figure: Figure
     stride: Stride
     luggage: Luggage | None
@@ -40,7 +40,9 @@ class Looks:
 
 
 class Performance:
-    def __init__(self, number: int, looks: Looks, cues: Sequence[Cue], path: Array, present: NDArray[np.bool_]) -> None:
+    def __init__(
+        self, number: int, looks: Persona, cues: Sequence[Cue], path: Array, present: NDArray[np.bool_]
+    ) -> None:
         """`path` holds x, y and a heading that never wraps, for each step from time 0."""
         self.number, self.looks, self.cues, self.present = number, looks, tuple(cues), present
         path = path.copy()

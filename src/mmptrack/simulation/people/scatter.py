@@ -14,7 +14,7 @@ from mmptrack.simulation.people.ground import Ground, direction, heading_of
 from mmptrack.simulation.people.luggage import Luggage, make_luggage
 from mmptrack.simulation.people.postures import POSTURES
 from mmptrack.simulation.people.skeleton import Array, Pose
-from mmptrack.simulation.world import Floor, Mesh, Moment, Person, Play, Seat
+from mmptrack.simulation.world import Floor, Mesh, Person, Play, Seat, WorldState
 
 # fmt: off
 _ACTIONS = {
@@ -70,13 +70,13 @@ def scatter(
     unattended = [mesh for _ in range(rng.poisson(0.7)) for mesh in scene.leave_luggage()]
     extras = tuple(scene.extras)
 
-    def play(time_s: float) -> Moment:
+    def play(time_s: float) -> WorldState:
         people, props = [], list(unattended)
         for number, extra in enumerate(extras, 1):
             body, _, luggage = extra.at(time_s)
             people.append(Person(number, body, float(extra.place[0]), float(extra.place[1]), extra.action))
             props += luggage
-        return Moment(tuple(people), tuple(props))
+        return WorldState(tuple(people), tuple(props))
 
     return play
 

@@ -18,7 +18,7 @@ from mmptrack.simulation.world import Floor, Mesh, merge
 
 
 @dataclass(frozen=True)
-class Room:
+class Interior:
     """Spans from (0, 0) to (width, length). Porches lie outside that."""
 
     width_m: float
@@ -170,7 +170,7 @@ def make_room(
     height_m: float | None = None,
     clutter: float = 0.0,
     glossy: bool = False,
-) -> Room:
+) -> Interior:
     """`clutter` from 0 to 1 adds lookalikes and narrows the ways between things. Gloss is of the floor."""
     kind = KINDS[kind_name]
     width_m, length_m = size_m or (rng.uniform(*kind.width_m), rng.uniform(*kind.length_m))
@@ -200,6 +200,6 @@ def make_room(
         hang_on_wall(layout)
     for _ in range(rng.poisson(layout.area_m2 * (0.02 * bool(kind.per_m2) + 0.06 * clutter))):
         hang_from_ceiling(layout)
-    return Room(
+    return Interior(
         width_m, length_m, layout.height_m, merge(layout.meshes), layout.floor, layout.inside, layout.walls, doors
     )

@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from mmptrack.simulation.rooms.catalogue import Catalogue
 from mmptrack.simulation.rooms.furniture import Piece, office_chair
-from mmptrack.simulation.rooms.kinds import Room
+from mmptrack.simulation.rooms.kinds import Interior
 from mmptrack.simulation.rooms.layout import cell_centres, with_piece
 from mmptrack.simulation.rooms.lookalikes import LOOKALIKES, coat
 from mmptrack.simulation.shapes import block, cloth, finish, lump, sheet
@@ -18,7 +18,7 @@ from mmptrack.simulation.world import Mesh, merge
 _MOST_THINGS = 150
 
 
-def untidy(room: Room, rng: Generator, furniture: Catalogue | None = None) -> Room:
+def untidy(room: Interior, rng: Generator, furniture: Catalogue | None = None) -> Interior:
     """The room with things of any shape on its surfaces, on its walls, and in heaps on its floor."""
     per_m2 = rng.uniform(0.3, 3.0)
     count = min(_MOST_THINGS, int(per_m2 * room.width_m * room.length_m))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, move
 from mmptrack.jit import kernel
-from mmptrack.simulation.sensors.markers import Marker, draw_marker
-from mmptrack.simulation.sensors.render import Scene, View, height_above
+from mmptrack.simulation.sensors.markers import Printout, draw_marker
+from mmptrack.simulation.sensors.render import Renderer, Triangles, height_above
 
 _GRAIN_SLACK_PX = 64
 _GRAIN_LEVELS = 8
@@ -20,11 +20,16 @@ _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 88, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMW
 
 class ColorSensor:
     def __init__(
-        self, lens: Lens, world_from_color: Pose, room: Scene, rng: np.random.Generator, markers: Sequence[Marker] = ()
+        self,
+        lens: Lens,
+        world_from_color: Pose,
+        room: Triangles,
+        rng: np.random.Generator,
+        markers: Sequence[Printout] = (),
     ):
         warmth, tint = rng.uniform(-0.1, 0.1), rng.uniform(-0.03, 0.03)
         self._gain = rng.uniform(0.85, 1.15) * np.array([1 - warmth, 1 + tint, 1 + warmth])
-        self.view = View(lens, world_from_color, room, partial(_shaded, self._gain))
+        self.view = Renderer(lens, world_from_color, room, partial(_shaded, self._gain))
         _pattern(self._backdrop, lens.rays, self.view.room.z_m, world_from_color)
         self.add_markers(markers)
         shape = lens.height + _GRAIN_SLACK_PX, lens.width + _GRAIN_SLACK_PX
@@ -34,12 +39,12 @@ class ColorSensor:
     def _backdrop(self) -> NDArray[np.uint8]:
         return _channels(self.view.room.paint)
 
-    def add_markers(self, markers: Sequence[Marker]) -> None:
+    def add_markers(self, markers: Sequence[Printout]) -> None:
         for marker in markers:
             draw_marker(self._backdrop[..., :3], self.view, marker, 22 * self._gain, 190 * self._gain)
 
-    def photograph(self, moving: Scene, rng: np.random.Generator) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
-        """A BGR picture, and each person's extents as `View.render` gives them."""
+    def photograph(self, moving: Triangles, rng: np.random.Generator) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+        """A BGR picture, and each person's extents as `Renderer.render` gives them."""
         canvas, extents = self.view.render(moving)
         picture = cv2.cvtColor(_channels(canvas.paint), cv2.COLOR_BGRA2BGR)
         (top, left), (height, width) = rng.integers(_GRAIN_SLACK_PX, size=2), canvas.paint.shape
@@ -54,7 +59,7 @@ def _channels(paint: NDArray[np.uint32]) -> NDArray[np.uint8]:
     return paint.view(np.uint8).reshape(*paint.shape, 4)
 
 
-def _shaded(gain: NDArray[np.float64], scene: Scene, eye_m: NDArray[np.float64]) -> NDArray[np.uint32]:
+def _shaded(gain: NDArray[np.float64], scene: Triangles, eye_m: NDArray[np.float64]) -> NDArray[np.uint32]:
     return _shade(scene.planes, scene.mesh.colors, eye_m, gain)
 
 

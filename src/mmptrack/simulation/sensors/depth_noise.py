@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mmptrack.jit import kernel
 from mmptrack.simulation.sensors.raster import FAR_M, OWNER_SHIFT, Canvas
-from mmptrack.simulation.sensors.render import View
+from mmptrack.simulation.sensors.render import Renderer
 
 _FIELD_PX = 1400
 # Single precision and unsigned indices let the compiler do several pixels at once.
@@ -50,7 +50,7 @@ class _Noise(NamedTuple):
 class DepthSensor:
     """One unit, with the fixed patterns that are its own."""
 
-    def __init__(self, view: View, response: Response, light: NDArray[np.floating], rng: np.random.Generator):
+    def __init__(self, view: Renderer, response: Response, light: NDArray[np.floating], rng: np.random.Generator):
         """`light` is the strength of the illuminator at each pixel, from 0 to 1."""
         self._response, self._focal_px = Response._make(map(_F, response)), view.lens.fx
         self.view, (height, width) = view, light.shape
@@ -63,7 +63,7 @@ class DepthSensor:
         self._warp = cv2.resize(warp, (width, height), interpolation=cv2.INTER_CUBIC)
 
     def sees(self, points_m: NDArray[np.float64], reach_m: float) -> NDArray[np.bool_]:
-        """Like `View.sees`, but only where the illuminator shines."""
+        """Like `Renderer.sees`, but only where the illuminator shines."""
         return self.view.sees(points_m, reach_m, within=self._light > 0)
 
     def measure(self, canvas: Canvas, rng: np.random.Generator) -> tuple[NDArray[np.uint16], NDArray[np.uint8]]:

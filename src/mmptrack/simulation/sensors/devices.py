@@ -14,11 +14,11 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, make_pose
 from mmptrack.session.readers.kinect_calibration import parse_kinect_calibration
 from mmptrack.simulation.sensors.depth_noise import DepthSensor, Response
-from mmptrack.simulation.sensors.render import View
+from mmptrack.simulation.sensors.render import Renderer
 
 
 @dataclass(frozen=True, eq=False)
-class Device:
+class SensorModel:
     depth_lens: Lens
     color_lens: Lens
     color_from_depth: Pose  # as the factory states it
@@ -27,10 +27,10 @@ class Device:
     factory_json: str | None = None  # a Kinect's own calibration
     serial: str | None = None
 
-    def sensor(self, view: View, rng: Generator) -> DepthSensor:
+    def sensor(self, view: Renderer, rng: Generator) -> DepthSensor:
         return DepthSensor(view, self.response, np.nan_to_num(self.lit(view.grid.x, view.grid.y)), rng)
 
-    def binned(self, factor: int) -> "Device":
+    def binned(self, factor: int) -> "SensorModel":
         """With a coarser depth image, whose errors stay the same in metres."""
         lens, r = self.depth_lens, self.response
         finer = {name: getattr(r, name) / factor for name in ("ragged_px", "step_px", "disparity_noise_px", "warp_px")}
@@ -102,14 +102,14 @@ def _time_of_flight(rng: Generator, reach_m: float, **particular: float) -> Resp
 _KINECT_REACH_M = {"NFOV_UNBINNED": 12.5, "NFOV_2X2BINNED": 16.0, "WFOV_2X2BINNED": 10.0, "WFOV_UNBINNED": 8.0}
 
 
-def azure_kinect(rng: Generator, depth_mode: str = "NFOV_UNBINNED", color_mode: str = "720P") -> Device:
+def azure_kinect(rng: Generator, depth_mode: str = "NFOV_UNBINNED", color_mode: str = "720P") -> SensorModel:
     serial = f"{rng.integers(10**9):012d}"
     text = _factory_json(rng, serial)
     factory = parse_kinect_calibration(text)
     response = _time_of_flight(rng, _KINECT_REACH_M[depth_mode])
     lenses = factory.depth_lens(depth_mode), factory.color_lens(color_mode)
     lit = _hexagon if depth_mode.startswith("NFOV") else _disc
-    return Device(*lenses, factory.color_from_depth, response, lit, text, serial)
+    return SensorModel(*lenses, factory.color_from_depth, response, lit, text, serial)
 
 
 def _lens(rng: Generator, width: int, height: int, focal_px: float, distortion: tuple[float, ...] = ()) -> Lens:
@@ -121,13 +121,13 @@ def _beside(x_m: float) -> Pose:
     return make_pose(np.eye(3), (x_m, 0, 0))
 
 
-def kinect_v2(rng: Generator) -> Device:
+def kinect_v2(rng: Generator) -> SensorModel:
     response = _time_of_flight(rng, 10, min_m=0.5, max_m=rng.choice([4.5, 8, 8]), corner_holes=0, flying=0.45)
     lenses = _lens(rng, 512, 424, 365, (0.09, -0.25, 0, 0, 0.09)), _lens(rng, 1920, 1080, 1060)
-    return Device(*lenses, _beside(0.052), response._replace(edge_holes=rng.uniform(0.2, 0.5)), _vignette)
+    return SensorModel(*lenses, _beside(0.052), response._replace(edge_holes=rng.uniform(0.2, 0.5)), _vignette)
 
 
-def structured_light(rng: Generator) -> Device:
+def structured_light(rng: Generator) -> SensorModel:
     """Like a Kinect v1 or an Xtion."""
     response = Response(
         reach_m=rng.uniform(11, 24),
@@ -142,10 +142,10 @@ def structured_light(rng: Generator) -> Device:
         disparity_noise_px=rng.uniform(0.04, 0.09),
         warp_px=rng.uniform(0.02, 0.12),
     )
-    return Device(_lens(rng, 640, 480, 575), _lens(rng, 640, 480, 530), _beside(-0.026), response, _vignette)
+    return SensorModel(_lens(rng, 640, 480, 575), _lens(rng, 640, 480, 530), _beside(-0.026), response, _vignette)
 
 
-def stereo(rng: Generator) -> Device:
+def stereo(rng: Generator) -> SensorModel:
     """Like a RealSense, with the short or the long baseline."""
     response = Response(
         reach_m=rng.uniform(14, 25),
@@ -160,10 +160,10 @@ def stereo(rng: Generator) -> Device:
         disparity_noise_px=rng.uniform(0.05, 0.1),
         warp_px=rng.uniform(0.02, 0.06),
     )
-    return Device(_lens(rng, 848, 480, 425), _lens(rng, 1280, 720, 720), _beside(0.015), response, _disc)
+    return SensorModel(_lens(rng, 848, 480, 425), _lens(rng, 1280, 720, 720), _beside(0.015), response, _disc)
 
 
-MAKES: dict[str, Callable[[Generator], Device]] = {
+MAKES: dict[str, Callable[[Generator], SensorModel]] = {
     **{mode: partial(azure_kinect, depth_mode=mode) for mode in _KINECT_REACH_M},
     "kinect-v2": kinect_v2,
     "structured-light": structured_light,

@@ -13,9 +13,9 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial.transform import Rotation
 
 from mmptrack.geometry.poses import Pose, invert, make_pose, transform
-from mmptrack.simulation.rooms.kinds import Room
+from mmptrack.simulation.rooms.kinds import Interior
 from mmptrack.simulation.rooms.layout import cell_centres
-from mmptrack.simulation.sensors.render import View
+from mmptrack.simulation.sensors.render import Renderer
 
 DICTIONARY = "DICT_6X6_250"
 _IDS = 250
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Marker:
+class Printout:
     id: int
     size_m: float  # of the black square
     world_from_marker: Pose  # from its centre: x right, y up, z out of the paper
@@ -43,7 +43,11 @@ class Marker:
 
 
 def draw_marker(
-    picture: NDArray[np.uint8], view: View, marker: Marker, black: NDArray[np.float64], white: NDArray[np.float64]
+    picture: NDArray[np.uint8],
+    view: Renderer,
+    marker: Printout,
+    black: NDArray[np.float64],
+    white: NDArray[np.float64],
 ) -> None:
     """Onto a BGR picture of the view's room. Each edge is an exact Gaussian ramp, so corners carry no bias."""
     camera_from_marker = invert(view.world_from_camera) @ marker.world_from_marker
@@ -74,8 +78,8 @@ def draw_marker(
 
 
 def place_markers(
-    room: Room, views: Sequence[View], rng: Generator, size_m: float, per_view: int, on_walls: bool = False
-) -> list[Marker]:
+    room: Interior, views: Sequence[Renderer], rng: Generator, size_m: float, per_view: int, on_walls: bool = False
+) -> list[Printout]:
     """Enough markers for each view to read `per_view`, spread out, and shared so that all views are joined.
 
     Without `on_walls`, a wall is used only for a view that has no floor left. A view gets fewer markers only if the
@@ -86,7 +90,7 @@ def place_markers(
     poses = np.concatenate([on_floor, upright])
     liking = np.repeat([1, 1 if on_walls else 1e-4], [len(on_floor), len(upright)])
     readable = np.array([_readable(view, poses, size_m) for view in views], float).T  # (places, views)
-    shared, apart_m, markers = np.zeros((len(views),) * 2), np.full(len(poses), 2.0), list[Marker]()
+    shared, apart_m, markers = np.zeros((len(views),) * 2), np.full(len(poses), 2.0), list[Printout]()
     for number in rng.permutation(_IDS):
         groups = connected_components(shared >= min(3, per_view))[1]
         joins = np.minimum(3, (readable @ (groups[:, None] != groups) * readable).sum(1))
@@ -95,7 +99,7 @@ def place_markers(
         if not per_view or not worth.any():
             break
         best = worth.argmax()
-        markers.append(Marker(int(number), size_m, poses[best]))
+        markers.append(Printout(int(number), size_m, poses[best]))
         shared += np.outer(readable[best], readable[best])
         apart_m = np.minimum(apart_m, np.linalg.norm(poses[:, :3, 3] - poses[best, :3, 3], axis=1))
     if per_view and connected_components(shared)[0] > 1:
@@ -107,7 +111,7 @@ def place_markers(
     return markers
 
 
-def _floor_places(room: Room, rng: Generator, size_m: float) -> NDArray[np.float64]:
+def _floor_places(room: Interior, rng: Generator, size_m: float) -> NDArray[np.float64]:
     clearance_m = ndimage.distance_transform_edt(room.floor.free & room.inside) * room.floor.cell_m
     spots = rng.permutation(cell_centres(room.floor, clearance_m > size_m * _PAPER * 0.75))[:3000]
     poses = np.tile(np.eye(4), (len(spots), 1, 1))
@@ -116,7 +120,7 @@ def _floor_places(room: Room, rng: Generator, size_m: float) -> NDArray[np.float
     return poses
 
 
-def _wall_places(room: Room, rng: Generator) -> NDArray[np.float64]:
+def _wall_places(room: Interior, rng: Generator) -> NDArray[np.float64]:
     poses = []
     for wall in (room.walls[n] for n in rng.integers(4, size=800)):
         x, y, heading = wall.at(rng.uniform(0.4, wall.length_m - 0.4))
@@ -131,7 +135,7 @@ def _sheets(poses: NDArray[np.float64], size_m: float) -> NDArray[np.float64]:
     return (poses[:, :3, :3] @ grid + poses[:, :3, 3:]).transpose(0, 2, 1)
 
 
-def _readable(view: View, poses: NDArray[np.float64], size_m: float) -> NDArray[np.bool_]:
+def _readable(view: Renderer, poses: NDArray[np.float64], size_m: float) -> NDArray[np.bool_]:
     whole = view.sees(_sheets(poses, size_m), slack_m=0.015).all(1)
     corners = (poses[:, :3, :3] @ _SQUARE.T * size_m + poses[:, :3, 3:]).transpose(0, 2, 1)
     pixels = np.nan_to_num(view.lens.project(transform(invert(view.world_from_camera), corners)))
@@ -139,7 +143,7 @@ def _readable(view: View, poses: NDArray[np.float64], size_m: float) -> NDArray[
     return whole & (np.linalg.svd(diagonals, compute_uv=False)[:, 1] / np.sqrt(2) > _SMALLEST_PX)
 
 
-def _lies_flat(view: View, poses: NDArray[np.float64], size_m: float) -> NDArray[np.bool_]:
+def _lies_flat(view: Renderer, poses: NDArray[np.float64], size_m: float) -> NDArray[np.bool_]:
     """Whether the view finds a surface right behind the whole sheet, rather than a doorway."""
     sheets = _sheets(poses, size_m)
     return (view.sees(sheets, slack_m=0.015) & ~view.sees(sheets, slack_m=-0.1)).min(1)

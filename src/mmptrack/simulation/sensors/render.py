@@ -11,29 +11,29 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.jit import kernel
 from mmptrack.simulation.sensors.raster import FAR_M, Canvas, draw, ray_grid
-from mmptrack.simulation.world import Mesh, Moment, merge
+from mmptrack.simulation.world import Mesh, WorldState, merge
 
 MAX_PEOPLE = 255
 
 
 @dataclass(frozen=True)
-class Scene:
+class Triangles:
     """Triangles ready for any number of cameras. Owner n is the nth person of the moment."""
 
     mesh: Mesh
     starts: NDArray[np.int64]  # each owner's first triangle, then the number of triangles
 
     @staticmethod
-    def still(mesh: Mesh) -> "Scene":
-        return Scene(mesh, np.array([0, len(mesh.faces)]))
+    def still(mesh: Mesh) -> "Triangles":
+        return Triangles(mesh, np.array([0, len(mesh.faces)]))
 
     @staticmethod
-    def of(moment: Moment) -> "Scene":
+    def of(moment: WorldState) -> "Triangles":
         if len(moment.people) > MAX_PEOPLE:
             raise ValueError(f"A moment holds at most {MAX_PEOPLE} people.")
         meshes = [_NOTHING, *moment.props, *(person.body for person in moment.people)]
         ends = np.cumsum([len(mesh.faces) for mesh in meshes])
-        return Scene(merge(meshes), np.append(0, ends[len(moment.props) :]))
+        return Triangles(merge(meshes), np.append(0, ends[len(moment.props) :]))
 
     @cached_property
     def planes(self) -> NDArray[np.float32]:
@@ -45,26 +45,26 @@ _NOTHING = Mesh(
     np.empty((0, 3), np.float32), np.empty((0, 3), np.int32), np.empty((0, 3), np.uint8), np.empty(0, np.float32)
 )
 
-Painter = Callable[[Scene, NDArray[np.float64]], NDArray[np.uint32]]
+Painter = Callable[[Triangles, NDArray[np.float64]], NDArray[np.uint32]]
 """Gives three bytes for each triangle, as seen from a place."""
 
 
-def infrared(scene: Scene, eye_m: NDArray[np.float64]) -> NDArray[np.uint32]:
+def infrared(scene: Triangles, eye_m: NDArray[np.float64]) -> NDArray[np.uint32]:
     """Reflectivity in the low byte, then the distance to the triangle's plane in mm, which gives the incidence."""
     return _infrared(scene.planes, scene.mesh.reflectivity, eye_m)
 
 
-class View:
+class Renderer:
     """One lens at one place. Safe to use from several threads."""
 
-    def __init__(self, lens: Lens, world_from_camera: Pose, room: Scene, painter: Painter = infrared):
+    def __init__(self, lens: Lens, world_from_camera: Pose, room: Triangles, painter: Painter = infrared):
         self.lens, self.world_from_camera, self._painter = lens, world_from_camera, painter
         self.grid = ray_grid(lens)
         shape = lens.height, lens.width
         self.room = Canvas(np.full(shape, FAR_M, np.float32), np.zeros(shape, np.uint32))
         self._draw(room, self.room)
 
-    def render(self, moving: Scene) -> tuple[Canvas, NDArray[np.int64]]:
+    def render(self, moving: Triangles) -> tuple[Canvas, NDArray[np.int64]]:
         """The picture, and each person's extents as `draw` gives it."""
         canvas = Canvas(self.room.z_m.copy(), self.room.paint.copy())
         return canvas, self._draw(moving, canvas)
@@ -84,7 +84,7 @@ class View:
         seen[seen] = (points[seen][:, 2] < self.room.z_m[v, u] + slack_m) & (True if within is None else within[v, u])
         return seen
 
-    def _draw(self, scene: Scene, canvas: Canvas) -> NDArray[np.int64]:
+    def _draw(self, scene: Triangles, canvas: Canvas) -> NDArray[np.int64]:
         points = transform(invert(self.world_from_camera), scene.mesh.vertices)
         paint = self._painter(scene, self.world_from_camera[:3, 3].copy())
         return draw(points, scene.mesh.faces, paint, scene.starts, self.grid, canvas)

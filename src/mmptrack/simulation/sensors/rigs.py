@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, look_at, make_pose
 from mmptrack.simulation.rooms.building import WIDE_OPEN_RAD
-from mmptrack.simulation.rooms.kinds import Room
+from mmptrack.simulation.rooms.kinds import Interior
 from mmptrack.simulation.rooms.layout import cell_centres
-from mmptrack.simulation.sensors.devices import Device
-from mmptrack.simulation.sensors.render import Scene, View
+from mmptrack.simulation.sensors.devices import SensorModel
+from mmptrack.simulation.sensors.render import Renderer, Triangles
 from mmptrack.simulation.world import merge
 
 USEFUL_RANGE_M = 7.0
@@ -39,16 +39,18 @@ def sketch(lens: Lens) -> Lens:
     return lens.resized(64, round(64 * lens.height / lens.width))
 
 
-def covering_rig(room: Room, device: Device, count: int, rng: Generator, beside: Sequence[Pose] = ()) -> list[Pose]:
+def covering_rig(
+    room: Interior, device: SensorModel, count: int, rng: Generator, beside: Sequence[Pose] = ()
+) -> list[Pose]:
     """Poses under the ceiling, chosen so that heads and hips are seen everywhere, and from several sides."""
     spots = cell_centres(room.floor, room.floor.free & room.inside)
     spots = spots[rng.choice(len(spots), 1500)]
     points = np.column_stack([spots, np.resize([0.8, 1.3, 1.8], len(spots))])
     doors = [door.opened(angle) for door in room.doors for angle in (0.5, WIDE_OPEN_RAD)]
-    scene, small = Scene.still(merge([room.mesh, *doors])), sketch(device.depth_lens)
+    scene, small = Triangles.still(merge([room.mesh, *doors])), sketch(device.depth_lens)
     lit = device.lit(small.rays[..., 0], small.rays[..., 1]) > 0
     poses = [*beside, *_mounts(room, count + len(beside), rng)]
-    seen = np.array([View(small, pose, scene).sees(points, USEFUL_RANGE_M, within=lit) for pose in poses])
+    seen = np.array([Renderer(small, pose, scene).sees(points, USEFUL_RANGE_M, within=lit) for pose in poses])
     eyes = np.array(poses)[:, :3, 3]
     # Each point counts twice, and once more as a face turned some way, which puts cameras on opposite sides.
     facing = rng.normal(size=spots.shape)
@@ -70,7 +72,7 @@ def covering_rig(room: Room, device: Device, count: int, rng: Generator, beside:
     return [poses[n] for n in sorted(chosen, key=lambda n: np.arctan2(*(eyes[n, :2] - middle)))]
 
 
-def _mounts(room: Room, count: int, rng: Generator) -> Iterator[Pose]:
+def _mounts(room: Interior, count: int, rng: Generator) -> Iterator[Pose]:
     """Along the walls, and in a large room on a grid as well, each turned several ways."""
     spacing_m = max(1.5, (room.width_m + room.length_m) / max(9, count))
     xs, ys = (np.linspace(0.2, size - 0.2, int(size / spacing_m) + 2) for size in (room.width_m, room.length_m))

@@ -1,0 +1,1 @@
+"""What people look like: describing them in a picture, and comparing the descriptions."""

@@ -1,0 +1,81 @@
+"""Background subtraction: what a depth camera sees when nothing is in the way."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.jit import kernel
+from mmptrack.session.camera import DepthStream
+
+_NO_LIMIT = np.iinfo(np.uint16).max
+
+
+@dataclass(frozen=True)
+class Background:
+    """In the sensor's units. A reading from `near` to `far` shows the room unchanged."""
+
+    depth: NDArray[np.uint16]  # 0 where the room gives no reading
+    near: NDArray[np.uint16]
+    far: NDArray[np.uint16]
+
+
+def sample_depth(stream: DepthStream, indices: Iterable[int]) -> NDArray[np.uint16]:
+    """Those pictures, (n, height, width); a damaged one has no readings."""
+    indices = list(indices)
+    samples = np.zeros((len(indices), stream.lens.height, stream.lens.width), np.uint16)
+    for sample, index in zip(samples, indices, strict=True):
+        if (depth := stream.read(index)) is not None:
+            sample[:] = depth
+    return samples
+
+
+def learn_background(samples: NDArray[np.uint16], unit_m: float, seen_share: float = 0.2) -> Background:
+    """People only ever hide the room, so it is the farthest surface that each pixel shows in that share of samples."""
+    depth, tolerance = _farthest_surface(samples, max(1, round(seen_share * len(samples))), np.float32(unit_m))
+    # Outlines flicker between the surfaces on either side, so a pixel may also read what a neighbour does.
+    square = np.ones((3, 3), np.uint8)
+    near = cv2.erode(np.where(depth > 0, cv2.subtract(depth, tolerance).clip(1), _NO_LIMIT), square)
+    return Background(depth, near, cv2.dilate(cv2.add(depth, tolerance), square))
+
+
+@kernel
+def _farthest_surface(
+    samples: NDArray[np.uint16], rank: int, unit_m: np.float32
+) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
+    """Loops run along rows, without branches, so that they compile to vector instructions."""
+    count, height, width = samples.shape
+    depth, tolerance = np.zeros((height, width), np.uint16), np.zeros((height, width), np.uint16)
+    zero, one = np.float32(0), np.float32(1)
+    for v in range(height):
+        farthest, sums = np.zeros((rank + 1, width), np.uint16), np.zeros((6, width), np.float32)
+        carried, guess, reach, seen = farthest[rank], sums[0], sums[1], sums[2]
+        holes, total, squares = sums[3], sums[4], sums[5]
+        for n in range(count):
+            for u in range(width):
+                carried[u] = samples[n, v, u]
+            for r in range(rank):
+                row = farthest[r]
+                for u in range(width):
+                    row[u], carried[u] = max(row[u], carried[u]), min(row[u], carried[u])
+        for u in range(width):
+            guess[u] = farthest[rank - 1, u]
+            reach[u] = np.float32(0.05) / unit_m + np.float32(0.005) * unit_m * guess[u] * guess[u]
+        for n in range(count):
+            row = samples[n, v]
+            for u in range(width):
+                error = np.float32(row[u]) - guess[u]
+                weight = one if abs(error) <= reach[u] else zero
+                seen[u] += weight
+                total[u] += weight * error
+                squares[u] += weight * error * error
+                holes[u] += one if row[u] == 0 else zero
+        for u in range(width):
+            if guess[u] > 0 and 2 * seen[u] >= holes[u]:
+                mean = total[u] / seen[u]
+                spread = np.sqrt(max(zero, squares[u] / seen[u] - mean * mean))
+                depth[v, u] = guess[u] + mean + 0.5
+                tolerance[v, u] = min(0.03 / unit_m + 0.01 * guess[u] + 3 * spread, _NO_LIMIT)
+    return depth, tolerance

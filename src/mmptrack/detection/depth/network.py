@@ -1,0 +1,63 @@
+"""The classifier: for each crop, whether a person is at its centre, and that person's body."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from mmptrack.detection.depth.crops import CHANNELS, CROP
+from mmptrack.errors import MmptrackError
+from mmptrack.parallel import ordered_map
+from mmptrack.rows import join
+
+SHIPPED_WEIGHTS = Path(__file__).with_name("weights.onnx")
+_MAX_WEIGHTS_BYTES = 2**28
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+
+
+class Predictions(NamedTuple):
+    """One row for each crop, in metres. These are also the names of the network's outputs."""
+
+    score: NDArray[np.float32]
+    body: NDArray[np.float32]  # (n, 4): the floor point's x and y from the crop's centre, the base, the height
+    reach: NDArray[np.float32]  # (n, SLICES, DIRECTIONS), from the floor point
+    spread: NDArray[np.float32]  # the expected error of each reach
+
+
+class Network:
+    """Each call runs on the calling thread alone, and several threads may call at once."""
+
+    def __init__(self, weights: Path | None = None, device: str = "cpu") -> None:
+        path = weights or SHIPPED_WEIGHTS
+        if not path.is_file() or path.stat().st_size > _MAX_WEIGHTS_BYTES:
+            raise MmptrackError(f"{path} is missing or over 256 MiB. Weights are an .onnx file from `mmptrack train`.")
+        if _PROVIDERS[device] not in onnxruntime.get_available_providers():
+            raise MmptrackError(
+                "This build of ONNX Runtime has no CUDA. Use --device cpu, "
+                "or run: pip uninstall onnxruntime && pip install onnxruntime-gpu"
+            )
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        stored = path.read_bytes()
+        self.digest = hashlib.sha256(stored).digest()
+        try:
+            self._session = onnxruntime.InferenceSession(stored, options, [_PROVIDERS[device]])
+            self(np.zeros((1, CHANNELS, CROP, CROP), np.uint8))
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise MmptrackError(f"{path} does not hold weights from `mmptrack train`: {error}") from error
+        if _PROVIDERS[device] not in self._session.get_providers():
+            raise MmptrackError("ONNX Runtime could not start CUDA; its message is above. Use --device cpu.")
+
+    def __call__(self, crops: NDArray[np.uint8]) -> Predictions:
+        return Predictions(*self._session.run(Predictions._fields, {"crops": crops}))
+
+    def in_batches(
+        self, cut: Callable[[NDArray[np.int64]], NDArray[np.uint8]], cells: NDArray[np.int64], workers: int | None
+    ) -> Predictions:
+        """For many cells, whose crops are cut a few at a time, on every core."""
+        parts = ordered_map(lambda some: self(cut(some)), np.array_split(cells, 1 + len(cells) // 16), workers)
+        return join(parts)

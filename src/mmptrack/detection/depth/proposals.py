@@ -1,0 +1,89 @@
+"""Where to look: the high points of the top-down map, highest first, thinned."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.fusion.voxels import VOXEL_M, Columns, count_of, top_of
+from mmptrack.jit import kernel
+
+SPACING_M = 0.3  # every peak is this near to a crop's centre, or belongs to someone already found
+BLOCK = 4  # cells a side; each block offers its highest cell
+HEAD_ROOM = np.uint64(2**40 - 1)  # of a column's upper word: up to 2.08 m, which leaves out ceilings
+_LOWEST_TOP = round(0.14 / VOXEL_M)
+_FEWEST_VOXELS = 16  # in a block and its neighbours
+
+Peaks = NDArray[np.int64]
+"""(n, 4): the cell's x and y, its top in levels, and the number of voxels near it."""
+
+
+def find_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
+    """The highest cell of each block that holds enough to be part of a person, highest first.
+
+    `cells` are the filled ones, as indices into the flattened grid.
+    """
+    peaks = _block_peaks(columns, cells)
+    return peaks[np.argsort(-peaks[:, 2], kind="stable")]
+
+
+@kernel
+def _block_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
+    blocks = np.zeros((columns.shape[0] // BLOCK, columns.shape[1] // BLOCK, 4), np.int16)
+    filled, used = np.empty((len(cells), 2), np.int64), 0
+    for n in range(len(cells)):
+        i, j = divmod(cells[n], columns.shape[1])
+        low, high = columns[i, j, 0], columns[i, j, 1] & HEAD_ROOM
+        a, b, top = i // BLOCK, j // BLOCK, top_of(low, high)
+        if top and not blocks[a, b, 3]:
+            filled[used, 0], filled[used, 1] = a, b
+            used += 1
+        blocks[a, b, 3] += count_of(low, high)
+        if top > blocks[a, b, 2]:
+            blocks[a, b, 0], blocks[a, b, 1], blocks[a, b, 2] = i, j, top
+    peaks, count = np.empty((used, 4), np.int64), 0
+    for n in range(used):
+        a, b, near = filled[n, 0], filled[n, 1], 0
+        for da in range(-1, 2):
+            near += blocks[a + da, b - 1, 3] + blocks[a + da, b, 3] + blocks[a + da, b + 1, 3]
+        if blocks[a, b, 2] >= _LOWEST_TOP and blocks[a, b, 3] >= 3 and near >= _FEWEST_VOXELS:
+            for field in range(4):
+                peaks[count, field] = blocks[a, b, field] if field < 3 else near
+            count += 1
+    return peaks[:count]
+
+
+def nms(cells: NDArray[np.int64], radius_m: float) -> NDArray[np.int64]:
+    """Indices of the cells with no earlier chosen one within the radius.
+
+    On peaks these are the local maxima, with ties broken, and enough further places to cover flat tops and slopes.
+    """
+    return _nms(np.ascontiguousarray(cells), (radius_m / VOXEL_M) ** 2)
+
+
+@kernel
+def _nms(cells: NDArray[np.int64], limit: float) -> NDArray[np.int64]:
+    chosen, count = np.empty(len(cells), np.int64), 0
+    for n in range(len(cells)):
+        for c in chosen[:count]:
+            if (cells[c, 0] - cells[n, 0]) ** 2 + (cells[c, 1] - cells[n, 1]) ** 2 < limit:
+                break
+        else:
+            chosen[count] = n
+            count += 1
+    return chosen[:count]
+
+
+def room_peaks(columns: Columns) -> Peaks:
+    """Peaks of everything that stands above the floor, thinned to one for each crop."""
+    peaks = find_peaks(columns, _standing_cells(columns))
+    return peaks[nms(peaks, SPACING_M)]
+
+
+@kernel
+def _standing_cells(columns: Columns) -> NDArray[np.int32]:
+    cells, count = np.empty(columns.shape[0] * columns.shape[1], np.int32), 0
+    for i in range(columns.shape[0]):
+        for j in range(columns.shape[1]):
+            if (columns[i, j, 0] >> np.uint64(_LOWEST_TOP)) | (columns[i, j, 1] & HEAD_ROOM):
+                cells[count] = i * columns.shape[1] + j
+                count += 1
+    return cells[:count]

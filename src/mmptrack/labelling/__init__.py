@@ -1,0 +1,1 @@
+"""People to labels in each camera: boxes, visibility, and where someone could be without a label."""

@@ -1,0 +1,29 @@
+"""The three kinds of box that exports and scores can use."""
+
+import polars as pl
+
+from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.tables import read_boxes, read_tracks
+from mmptrack.errors import MmptrackError
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.cubes import cube_boxes
+from mmptrack.session.session import Session
+
+
+def boxes_of_kind(session: Session, annotations: Annotations, camera_name: str, kind: str) -> pl.DataFrame:
+    """`frame, id, left, top, right, bottom, visibility`. Someone wholly hidden has no visible box."""
+    boxes, stored = read_boxes(annotations.folder, camera_name), annotations.settings.boxes
+    if kind == "visible":
+        boxes = boxes.with_columns(pl.col(f"visible_{edge}").alias(edge) for edge in EDGES).drop_nulls(EDGES)
+    elif kind == "cube" and stored.volume != "cube":
+        camera = session.cameras[camera_name]
+        boxes = boxes.join(read_tracks(annotations.folder), on=["frame", "id"], maintain_order="left")
+        pose = annotations.calibration.world_from_labelled(camera)
+        cubes = cube_boxes(boxes["x_m", "y_m", "height_m"].to_numpy(), stored.cube_side_m, camera.labelled.lens, pose)
+        boxes = boxes.with_columns(pl.Series(edge, column) for edge, column in zip(EDGES, cubes.T, strict=True))
+    elif kind == "full" and stored.volume == "cube":
+        raise MmptrackError(
+            f"{annotations.folder} holds cubes, since it was made with `boxes: {{volume: cube}}`. "
+            "Use --boxes cube or visible, or annotate again without that setting."
+        )
+    return boxes.select("frame", "id", *EDGES, "visibility")

@@ -1,0 +1,69 @@
+"""The empty room as any camera sees it, from the points of all depth cameras."""
+
+import math
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.depth.view import FLYING_JUMP, DepthView, is_flying
+from mmptrack.geometry.lens import Lens, pixel_of
+from mmptrack.geometry.poses import Pose, invert, move
+from mmptrack.jit import bare_kernel, kernel
+
+_FLOOR_M = 0.1  # lower points hide nobody
+_MOUNT_M = 0.4  # nearer points are the camera itself, or the wall that it hangs on
+_FAR = np.float32(1e6)
+
+
+def room_points(view: DepthView, depth_m: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(n, 4): world points of a depth picture, each with the width of the patch that it stands for."""
+    stride = max(1, round(view.lens.fx / 200))
+    depth_mm = (depth_m * 1000).clip(0, 65535).astype(np.uint16)
+    return _points(depth_mm, view.lens.rays, view.world_from_depth, stride, view.lens.fx)
+
+
+def occluder_depth(
+    name: str, lens: Lens, world_from_camera: Pose, points: Mapping[str, NDArray[np.float32]]
+) -> NDArray[np.float32]:
+    """For each pixel of that lens, the depth of what stands in the room; very far where nothing is known to.
+
+    A camera's own depth has no calibration error, so the others only fill in what it does not see.
+    """
+    own, others = np.full((2, lens.height, lens.width), 2 * _FAR, np.float32)
+    for source, cloud in points.items():
+        _splat(cloud, invert(world_from_camera), lens.parameters, own if source == name else others)
+    # Seen from elsewhere, a camera's points leave gaps that the surface does not have.
+    others = cv2.morphologyEx(others, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    return np.where(own <= _FAR, own, others)
+
+
+@kernel
+def _points(
+    depth_mm: NDArray[np.uint16], rays: NDArray[np.float32], m: Pose, stride: int, f: float
+) -> NDArray[np.float32]:
+    points, count = np.empty((depth_mm.size, 4), np.float32), 0
+    readings, width = depth_mm.reshape(-1), depth_mm.shape[1]
+    for v in range(0, depth_mm.shape[0], stride):
+        for u in range(0, depth_mm.shape[1], stride):
+            d, x, y = depth_mm[v, u] / 1000, rays[v, u, 0], rays[v, u, 1]
+            if d > 0 and not math.isnan(x) and not is_flying(readings, v * width + u, width, FLYING_JUMP):
+                points[count, 0], points[count, 1], points[count, 2] = move(m, d * x, d * y, d)
+                points[count, 3] = stride * d / f * (1 + 0.5 * (x * x + y * y))
+                count += 1
+    return points[:count]
+
+
+@bare_kernel
+def _splat(points: NDArray[np.float32], m: Pose, p: NDArray[np.float64], depth: NDArray[np.float32]) -> None:
+    height, width = depth.shape
+    for n in range(len(points)):
+        x, y, z = move(m, points[n, 0], points[n, 1], points[n, 2])
+        u, v = pixel_of(x, y, z, p)
+        radius = min(max(0.5, 0.55 * points[n, 3] * p[0] / z), 8.0)
+        if z > _MOUNT_M and -radius < u < width + radius and -radius < v < height + radius:
+            value = np.float32(z) if points[n, 2] > _FLOOR_M else _FAR
+            for row in range(max(0, math.ceil(v - radius)), min(height, math.floor(v + radius) + 1)):
+                for column in range(max(0, math.ceil(u - radius)), min(width, math.floor(u + radius) + 1)):
+                    depth[row, column] = min(depth[row, column], value)

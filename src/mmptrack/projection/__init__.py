@@ -1,1 +1,0 @@
-"""Body volumes to boxes and visibility."""

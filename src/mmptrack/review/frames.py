@@ -1,0 +1,133 @@
+"""What there is to look at: each frame's pictures, boxes and crops."""
+
+from functools import cached_property
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.annotations.raw import PERSON
+from mmptrack.annotations.store import Annotations
+from mmptrack.depth.shading import shade_depth
+from mmptrack.editing.tracks import Rows, Tracks, floor_m, joined
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.geometry.poses import transform
+from mmptrack.labelling.projector import Projector
+from mmptrack.review.plan import Plan, draw_plan
+from mmptrack.session.camera import Camera, ColorStream
+from mmptrack.session.session import Session
+
+Image = NDArray[np.uint8]
+
+CROP_SIZE = (112, 192)
+
+
+def edges_of(box: np.void) -> tuple[float, ...]:
+    return tuple(float(box[edge]) for edge in EDGES)
+
+
+def encode_jpeg(image: Image) -> bytes:
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
+
+
+class FrameSource:
+    def __init__(self, session: Session, annotations: Annotations) -> None:
+        self.session, self.annotations, self._indices = session, annotations, annotations.picture_indices
+        self.cameras = session.cameras
+        self._projector = Projector.for_annotations(session, annotations)
+
+    @cached_property
+    def plan(self) -> Plan:
+        return draw_plan(self.session, self.annotations)
+
+    def _index(self, camera: Camera, frame: int) -> int | None:
+        index = int(self._indices[camera.name][frame]) if camera.name in self._indices else -1
+        return index if 0 <= index < len(camera.labelled) else None
+
+    def picture(self, camera: Camera, frame: int, least_width: float) -> Image | None:
+        """BGR, reduced where that is cheaper and leaves it that wide. None where the camera has no picture."""
+        if (index := self._index(camera, frame)) is None:
+            return None
+        stream = camera.labelled
+        if isinstance(stream, ColorStream):
+            return stream.read(index, stream.reduction_for(least_width))
+        if (depth := stream.read(index)) is None:
+            return None
+        return cv2.applyColorMap(shade_depth(depth, stream.unit_m), cv2.COLORMAP_BONE)
+
+    def jpeg(self, camera: Camera, frame: int, least_width: int) -> bytes:
+        """Empty where the camera has no picture."""
+        color, index = camera.color, self._index(camera, frame)
+        as_stored = color is not None and color.lens.width < 2 * least_width
+        if color is not None and index is not None and as_stored and (stored := color.jpeg(index)):
+            return stored
+        picture = self.picture(camera, frame, least_width)
+        return b"" if picture is None else encode_jpeg(picture)
+
+    def boxes(self, people: Rows) -> dict[str, Rows]:
+        """For the PERSON rows of whole frames."""
+        return self._projector.boxes(people, self.annotations.raw.shapes)
+
+    def crop(self, tracks: Tracks, frame: int, x_m: float, y_m: float, height_m: float) -> Image:
+        """The best view of whoever stands there, or of the place if nobody does."""
+        people = tracks.at(frame)
+        apart_m = np.linalg.norm(floor_m(people) - (x_m, y_m), axis=1)
+        if apart_m.min(initial=np.inf) < 0.02:
+            id = people["id"][apart_m.argmin()]
+        else:
+            id, figure = tracks.next_id, np.zeros(1, PERSON)
+            figure[["frame", "id", "x_m", "y_m", "height_m", "shape"]] = frame, id, x_m, y_m, height_m, -1
+            people = joined(people, figure)
+        views = [
+            (self.cameras[name], box) for name, boxes in self.boxes(people).items() for box in boxes[boxes["id"] == id]
+        ]
+        for camera, box in sorted(views, key=lambda view: _worth(*view), reverse=True):
+            left, top, right, bottom = edges_of(box)
+            zoom = min(CROP_SIZE[0] / max(0.75 * (right - left), 1), CROP_SIZE[1] / max(bottom - top, 1)) / 1.12
+            lens = camera.labelled.lens
+            if (picture := self.picture(camera, frame, 0.8 * zoom * lens.width)) is not None:
+                return _cut(
+                    picture,
+                    np.array([[left, top], [right, bottom]]) * picture.shape[1] / lens.width,
+                    zoom * lens.width / picture.shape[1],
+                )
+        return np.zeros((*CROP_SIZE[::-1], 3), np.uint8)
+
+    def cone_m(self, camera: Camera) -> NDArray[np.float64]:
+        """A triangle on the plan, (3, 2), from the camera toward where it looks."""
+        pose = self.annotations.calibration.world_from_labelled(camera)
+        heading = (
+            np.arctan2(pose[1, 0], pose[0, 0]) + np.pi / 2
+            if abs(pose[2, 2]) > 0.99
+            else np.arctan2(pose[1, 2], pose[0, 2])
+        )
+        sides = heading + np.array([0, -0.5, 0.5])
+        return pose[:2, 3] + np.column_stack([np.cos(sides), np.sin(sides)]) * [[0], [0.4], [0.4]]
+
+    def floor_point(self, camera: Camera, pixel: tuple[float, float]) -> tuple[float, float] | None:
+        """Where that pixel's ray meets the floor, if it does."""
+        pose = self.annotations.calibration.world_from_labelled(camera)
+        eye, ahead = pose[:3, 3], transform(pose, camera.labelled.lens.unproject(pixel))
+        if not ahead[2] < eye[2] - 0.01:
+            return None
+        x_m, y_m, _ = eye + (ahead - eye) * eye[2] / (eye[2] - ahead[2])
+        return float(x_m), float(y_m)
+
+
+def _worth(camera: Camera, box: np.void) -> tuple[bool, float]:
+    """Colour first; then large, unhidden, and not cut off by the image's border."""
+    left, top, right, bottom = edges_of(box)
+    lens = camera.labelled.lens
+    cut_off = (left < 1) + (top < 1) + (right > lens.width - 2) + (bottom > lens.height - 2)
+    visibility = float(box["visibility"])
+    return camera.color is not None and visibility > 0.1, min(bottom - top, 300) * visibility**2 * 0.5**cut_off
+
+
+def _cut(picture: Image, corners: NDArray[np.float64], zoom: float) -> Image:
+    """The box in the middle of a crop, with its surroundings dimmed so that a neighbour is not taken for it."""
+    shift = np.array(CROP_SIZE) / 2 - zoom * corners.mean(axis=0)
+    crop = cv2.warpAffine(picture, np.column_stack([np.eye(2) * zoom, shift]), CROP_SIZE)
+    (left, top), (right, bottom) = (zoom * corners + shift).round().astype(int).clip(0)
+    dimmed = cv2.convertScaleAbs(crop, alpha=0.5)
+    dimmed[top : bottom + 1, left : right + 1] = crop[top : bottom + 1, left : right + 1]
+    return dimmed

@@ -1,0 +1,61 @@
+"""Each person's detections to one row a frame: short gaps filled, and the path smoothed without lag."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.annotations.raw import PERSON
+from mmptrack.tracking.partition import Partition, positions
+
+_RESTING_M, _RESTING_S, _RESTING_GAP_S = 0.25, 1.0, 15.0
+"""Someone who stays this near a place for this long, before and after a gap, has stayed there through a longer one."""
+
+
+def person_rows(
+    detections: NDArray[np.void], people: Partition, fps: float, max_gap_s: float, smoothing_s: float
+) -> NDArray[np.void]:
+    """PERSON rows in order of frame and id. A row's `shape` is the index of the nearest detection."""
+    runs = [np.empty(0, PERSON)]
+    for person, members in enumerate(np.split(people.members, people.bounds[1:-1]) if len(people) else []):
+        own = detections[members]
+        for run in np.split(members, _breaks(own["frame"], positions(own), fps, max_gap_s)):
+            runs.append(_filled(detections[run], run, smoothing_s * fps))
+            runs[-1]["id"] = person + 1
+    rows = np.concatenate(runs)
+    del runs
+    return rows[np.argsort(rows["frame"], kind="stable")]
+
+
+def _breaks(frames: NDArray[np.int32], xy_m: NDArray[np.float64], fps: float, max_gap_s: float) -> NDArray[np.int64]:
+    steps = np.diff(frames)
+    after = np.flatnonzero((steps - 1) / fps > max_gap_s) + 1
+    rest = max(2, round(_RESTING_S * fps))
+    resting = [
+        max_gap_s > 0
+        and steps[n - 1] / fps <= _RESTING_GAP_S
+        and rest <= n <= len(frames) - rest
+        and np.hypot(*(xy_m[n - rest : n + rest] - xy_m[n]).T).max() < _RESTING_M
+        for n in after
+    ]
+    return after[~np.array(resting, bool)]
+
+
+def _filled(found: NDArray[np.void], indices: NDArray[np.int64], sigma: float) -> NDArray[np.void]:
+    frames = np.arange(found["frame"][0], found["frame"][-1] + 1)
+    rows = np.zeros(len(frames), PERSON)
+    rows["frame"], rows["score"] = frames, np.nan
+    rows["score"][found["frame"] - frames[0]] = found["score"]
+    rows["shape"] = indices[np.rint(np.interp(frames, found["frame"], np.arange(len(found)))).astype(int)]
+    for field in ("x_m", "y_m", "base_m", "height_m"):
+        rows[field] = np.interp(frames, found["frame"], found[field])
+    for axis in "xy":
+        # The body stays where it was measured; only the track is smoothed.
+        smooth = _smoothed(rows[f"{axis}_m"], sigma)
+        rows[f"shape_d{axis}_m"], rows[f"{axis}_m"] = rows[f"{axis}_m"] - smooth, smooth
+    return rows
+
+
+def _smoothed(values: NDArray[np.float32], sigma: float) -> NDArray[np.float64]:
+    """A Gaussian filter. Ends are mirrored through their last point, so that a steady walk stays as it is."""
+    radius = int(3 * sigma)
+    weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-9)) ** 2)
+    return np.convolve(np.pad(values, radius, "reflect", reflect_type="odd"), weights / weights.sum(), "valid")
