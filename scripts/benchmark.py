@@ -23,14 +23,14 @@ from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
 
 STAGES = {
-    "the empty room": "take_survey",
-    "reading depth": "read_depths",
+    "the background, and the rig check": "check_rig",
+    "reading depth": "read",
     "fusion": "fuse",
-    "proposals and the network": "guess",
+    "proposals and the network": "predict",
     "fitting bodies": "fit_bodies",
-    "colour": "_sample_colors",
+    "colour": "_describe",
     "tracking": "track",
-    "boxes and files": "publish",
+    "boxes and files": "write_tables",
 }
 
 
@@ -73,7 +73,8 @@ def stage_seconds(folder: Path) -> dict[str, float]:
     for profile in (cProfile.Profile(), cProfile.Profile()):  # the first loads the kernels
         shutil.rmtree(folder / "annotations", ignore_errors=True)
         profile.runcall(annotate, folder, Settings(), workers=1)
-    spent = {name: row[3] for (file, _, name), row in pstats.Stats(profile).stats.items() if "mmptrack" in file}
+    rows = sorted((row[3], name) for (file, _, name), row in pstats.Stats(profile).stats.items() if "mmptrack" in file)
+    spent = {name: seconds for seconds, name in rows}  # of namesakes, the outermost
     return {stage: spent[function] for stage, function in STAGES.items()}
 
 

@@ -19,14 +19,15 @@ import numpy as np
 import polars as pl
 import psutil
 
-from mmptrack.annotations.raw import JOIN, LOOK, PERSON, REJECTED, RawResult
-from mmptrack.annotations.store import Summary, open_annotations
-from mmptrack.editing.publish import publish
+from mmptrack.annotations.result import write_result
+from mmptrack.annotations.spans import Span
 from mmptrack.geometry.poses import look_at
 from mmptrack.geometry.shapes import FIGURE
-from mmptrack.labelling.tables import write_frames
-from mmptrack.session.calibration import Calibration, write_calibration
+from mmptrack.observations.people import JOIN, PERSON, PERSON_VIEW, REJECTED, TrackingResult
+from mmptrack.pipeline.update import open_corrected
+from mmptrack.session.calibration import Calibration
 from mmptrack.session.session import open_session
+from mmptrack.settings import Settings
 
 FPS, CAMERAS, PEOPLE = 15, 6, 7
 LENS = {"width": 1280, "height": 720, "fx": 605, "fy": 605, "cx": 640, "cy": 360, "distortion": [0.08, -0.04, 0, 0]}
@@ -54,23 +55,19 @@ def make_session(folder: Path, frames: int) -> None:
     cameras = {name: {"depth": "blank.mkv", "depth_intrinsics": dict(LENS)} for name in angles}
     (folder / "session.yaml").write_text(json.dumps({"fps": FPS, "cameras": cameras}))
     poses = {name: look_at([5 * np.cos(a), 5 * np.sin(a), 2.5], [0, 0, 0.8]) for name, a in angles.items()}
-    write_calibration(stored / "calibration.json", Calibration(poses))
+    calibration, settings, span = Calibration(poses), Settings(), range(frames)
 
     people = np.zeros(frames * PEOPLE, PERSON)
     people["frame"], people["id"] = np.mgrid[:frames, 1 : PEOPLE + 1].reshape(2, -1)
     for axis, pace in (("x_m", 0.011), ("y_m", 0.017)):
         people[axis] = 2.8 * np.sin(people["frame"] * pace * np.sqrt(people["id"]) + people["id"])
     people["height_m"], people["score"] = 1.75, 0.9
-    room_m = dict.fromkeys(angles, np.zeros((720, 1280), np.float32))
-    RawResult(people, FIGURE[None], *(np.zeros(0, kind) for kind in (LOOK, JOIN, REJECTED)), room_m).save(
-        stored / "automatic"
-    )
-    summary = Summary(made_by="benchmark", run="1", fps=FPS, first_frame=0, end_frame=frames)
-    (stored / "annotations.json").write_text(summary.model_dump_json())
-    (stored / "settings.yaml").write_text("{}")
-    session = open_session(folder)
-    write_frames(stored, session, range(frames))
-    publish(session, open_annotations(folder))
+    rooms = [dict.fromkeys(angles, np.zeros((720, 1280), np.uint16))]
+    views = np.zeros(0, PERSON_VIEW), np.zeros((0, 0), np.float16)
+    tracks = TrackingResult(people, FIGURE[None], *views, np.zeros(0, JOIN), np.zeros(0, REJECTED))
+    spans = [Span(span, span, calibration, settings.detection)]
+    write_result(stored, open_session(folder), tracks, np.array(span), spans, rooms, calibration, settings)
+    open_corrected(folder)
 
     (folder / "results").mkdir()
     for name in angles:

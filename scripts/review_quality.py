@@ -17,17 +17,16 @@ import polars as pl
 import typer
 
 from mmptrack.annotations.tables import read_boxes, read_tracks
+from mmptrack.annotations.writing import table_of
 from mmptrack.calibration.calibrate import calibrate
 from mmptrack.editing.tracks import Tracks
 from mmptrack.evaluation.evaluate import evaluate
 from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points
 from mmptrack.geometry.pairs import EDGES
-from mmptrack.labelling.tables import table_of
 from mmptrack.pipeline.annotate import annotate
 from mmptrack.review.doubts.doubt import Doubt
 from mmptrack.review.state import Run
 from mmptrack.session.locate import CORRECTIONS
-from mmptrack.session.session import open_session
 from mmptrack.settings import load_settings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
@@ -114,7 +113,7 @@ def measure(folder: Path, config: Path | None, verbose: bool) -> dict[str, objec
     if not (folder / "calibration.json").exists():
         calibrate(folder)
     annotate(folder, load_settings(config))
-    run = Run(open_session(folder, quiet=True))
+    run = Run(folder)
     judge, tracks = Judge(run, folder / "truth"), run.editor.tracks
 
     def idf1() -> float | None:

@@ -18,10 +18,11 @@ import numpy as np
 import typer
 from playwright.sync_api import Page, sync_playwright
 
+from mmptrack.annotations.raw import load_background
+from mmptrack.annotations.result import write_result
 from mmptrack.annotations.store import open_annotations
-from mmptrack.editing.publish import publish
-from mmptrack.labelling.tables import write_frames
 from mmptrack.pipeline.annotate import annotate
+from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.locate import CORRECTIONS
 from mmptrack.session.session import open_session
 from mmptrack.settings import load_settings
@@ -66,26 +67,25 @@ def looped(clip: Path, folder: Path, loops: int) -> None:
     for times in clip.glob("*/*.txt"):
         np.savetxt(folder / times.relative_to(clip), np.arange(len(sources)) / FPS, "%.6f")
 
-    def repeated(rows: np.ndarray) -> np.ndarray:
+    def repeated(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of all loops in order, and the clip's row that each one repeats."""
         parts = [rows.copy() for _ in range(loops)]
         for loop, part in enumerate(parts):
             for name in {"frame", "previous_frame"}.intersection(rows.dtype.names):
                 shifted = loop * length + (length - 1 - rows[name] if loop % 2 else rows[name])
                 part[name] = np.where(rows[name] < 0, -1, shifted)
             for name in {"id", "rival_id"}.intersection(rows.dtype.names):
-                part[name] += (rows[name] > 0) * (loop // LOOPS_PER_CROWD) * automatic.people["id"].max()
-        rows = np.concatenate(parts)
-        return rows[np.argsort(rows["frame"], kind="stable")]
+                part[name] += (rows[name] > 0) * (loop // LOOPS_PER_CROWD) * raw.people["id"].max()
+        order = np.argsort(np.concatenate(parts)["frame"], kind="stable")
+        return np.concatenate(parts)[order], order % max(len(rows), 1)
 
-    automatic, result = annotations.raw, folder / "annotations"
-    result.mkdir()
-    arrays = {name: repeated(getattr(automatic, name)) for name in ("people", "looks", "joins", "rejected")}
-    replace(automatic, **arrays).save(result / "automatic")
-    for name in ("calibration.json", "settings.yaml"):
-        shutil.copy(annotations.folder / name, result)
-    write_frames(result, open_session(folder), range(len(sources)))
-    summary = annotations.summary.model_copy(update={"end_frame": len(sources)})
-    (result / "annotations.json").write_text(summary.model_dump_json())
+    raw, [span], frames = annotations.raw, annotations.spans, range(len(sources))
+    arrays = {name: repeated(getattr(raw, name))[0] for name in ("people", "views", "joins", "rejected")}
+    tracks = replace(raw, **arrays, descriptors=raw.descriptors[repeated(raw.views)[1]])
+    rooms = [{name: load_background(annotations.raw_folder, 0, name) for name in annotations.cameras}]
+    (folder / "annotations").mkdir()
+    stored = tracks, np.array(frames), [replace(span, frames=frames)], rooms, span.calibration, annotations.settings
+    write_result(folder / "annotations", open_session(folder), *stored)
 
 
 def timed_ms(page: Page, key: str, selector: str, attribute: str) -> float:
@@ -134,7 +134,7 @@ def main(work: Path, cameras: int = 6, minutes: int = 60) -> None:
         annotate(clip, load_settings())
         looped(clip, folder, minutes * 60 // CLIP_S)
     (folder / CORRECTIONS).unlink(missing_ok=True)
-    publish(open_session(folder), open_annotations(folder))
+    open_corrected(folder)
 
     command, start = [sys.executable, "-m", "mmptrack"], time.perf_counter()
     with subprocess.Popen([*command, "review", folder], stdout=subprocess.PIPE, text=True) as server:

@@ -16,11 +16,13 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from mmptrack.annotations.detections import DETECTION, SIGHTING
+from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH, ColorBands
+from mmptrack.geometry.shapes import FIGURE
+from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations
+from mmptrack.rows import from_columns
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
-from mmptrack.tracking.false_positives import Clock
 from mmptrack.tracking.tracker import track
 
 FPS = 15
@@ -71,19 +73,19 @@ def looped(source: Path, folder: Path, frames: int) -> Path:
 
 def track_ten_hours() -> None:
     """2,000 visitors who wander for about two minutes each, seven at a time, and are missed in 2 % of frames."""
-    rng, frames, parts, looks = np.random.default_rng(0), 10 * 3600 * FPS, [], []
+    rng, frames, parts, outfits = np.random.default_rng(0), 10 * 3600 * FPS, [], []
     for start in np.sort(rng.integers(frames - 2400, size=2000)):
         length = rng.integers(1400, 2400)
         kept = np.flatnonzero(rng.random(length) > 0.02)
         rows = np.zeros(len(kept), DETECTION)
-        rows["frame"], rows["score"], rows["moving"] = start + kept, 0.99, 1
+        rows["frame"], rows["score"], rows["foreground"] = start + kept, 0.99, 1
         for axis in ("x_m", "y_m"):
             rows[axis] = np.interp(kept, np.arange(0, length + 90, 90), rng.uniform(0, 10, (length + 179) // 90))
             rows[axis] += rng.normal(0, 0.02, len(kept))
         rows["height_m"] = rng.normal(rng.normal(1.7, 0.09), 0.015, len(kept))
         rows["girth_m"] = rng.normal(rng.normal(0.22, 0.02), 0.01, len(kept))
         parts.append(rows)
-        looks.append(np.repeat(rng.normal((4.3, 0, 0), (0.5, 0.12, 0.12), (5, 3)), 3, axis=1))
+        outfits.append(np.repeat(rng.normal((4.3, 0, 0), (0.5, 0.12, 0.12), (5, 3)), 3))
     owners, detections = (
         np.repeat(np.arange(2000, dtype=np.int16), [len(rows) for rows in parts]),
         np.concatenate(parts),
@@ -93,12 +95,13 @@ def track_ten_hours() -> None:
     detections, owners = detections[order], owners[order]
     del order
     seen = np.flatnonzero(detections["frame"] % 4 == 0)
-    sightings = np.zeros(len(seen), SIGHTING)
-    sightings["detection"], sightings["camera"] = seen, detections["frame"][seen] // 4 % 4
-    sightings["colors"] = np.array(looks, np.float16)[owners[seen]]
-    for band in range(5):
-        sightings["colors"][:, band] += 0.04 * rng.standard_normal((len(seen), 9), np.float32)
-    people = track(detections, sightings, Clock(FPS, range(frames)), TrackingSettings()).people
+    views = from_columns(VIEW, len(seen), detection=seen, camera=detections["frame"][seen] // 4 % 4)
+    descriptors = np.array(outfits, np.float16)[owners[seen]]
+    for column in range(DESCRIPTOR_LENGTH):
+        descriptors[:, column] += 0.04 * rng.standard_normal(len(seen), np.float32)
+    shapes, observed = np.broadcast_to(FIGURE, (len(detections), *FIGURE.shape)), np.ones((frames, 4), bool)
+    observations = Observations(range(frames), observed, detections, shapes, views, descriptors, np.zeros(4, DAMAGE))
+    people = track(observations, ColorBands(), FPS, TrackingSettings()).people
     print(f"\n{len(detections):,} detections of 2,000 visitors got {people['id'].max():,} ids")
 
 

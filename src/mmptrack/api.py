@@ -6,14 +6,13 @@ from pathlib import Path
 
 import polars as pl
 
-from mmptrack.annotations.store import open_annotations
 from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
 from mmptrack.calibration.calibrate import calibrate as _calibrate
-from mmptrack.editing.publish import person_names, publish
+from mmptrack.editing.correct import person_names
 from mmptrack.errors import MmptrackError, explained
 from mmptrack.export.export import export as _export
 from mmptrack.pipeline.annotate import annotate as _annotate
-from mmptrack.session.session import open_session
+from mmptrack.pipeline.update import open_corrected
 from mmptrack.settings import Settings, load_settings
 
 __all__ = ["Labels", "MmptrackError", "annotate", "calibrate", "export", "load_settings", "read_annotations"]
@@ -54,12 +53,12 @@ def annotate(
 
 @explained()
 def read_annotations(session: Path | str) -> Labels:
-    opened, annotations = open_session(Path(session), quiet=True), open_annotations(Path(session))
-    publish(opened, annotations)
+    """Needs no recording."""
+    annotations = open_corrected(Path(session))
     folder = annotations.folder
     tracks = read_tracks(folder).drop("scored")
-    boxes = {name: read_boxes(folder, name).drop("scored") for name in opened.cameras}
-    return Labels(annotations.summary.fps, read_frames(folder), tracks, boxes, person_names(opened, annotations))
+    boxes = {name: read_boxes(folder, name).drop("scored") for name in annotations.summary.cameras}
+    return Labels(annotations.summary.fps, read_frames(folder), tracks, boxes, person_names(annotations))
 
 
 @explained()

@@ -1,6 +1,8 @@
 """Reading what people type, and writing so that a file is whole or absent."""
 
+import hashlib
 import os
+import shutil
 import tempfile
 import unicodedata
 import uuid
@@ -9,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mmptrack.errors import MmptrackError, explained
+
+_SAMPLE_BYTES = 4096
 
 
 def as_spelt(path: Path) -> Path:
@@ -78,3 +82,23 @@ def write_text(path: Path, text: str) -> None:
     """Write UTF-8 with Unix line ends, whole or not at all."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def link_or_copy(source: Path | str, target: Path | str) -> None:
+    """For a file that does not change afterwards, so that both names can share it."""
+    try:
+        os.link(source, target)
+    except OSError:  # a file system without links, such as exFAT
+        with replacing(Path(target)) as scratch:
+            shutil.copy2(source, scratch)
+
+
+def fingerprint(path: Path, samples: int = 1) -> int:
+    """64 bits from a file's size and from a few evenly spread parts of it. Copying the file leaves them the same."""
+    with path.open("rb", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        digest = hashlib.blake2b(size.to_bytes(8), digest_size=8)
+        for part in range(samples):
+            file.seek(max(0, size - _SAMPLE_BYTES) * (2 * part + 1) // (2 * samples))
+            digest.update(file.read(_SAMPLE_BYTES))
+    return int.from_bytes(digest.digest())

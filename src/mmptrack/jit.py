@@ -2,6 +2,9 @@
 
 Kernels keep to scalars and plain loops. A slice assignment, an array expression or a sort adds up to a second of
 compiling each, which every new installation pays.
+
+All use of Numba's private interfaces is here: the bit-counting intrinsics and the `_nrt` option. `pyproject.toml`
+therefore admits only the versions of Numba that the tests have passed on.
 """
 
 from collections.abc import Callable
@@ -9,6 +12,9 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
+
+__all__ = ["bare_kernel", "kernel", "leading_zeros", "trailing_zeros"]
 
 F = TypeVar("F", bound=Callable[..., Any])
 

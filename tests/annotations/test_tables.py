@@ -78,3 +78,9 @@ def test_boxes_may_lack_a_visible_part_but_must_give_edges(tmp_path):
     path.write_text("frame,id,left,top,right,bottom\n0,1,50,60,20,30\n")
     with pytest.raises(MmptrackError, match="edges, not its size"):
         read_boxes(tmp_path, "door")
+
+
+@pytest.mark.parametrize("unnamed", ["", ",7"])
+def test_a_heading_may_hold_the_separator_within_quotes(tracks, unnamed):
+    table = tracks(f'frame,id,"note, free",x_m,y_m{unnamed[:1]}\n0,1,"tall, slim",1.5,-2.25{unnamed}\n')
+    assert table.select("x_m", "y_m", "note_free").rows() == [(1.5, -2.25, "tall, slim")]

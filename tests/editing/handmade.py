@@ -1,30 +1,18 @@
 """A tiny two-camera session whose annotations are written by hand, so that each test knows exactly what is wrong."""
 
-import hashlib
-import shutil
-
 import cv2
 import numpy as np
 import polars as pl
 import yaml
+from results import NO_VIEWS, store
 
-from mmptrack.annotations.raw import (
-    BANDS,
-    JOIN,
-    LOOK,
-    LOOK_VALUES,
-    PERSON,
-    REJECTED,
-    RawResult,
-)
-from mmptrack.annotations.store import Summary, open_annotations
+from mmptrack.annotations.store import open_annotations
+from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
 from mmptrack.editing.editor import Editor
-from mmptrack.editing.publish import publish
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
-from mmptrack.geometry.shapes import DIRECTIONS, SLICES
-from mmptrack.labelling.tables import write_frames
-from mmptrack.session.calibration import Calibration, write_calibration
+from mmptrack.observations.people import PERSON, PERSON_VIEW
+from mmptrack.rows import converted
 from mmptrack.session.session import open_session
 
 FPS, FRAMES = 10, 200
@@ -105,45 +93,29 @@ def describe(folder, recordings, offsets_s=None):
     return folder
 
 
-def looks_of(people, truth):
+def views_of(people, truth):
     """Each row has the colours of the true person at its place."""
     rows = people[people["frame"] % 3 == 0]
-    looks = np.zeros(len(rows), LOOK)
-    looks["frame"], looks["id"] = rows["frame"], rows["id"]
     who = {(frame, x_m, y_m): id for frame, id, x_m, y_m in truth[["frame", "id", "x_m", "y_m"]].tolist()}
     shades = [0.4 * who.get(place, 9) for place in rows[["frame", "x_m", "y_m"]].tolist()]
-    looks["colors"] = np.multiply.outer(shades, np.ones((BANDS, LOOK_VALUES)))
-    return looks
+    return converted(rows, PERSON_VIEW), np.multiply.outer(shades, np.ones(DESCRIPTOR_LENGTH)).astype(np.float16)
 
 
-def annotate(folder, people, *, truth=None, joins=(), rejected=(), moved=None, span=None):
+def annotate(folder, people, *, truth=None, joins=(), rejected=(), moved=None, span=None, poses=POSES):
     """Stands in for a run of `annotate`. `moved` is the pose of the first world in this run's world."""
-    session, result = open_session(folder), folder / "annotations"
-    span, moved = span or range(len(session.timeline)), np.eye(4) if moved is None else moved
+    span, moved = span or range(len(open_session(folder).timeline)), np.eye(4) if moved is None else moved
     people = people[np.isin(people["frame"], span)]
-    looks = np.empty(0, LOOK) if truth is None else looks_of(people, truth)
+    views = NO_VIEWS if truth is None else views_of(people, truth)
     people["x_m"], people["y_m"], _ = transform(
         moved, np.column_stack([people["x_m"], people["y_m"], 0 * people["x_m"]])
     ).T
-    shutil.rmtree(result, ignore_errors=True)
-    result.mkdir()
-    room_m = {name: floor_depth_m(pose) for name, pose in POSES.items()}
-    shapes = np.empty((0, SLICES, DIRECTIONS), np.int8)
-    RawResult(people, shapes, looks, np.array(list(joins), JOIN), np.array(list(rejected), REJECTED), room_m).save(
-        result / "automatic"
-    )
-    write_calibration(result / "calibration.json", Calibration({name: moved @ pose for name, pose in POSES.items()}))
-    write_frames(result, session, span)
-    (result / "settings.yaml").write_text("{}")
-    run = hashlib.sha256(people.tobytes()).hexdigest()[:16]
-    summary = Summary(made_by="a test", run=run, fps=FPS, first_frame=span.start, end_frame=span.stop)
-    (result / "annotations.json").write_text(summary.model_dump_json())
-    publish(session, open_annotations(folder))
-    return folder
+    rooms_m = {name: floor_depth_m(pose) for name, pose in POSES.items()}
+    poses = {name: moved @ pose for name, pose in poses.items()}
+    return store(folder, people, poses, rooms_m, span, views, joins, rejected)
 
 
 def editor_of(folder):
-    return Editor(open_session(folder), open_annotations(folder))
+    return Editor(open_annotations(folder))
 
 
 def tracks_csv(folder):

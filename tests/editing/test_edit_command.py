@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from editing.handmade import FAULTY, TRUTH, annotate, assert_same, editor_of, in_order, tracks_csv, walk
 
-from mmptrack.editing.publish import person_names, review_counts
+from mmptrack.editing.correct import person_names, review_counts
 
 
 def files(folder):
@@ -107,17 +107,5 @@ def test_a_name_is_unique_and_follows_a_merge(cli, faulty):
     cli("edit", faulty, "name", 3, "")
     cli("edit", faulty, "merge", 3, 4)
     editor = editor_of(faulty)
-    assert person_names(editor.session, editor.annotations) == {3: "=Zoë <b>"}
-    assert review_counts(editor.session, editor.annotations).edits == 4
-
-
-def test_a_csv_file_that_something_else_changed_is_made_afresh(cli, faulty):
-    (faulty / "annotations/boxes/north.csv").write_text("frame;id\n")
-    cli("edit", faulty, "merge", 3, 4)
-    assert len(pl.read_csv(faulty / "annotations/boxes/north.csv")) == len(FAULTY)
-
-
-def test_a_camera_renamed_since_the_run_is_named_in_the_refusal(cli, faulty):
-    description = faulty / "session.yaml"
-    description.write_text(description.read_text().replace("north:", "far:"))
-    assert "without the camera far" in cli("edit", faulty, "delete", 5, status=1).err
+    assert person_names(editor.annotations) == {3: "=Zoë <b>"}
+    assert review_counts(editor.annotations).edits == 4

@@ -9,8 +9,8 @@ from editing.handmade import FAULTY, FRAMES, annotate, editor_of, tracks_csv, wh
 from mmptrack.editing.editor import KEPT_STATES, Outdated
 from mmptrack.editing.edits import Delete, Merge, Name, parse_edit
 from mmptrack.editing.log import read_log
-from mmptrack.editing.publish import publish
 from mmptrack.editing.tracks import Refusal
+from mmptrack.pipeline.update import update_tables
 
 
 def test_a_write_cut_at_any_byte_loses_nothing_that_was_acknowledged(faulty):
@@ -112,10 +112,10 @@ def test_any_history_replays_to_what_its_edits_give_directly(faulty, seed):
         assert_equal(editor.tracks, done[-1])
         assert all((np.diff(track.frames) > 0).all() for track in editor.tracks.by_id.values())
         if choice > 0.93:
-            publish(editor.session, editor.annotations)
+            update_tables(editor.annotations)
     assert_equal(editor_of(faulty).tracks, done[-1])
 
-    publish(editor.session, editor.annotations)
+    update_tables(editor.annotations)
     stepwise = shutil.move(faulty / "annotations", faulty / "stepwise")
     annotate(faulty, FAULTY)
     for name in ("tracks.csv", "boxes/north.csv", "boxes/south.csv"):

@@ -6,13 +6,11 @@ import cv2
 import numpy as np
 import polars as pl
 import yaml
+from results import store
 
-from mmptrack.annotations.raw import JOIN, LOOK, PERSON, REJECTED, RawResult
-from mmptrack.annotations.store import open_annotations
-from mmptrack.editing.publish import publish
 from mmptrack.geometry.poses import invert, look_at
 from mmptrack.geometry.shapes import FIGURE
-from mmptrack.session.session import open_session
+from mmptrack.observations.people import PERSON
 
 FPS, FRAMES = 5, 20
 DROPPED = (5, 6)  # by `right`
@@ -93,10 +91,9 @@ def picture(camera, frame):
 
 
 def make_session(folder):
-    cameras, frames = {}, []
+    cameras = {}
     for name, pose in POSES.items():
         recorded = [frame for frame in range(FRAMES) if name != "right" or frame not in DROPPED]
-        frames += [(frame, frame / FPS, name, index) for index, frame in enumerate(recorded)]
         intrinsics = {**COLOR, "distortion": DISTORTION[name]}
         cameras[name] = {"color": f"{name}/color", "color_intrinsics": intrinsics, "timestamps": f"{name}/times.txt"}
         (folder / name / "color").mkdir(parents=True)
@@ -117,20 +114,11 @@ def make_session(folder):
                 (folder / name / "depth" / f"{index}.png").write_bytes(depth)
     (folder / "session.yaml").write_text(yaml.safe_dump({"cameras": cameras}, sort_keys=False))
 
-    stored = folder / "annotations"
-    stored.mkdir()
-    write_poses(stored / "calibration.json", POSES)
-    summary = {"version": 1, "made_by": "hand", "run": "1", "fps": FPS, "first_frame": 0, "end_frame": FRAMES}
-    (stored / "annotations.json").write_text(json.dumps(summary))
-    (stored / "settings.yaml").write_text("{}\n")
-    pl.DataFrame(sorted(frames), ["frame", "time_s", "camera", "source_index"], orient="row").write_csv(
-        stored / "frames.csv"
-    )
-    room_m = {name: room_depth(POSES[name]) for name in ("left", "right")}
-    nothing = (np.zeros(0, kind) for kind in (LOOK, JOIN, REJECTED))
-    RawResult(people(), FIGURE[None], *nothing, room_m=room_m).save(stored / "automatic")
-    publish(open_session(folder), open_annotations(folder))
-    return folder
+    return annotate(folder)
+
+
+def annotate(folder):
+    return store(folder, people(), POSES, {name: room_depth(POSES[name]) for name in ("left", "right")})
 
 
 def write_poses(path, poses):
@@ -146,3 +134,4 @@ def exclude_zone(session, corners):
     description = yaml.safe_load((session / "session.yaml").read_text())
     description["zones"] = {"bar": {"exclude": corners}}
     (session / "session.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
+    annotate(session)

@@ -88,7 +88,7 @@ def test_a_camera_without_colour_exports_its_depth_as_grey(cli, session, out):
     for key in ("color", "color_intrinsics", "color_from_depth"):
         del description["cameras"]["right"][key]
     (session / "session.yaml").write_text(yaml.safe_dump(description))
-    (session / "annotations" / "tracks.csv").unlink()
+    rig.annotate(session)
     cli("export", session, "--out", out, "--cameras", "right")
     picture = cv2.imread(str(out / "MOT17-train/monday-right/img1/000001.jpg"), cv2.IMREAD_GRAYSCALE)
     assert np.median(np.abs(255 - 25.5 * rig.room_depth(rig.POSES["right"]) - picture)) < 2

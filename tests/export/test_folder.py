@@ -75,7 +75,8 @@ def test_a_label_that_was_edited_by_hand_is_not_overwritten(out):
     assert path.read_text() == "edit"
 
 
-def test_a_second_export_to_the_same_place_is_refused_and_harms_nothing(out):
+def test_a_second_export_to_the_same_place_is_refused_and_harms_nothing(out, monkeypatch):
+    monkeypatch.setattr("mmptrack.locks.LEASE_S", 2.0)
     with whole_folder(out) as folder:
         (folder / "first").touch()
         with pytest.raises(MmptrackError, match="Another export"):

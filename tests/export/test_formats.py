@@ -184,7 +184,7 @@ def test_datumaro_finds_the_people_and_cameras_of_reid(original, readers, tmp_pa
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_a_session_with_nobody_in_it_exports(cli, session, tmp_path, format):
-    people = session / "annotations" / "automatic" / "people.npy"
+    people = session / "annotations" / "raw" / "people.npy"
     np.save(people, np.load(people)[:0])
     (session / "annotations" / "tracks.csv").unlink()
     outcome = cli("export", session, "--format", format, "--out", tmp_path / "out", "--every", 5, "--json")

@@ -5,7 +5,7 @@ from export import rig
 from mmptrack.export.heads import blur, head_points
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
-from mmptrack.geometry.shapes import pack, reach_of
+from mmptrack.geometry.shapes import pack, support_of
 
 LENS = Lens(**rig.COLOR, distortion=(-0.25, 0.08))
 BALL = np.random.default_rng(0).normal(size=(60, 3))
@@ -29,7 +29,7 @@ def body_of(posture):
     limbs = ((feet, hips, 0.12), (hips, shoulders, 0.17), (shoulders, hand, 0.04), (head, head, 0.1))
     points = np.concatenate([center + radius * BALL for a, b, radius in limbs for center in np.linspace(a, b, 12)])
     top = points[:, 2].max()
-    return np.array([0, 0, 0, top]), pack(reach_of(points, 0, top)), head
+    return np.array([0, 0, 0, top]), pack(support_of(points, 0, top)), head
 
 
 def blurred_at(points, pose, targets):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mmptrack.geometry.shapes import outside_m, pack, reach_of, rings_of
+from mmptrack.geometry.shapes import outside_m, pack, rings_of, support_of
 
 
 def cylinder(x_m, radius_m, heights_m):
@@ -10,13 +10,13 @@ def cylinder(x_m, radius_m, heights_m):
 
 
 def test_the_rings_of_a_shape_lie_on_the_body_it_was_taken_from():
-    rings = rings_of(pack(reach_of(cylinder(0.3, 0.2, (0, 1.8)), 0, 1.8)), 5.0, 7.0, 0.0, 1.8).transpose(1, 2, 0)
+    rings = rings_of(pack(support_of(cylinder(0.3, 0.2, (0, 1.8)), 0, 1.8)), 5.0, 7.0, 0.0, 1.8).transpose(1, 2, 0)
     assert np.hypot(rings[1:-1, :, 0] - 5.3, rings[1:-1, :, 1] - 7) == pytest.approx(0.2, abs=0.01)
     assert (rings[..., 2].min(), rings[..., 2].max()) == pytest.approx((0, 1.8), abs=0.011)
 
 
 def test_an_arm_widens_only_its_own_slice():
-    reach = reach_of(np.concatenate([cylinder(0, 0.2, (0, 1.8)), cylinder(0.6, 0.05, (1.38, 1.45))]), 0, 1.8)
-    assert outside_m(reach, 0.0, 1.8, 0.5, 0.0, 1.4) < 0
-    assert outside_m(reach, 0.0, 1.8, 0.5, 0.0, 0.7) == pytest.approx(0.3, abs=0.01)
-    assert outside_m(reach, 0.0, 1.8, 0.0, 0.0, 2.0) == pytest.approx(0.2)
+    support = support_of(np.concatenate([cylinder(0, 0.2, (0, 1.8)), cylinder(0.6, 0.05, (1.38, 1.45))]), 0, 1.8)
+    assert outside_m(support, 0.0, 1.8, 0.5, 0.0, 1.4) < 0
+    assert outside_m(support, 0.0, 1.8, 0.5, 0.0, 0.7) == pytest.approx(0.3, abs=0.01)
+    assert outside_m(support, 0.0, 1.8, 0.0, 0.0, 2.0) == pytest.approx(0.2)

@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 import pytest
 
-from mmptrack.annotations.raw import PERSON
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.labelling.cubes import cube_boxes
 from mmptrack.labelling.projector import Projector
+from mmptrack.observations.people import PERSON
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 from mmptrack.settings.annotate import BoxSettings

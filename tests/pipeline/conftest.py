@@ -8,7 +8,7 @@ from mmptrack.simulation.recording import simulate
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory):
-    """Three stretches of a small rig."""
+    """Three chunks of a small rig."""
     settings = SimulationSettings(seed=31, duration_s=8, people=3, cameras=2, sensor="NFOV_2X2BINNED")
     return simulate(tmp_path_factory.mktemp("recorded") / "take", settings)
 

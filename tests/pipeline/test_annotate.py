@@ -16,12 +16,11 @@ import psutil
 import pytest
 
 from mmptrack import api
-from mmptrack.annotations.detections import Stretch
 from mmptrack.annotations.store import open_annotations
 from mmptrack.detection.depth.network import SHIPPED_WEIGHTS
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.pipeline import annotate as pipeline
-from mmptrack.session.session import open_session
+from mmptrack.pipeline import observe
 from mmptrack.settings import Settings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
@@ -73,15 +72,15 @@ def test_only_a_change_to_what_detection_uses_repeats_it(take, cli, tmp_path):
 @pytest.mark.parametrize("stage", ["detecting", "writing"])
 def test_an_interrupted_run_leaves_the_last_result_and_goes_on(take, expected, monkeypatch, fault, stage):
     pipeline.annotate(take, Settings(), end_s=2)
-    previous, save = files(take), Stretch.save
+    previous, save = files(take), observe.save_chunk
 
     def fail(*arguments):
-        if stage == "detecting" and arguments[1].stem == "000000000":
+        if stage == "detecting" and arguments[1].frames.start == 0:
             return save(*arguments)
         raise fault
 
     with monkeypatch.context() as patch, pytest.raises(type(fault)):
-        patch.setattr(*((Stretch, "save") if stage == "detecting" else (pipeline, "publish")), fail)
+        patch.setattr(*((observe, "save_chunk") if stage == "detecting" else (pipeline, "write_tables")), fail)
         pipeline.annotate(take, Settings(), workers=1)
     assert files(take) == previous
     assert pipeline.annotate(take, Settings()).frames_detected == (70 if stage == "detecting" else 0)
@@ -134,7 +133,7 @@ def test_the_papers_settings_give_cubes(take, cli):
     stored = api.read_annotations(take).boxes["cam0"]
     assert cli("evaluate", take, "--truth", take / "truth", "--boxes", "visible", "--json").json["floor"]["mota"] > 90
     cli("annotate", take)
-    cubes = boxes_of_kind(open_session(take), open_annotations(take), "cam0", "cube")
+    cubes = boxes_of_kind(open_annotations(take), "cam0", "cube")
     width = (pl.col("right") - pl.col("left")).median()
     assert stored.select(width).item() == pytest.approx(cubes.select(width).item(), rel=0.05)
     assert stored.select(width).item() > 1.8 * api.read_annotations(take).boxes["cam0"].select(width).item()
@@ -173,9 +172,9 @@ def test_someone_elses_annotations_folder_is_not_replaced(take, cli):
 def test_the_result_of_a_newer_version_is_neither_read_nor_replaced(take, cli, command):
     cli("annotate", take, "--end", 1)
     summary = take / "annotations" / "annotations.json"
-    summary.write_text(summary.read_text().replace('"version": 1', '"version": 2'))
+    summary.write_text(summary.read_text().replace('"version": 2', '"version": 3'))
     assert "newer" in cli(command, take, status=1).err
-    assert '"version": 2' in summary.read_text()
+    assert '"version": 3' in summary.read_text()
 
 
 def test_cuda_without_its_runtime_names_the_remedy(take, cli):
@@ -209,7 +208,7 @@ def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(take, expected
 
 def test_a_trial_with_other_options_keeps_an_interrupted_runs_work(take, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(pipeline, "publish", lambda *_: 1 / 0)
+        patch.setattr(pipeline, "write_tables", lambda *_: 1 / 0)
         pipeline.annotate(take, Settings())
     pipeline.annotate(take, Settings(), end_s=0.2)
     assert pipeline.annotate(take, Settings()).frames_detected == 0
@@ -259,7 +258,7 @@ def test_no_file_is_in_use_when_it_is_moved_or_deleted_since_windows_would_refus
 
     def watched(action):
         def act(path, *arguments, **options):
-            if Path(path).is_absolute():
+            if Path(path).is_absolute() and Path(path).suffix != ".lease":  # filelock has its own way on Windows
                 used = [each.path for each in (*psutil.Process().memory_maps(), *psutil.Process().open_files())]
                 busy.extend(each for each in used if Path(each).is_relative_to(path))
             return action(path, *arguments, **options)
@@ -273,3 +272,12 @@ def test_no_file_is_in_use_when_it_is_moved_or_deleted_since_windows_would_refus
         cli("edit", take, "delete", id)
         cli("export", take, "--no-images")
     assert not busy
+
+
+def test_finished_work_is_reused_although_the_last_bits_of_a_pose_differ_as_between_processors(take, cli):
+    assert detected(cli, take) == 120
+    calibration = json.loads((take / "calibration.json").read_text())
+    for camera in calibration["cameras"].values():
+        camera["world_from_color"][:3] = np.nextafter(camera["world_from_color"][:3], 10).tolist()
+    (take / "calibration.json").write_text(json.dumps(calibration))
+    assert detected(cli, take) == 0

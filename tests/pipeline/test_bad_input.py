@@ -12,8 +12,8 @@ import pytest
 import yaml
 
 from mmptrack import api
-from mmptrack.annotations.detections import Stretch
 from mmptrack.files import replacing
+from mmptrack.pipeline import observe
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
 
@@ -23,11 +23,11 @@ def run(*arguments, **environment):
     return subprocess.run(command, env=os.environ | environment, capture_output=True, encoding="utf-8", check=False)
 
 
-@pytest.mark.parametrize("name", ["automatic/room.npz", "automatic/people.npy", "frames.csv"])
+@pytest.mark.parametrize("name", ["raw/span-0/cam0.png", "raw/people.npy", "raw/pictures.npy"])
 def test_annotations_that_were_copied_in_part_are_named_as_damaged(take, cli, name):
     cli("annotate", take, "--end", 1)
     os.truncate(take / "annotations" / name, 10)
-    assert "is damaged. Run `mmptrack annotate` again" in cli("export", take, status=1).err
+    assert "is damaged. Run `mmptrack annotate` again" in cli("render", take, status=1).err
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_what_the_system_refuses_comes_with_a_remedy(take, cli, monkeypatch, fau
     def fail(*_):
         raise fault
 
-    monkeypatch.setattr(Stretch, "save", fail)
+    monkeypatch.setattr(observe, "save_chunk", fail)
     with pytest.raises(api.MmptrackError, match=words) as raised:
         api.annotate(take, end_s=0.2)
     assert str(raised.value) in cli("annotate", take, "--end", 0.2, status=1).err

@@ -5,12 +5,11 @@ import pytest
 from editing.conftest import bare, faulty, recordings  # noqa: F401
 
 from mmptrack.review.server import ReviewServer
-from mmptrack.session.session import open_session
 
 
 @contextmanager
 def _serving(folder):
-    server = ReviewServer(open_session(folder))
+    server = ReviewServer(folder)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:

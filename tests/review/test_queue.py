@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from editing.handmade import FAULTY, FPS, TRUTH, annotate, assert_same, editor_of, in_order, relabelled, walk
 
+from mmptrack.editing.correct import review_counts
 from mmptrack.editing.edits import Merge, Split, Swap
-from mmptrack.editing.publish import review_counts
 from mmptrack.review.doubts.doubt import LEAST_SCORE
 from mmptrack.review.doubts.identity import look_changes
 from mmptrack.review.doubts.queue import QueueBuilder
@@ -47,10 +47,9 @@ def test_a_change_of_clothes_in_a_sure_track_is_split(bare):
 def test_what_light_could_do_to_a_look_is_doubted_only_beside_someone(bare, aside_m, asked):
     two = in_order(walk(1, 0, 199, (-2, 0), (2, 0)), walk(2, 0, 199, (2, aside_m), (-2, aside_m)))
     annotate(bare, two, truth=two)
-    path = bare / "annotations" / "automatic" / "looks.npy"
-    looks = np.load(path)
-    looks["colors"][(looks["id"] == 1) & (looks["frame"] >= 100), :, :3] += 1.8  # a distance of 0.6
-    np.save(path, looks)
+    views, descriptors = (np.load(bare / "annotations" / "raw" / name) for name in ("views.npy", "descriptors.npy"))
+    descriptors.reshape(-1, 5, 9)[(views["id"] == 1) & (views["frame"] >= 100), :, :3] += 1.8  # six times as bright
+    np.save(bare / "annotations" / "raw" / "descriptors.npy", descriptors)
     editor = editor_of(bare)
     found = look_changes(editor.tracks, QueueBuilder(editor).looks)
     assert any(doubt.score >= LEAST_SCORE for doubt in found) == asked
@@ -150,4 +149,4 @@ def test_a_dismissal_holds_under_a_new_run_only_if_it_links_the_people_alike(bar
     assert doubts(bare) == []
     editor = editor_of(annotate(bare, rerun, joins=[(ids[0], 100, 99, 0.6, ids[1])]))
     assert any(frame == 100 for _, frame, _ in doubts(bare)) == asked_again
-    assert review_counts(editor.session, editor.annotations).doubts_answered == (not asked_again)
+    assert review_counts(editor.annotations).doubts_answered == (not asked_again)

@@ -59,7 +59,7 @@ def test_a_bad_request_gets_its_reason(client):
     replies = {
         "outside the annotated frames": client.get("api/frame?frame=200&width=100"),
         "width": client.get("api/frame?frame=0&width=0"),
-        "not on the floor": client.get("api/floor?camera=south&u=80&v=0"),
+        "not on the floor": client.get("api/floor?camera=south&frame=0&u=80&v=0"),
         "no longer open": client.get("api/case?key=none"),
         "not JSON": client.post("api/edit", content="{"),
         "Nobody has the id 9": client.edit(op="delete", id=9),

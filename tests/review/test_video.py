@@ -1,6 +1,5 @@
 import av
 import numpy as np
-import polars as pl
 from editing.handmade import editor_of
 
 from mmptrack.editing.edits import Merge
@@ -14,16 +13,16 @@ def pixels_of(image, id):
 
 def test_a_picture_shows_the_corrected_ids_in_their_colours(faulty):
     editor = editor_of(faulty)
-    before = draw_frame(editor.session, editor.annotations, 180)
+    before = draw_frame(editor.annotations, 180)
     editor.make([Merge(id=3, other=4)])
-    after = draw_frame(editor.session, editor.annotations, 180)
+    after = draw_frame(editor.annotations, 180)
     assert pixels_of(before, 4) > 500 > 20 > pixels_of(before, 3)
     assert pixels_of(after, 3) > 500 > 20 > pixels_of(after, 4)
 
 
 def test_the_video_holds_the_frames_asked_for_even_without_a_picture(cli, faulty, tmp_path):
-    frames = faulty / "annotations" / "frames.csv"
-    pl.read_csv(frames).filter((pl.col("frame") != 52) | (pl.col("camera") != "north")).write_csv(frames)
+    pictures = np.load(path := faulty / "annotations" / "raw" / "pictures.npy")
+    np.save(path, pictures[(pictures["frame"] != 52) | (pictures["camera"] != 1)])
     cli("render", faulty, "--start", 5, "--end", 5.5, "--width", 641, "--out", tmp_path / "new" / "café.mp4")
     with av.open(tmp_path / "new" / "café.mp4") as video:
         assert (video.streams.video[0].codec_context.name, video.streams.video[0].average_rate) == ("h264", 10)

@@ -1,39 +1,6 @@
 import numpy as np
 import pytest
-
-from mmptrack.annotations.detections import DETECTION, SIGHTING
-from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.false_positives import Clock
-from mmptrack.tracking.tracker import track
-
-RED, BLUE, GREY = (4.2, 0.7, -0.1), (3.6, -0.4, 0.6), (5.0, 0.0, 0.0)
-
-
-def walk(*waypoints, color=None, height_m=1.7, score=0.99, moving=1.0, camera=0):
-    """Waypoints are time, x and y."""
-    return np.array(waypoints, float), color, height_m, score, moving, camera
-
-
-def run(*walks, fps=15, seconds=None, zones=(), tints=((0, 0, 0),) * 2, **settings):
-    """The tracks, and for each walk the set of ids that its detections got."""
-    rng, rows = np.random.default_rng(0), []
-    for number, (path, color, height_m, score, moving, camera) in enumerate(walks):
-        for frame in range(int(np.ceil(path[0, 0] * fps)), int(path[-1, 0] * fps) + 1):
-            x, y = (np.interp(frame / fps, path[:, 0], axis) + rng.normal(0, 0.015) for axis in path.T[1:])
-            detection = frame, x, y, 0, height_m + rng.normal(0, 0.01), 0.22, score, moving
-            rows.append((detection, number, color, camera))
-    rows.sort(key=lambda row: row[0][0])
-    detections, owners = np.array([row[0] for row in rows], DETECTION), np.array([row[1] for row in rows])
-    sightings = [
-        (n, seen_by, np.repeat(np.add(color, tints[seen_by]), 3) + rng.normal(0, 0.03, (5, 9)))
-        for n, (_, _, color, camera) in enumerate(rows)
-        for seen_by in (np.atleast_1d(camera) if color else ())
-    ]
-    span = range(round(seconds * fps) if seconds else detections["frame"].max() + 1)
-    tracks = track(detections, np.array(sightings, SIGHTING), Clock(fps, span), TrackingSettings(**settings), zones)
-    found = tracks.people[~np.isnan(tracks.people["score"])]
-    assert len(np.unique(tracks.people[["frame", "id"]])) == len(tracks.people)
-    return tracks, [set(found["id"][owners[found["shape"]] == n].tolist()) for n in range(len(walks))]
+from tracking.walks import BLUE, GREY, RED, run, walk
 
 
 @pytest.mark.parametrize("fps", [1, 4, 15, 30])
@@ -110,11 +77,11 @@ def test_a_short_gap_is_filled_and_smoothing_does_not_lag():
 def test_flickers_doubles_and_doubtful_furniture_are_dropped_but_a_still_person_is_kept():
     tracks, ids = run(
         walk((0, 0, 0), (20, 20, 0)),
-        walk((0, 5, 5), (20, 5, 5), moving=0),
+        walk((0, 5, 5), (20, 5, 5), foreground=0),
         walk((4, 9, 9), (4.15, 9, 9)),
         walk((9, 3, 9), (9.8, 3, 9)),
         walk((6, 6, 0.25), (7, 7, 0.25), score=0.8),
-        walk((0, 2, 7), (20, 2, 7), moving=0, score=0.7),
+        walk((0, 2, 7), (20, 2, 7), foreground=0, score=0.7),
         walk((5, 8, 3), (20, 8, 3), score=0.6),
     )
     assert ids == [{1}, {2}, *[set()] * 5]
@@ -122,7 +89,7 @@ def test_flickers_doubles_and_doubtful_furniture_are_dropped_but_a_still_person_
 
 
 def test_a_recording_of_one_frame_has_its_people():
-    assert run(walk((0, 0, 0), moving=0), walk((0, 0.3, 0), moving=0))[1] == [{1}, {2}]
+    assert run(walk((0, 0, 0), foreground=0), walk((0, 0.3, 0), foreground=0))[1] == [{1}, {2}]
 
 
 def test_nobody_is_labelled_in_a_zone():
@@ -133,11 +100,15 @@ def test_nobody_is_labelled_in_a_zone():
 @pytest.mark.parametrize("offline", [True, False])
 def test_no_detections_give_no_tracks(offline):
     tracks, _ = run(seconds=5, offline=offline)
-    assert not any(map(len, tracks))
+    assert not any(map(len, vars(tracks).values()))
 
 
 def test_someone_who_leans_on_a_wall_for_a_while_is_not_furniture():
-    walks = walk((0, 0, 0), (5, 5, 0)), walk((5.05, 5, 0), (25, 5, 0), moving=0.25), walk((25.05, 5, 0), (60, 40, 0))
+    walks = (
+        walk((0, 0, 0), (5, 5, 0)),
+        walk((5.05, 5, 0), (25, 5, 0), foreground=0.25),
+        walk((25.05, 5, 0), (60, 40, 0)),
+    )
     tracks, ids = run(*walks)
     assert ids == [{1}] * 3
     assert len(tracks.people) == 901

@@ -4,7 +4,7 @@ import pytest
 torch = pytest.importorskip("torch", reason="needs the train extra")
 
 from mmptrack.detection.depth.network import SHIPPED_WEIGHTS, Network  # noqa: E402
-from mmptrack.geometry.shapes import reach_of  # noqa: E402
+from mmptrack.geometry.shapes import support_of  # noqa: E402
 from mmptrack.progress import silent  # noqa: E402
 from mmptrack.training.corrected import corrected_examples  # noqa: E402
 from mmptrack.training.fit import Pool, fit, mirrored  # noqa: E402
@@ -22,7 +22,7 @@ def examples():
 def test_a_mirrored_crop_keeps_its_answers(choice):
     def batch(points):
         crop = np.histogram2d(points[:, 0], points[:, 1], 50, [(-0.5, 0.5)] * 2)[0]
-        fields = crop[None], 1.0, [*points[:, :2].mean(axis=0), 0, 1], reach_of(points, -1, 1)
+        fields = crop[None], 1.0, [*points[:, :2].mean(axis=0), 0, 1], support_of(points, -1, 1)
         return tuple(torch.tensor(np.array([field])) for field in fields)
 
     points = np.random.default_rng(0).normal((0.1, 0.2, 0), (0.05, 0.1, 0.5), (300, 3))

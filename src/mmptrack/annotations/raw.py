@@ -1,68 +1,82 @@
-"""What `annotate` found, before any correction. Boxes can be derived from it without the recordings' pixels."""
+"""`annotations/raw/`: what `annotate` found, before any correction, and all that is needed to label it."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-BANDS, LOOK_VALUES = 5, 9
+from mmptrack.annotations.pictures import PictureRow
+from mmptrack.annotations.spans import Span
+from mmptrack.observations.people import TrackingResult
+from mmptrack.parallel import ordered_map
+from mmptrack.rows import Row, row_dtype
+from mmptrack.session.calibration import Calibration, read_calibration, write_calibration
+from mmptrack.session.locate import CALIBRATION
 
-PERSON = np.dtype(
-    [
-        ("frame", "i4"),
-        ("id", "i4"),
-        ("x_m", "f4"),
-        ("y_m", "f4"),
-        ("height_m", "f4"),
-        ("score", "f4"),  # NaN where the person was not detected, but filled in
-        ("shape", "i4"),  # a row of `shapes`, which is stretched to `height_m`; -1 for an average standing figure
-        ("shape_dx_m", "f4"),  # where the shape's origin lies, from (x_m, y_m)
-        ("shape_dy_m", "f4"),
-        ("base_m", "f4"),  # the lowest point of the body: 0 unless it lies or sits on something
-    ]
-)
+RAW = "raw"
 
-LOOK = np.dtype([("frame", "i4"), ("id", "i4"), ("colors", "f2", (BANDS, LOOK_VALUES))])
-"""A person's colours in one frame, evened out between cameras. Bands that were not seen are NaN."""
 
-JOIN = np.dtype(
-    [
-        ("id", "i4"),
-        ("frame", "i4"),  # where a piece of this id's track begins
-        ("previous_frame", "i4"),  # where the piece before it ended; -1 if the id begins here
-        ("confidence", "f4"),  # the probability that this choice was right
-        ("rival_id", "i4"),  # who else the piece may be; 0 for someone new
-    ]
-)
+class FrameTime(Row):  # type: ignore[misc]
+    """An annotated frame."""
 
-REJECTED = np.dtype([("frame", "i4"), ("x_m", "f4"), ("y_m", "f4"), ("height_m", "f4"), ("score", "f4")])
-"""A detection that no track kept."""
 
-_ARRAYS = ("people", "shapes", "looks", "joins", "rejected")
+FRAME_TIME = row_dtype(FrameTime, frame="i8", time_s="f8")
 
 
 @dataclass(frozen=True)
 class RawResult:
-    """Rows are in order of frame, then id."""
+    tracks: TrackingResult
+    times: NDArray[FrameTime]
+    pictures: NDArray[PictureRow]
+    spans: Sequence[Span]
+    backgrounds: Sequence[Mapping[str, NDArray[np.uint16]]]  # for each span, each depth camera's, in its own units
 
-    people: NDArray[np.void]
-    shapes: NDArray[np.int8]  # (n, SLICES, DIRECTIONS), as `geometry.shapes` defines them
-    looks: NDArray[np.void]
-    joins: NDArray[np.void]
-    rejected: NDArray[np.void]
-    room_m: dict[str, NDArray[np.float32]]  # each depth camera's picture of the empty room; 0 for no reading
-
-    def save(self, folder: Path) -> None:
+    def save(self, folder: Path, workers: int | None = None) -> None:
         folder.mkdir()
-        for name in _ARRAYS:
-            np.save(folder / f"{name}.npy", getattr(self, name))
-        np.savez(folder / "room.npz", np.array(list(self.room_m)), *self.room_m.values())
+        for name, array in {**vars(self.tracks), "times": self.times, "pictures": self.pictures}.items():
+            save_array(folder / f"{name}.npy", array)
+        for number, (span, backgrounds) in enumerate(zip(self.spans, self.backgrounds, strict=True)):
+            (own := _span_folder(folder, number)).mkdir()
+            write_calibration(own / CALIBRATION, span.calibration)
+            for name, png in zip(backgrounds, ordered_map(_png, backgrounds.values(), workers), strict=True):
+                (own / f"{name}.png").write_bytes(png)
 
-    @staticmethod
-    def load(folder: Path) -> "RawResult":
-        """Arrays are mapped, not read, so an hour opens at once."""
-        arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _ARRAYS}
-        with np.load(folder / "room.npz") as stored:
-            names, *depths = stored.values()
-        return RawResult(**arrays, room_m=dict(zip(names.tolist(), depths, strict=True)))
+
+def _span_folder(folder: Path, number: int) -> Path:
+    return folder / f"span-{number}"
+
+
+def _png(depth: NDArray[np.uint16]) -> bytes:
+    return cv2.imencode(".png", depth)[1].tobytes()
+
+
+def save_array(path: Path, array: NDArray[Any]) -> None:
+    """As `np.save`, whose error on a full disk names no cause."""
+    array = np.ascontiguousarray(array)
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, np.lib.format.header_data_from_array_1_0(array))
+        file.write(array.reshape(-1).view(np.uint8).data)
+
+
+def load_array(folder: Path, name: str) -> NDArray[Any]:
+    """Mapped, not read, so that an hour opens at once."""
+    return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
+
+
+def load_tracks(folder: Path) -> TrackingResult:
+    return TrackingResult(*(load_array(folder, field.name) for field in fields(TrackingResult)))
+
+
+def load_span_calibration(folder: Path, number: int) -> Calibration:
+    return read_calibration(_span_folder(folder, number) / CALIBRATION)
+
+
+def load_background(folder: Path, number: int, camera: str) -> NDArray[np.uint16]:
+    path = _span_folder(folder, number) / f"{camera}.png"
+    if not path.stat().st_size or (depth := cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)) is None:
+        raise ValueError(f"{path} is cut short")
+    return depth

@@ -1,4 +1,4 @@
-"""An `annotations/` folder."""
+"""An `annotations/` folder, opened for reading."""
 
 import os
 from collections.abc import Iterator
@@ -9,87 +9,152 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-from filelock import FileLock
+from filelock import BaseFileLock
 from natsort import natsorted
 from numpy.typing import NDArray
 
-from mmptrack.annotations.raw import RawResult
-from mmptrack.annotations.tables import read_frames
-from mmptrack.documents import Document, read_json, read_yaml
+from mmptrack.annotations import raw
+from mmptrack.annotations.pictures import PictureRow, Recordings, annotated_cameras
+from mmptrack.annotations.result import SETTINGS
+from mmptrack.annotations.spans import Span
+from mmptrack.annotations.stamp import TablesEdited, edited_tables, read_stamp
+from mmptrack.annotations.summary import FORMAT_VERSION, SUMMARY, Header, Summary
+from mmptrack.documents import read_json, read_yaml
 from mmptrack.errors import MmptrackError
-from mmptrack.session.calibration import Calibration, read_calibration
+from mmptrack.locks import file_lock
+from mmptrack.observations.people import TrackingResult
+from mmptrack.session.camera import Camera
 from mmptrack.settings import Settings
 from mmptrack.settings.export import BoxKind
 
-FORMAT_VERSION = 1
 FOLDER = "annotations"
 _SEARCH_DEPTH = 4
 
 
-class Summary(Document):
-    """`annotations.json`."""
-
-    version: int = FORMAT_VERSION
-    made_by: str
-    run: str  # differs whenever the automatic result may differ
-    fps: float
-    first_frame: int
-    end_frame: int  # one past the last annotated frame
-
-    @property
-    def frames(self) -> range:
-        return range(self.first_frame, self.end_frame)
-
-    def frames_between(self, start_s: float, end_s: float | None) -> range:
-        """A frame at exactly the start is in, and one at exactly the end is out."""
-        times_s = (np.arange(self.first_frame, self.end_frame) + 1e-3) / self.fps
-        return self.frames[slice(*np.searchsorted(times_s, [start_s, np.inf if end_s is None else end_s]))]
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Annotations:
     """The parts that only `annotate` writes. `tables` reads the CSV files, which follow the corrections."""
 
+    session_folder: Path
     folder: Path
+    raw_folder: Path
     summary: Summary
 
-    @cached_property
-    def calibration(self) -> Calibration:
-        return read_calibration(self.folder / "calibration.json")
+    @staticmethod
+    def at(session_folder: Path, folder: Path) -> "Annotations":
+        return Annotations(session_folder, folder, folder / raw.RAW, read_json(folder / SUMMARY, Summary))
 
     @cached_property
     def settings(self) -> Settings:
-        return read_yaml(self.folder / "settings.yaml", Settings)
+        return read_yaml(self.folder / SETTINGS, Settings)
 
     @property
     def box_kind(self) -> BoxKind:
         return "cube" if self.settings.boxes.volume == "cube" else "full"
 
-    @cached_property
-    def raw(self) -> RawResult:
-        with self._or_damaged():
-            return RawResult.load(self.folder / "automatic")
+    @property
+    def zones(self) -> list[NDArray[np.float64]]:
+        return [np.array(zone) for zone in self.summary.zones]
 
     @cached_property
-    def picture_indices(self) -> dict[str, NDArray[np.int32]]:
-        """For each camera, which picture every frame's boxes belong to; -1 for none."""
-        indices = {}
-        with self._or_damaged():
-            for (camera,), table in read_frames(self.folder).partition_by("camera", as_dict=True).items():
-                indices[camera] = np.full(self.summary.end_frame, -1, np.int32)
-                indices[camera][table["frame"].to_numpy()] = table["source_index"].to_numpy()
+    def raw(self) -> TrackingResult:
+        with or_damaged(self.folder):
+            return raw.load_tracks(self.raw_folder)
+
+    @cached_property
+    def spans(self) -> list[Span]:
+        """In order of time."""
+        with or_damaged(self.folder):
+            return [
+                Span(
+                    range(*each.frames),
+                    range(*each.sampled),
+                    raw.load_span_calibration(self.raw_folder, n),
+                    each.detection,
+                )
+                for n, each in enumerate(self.summary.spans)
+            ]
+
+    def span_numbers(self, frames: NDArray[np.integer] | int) -> NDArray[np.intp]:
+        """The span that holds each frame, or else the one before it, or else the first."""
+        return np.searchsorted([span.frames[0] for span in self.summary.spans[1:]], frames, "right")
+
+    def span_at(self, frame: int) -> Span:
+        return self.spans[int(self.span_numbers(frame))]
+
+    def covers(self, frames: NDArray[np.integer]) -> NDArray[np.bool_]:
+        """Whether each frame lies in a span."""
+        return np.searchsorted(np.ravel([span.frames for span in self.summary.spans]), frames, "right") % 2 == 1
+
+    def frames_between(self, start_s: float, end_s: float | None) -> NDArray[np.int64]:
+        """Those of the spans. A frame at exactly the start is in, and one at exactly the end is out."""
+        frames = np.concatenate([np.arange(*span.frames) for span in self.summary.spans])
+        limits_s = [start_s, np.inf if end_s is None else end_s]
+        return frames[slice(*np.searchsorted((frames + 1e-3) / self.summary.fps, limits_s))]
+
+    def backgrounds_m(self, span: Span) -> dict[str, NDArray[np.float32]]:
+        """Each depth camera's picture of the empty room; 0 for no reading."""
+        with or_damaged(self.folder):
+            return {
+                name: raw.load_background(self.raw_folder, self.spans.index(span), name)
+                * np.float32(camera.depth_unit_m)
+                for name, camera in self.summary.cameras.items()
+                if camera.depth_unit_m
+            }
+
+    @cached_property
+    def _time_offsets_s(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        with or_damaged(self.folder):
+            times = raw.load_array(self.raw_folder, "times")
+        return times["frame"].astype(float), times["time_s"] - times["frame"] / self.summary.fps
+
+    def times_s(self, frames: NDArray[np.integer]) -> NDArray[np.float64]:
+        """From the start of the recording, to the microsecond."""
+        return (frames / self.summary.fps + np.interp(frames, *self._time_offsets_s)).round(6)
+
+    @cached_property
+    def pictures(self) -> dict[str, NDArray[PictureRow]]:
+        """For each camera, the picture of each frame that has one."""
+        with or_damaged(self.folder):
+            pictures = raw.load_array(self.raw_folder, "pictures")
+        return {name: pictures[pictures["camera"] == number] for number, name in enumerate(self.summary.cameras)}
+
+    @cached_property
+    def picture_indices(self) -> dict[str, NDArray[np.int64]]:
+        """For each camera, the index in its recording of every frame's picture; -1 for none."""
+        indices = {name: np.full(self.summary.end_frame, -1) for name in self.pictures}
+        for name, pictures in self.pictures.items():
+            indices[name][pictures["frame"]] = pictures["index"]
         return indices
 
-    @contextmanager
-    def _or_damaged(self) -> Iterator[None]:
-        try:
-            yield
-        except (MmptrackError, OSError, ValueError, IndexError, EOFError, BadZipFile) as error:
-            raise MmptrackError(f"{self.folder} is damaged. Run `mmptrack annotate` again. ({error})") from error
+    @cached_property
+    def recordings(self) -> Recordings:
+        return Recordings(self.session_folder)
+
+    @cached_property
+    def cameras(self) -> dict[str, Camera]:
+        """With the lenses that the labels were made with. Only reading a picture opens the recordings."""
+        return annotated_cameras(self.recordings, self.summary.cameras, self.pictures)
+
+    def edited_tables(self) -> list[Path]:
+        return edited_tables(self.folder, read_stamp(self.raw_folder), self.summary.cameras)
+
+    def require_unedited(self) -> None:
+        """Call this before anything that leads to writing the tables."""
+        if edited := self.edited_tables():
+            raise TablesEdited(edited)
+
+
+@contextmanager
+def or_damaged(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (MmptrackError, OSError, ValueError, IndexError, EOFError, BadZipFile) as error:
+        raise MmptrackError(f"{folder} is damaged. Run `mmptrack annotate` again. ({error})") from error
 
 
 def is_annotated(session_folder: Path) -> bool:
-    return (session_folder / FOLDER / "annotations.json").is_file()
+    return (session_folder / FOLDER / SUMMARY).is_file()
 
 
 def find_annotated(folder: Path) -> list[Path]:
@@ -114,12 +179,17 @@ def _annotated(folder: Path, depth: int) -> list[Path]:
 
 
 def open_annotations(session_folder: Path) -> Annotations:
-    path = session_folder / FOLDER / "annotations.json"
+    """A result of an earlier version is migrated first."""
+    session_folder = session_folder if session_folder.name else session_folder.absolute()  # "." reads badly
     if not is_annotated(session_folder):
         raise MmptrackError(f"{session_folder} has no annotations. Run `mmptrack annotate` first.")
-    return Annotations(path.parent, read_json(path, Summary))
+    if read_json(session_folder / FOLDER / SUMMARY, Header).version < FORMAT_VERSION:
+        from mmptrack.annotations.migration import migrate  # it builds on this module
+
+        return migrate(session_folder)
+    return Annotations.at(session_folder, session_folder / FOLDER)
 
 
-def writing_lock(session_folder: Path) -> FileLock:
-    """Held while `annotations/` is replaced, its CSV files are rewritten, or a correction is appended."""
-    return FileLock(session_folder.resolve() / ".mmptrack.lock", is_singleton=True)
+def writing_lock(session_folder: Path) -> BaseFileLock:
+    """Held while `annotations/` is replaced or migrated, or its CSV files are rewritten."""
+    return file_lock(session_folder / ".annotations.lease")

@@ -1,5 +1,6 @@
-"""The CSV files of `annotations/` and of `truth/`, which people may have typed or saved from a spreadsheet."""
+"""Reading the CSV files of `annotations/` and of `truth/`, which people may have typed or saved from a spreadsheet."""
 
+import csv
 import io
 import itertools
 import re
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from mmptrack.annotations.stamp import BOXES, FRAMES, TRACKS
 from mmptrack.errors import MmptrackError
 from mmptrack.files import as_spelt, read_text
 from mmptrack.geometry.pairs import EDGES
@@ -14,6 +16,7 @@ from mmptrack.geometry.pairs import EDGES
 MAX_TABLE_BYTES = 2**30
 
 _VISIBLE_EDGES = tuple(f"visible_{edge}" for edge in EDGES)
+BOX_FIGURES = (*EDGES, "visibility", *_VISIBLE_EDGES)
 _WHOLE = {"frame", "id", "source_index", "scored"}
 _MAX_TITLE_LINES = 50
 _LINE = " line"  # no column has this name, since headings are stripped
@@ -21,17 +24,17 @@ _LINE = " line"  # no column has this name, since headings are stripped
 
 def read_frames(folder: Path) -> pl.DataFrame:
     """`frame, time_s, camera, source_index`."""
-    return _read(folder / "frames.csv", ("frame", "camera", "source_index"), ("time_s",))
+    return _read(folder / FRAMES, ("frame", "camera", "source_index"), ("time_s",))
 
 
 def read_tracks(folder: Path) -> pl.DataFrame:
     """`frame, id, x_m, y_m, scored`, and `time_s, height_m` if the file has them."""
-    return _read(folder / "tracks.csv", ("frame", "id", "x_m", "y_m"), ("time_s", "height_m", "scored"))
+    return _read(folder / TRACKS, ("frame", "id", "x_m", "y_m"), ("time_s", "height_m", "scored"))
 
 
 def read_boxes(folder: Path, camera: str) -> pl.DataFrame:
     """`frame, id, left, top, right, bottom, scored`, and `visibility, visible_left...` if the file has them."""
-    path = as_spelt(folder / "boxes") / f"{camera}.csv"
+    path = as_spelt(folder / BOXES) / f"{camera}.csv"
     return _read(path, ("frame", "id", *EDGES), ("visibility", *_VISIBLE_EDGES, "scored"))
 
 
@@ -95,7 +98,14 @@ def _cells(path: Path, text: str, required: tuple[str, ...]) -> tuple[pl.DataFra
 def _find_header(path: Path, lines: list[str], required: tuple[str, ...]) -> tuple[int, str, list[str]]:
     """The line that names the most required columns, its separator, and its headings with `X (m)` as `x_m`."""
     readings = [
-        (number, separator, [re.sub(r"\W+", "_", cell).strip("_").lower() for cell in line.split(separator)])
+        (
+            number,
+            separator,
+            [
+                re.sub(r"\W+", "_", cell).strip("_").lower()
+                for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            ],
+        )
         for number, line in enumerate(lines)
         for separator in ",;\t"
     ]

@@ -1,37 +1,32 @@
-"""Colour histograms of a person's own pixels, by body band.
-
-A histogram is stored as its quartiles, in logarithmic brightness and two logarithmic colour ratios. The distance of
-quartiles is the earth mover's distance, and a camera's exposure and white balance only shift them.
-"""
+"""Colour-band descriptors of the people in one picture. Depth says which pixels are whose."""
 
 import math
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.raw import BANDS, LOOK_VALUES
+from mmptrack.appearance.color_bands import BANDS, CHANNELS, DESCRIPTOR_LENGTH, QUARTILES
 from mmptrack.depth.view import DepthView
-from mmptrack.geometry.lens import Lens, pixel_of
+from mmptrack.geometry.lens import FX, Lens, pixel_of
 from mmptrack.geometry.poses import Pose, move
-from mmptrack.geometry.shapes import outside_m
+from mmptrack.geometry.shapes import BASE, TOP, Bodies, X, Y, outside_m
 from mmptrack.jit import bare_kernel
 
 _PIXELS_TRIED, _FEWEST_PIXELS, _MOST_PIXELS = 3000, 12, 256
 _INSET_M = 0.04
 _BLACK = 16.0  # added before the logarithm, since the colour of a very dark pixel is noise
-_CHANNEL_WEIGHTS = np.repeat([1.0, 3.0, 3.0], 3)  # light and shade change brightness far more than colour
 
 
-def sample_looks(
+def describe_people(
     depth: NDArray[np.uint16],
     view: DepthView,
     picture: NDArray[np.uint8],
     color_lens: Lens,
     color_from_depth: Pose,
-    bodies: NDArray[np.float64],
-    reach: NDArray[np.float32],
+    bodies: Bodies,
+    support: NDArray[np.float32],
 ) -> NDArray[np.float32]:
-    """(people, BANDS, LOOK_VALUES) for a picture of any reduction; NaN for a band that this camera does not see."""
+    """(people, DESCRIPTOR_LENGTH), from a colour picture of any reduction."""
     scale = picture.shape[1] / color_lens.width
     seen = (
         depth,
@@ -41,13 +36,13 @@ def sample_looks(
         view.world_from_depth,
         view.depth_from_world,
     )
-    values = np.full((len(bodies), BANDS, 3, _MOST_PIXELS), np.inf, np.float32)
+    values = np.full((len(bodies), BANDS, CHANNELS, _MOST_PIXELS), np.inf, np.float32)
     counts = np.zeros((len(bodies), BANDS), np.int64)
-    _sample(*seen, picture, scale, color_lens.parameters, color_from_depth, bodies, reach, values, counts)
+    _sample(*seen, picture, scale, color_lens.parameters, color_from_depth, bodies, support, values, counts)
     values.sort()
-    looks = np.log(np.take_along_axis(values, counts[..., None, None] * np.arange(1, 4) // 4, axis=3))
-    looks[counts < _FEWEST_PIXELS] = np.nan
-    return looks.reshape(-1, BANDS, LOOK_VALUES)
+    quartiles = np.log(np.take_along_axis(values, counts[..., None, None] * np.arange(1, QUARTILES + 1) // 4, axis=3))
+    quartiles[counts < _FEWEST_PIXELS] = np.nan
+    return quartiles.reshape(-1, DESCRIPTOR_LENGTH)
 
 
 @bare_kernel
@@ -65,8 +60,8 @@ def _window(body: NDArray[np.float64], p: NDArray[np.float64], m: Pose, width: i
     """The rectangle of the depth picture that can show the body."""
     u0, v0, u1, v1, behind = math.inf, math.inf, -math.inf, -math.inf, 0
     for corner in range(8):
-        x, y = body[0] + (0.35 if corner & 1 else -0.35), body[1] + (0.35 if corner & 2 else -0.35)
-        x, y, z = move(m, x, y, body[3 if corner & 4 else 2])
+        x, y = body[X] + (0.35 if corner & 1 else -0.35), body[Y] + (0.35 if corner & 2 else -0.35)
+        x, y, z = move(m, x, y, body[TOP if corner & 4 else BASE])
         u, v = pixel_of(x, y, z, p)
         if math.isnan(u):
             behind += 1
@@ -89,8 +84,8 @@ def _sample(
     scale: float,
     color_lens: NDArray[np.float64],
     to_color: Pose,
-    bodies: NDArray[np.float64],
-    reach: NDArray[np.float32],
+    bodies: Bodies,
+    support: NDArray[np.float32],
     values: NDArray[np.float32],
     counts: NDArray[np.int64],
 ) -> None:
@@ -102,18 +97,18 @@ def _sample(
                 d = depth[v, u] * unit_m
                 across, down = d * rays[v, u, 0], d * rays[v, u, 1]
                 x, y, z = move(to_world, across, down, d)
-                if d == 0 or not abs(x - bodies[p, 0]) + abs(y - bodies[p, 1]) < 0.8:
+                if d == 0 or not abs(x - bodies[p, X]) + abs(y - bodies[p, Y]) < 0.8:
                     continue
                 # Near outlines the colour picture shows the background, above all if it was taken a moment later.
-                inset = max(1, int(_INSET_M * depth_lens[0] / d))
+                inset = max(1, int(_INSET_M * depth_lens[FX] / d))
                 left, right = (
                     depth[v, max(0, u - inset)] * unit_m,
                     depth[v, min(u + inset, depth.shape[1] - 1)] * unit_m,
                 )
                 if max(abs(left - d), abs(right - d)) > 0.1 + 0.02 * d:
                     continue
-                band = _band(z, bodies[p, 2], bodies[p, 3])
-                if band < 0 or counts[p, band] == _MOST_PIXELS or _owner(x, y, z, bodies, reach) != p:
+                band = _band(z, bodies[p, BASE], bodies[p, TOP])
+                if band < 0 or counts[p, band] == _MOST_PIXELS or _owner(x, y, z, bodies, support) != p:
                     continue
                 x, y, z = move(to_color, across, down, d)
                 cu, cv = pixel_of(x, y, z, color_lens)
@@ -128,47 +123,11 @@ def _sample(
 
 
 @bare_kernel
-def _owner(x: float, y: float, z: float, bodies: NDArray[np.float64], reach: NDArray[np.float32]) -> int:
+def _owner(x: float, y: float, z: float, bodies: Bodies, support: NDArray[np.float32]) -> int:
     owner, least = -1, 0.02
     for p in range(len(bodies)):
-        dx, dy = x - bodies[p, 0], y - bodies[p, 1]
-        excess = outside_m(reach[p], bodies[p, 2], bodies[p, 3], dx, dy, z) if abs(dx) + abs(dy) < 1 else 1.0
+        dx, dy = x - bodies[p, X], y - bodies[p, Y]
+        excess = outside_m(support[p], bodies[p, BASE], bodies[p, TOP], dx, dy, z) if abs(dx) + abs(dy) < 1 else 1.0
         if excess < least:
             owner, least = p, excess
     return owner
-
-
-@bare_kernel
-def histogram_distance(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
-    """Over the bands that both show, or NaN. About 0.15 for one person, and 0.5 or more for other clothes."""
-    total, count = 0.0, 0
-    for band in range(BANDS):
-        if not math.isnan(a[band, 0] + b[band, 0]):
-            count += 1
-            for k in range(LOOK_VALUES):
-                total += _CHANNEL_WEIGHTS[k] * abs(a[band, k] - b[band, k])
-    return total / (count * LOOK_VALUES) if count else math.nan
-
-
-def look_distance(a: NDArray[np.floating], b: NDArray[np.floating]) -> float:
-    """`histogram_distance` of two looks as they are stored."""
-    return histogram_distance(a.astype(np.float32), b.astype(np.float32))
-
-
-def even_out(colors: NDArray[np.float32], cameras: NDArray[np.int16], tracklets: NDArray[np.int64]) -> None:
-    """Shift each camera's looks, in place, so that cameras agree on the people whom they both see."""
-    if len(np.unique(cameras)) < 2:
-        return
-    look, band = np.nonzero(~np.isnan(colors[:: 1 + len(colors) // 50_000, :, 0]))
-    look *= 1 + len(colors) // 50_000
-    medians, camera = colors[look, band, 1::3], cameras[look]
-    _, subject = np.unique(tracklets[look] * BANDS + band, return_inverse=True)
-    shifts = np.zeros((cameras.max() + 1, 3), np.float32)
-    for _ in range(12):
-        for channel, values in enumerate(medians.T):
-            evened = values - shifts[camera, channel]
-            errors = (evened - (np.bincount(subject, evened) / np.bincount(subject))[subject]).clip(-0.3, 0.3)
-            shifts[:, channel] += np.bincount(camera, errors, len(shifts)) / (
-                np.bincount(camera, None, len(shifts)) + 5
-            )
-    colors -= np.repeat(shifts, 3, axis=1)[cameras, None]

@@ -33,7 +33,6 @@ def demo(
     from mmptrack.annotations.store import open_annotations
     from mmptrack.evaluation.evaluate import evaluate
     from mmptrack.review.picture import draw_frame
-    from mmptrack.session.session import open_session
 
     say(f"1/5 Simulating {_SECONDS} s of five people and four Kinects. A first run also compiles its kernels.")
     simulate(folder, seed=1, duration=_SECONDS, fps=_FPS, people=5, sensor="NFOV_2X2BINNED", workers=workers)
@@ -46,7 +45,7 @@ def demo(
     export([folder], format=Formats.mot, workers=workers)
     say("\n5/5 Scoring against the simulator's truth.")
     scores, picture = evaluate(folder, folder / "truth"), folder / "result.jpg"
-    image = draw_frame(open_session(folder), open_annotations(folder), _SECONDS * _FPS // 2)
+    image = draw_frame(open_annotations(folder), _SECONDS * _FPS // 2)
     picture.write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
 
     paths = {"picture": picture, "annotations": folder / "annotations", "export": folder / "export" / "mot"}

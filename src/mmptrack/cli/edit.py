@@ -46,21 +46,20 @@ def _session(context: typer.Context, session: SessionArgument) -> None:
 def _open(folder: Path) -> "Editor":
     from mmptrack.annotations.store import open_annotations
     from mmptrack.editing.editor import Editor
-    from mmptrack.session.session import open_session
 
-    session = open_session(folder)
-    return Editor(session, open_annotations(session.folder))
+    return Editor(open_annotations(folder))
 
 
 def _change(context: typer.Context, action: "Callable[[Editor], Entry]") -> None:
-    from mmptrack.editing.publish import publish
+    from mmptrack.pipeline.update import open_corrected
 
     editor = _open(context.obj)
+    editor.annotations.require_unedited()
     before = editor.tracks
     entry = action(editor)
     new = "".join(f" The new id is {id}." for id in editor.tracks.by_id if id >= before.next_id and entry.edits)
     say(f"Saved: {entry.said}.{new}")
-    publish(editor.session, editor.annotations)
+    open_corrected(context.obj)
 
 
 def _make(context: typer.Context, op: str, **fields: object) -> None:

@@ -21,13 +21,11 @@ def render(
     Example:
       mmptrack render data/monday --start 60 --end 90
     """
-    from mmptrack.annotations.store import open_annotations
+    from mmptrack.pipeline.update import open_corrected
     from mmptrack.review.picture import WIDTH
     from mmptrack.review.video import render_video
-    from mmptrack.session.session import open_session
 
-    opened = open_session(session)
     path = out or session / "preview.mp4"
     with progress_bars() as progress:
-        count = render_video(opened, open_annotations(opened.folder), path, start, end, width or WIDTH, progress)
+        count = render_video(open_corrected(session), path, start, end, width or WIDTH, progress)
     say(f"Wrote {count} frames to {path}.")

@@ -23,9 +23,8 @@ def review(
     """
     from mmptrack.editing.editor import lapsed
     from mmptrack.review.server import ReviewServer
-    from mmptrack.session.session import open_session
 
-    server = ReviewServer(open_session(session), port)
+    server = ReviewServer(session, port)
     view = server.state.view()
     for sentence in lapsed(view.corrected.outcomes, view.log):
         say(f"Warning: {sentence}")

@@ -1,1 +1,1 @@
-"""Local maxima to crops to people."""
+"""The sources of observations: one package for each kind of evidence."""

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from mmptrack.annotations.pictures import PictureRow
 from mmptrack.annotations.store import Annotations
 from mmptrack.documents import Document
-from mmptrack.editing.tracks import Refusal, Rows, Track, Tracks, floor_m
+from mmptrack.editing.tracks import Refusal, Track, Tracks
 from mmptrack.geometry.poses import invert, transform
-from mmptrack.session.session import Session
+from mmptrack.observations.people import People, PersonRow
+from mmptrack.rows import floor_m
 
 REACH_M = 0.4
 LEAST_REACH_M = 0.005  # covers the rounding of the stored point
@@ -37,12 +39,10 @@ Who = tuple[Anchor, ...]
 class CameraClock:
     """One camera's own times against the frame numbers. Exact where it has a picture, and even in between."""
 
-    def __init__(self, indices: NDArray[np.int32], times_s: NDArray[np.float64], fps: float) -> None:
-        frames = np.flatnonzero((indices >= 0) & (indices < len(times_s)))
-        times_s = times_s[indices[frames]]
+    def __init__(self, pictures: NDArray[PictureRow], fps: float) -> None:
+        frames, times_s = pictures["frame"], pictures["time_s"]
         rising = np.diff(np.maximum.accumulate(times_s), prepend=-np.inf) > 0
         frames, times_s = frames[rising], times_s[rising]
-        self.has_picture = np.isin(np.arange(len(indices)), frames)
         self._frames = np.r_[frames[:1] - _FAR_S * fps, frames, frames[-1:] + _FAR_S * fps]
         self._times_s = np.r_[times_s[:1] - _FAR_S, times_s, times_s[-1:] + _FAR_S]
 
@@ -61,12 +61,10 @@ def _interpolate(x: float, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> 
 class AnchorResolver:
     """Makes anchors and finds them again, under the timing and the calibration of one run."""
 
-    def __init__(self, session: Session, annotations: Annotations) -> None:
-        calibration, indices = annotations.calibration, annotations.picture_indices
-        cameras = [camera for camera in session.cameras.values() if camera.name in indices]
-        clocks = {c.name: CameraClock(indices[c.name], c.labelled.times_s, annotations.summary.fps) for c in cameras}
-        self._clocks = {name: clock for name, clock in clocks.items() if clock.has_picture.any()}
-        self._cameras = [camera for camera in cameras if camera.name in self._clocks]
+    def __init__(self, annotations: Annotations) -> None:
+        calibration, self._indices = annotations.spans[0].calibration, annotations.picture_indices
+        cameras = self._cameras = [c for c in annotations.cameras.values() if len(annotations.pictures[c.name])]
+        self._clocks = {c.name: CameraClock(annotations.pictures[c.name], annotations.summary.fps) for c in cameras}
         self._world_from = {camera.name: calibration.world_from_depth(camera) for camera in cameras}
         self._from_world = {name: invert(pose) for name, pose in self._world_from.items()}
 
@@ -77,7 +75,7 @@ class AnchorResolver:
             x, y, z = transform(self._from_world[camera.name], point_m)
             lens = (camera.labelled if camera.depth is None else camera.depth).lens
             sees = abs(x) * lens.fx < z * lens.width / 2 and abs(y) * lens.fy < z * lens.height / 2
-            has_picture = self._clocks[camera.name].has_picture[frame]
+            has_picture = self._indices[camera.name][frame] >= 0
             ranks[camera.name] = (camera.depth is None, not sees, not has_picture, x * x + y * y + z * z)
         if not ranks:
             raise Refusal("None of the session's cameras is in its annotations. Run `mmptrack annotate` again.")
@@ -87,7 +85,7 @@ class AnchorResolver:
         camera = self._best_camera(frame, (0, 0, 1))
         return Moment(camera=camera, time_s=self._clocks[camera].time_s(frame))
 
-    def anchor(self, tracks: Tracks, id: int, row: np.void) -> Anchor:
+    def anchor(self, tracks: Tracks, id: int, row: PersonRow) -> Anchor:
         frame, x_m, y_m, height_m = int(row["frame"]), float(row["x_m"]), float(row["y_m"]), float(row["height_m"])
         camera = self._best_camera(frame, (x_m, y_m, height_m * 0.6))
         others = tracks.at(frame)
@@ -100,7 +98,7 @@ class AnchorResolver:
             id=id,
         )
 
-    def anchors(self, tracks: Tracks, id: int, rows: Rows) -> Who:
+    def anchors(self, tracks: Tracks, id: int, rows: People) -> Who:
         return tuple(self.anchor(tracks, id, row) for row in rows)
 
     def sides(self, tracks: Tracks, id: int, frame: int) -> tuple[Who, Who]:
@@ -147,7 +145,7 @@ def nearest_frame(track: Track, frame: int) -> int:
     return int(track.frames[np.abs(track.frames - frame).argmin()])
 
 
-def _sample(rows: Rows, tracks: Tracks) -> Rows:
+def _sample(rows: People, tracks: Tracks) -> People:
     """A few of the rows that lead away from a cut, short of any gap."""
     rows = rows[: tracks.count(SIDE_S[-1])]
     rows = rows[np.abs(rows["frame"] - rows["frame"][:1]) == np.arange(len(rows))]

@@ -1,4 +1,4 @@
-"""A session's corrected tracks: the automatic result with the log replayed over it."""
+"""A session's corrected tracks: the raw result with the log replayed over it."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -12,8 +12,6 @@ from mmptrack.editing.anchors import AnchorResolver
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, read_log
 from mmptrack.editing.tracks import Refusal, Tracks
-from mmptrack.errors import MmptrackError
-from mmptrack.session.session import Session
 
 KEPT_STATES = 12  # undoing further than this replays the log from its start
 
@@ -41,26 +39,18 @@ class Corrected:
     outcomes: tuple[Outcome, ...] = ()
 
 
-def check_cameras(session: Session, annotations: Annotations) -> None:
-    if added := [name for name in session.cameras if name not in annotations.calibration.poses]:
-        raise MmptrackError(
-            f"{annotations.folder} was made without the camera {added[0]}. Run `mmptrack annotate` again."
-        )
-
-
 class Editor:
     """The one way in which the shell and the page make edits."""
 
-    def __init__(self, session: Session, annotations: Annotations) -> None:
-        check_cameras(session, annotations)
-        self.session, self.annotations = session, annotations
-        self.automatic = Tracks.automatic(annotations)
+    def __init__(self, annotations: Annotations) -> None:
+        self.annotations, self._folder = annotations, annotations.session_folder
+        self.raw = Tracks.raw(annotations)
         self._recent: deque[Corrected] = deque(maxlen=KEPT_STATES)
         self.refresh()
 
     @cached_property
     def rig(self) -> AnchorResolver:
-        return AnchorResolver(self.session, self.annotations)
+        return AnchorResolver(self.annotations)
 
     @property
     def tracks(self) -> Tracks:
@@ -68,10 +58,10 @@ class Editor:
 
     def refresh(self) -> None:
         """Catch up with the log, whoever wrote to it."""
-        log = read_log(self.session.folder)
+        log = read_log(self._folder)
         while self._recent and not _leads_to(self._recent[-1], log.done):
             self._recent.pop()
-        state = self._recent[-1] if self._recent else Corrected(self.automatic)
+        state = self._recent[-1] if self._recent else Corrected(self.raw)
         for entry in log.done[len(state.outcomes) :]:
             state = self._replay(state, entry)
             self._recent.append(state)
@@ -102,7 +92,7 @@ class Editor:
         self, edits: Sequence[Edit], seen_length: int | None = None, verdict: Verdict | None = None, said: str = ""
     ) -> Entry:
         """Make all the edits or none. `seen_length` is the length of the log when the caller chose the ids."""
-        with log_lock(self.session.folder):
+        with log_lock(self._folder):
             self._catch_up(seen_length)
             tracks, anchored = self.tracks, []
             for edit in edits:
@@ -118,7 +108,7 @@ class Editor:
 
     def undo(self, seen_length: int | None = None, with_edits: bool = False) -> Entry:
         """`with_edits` passes over entries that only answer the queue."""
-        with log_lock(self.session.folder):
+        with log_lock(self._folder):
             self._catch_up(seen_length)
             entries = [entry for entry in self.log.done if entry.edits or not with_edits]
             if not entries:
@@ -126,7 +116,7 @@ class Editor:
             return self._commit(Entry(said=f"undo: {entries[-1].said}", undo=entries[-1].key))
 
     def redo(self, seen_length: int | None = None) -> Entry:
-        with log_lock(self.session.folder):
+        with log_lock(self._folder):
             self._catch_up(seen_length)
             if not self.log.undone:
                 raise Refusal("There is nothing to redo.")
@@ -138,7 +128,7 @@ class Editor:
             raise Outdated
 
     def _commit(self, entry: Entry) -> Entry:
-        append(self.session.folder, entry)
+        append(self._folder, entry)
         self.refresh()
         return entry
 

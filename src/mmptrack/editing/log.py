@@ -9,7 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
+from filelock import BaseFileLock
 from pydantic import Field
 
 from mmptrack.documents import Document, validate
@@ -17,6 +17,7 @@ from mmptrack.editing.anchored import Anchored
 from mmptrack.editing.anchors import Anchor
 from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.files import read_text
+from mmptrack.locks import file_lock
 from mmptrack.session.locate import CORRECTIONS
 
 FORMAT_VERSION = 1
@@ -93,9 +94,9 @@ def read_log(session_folder: Path) -> Log:
     return Log(read_text(path, MAX_BYTES).split("\n") if path.exists() else [], path)
 
 
-def log_lock(session_folder: Path) -> FileLock:
+def log_lock(session_folder: Path) -> BaseFileLock:
     """Held from reading the log to appending to it. Rewriting the CSV files is slow, and has a lock of its own."""
-    return FileLock(session_folder.resolve() / ".corrections.lock", is_singleton=True)
+    return file_lock(session_folder / ".corrections.lease")
 
 
 def append(session_folder: Path, entry: Entry) -> None:

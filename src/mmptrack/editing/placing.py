@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from mmptrack.annotations.raw import PERSON
-from mmptrack.editing.tracks import INTERPOLATED, PLACED, Refusal, Rows, Track, Tracks, floor_m, joined
+from mmptrack.editing.tracks import NO_TRACKER_ID, Refusal, Track, Tracks, joined
+from mmptrack.observations.people import PERSON, Origin, People
+from mmptrack.rows import floor_m
 
 BRIDGE_S = 5.0  # a placed position is joined to the track across a gap this long
 EASE_S = 0.5  # a move fades out over this time on either side
@@ -11,14 +12,14 @@ USUAL_HEIGHT_M = 1.7
 SAME_PLACE_M = 0.2
 
 
-def _between(start: Rows, end: Rows) -> Rows:
+def _between(start: People, end: People) -> People:
     """The rows strictly between two single rows, on a straight line, each with the nearer end's shape."""
     ends = joined(start, end)
     frames = np.arange(ends["frame"][0] + 1, ends["frame"][1])
     rows = ends.take((frames > ends["frame"].mean()).astype(int))
     for column in ("x_m", "y_m", "height_m"):
         rows[column] = np.interp(frames, ends["frame"], ends[column])
-    rows["frame"], rows["id"], rows["score"] = frames, INTERPOLATED, np.nan
+    rows["frame"], rows["id"], rows["score"], rows["origin"] = frames, NO_TRACKER_ID, np.nan, Origin.BRIDGED
     return rows
 
 
@@ -27,11 +28,11 @@ def filled(track: Track, frame: int) -> Track:
     return Track(joined(before, _between(before[-1:], after[:1]), after))
 
 
-def _side(rows: Rows, key: Rows, shift_m: np.ndarray | None, fps: float) -> Rows:
+def _side(rows: People, key: People, shift_m: np.ndarray | None, fps: float) -> People:
     """The rows on one side of a placed position, nearest first, made to meet it."""
     away = np.abs(rows["frame"] - key["frame"][0])
     bridge = max(BRIDGE_S * fps, 1)
-    keys = np.flatnonzero((rows["id"] == PLACED) & (away <= bridge))
+    keys = np.flatnonzero((rows["origin"] == Origin.PLACED) & (away <= bridge))
     if len(keys) or (len(rows) and shift_m is None and away[0] <= bridge):
         kept = rows[keys[0] :] if len(keys) else rows
         nearest = kept[:1]
@@ -57,13 +58,13 @@ def placed(track: Track | None, frame: int, x_m: float, y_m: float, height_m: fl
     else:
         key = track.rows.take([np.abs(track.frames - frame).argmin()])
     shift_m = np.array([x_m, y_m]) - floor_m(key)[0] if len(track.during(frame, frame)) else None
-    key["frame"], key["id"], key["score"], key["x_m"], key["y_m"] = frame, PLACED, np.nan, x_m, y_m
+    key[["frame", "id", "score", "origin", "x_m", "y_m"]] = frame, NO_TRACKER_ID, np.nan, Origin.PLACED, x_m, y_m
     if height_m is not None:
         key["height_m"] = height_m
-    reach = int(BRIDGE_S * fps) + 1
-    before = _side(track.during(frame - reach, frame - 1)[::-1], key, shift_m, fps)[::-1]
-    after = _side(track.during(frame + 1, frame + reach), key, shift_m, fps)
-    return Track(joined(track.before(frame - reach), before, key, after, track.since(frame + reach + 1)))
+    window = int(BRIDGE_S * fps) + 1
+    before = _side(track.during(frame - window, frame - 1)[::-1], key, shift_m, fps)[::-1]
+    after = _side(track.during(frame + 1, frame + window), key, shift_m, fps)
+    return Track(joined(track.before(frame - window), before, key, after, track.since(frame + window + 1)))
 
 
 def check_vacant(tracks: Tracks, id: int, track: Track) -> None:

@@ -7,34 +7,28 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.raw import PERSON
 from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
+from mmptrack.observations.people import PERSON, People
+from mmptrack.rows import floor_m
 
-Rows = NDArray[np.void]
-
-INTERPOLATED, PLACED = 0, -1
-"""What stands in a row's `id` field when an edit made the row."""
+NO_TRACKER_ID = 0  # in the `id` field of a row that an edit made
 
 
 class Refusal(MmptrackError):
     """An edit that cannot be made to these tracks. The message is the reason."""
 
 
-def joined(*parts: Rows) -> Rows:
+def joined(*parts: People) -> People:
     """PERSON rows end to end. As plain bytes they are copied many times faster than field by field."""
     return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(PERSON)
 
 
-def floor_m(rows: Rows) -> NDArray[np.float64]:
-    return np.stack([rows["x_m"], rows["y_m"]], axis=-1).astype(float)
-
-
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One person's PERSON rows by frame. Their `id` field keeps the tracker's id, whoever they now belong to."""
+    """One person's rows by frame. Their `id` field keeps the tracker's id, whoever they now belong to."""
 
-    rows: Rows
+    rows: People
 
     @cached_property
     def frames(self) -> NDArray[np.int32]:
@@ -58,13 +52,13 @@ class Track:
         # A key of the array's own type saves NumPy from converting the whole array.
         return int(self.frames.searchsorted(np.int32(frame)))
 
-    def before(self, frame: int) -> Rows:
+    def before(self, frame: int) -> People:
         return self.rows[: self._index(frame)]
 
-    def since(self, frame: int) -> Rows:
+    def since(self, frame: int) -> People:
         return self.rows[self._index(frame) :]
 
-    def during(self, first: int, last: int) -> Rows:
+    def during(self, first: int, last: int) -> People:
         return self.rows[self._index(first) : self._index(last + 1)]
 
     def visit_at(self, frame: int) -> tuple[int, int]:
@@ -84,14 +78,14 @@ class Tracks:
     names: Mapping[int, str] = field(default_factory=dict)
 
     @staticmethod
-    def of_rows(people: Rows, fps: float, frames: range) -> "Tracks":
+    def of_rows(people: People, fps: float, frames: range) -> "Tracks":
         rows = people.take(np.argsort(people["id"], kind="stable"))
         parts = np.split(rows, np.flatnonzero(np.diff(rows["id"])) + 1) if len(rows) else []
         by_id = {int(part["id"][0]): Track(part) for part in parts}
         return Tracks(fps, frames, by_id, max(by_id, default=0) + 1)
 
     @staticmethod
-    def automatic(annotations: Annotations) -> "Tracks":
+    def raw(annotations: Annotations) -> "Tracks":
         summary = annotations.summary
         return Tracks.of_rows(annotations.raw.people, summary.fps, summary.frames)
 
@@ -110,7 +104,7 @@ class Tracks:
                 f"Frame {frame} is outside the annotated frames, {self.frames.start} to {self.frames.stop - 1}."
             )
 
-    def people(self, first: int | None = None, last: int | None = None) -> Rows:
+    def people(self, first: int | None = None, last: int | None = None) -> People:
         """PERSON rows under their present ids, by frame and then id: of all frames, or of first to last."""
         first = self.frames.start if first is None else first
         last = self.frames.stop - 1 if last is None else last
@@ -120,24 +114,24 @@ class Tracks:
         rows["id"] = np.repeat(ids, [len(part) for part in parts])
         return rows if first == last else rows.take(np.argsort(rows["frame"], kind="stable"))
 
-    def at(self, frame: int) -> Rows:
+    def at(self, frame: int) -> People:
         return self.people(frame, frame)
 
-    def others_during(self, id: int, rows: Rows) -> tuple[Rows, NDArray[np.float64]]:
+    def others_during(self, id: int, rows: People) -> tuple[People, NDArray[np.float64]]:
         """Everyone else's rows in the frames of these, and how many metres each is from the row of its frame."""
         others = self.people(rows["frame"][0], rows["frame"][-1])
         others = others[(others["id"] != id) & np.isin(others["frame"], rows["frame"])]
         offsets_m = floor_m(others) - floor_m(rows)[rows["frame"].searchsorted(others["frame"])]
         return others, np.linalg.norm(offsets_m, axis=1)
 
-    def trail(self, id: int, frame: int, back_s: float, ahead_s: float) -> Rows:
+    def trail(self, id: int, frame: int, back_s: float, ahead_s: float) -> People:
         """The person's rows round a frame in which they appear, short of any gap."""
         first, last = self[id].visit_at(frame)
         return self[id].during(
             max(first, frame - round(back_s * self.fps)), min(last, frame + round(ahead_s * self.fps))
         )
 
-    def changed(self, rows_by_id: Mapping[int, Rows], names: Mapping[int, str] | None = None) -> "Tracks":
+    def changed(self, rows_by_id: Mapping[int, People], names: Mapping[int, str] | None = None) -> "Tracks":
         """With these people's rows replaced. Someone left without rows is gone, and so is their name."""
         by_id = dict(self.by_id)
         for id, rows in rows_by_id.items():

@@ -7,9 +7,8 @@ from pathlib import Path
 
 import polars as pl
 
-from mmptrack.annotations.store import Annotations, open_annotations
+from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
-from mmptrack.editing.publish import publish
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.alignment import align
 from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points, mean_difference
@@ -18,9 +17,9 @@ from mmptrack.files import as_spelt, same_name
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import transform
 from mmptrack.labelling.kinds import boxes_of_kind
+from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.calibration import read_calibration
 from mmptrack.session.locate import CALIBRATION, files_in
-from mmptrack.session.session import Session, open_session
 from mmptrack.settings import Settings
 from mmptrack.settings.export import BoxKind
 
@@ -44,26 +43,25 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
     """Score the corrected annotations against `tracks.csv`, `boxes/<camera>.csv` or both in `truth_folder`."""
     options = (settings or Settings()).evaluation
     session_folder, truth_folder = Path(session_folder), Path(truth_folder)
-    annotations, session = open_annotations(session_folder), open_session(session_folder)
-    cameras = _cameras_with_truth(session, truth_folder)
+    annotations = open_corrected(session_folder)
+    cameras = _cameras_with_truth(annotations, truth_folder)
     has_tracks = as_spelt(truth_folder / "tracks.csv").is_file()
     if not cameras and not has_tracks:
         raise MmptrackError(f"{truth_folder} holds neither tracks.csv nor boxes/<camera>.csv. Name the truth folder.")
-    publish(session, annotations)
     kind = options.boxes or annotations.box_kind
     listed = read_frames(truth_folder) if as_spelt(truth_folder / "frames.csv").is_file() else None
-    span = pl.col("frame").is_between(annotations.summary.first_frame, annotations.summary.end_frame, closed="left")
 
     def within(table: pl.DataFrame, camera: str | None = None) -> pl.DataFrame:
         """Only frames that were annotated, and that the truth lists if it has a list."""
+        table = table.filter(annotations.covers(table["frame"].to_numpy()))
         if listed is None:
-            return table.filter(span)
+            return table
         rows = listed if camera is None else listed.filter(camera=camera)
-        return table.filter(span).join(rows, on="frame", how="semi")
+        return table.join(rows, on="frame", how="semi")
 
     floor = None
     if has_tracks:
-        tracks = _in_world_of(truth_folder, read_tracks(annotations.folder), session, annotations)
+        tracks = _in_world_of(truth_folder, read_tracks(annotations.folder), annotations)
         comparison = compare_points(within(read_tracks(truth_folder)), within(tracks), options.radius_m)
         similarity = _mean_similarity([comparison])
         floor = replace(
@@ -74,7 +72,7 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
     comparisons = {
         name: compare_boxes(
             within(_true_boxes(truth_folder, name, kind), name),
-            within(boxes_of_kind(session, annotations, name, kind), name),
+            within(boxes_of_kind(annotations, name, kind), name),
             options.min_iou,
             options.excusing_iou,
         )
@@ -103,16 +101,16 @@ def _mean_similarity(comparisons: Sequence[Comparison]) -> float | None:
     return sum(float(each.pairs.similarity[each.matched].sum()) for each in comparisons) / count if count else None
 
 
-def _cameras_with_truth(session: Session, truth_folder: Path) -> list[str]:
+def _cameras_with_truth(annotations: Annotations, truth_folder: Path) -> list[str]:
     folder = as_spelt(truth_folder / "boxes")
     files = files_in(folder, {".csv"}) if folder.is_dir() else []
     for file in files:
-        if not any(same_name(file, f"{name}.csv") for name in session.cameras):
+        if not any(same_name(file, f"{name}.csv") for name in annotations.cameras):
             raise MmptrackError(
                 f"{folder / file} is of no camera of this session. "
-                f"Name each file <camera>.csv, after one of: {', '.join(session.cameras)}."
+                f"Name each file <camera>.csv, after one of: {', '.join(annotations.cameras)}."
             )
-    return [name for name in session.cameras if any(same_name(file, f"{name}.csv") for file in files)]
+    return [name for name in annotations.cameras if any(same_name(file, f"{name}.csv") for file in files)]
 
 
 def _true_boxes(truth_folder: Path, camera: str, kind: BoxKind) -> pl.DataFrame:
@@ -124,18 +122,20 @@ def _true_boxes(truth_folder: Path, camera: str, kind: BoxKind) -> pl.DataFrame:
     return boxes.with_columns(*(pl.coalesce(f"visible_{edge}", edge).alias(edge) for edge in EDGES), scored)
 
 
-def _in_world_of(truth_folder: Path, tracks: pl.DataFrame, session: Session, annotations: Annotations) -> pl.DataFrame:
+def _in_world_of(truth_folder: Path, tracks: pl.DataFrame, annotations: Annotations) -> pl.DataFrame:
     path = as_spelt(truth_folder / CALIBRATION)
     if not path.is_file():
         log.info("%s has no %s, so its positions are taken to be in the annotations' world.", truth_folder, CALIBRATION)
         return tracks
     truth = read_calibration(path)
-    cameras = [camera for camera in session.cameras.values() if camera.name in truth.poses]
+    cameras = [camera for camera in annotations.cameras.values() if camera.name in truth.poses]
     if not cameras:
-        raise MmptrackError(f"{path} has none of this session's cameras ({', '.join(session.cameras)}). Rename them.")
+        raise MmptrackError(
+            f"{path} has none of this session's cameras ({', '.join(annotations.cameras)}). Rename them."
+        )
     truth_from_world = align(
         [truth.world_from_depth(camera) for camera in cameras],
-        [annotations.calibration.world_from_depth(camera) for camera in cameras],
+        [annotations.spans[0].calibration.world_from_depth(camera) for camera in cameras],
     )
     points = transform(truth_from_world, tracks.select("x_m", "y_m", z_m=0.0).to_numpy())
     return tracks.with_columns(x_m=points[:, 0], y_m=points[:, 1])

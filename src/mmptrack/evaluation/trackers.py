@@ -10,7 +10,7 @@ from mmptrack.evaluation.results import read_results
 from mmptrack.export.dataset import Dataset, View
 from mmptrack.export.formats import mot
 from mmptrack.export.labels import build_dataset
-from mmptrack.export.sources import open_sources
+from mmptrack.export.takes import open_takes
 from mmptrack.session.locate import files_in
 from mmptrack.settings import Settings
 
@@ -24,7 +24,7 @@ def evaluate_tracker(folder: Path, results: Path, settings: Settings | None = No
     """
     settings = settings or Settings()
     options = settings.export.model_copy(update={"boxes": settings.evaluation.boxes or settings.export.boxes})
-    dataset = build_dataset(open_sources([Path(folder)]), options, mot.FORMAT)
+    dataset = build_dataset(open_takes([Path(folder)]), options, mot.FORMAT)
     min_iou = settings.evaluation.min_iou
     comparisons = {
         view.name: compare_like_trackeval(mot.ground_truth(view), read_results(path, len(view.pictures)), min_iou)

@@ -9,9 +9,9 @@ import polars as pl
 import yaml
 
 from mmptrack import __version__
-from mmptrack.editing.publish import person_names, review_counts
+from mmptrack.editing.correct import person_names, review_counts
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
-from mmptrack.export.sources import Source
+from mmptrack.export.takes import Take
 from mmptrack.export.unlabelled import full_mask
 from mmptrack.export.writing import write_file, write_json
 
@@ -31,7 +31,7 @@ def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str,
         key: sum(each[key] for each in sequences) for key in ("frames", "missing_pictures", "boxes", "hidden_boxes")
     }
     people = pl.concat(clip.tracks["id"].unique() for clip in dataset.clips).n_unique()
-    sessions = [_session(source, ids) for source, ids in {clip.source: clip.ids for clip in dataset.clips}.items()]
+    sessions = [_session(take, ids) for take, ids in {clip.take: clip.ids for clip in dataset.clips}.items()]
     card = {
         "version": CARD_VERSION,
         "made_by": f"mmptrack {__version__}",
@@ -55,7 +55,7 @@ def _sequence(clip: Clip, view: View) -> dict[str, Any]:
     hidden = int(view.boxes["hidden"].sum())
     return {
         "name": view.name,
-        "session": clip.source.name,
+        "session": clip.take.name,
         "camera": view.camera.name,
         "camera_number": view.number,
         "split": clip.split,
@@ -70,14 +70,15 @@ def _sequence(clip: Clip, view: View) -> dict[str, Any]:
     }
 
 
-def _session(source: Source, ids: dict[int, int]) -> dict[str, Any]:
-    state = review_counts(source.session, source.annotations)
+def _session(take: Take, ids: dict[int, int]) -> dict[str, Any]:
+    state = review_counts(take.annotations)
     return {
-        "name": source.name,
-        "annotated_by": source.annotations.summary.made_by,
+        "name": take.name,
+        "annotated_by": take.annotations.summary.made_by,
         "reviewed": bool(state.edits or state.doubts_answered or state.spot_checks),
         **asdict(state),
-        "named_people": len(person_names(source.session, source.annotations)),
+        "tables_edited_by_hand": bool(take.annotations.edited_tables()),
+        "named_people": len(person_names(take.annotations)),
         "exported_ids": ids,
     }
 
@@ -87,7 +88,7 @@ def _frames(clip: Clip, view: View) -> pl.DataFrame:
         sequence=pl.lit(view.name),
         index=pl.int_range(pl.len()),
         frame="frame",
-        time_s=pl.col("frame") / clip.source.annotations.summary.fps,
+        time_s=pl.col("frame") / clip.take.annotations.summary.fps,
         source_index=pl.col("source_index").replace(NO_PICTURE, None),
     )
 
@@ -116,6 +117,11 @@ def _markdown(card: dict[str, Any], format: Format, settings_text: str) -> str:
             f"| `{each['name']}` | {'yes' if each['reviewed'] else 'no'} | {each['edits']} | {each['lapsed_edits']} "
             f"| {each['doubts_answered']} | {each['spot_checks']} |"
             for each in card["sessions"]
+        ),
+        *(
+            f"\nThe tables of `{each['name']}` were also edited by hand."
+            for each in card["sessions"]
+            if each["tables_edited_by_hand"]
         ),
         "",
         "| Sequence | Split | Camera number | Frames | Missing pictures | Boxes | Hidden | Could be unlabelled |",

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.export.sources import Source
+from mmptrack.export.takes import Take
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
 from mmptrack.progress import Progress
@@ -43,11 +43,12 @@ class View:
 
 @dataclass(frozen=True, eq=False)
 class Clip:
-    """A stretch of one session that lies in one split."""
+    """A run of one session's frames that lies in one split."""
 
-    name: str  # the session's, with `_<split>` if that is cut in two
+    scene: str  # the session's name, with `_part<n>` if its spans have gaps or differ in calibration
+    name: str  # the scene's, with `_<split>` if the session is cut in two
     split: str  # "train" or "val"
-    source: Source
+    take: Take
     frames: NDArray[np.int64]  # the session's frame at each index
     fps: float
     tracks: pl.DataFrame  # index, id, x_m, y_m, height_m

@@ -1,20 +1,24 @@
 """Annotated sessions to a data set."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing, check_recording
 from mmptrack.export.card import write_card
-from mmptrack.export.dataset import Format
+from mmptrack.export.dataset import Dataset, Format
 from mmptrack.export.folder import whole_folder
 from mmptrack.export.formats import aicity, coco, cvat, mmptrack, mot, reid, wildtrack, yolo
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.pictures import write_pictures
-from mmptrack.export.sources import open_sources
+from mmptrack.export.takes import open_takes
 from mmptrack.progress import Progress, silent
 from mmptrack.settings import Settings
 from mmptrack.settings.export import FormatName
+
+log = logging.getLogger(__name__)
 
 FORMATS: dict[FormatName, Format] = {
     "mot": mot.FORMAT,
@@ -49,11 +53,24 @@ def export(
     options = (settings or Settings()).export
     format = FORMATS[options.format]
     out = Path(out or (paths[0] if len(paths) == 1 else Path()) / "export" / options.format)
-    sources = open_sources(paths, workers)
+    takes = open_takes(paths, workers)
     with whole_folder(out) as folder:
-        dataset = build_dataset(sources, options, format, workers, progress)
+        dataset = build_dataset(takes, options, format, workers, progress)
         format.check(dataset)
+        _check_recordings(dataset)
         if options.images:
             dataset = write_pictures(dataset, folder, format)
         counts = format.write(dataset, folder)
         return Export(out, write_card(dataset, folder, format, counts or {}))
+
+
+def _check_recordings(dataset: Dataset) -> None:
+    """Labels alone need none. But they name pictures by `source_index`, which a changed recording would misread."""
+    for camera in dict.fromkeys(view.camera for _, view in dataset.views()):
+        try:
+            check_recording(camera)
+        except (RecordingsMissing, RecordingChanged) as error:
+            if dataset.settings.images:
+                raise
+            if isinstance(error, RecordingChanged):
+                log.warning("`source_index` in frames.csv counts the pictures as they were. %s", error)

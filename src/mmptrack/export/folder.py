@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
+from mmptrack import locks
 from mmptrack.errors import MmptrackError
 from mmptrack.files import require_writable
 
@@ -27,7 +28,7 @@ def whole_folder(out: Path) -> Iterator[Path]:
     require_writable(out.parent, "Name another folder with --out.")
     work.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(work / "lock").acquire(timeout=0)
+        lock = locks.file_lock(work / "export.lease").acquire(timeout=1.25 * locks.LEASE_S)
     except Timeout as error:
         raise MmptrackError(f"Another export to {out} is running. Wait for it, or give another --out.") from error
     try:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.lens import RADIUS, Lens
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
 
@@ -52,7 +52,7 @@ def blur(picture: NDArray[np.uint8], points: NDArray[np.float64], lens: Lens, wo
         return
     # A head close to the camera reaches past where the lens model holds.
     plane = points[:, :2] / points[:, 2:].clip(_NEAREST_M)
-    plane *= np.minimum(1, 0.98 * lens.parameters[-1] / np.linalg.norm(plane, axis=1, keepdims=True).clip(1e-9))
+    plane *= np.minimum(1, 0.98 * lens.parameters[RADIUS] / np.linalg.norm(plane, axis=1, keepdims=True).clip(1e-9))
     pixels = lens.project(np.column_stack([plane, np.ones(len(plane))]))
     pixels = pixels[np.isfinite(pixels).all(axis=1)].clip(-1e5, 1e5).round().astype(np.int32)
     if not len(pixels):

@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from mmptrack.annotations.stamp import FRAMES, TablesEdited, boxes_name
+from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
-from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
-from mmptrack.export.sources import Source, identities, safe_name
+from mmptrack.export.dataset import Clip, Dataset, Format, View
 from mmptrack.export.splits import Block, split_into_blocks
+from mmptrack.export.takes import Take, identities, safe_name
 from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of
 from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
@@ -27,77 +29,83 @@ _DEFAULTS = {"min_visibility": 0.25, "every": 1, "val_share": 0.0}
 
 
 def build_dataset(
-    sources: Sequence[Source],
+    takes: Sequence[Take],
     settings: ExportSettings,
     format: Format,
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Dataset:
     """Reads no picture."""
-    settings = _filled_in(settings, format, sources)
-    known = {camera.name: None for source in sources for camera in source.cameras}
+    settings = _filled_in(settings, format, takes)
+    known = {camera.name: None for take in takes for camera in take.cameras}
     if unknown := [name for name in settings.cameras or () if name not in known]:
         raise MmptrackError(f"--cameras: no session has a camera {unknown[0]!r}. There are: {', '.join(known)}.")
-    ids = identities(sources)
-    blocks = split_into_blocks([each for each in sources if _cameras(each, settings)], settings, format.cuts_sessions)
+    ids = identities(takes)
+    blocks = split_into_blocks([each for each in takes if _cameras(each, settings)], settings, format.cuts_sessions)
     dataset = Dataset((), settings, core_count(workers), progress)
-    for source in dict.fromkeys(block.source for block in blocks):
-        own = [block for block in blocks if block.source is source]
-        dataset = replace(dataset, clips=(*dataset.clips, *_clips(dataset, format, own, ids[source])))
+    for take in dict.fromkeys(block.take for block in blocks):
+        own = [block for block in blocks if block.take is take]
+        dataset = replace(dataset, clips=(*dataset.clips, *_clips(dataset, format, own, ids[take])))
     [(name, count)] = Counter(view.name.casefold() for _, view in dataset.views()).most_common(1)
     if count > 1:
         raise MmptrackError(f"Two cameras would be exported under the name {name}. Rename a session or a camera.")
     return dataset
 
 
-def _filled_in(settings: ExportSettings, format: Format, sources: Sequence[Source]) -> ExportSettings:
-    kinds = {source.annotations.box_kind for source in sources}
+def _filled_in(settings: ExportSettings, format: Format, takes: Sequence[Take]) -> ExportSettings:
+    kinds = {take.annotations.box_kind for take in takes}
     if settings.boxes is None and len(kinds) > 1:
         raise MmptrackError("Some of the sessions hold cube boxes and some full ones. Choose one kind with --boxes.")
     defaults = {**_DEFAULTS, "boxes": kinds.pop(), **format.defaults}
     return settings.model_copy(update={key: value for key, value in defaults.items() if getattr(settings, key) is None})
 
 
-def _cameras(source: Source, settings: ExportSettings) -> list[Camera]:
-    return [camera for camera in source.cameras if settings.cameras is None or camera.name in settings.cameras]
+def _cameras(take: Take, settings: ExportSettings) -> list[Camera]:
+    return [camera for camera in take.cameras if settings.cameras is None or camera.name in settings.cameras]
 
 
 def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int, int]) -> list[Clip]:
     """The clips of one session."""
-    source, settings = blocks[0].source, dataset.settings
-    annotations, cameras = source.annotations, _cameras(source, settings)
-    coverage = Coverage.for_annotations(source.session, annotations)
+    take, settings = blocks[0].take, dataset.settings
+    annotations, cameras = take.annotations, _cameras(take, settings)
+    spans = [take.parts[block.part][0] for block in blocks]
+    coverages = {span: Coverage.of_span(annotations, span) for span in set(spans)}
     redrawn = [camera for camera in cameras if format.undistorted and is_distorted(camera.labelled.lens)]
-    projected = pinhole_boxes(dataset, source, redrawn, np.concatenate([block.frames for block in blocks]))
+    _check_hand_edits(annotations, redrawn)
+    projected = pinhole_boxes(dataset, take, redrawn, np.concatenate([block.frames for block in blocks]))
 
     views: list[list[View]] = [[] for _ in blocks]
     for number, camera in enumerate(cameras, 1):
         if camera in redrawn:
             lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
         else:
-            lens, boxes = camera.labelled.lens, boxes_of_kind(source.session, annotations, camera.name, dataset.kind)
+            lens, boxes = camera.labelled.lens, boxes_of_kind(annotations, camera.name, dataset.kind)
         lens, boxes = _scaled(lens, boxes, settings.scale)
         boxes = boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility)
-        pose = annotations.calibration.world_from_labelled(camera)
-        unlabelled = coverage.in_view(lens, pose)
-        indices = annotations.picture_indices.get(camera.name, np.full(annotations.summary.end_frame, NO_PICTURE))
-        if indices.max() >= len(camera.labelled):
-            raise MmptrackError(
-                f"{source.session.folder}: the recording of {camera.name} is shorter than when it was annotated. "
-                "Restore it, or run `mmptrack annotate` again."
-            )
-        boxes = boxes.filter(indices[boxes["frame"].to_numpy()] != NO_PICTURE)
-        for block, own in zip(blocks, views, strict=True):
+        indices = annotations.picture_indices[camera.name]
+        boxes = boxes.filter(np.isin(boxes["frame"].to_numpy(), annotations.pictures[camera.name]["frame"]))
+        for block, span, own in zip(blocks, spans, views, strict=True):
+            pose = span.calibration.world_from_labelled(camera)
+            unlabelled = coverages[span].in_view(lens, pose)
             name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
             own.append(View(name, number, camera, lens, pose, pictures, _during(boxes, block, ids), unlabelled))
-        dataset.progress(f"Labels of {source.name}", number, len(cameras))
+        dataset.progress(f"Labels of {take.name}", number, len(cameras))
 
     fps = annotations.summary.fps / (settings.every or 1)
-    tracks = source.tracks.select("frame", "id", "x_m", "y_m", "height_m")
+    tracks = take.tracks.select("frame", "id", "x_m", "y_m", "height_m")
     return [
-        Clip(block.name, block.split, source, block.frames, fps, _during(tracks, block, ids), tuple(own), ids)
+        Clip(
+            block.scene, block.name, block.split, take, block.frames, fps, _during(tracks, block, ids), tuple(own), ids
+        )
         for block, own in zip(blocks, views, strict=True)
     ]
+
+
+def _check_hand_edits(annotations: Annotations, redrawn: list[Camera]) -> None:
+    """Boxes and tracks are exported as they stand. An edit that the export would pass over is refused."""
+    unread = {annotations.folder / name for name in (FRAMES, *(boxes_name(camera.name) for camera in redrawn))}
+    if edited := [path for path in annotations.edited_tables() if path in unread]:
+        raise TablesEdited(edited, "and this export would not show that")
 
 
 def _scaled(lens: Lens, boxes: pl.DataFrame, scale: float) -> tuple[Lens, pl.DataFrame]:

@@ -42,7 +42,7 @@ class Pictures:
         undistorts = is_distorted(recorded) and not is_distorted(view.lens)
         self._maps = undistortion_maps(recorded.resized(*size), view.lens) if undistorts else None
         self._grey = full_mask(view) if grey and view.unlabelled.any() else None
-        self._people = clip.source.people if settings.blur_heads else None
+        self._people = clip.take.people if settings.blur_heads else None
         self._frames = None if self._people is None else np.ascontiguousarray(self._people["frame"])
         self._unchanged = all(step is None for step in (self._size, self._maps, self._grey, self._people))
 
@@ -63,8 +63,14 @@ class Pictures:
         return picture
 
     def encoded(self, index: int, suffix: str) -> bytes | None:
-        color, source = self._view.camera.color, int(self._view.pictures[index])
-        if self._unchanged and suffix == ".jpg" and color and source != NO_PICTURE and (stored := color.jpeg(source)):
+        color, recorded = self._view.camera.color, int(self._view.pictures[index])
+        if (
+            self._unchanged
+            and suffix == ".jpg"
+            and color
+            and recorded != NO_PICTURE
+            and (stored := color.jpeg(recorded))
+        ):
             return stored
         picture = self.read(index)
         return None if picture is None else self.encode(picture, suffix)
@@ -77,19 +83,21 @@ class Pictures:
         return self.encode(np.zeros((self._view.lens.height, self._view.lens.width, 3), np.uint8), suffix)
 
     def _recorded(self, index: int) -> Picture | None:
-        camera, source = self._view.camera, int(self._view.pictures[index])
-        if source == NO_PICTURE:
+        camera, recorded = self._view.camera, int(self._view.pictures[index])
+        if recorded == NO_PICTURE:
             return None
         if camera.color is not None:
-            return camera.color.read(source, camera.color.reduction_for(self._settings.scale * camera.color.lens.width))
+            return camera.color.read(
+                recorded, camera.color.reduction_for(self._settings.scale * camera.color.lens.width)
+            )
         assert camera.depth is not None
-        depth = camera.depth.read(source)
+        depth = camera.depth.read(recorded)
         return None if depth is None else shade_depth(depth, camera.depth.unit_m)
 
     def _blur_heads(self, picture: Picture, index: int) -> None:
         if self._people is None or self._frames is None:
             return
-        frame, shapes = self._clip.frames[index], self._clip.source.annotations.raw.shapes
+        frame, shapes = self._clip.frames[index], self._clip.take.annotations.raw.shapes
         start, end = np.searchsorted(self._frames, np.array([frame, frame + 1], self._frames.dtype))
         for body, shape in zip(*volumes_of(self._people[start:end], shapes), strict=True):
             blur(picture, head_points(body, shape), self._view.lens, self._view.world_from_camera)

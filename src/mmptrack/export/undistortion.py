@@ -9,12 +9,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.annotations.tables import read_boxes
+from mmptrack.annotations.writing import table_of
 from mmptrack.export.dataset import Dataset
-from mmptrack.export.sources import Source
+from mmptrack.export.takes import Take
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
-from mmptrack.labelling.projector import Projector
-from mmptrack.labelling.tables import chunks, table_of
+from mmptrack.labelling.label import Labeller, frame_chunks
 from mmptrack.parallel import ordered_map
 from mmptrack.session.camera import Camera, ColorStream
 from mmptrack.settings.export import BoxKind
@@ -50,32 +50,32 @@ class _LensOnly(ColorStream):
 
 
 def pinhole_boxes(
-    dataset: Dataset, source: Source, cameras: list[Camera], frames: NDArray[np.int64]
+    dataset: Dataset, take: Take, cameras: list[Camera], frames: NDArray[np.int64]
 ) -> dict[str, pl.DataFrame]:
     """Boxes for these cameras' pinholes. The bodies are projected anew, since a warped rectangle is no longer tight."""
     if not cameras:
         return {}
-    projector, visible = _pinhole_projector(dataset.kind, source, cameras), dataset.kind == "visible"
-    project = partial(projector.boxes, shapes=source.annotations.raw.shapes, visibility=visible)
+    labeller, visible = _pinhole_labeller(dataset.kind, take, cameras), dataset.kind == "visible"
+    project = partial(labeller.boxes, visibility=visible)
     edges = {edge: f"visible_{edge}" if visible else edge for edge in EDGES}
-    runs = list(chunks(source.people[np.isin(source.people["frame"], frames)]))
+    runs = frame_chunks(take.people[np.isin(take.people["frame"], frames)])
     parts = []
     for boxes in ordered_map(project, runs, dataset.workers):
         parts.append([table_of(boxes[camera.name]).select("frame", "id", **edges) for camera in cameras])
-        dataset.progress(f"Undistorting {source.name}", len(parts), len(runs))
+        dataset.progress(f"Undistorting {take.name}", len(parts), len(runs))
     # A person is as visible as in the recorded picture, so that every format hides the same people.
     return {
-        camera.name: read_boxes(source.annotations.folder, camera.name)
+        camera.name: read_boxes(take.annotations.folder, camera.name)
         .select("frame", "id", "visibility")
         .join(pl.concat(tables).cast({"frame": pl.Int64, "id": pl.Int64}).drop_nulls(), on=["frame", "id"])
         for camera, tables in zip(cameras, zip(*parts, strict=True), strict=True)
     }
 
 
-def _pinhole_projector(kind: BoxKind, source: Source, cameras: list[Camera]) -> Projector:
-    annotations = source.annotations
+def _pinhole_labeller(kind: BoxKind, take: Take, cameras: list[Camera]) -> Labeller:
+    annotations = take.annotations
     # Depth lenses stay as they are: the empty room was measured through them.
     pinholes = {camera.name: replace(camera, color=_LensOnly(pinhole_of(camera.labelled.lens))) for camera in cameras}
-    rig = {camera.name: camera for camera in source.cameras} | pinholes
+    rig = {camera.name: camera for camera in take.cameras} | pinholes
     settings = annotations.settings.boxes.model_copy(update={"volume": "cube" if kind == "cube" else "body"})
-    return Projector(rig, annotations.calibration, annotations.raw.room_m, settings)
+    return Labeller(annotations, rig, settings)

@@ -6,15 +6,14 @@ Each step is a short loop without branches, so that the processor can wait for m
 from collections.abc import Sequence
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from mmptrack.depth.view import FLYING_JUMP, DepthView
 from mmptrack.fusion.room import Room
 from mmptrack.fusion.voxels import LEVELS, TILE, VOXEL_M, bit_of, locate
-from mmptrack.jit import bare_kernel
+from mmptrack.jit import bare_kernel, trailing_zeros
 
-_FLOOR_LEVELS = 2
+_LOWEST_FOREGROUND_LEVEL = 2  # below it, a change is noise on the floor
 _SAMPLING_M = 0.7 * VOXEL_M  # readings closer together than this mostly set the same voxels
 
 
@@ -74,7 +73,7 @@ class Scene:
             count = _differing(depth, near, far, self._least[n], flags, flags.view(np.uint8), self._pixels[n])
             self.new_voxels[n] = self._pixels[n][:count]
             locate(self.new_voxels[n], depth, self.room.views[n], self.room.grid, FLYING_JUMP)
-            self.changed.add(self.new_voxels[n], _FLOOR_LEVELS)
+            self.changed.add(self.new_voxels[n], _LOWEST_FOREGROUND_LEVEL)
 
     def find_gone(self, cells: NDArray[np.int64], radius: int) -> None:
         """Make `gone` right within that many cells of those."""

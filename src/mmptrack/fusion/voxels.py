@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros
 from numpy.typing import NDArray
 
 from mmptrack.depth.view import NO_RAY, RAY_STEP, DepthView, is_flying
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import move
-from mmptrack.jit import bare_kernel, kernel
+from mmptrack.jit import bare_kernel, kernel, leading_zeros
 
 VOXEL_M = 0.02
 LEVELS = 128

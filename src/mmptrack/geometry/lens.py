@@ -11,6 +11,9 @@ from mmptrack.jit import bare_kernel, kernel
 
 _WIDEST_RADIUS = 12.0  # 85 degrees off the axis
 
+FX, FY, _CX, _CY, _K1, _K2, _P1, _P2, _K3, _K4, _K5, _K6, _CENTER_X, _CENTER_Y, _TANGENTIAL, RADIUS = range(16)
+"""The entries of `Lens.parameters`."""
+
 
 @dataclass(frozen=True)
 class Lens:
@@ -38,7 +41,7 @@ class Lens:
 
     @cached_property
     def parameters(self) -> NDArray[np.float64]:
-        """The form that kernels take. The last entry is the radius within which the model holds."""
+        """The form that kernels take. `RADIUS` is that within which the model holds."""
         focal = [self.fx, self.fy, self.cx, self.cy]
         return np.array([*focal, *self.coefficients, *self.distortion_center, self.tangential_factor, self._radius()])
 
@@ -86,18 +89,18 @@ class Lens:
 @bare_kernel
 def distort(x: float, y: float, p: NDArray[np.float64]) -> tuple[float, float]:
     """The pixel of the point (x, y, 1), for `Lens.parameters` p."""
-    x, y = x - p[12], y - p[13]
+    x, y = x - p[_CENTER_X], y - p[_CENTER_Y]
     s = x * x + y * y
-    gain = (1 + s * (p[4] + s * (p[5] + s * p[8]))) / (1 + s * (p[9] + s * (p[10] + s * p[11])))
-    u = gain * x + p[7] * (s + 2 * x * x) + p[14] * p[6] * x * y + p[12]
-    v = gain * y + p[6] * (s + 2 * y * y) + p[14] * p[7] * x * y + p[13]
-    return p[0] * u + p[2], p[1] * v + p[3]
+    gain = (1 + s * (p[_K1] + s * (p[_K2] + s * p[_K3]))) / (1 + s * (p[_K4] + s * (p[_K5] + s * p[_K6])))
+    u = gain * x + p[_P2] * (s + 2 * x * x) + p[_TANGENTIAL] * p[_P1] * x * y + p[_CENTER_X]
+    v = gain * y + p[_P1] * (s + 2 * y * y) + p[_TANGENTIAL] * p[_P2] * x * y + p[_CENTER_Y]
+    return p[FX] * u + p[_CX], p[FY] * v + p[_CY]
 
 
 @bare_kernel
 def holds(x: float, y: float, p: NDArray[np.float64]) -> bool:
     """Whether the model is valid at the point (x, y, 1)."""
-    return (x - p[12]) ** 2 + (y - p[13]) ** 2 <= p[15] ** 2
+    return (x - p[_CENTER_X]) ** 2 + (y - p[_CENTER_Y]) ** 2 <= p[RADIUS] ** 2
 
 
 @bare_kernel
@@ -120,7 +123,7 @@ def _project(points: NDArray[np.float64], p: NDArray[np.float64]) -> NDArray[np.
 def _undistort(u: float, v: float, x: float, y: float, p: NDArray[np.float64]) -> tuple[float, float]:
     """Newton's method from the guess (x, y), or from the pinhole's answer if the guess is NaN."""
     if math.isnan(x):
-        x, y = (u - p[2]) / p[0], (v - p[3]) / p[1]
+        x, y = (u - p[_CX]) / p[FX], (v - p[_CY]) / p[FY]
     step = 1e-6
     for _ in range(20):
         pu, pv = distort(x, y, p)

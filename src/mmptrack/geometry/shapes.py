@@ -1,6 +1,6 @@
 """A body's volume, as a stack of convex slices from its lowest point to its highest.
 
-A slice is given by its reach: how far it extends from the body's floor point in each of a fan of directions.
+A slice is given by its support function: how far it extends from the body's floor point in each of 16 directions.
 """
 
 import numpy as np
@@ -14,17 +14,22 @@ COS, SIN = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32
 RINGS = SLICES + 2
 _QUARTER = DIRECTIONS // 4
 
+Bodies = NDArray[np.float64]
+"""(n, 4), in metres: the floor point, the lowest point and the highest. A matrix, as the network gives it."""
+X, Y, BASE, TOP = range(4)
+XY = slice(X, Y + 1)
+
 _FIGURE_CM = np.array([18, 15, 15, 16, 18, 21, 22, 21, 21, 20, 11, 9])
 FIGURE = np.repeat(_FIGURE_CM[:, None], DIRECTIONS, axis=1).astype(np.int8)
 """Someone standing, averaged over all headings."""
 
 
-def pack(reach_m: NDArray[np.floating]) -> NDArray[np.int8]:
+def pack(support_m: NDArray[np.floating]) -> NDArray[np.int8]:
     """The stored form: whole centimetres."""
-    return np.rint(reach_m * 100).clip(-127, 127).astype(np.int8)
+    return np.rint(support_m * 100).clip(-127, 127).astype(np.int8)
 
 
-def reach_of(points: NDArray[np.floating], base_m: float, height_m: float) -> NDArray[np.float32]:
+def support_of(points: NDArray[np.floating], base_m: float, height_m: float) -> NDArray[np.float32]:
     """The slices round surface points (n, 3) given from the floor point. An empty slice copies the nearest."""
     slices = ((points[:, 2] - base_m) / (height_m - base_m) * SLICES).astype(int).clip(0, SLICES - 1)
     along = points[:, :2] @ np.array([COS, SIN])
@@ -39,36 +44,36 @@ def slice_at(z_m: float, base_m: float, height_m: float) -> int:
 
 
 @bare_kernel
-def beyond_m(reach_m: NDArray[np.float32], x: float, y: float) -> float:
+def beyond_m(support_m: NDArray[np.float32], x: float, y: float) -> float:
     """About how far a point, given from the floor point, lies outside one slice; negative inside."""
     # A quarter of the fan gives the rest by symmetry, in four maxima that need not wait for one another.
     a = b = c = d = np.float32(-np.inf)
     u, v = np.float32(x), np.float32(y)
     for k in range(_QUARTER):
         along, across = u * COS[k] + v * SIN[k], v * COS[k] - u * SIN[k]
-        a, b = max(a, along - reach_m[k]), max(b, across - reach_m[k + _QUARTER])
-        c, d = max(c, -along - reach_m[k + 2 * _QUARTER]), max(d, -across - reach_m[k + 3 * _QUARTER])
+        a, b = max(a, along - support_m[k]), max(b, across - support_m[k + _QUARTER])
+        c, d = max(c, -along - support_m[k + 2 * _QUARTER]), max(d, -across - support_m[k + 3 * _QUARTER])
     return float(max(max(a, b), max(c, d)))
 
 
 @bare_kernel
-def outside_m(reach_m: NDArray[np.float32], base_m: float, height_m: float, x: float, y: float, z: float) -> float:
+def outside_m(support_m: NDArray[np.float32], base_m: float, height_m: float, x: float, y: float, z: float) -> float:
     """The same for the whole volume."""
-    return max(beyond_m(reach_m[slice_at(z, base_m, height_m)], x, y), z - height_m, base_m - z)
+    return max(beyond_m(support_m[slice_at(z, base_m, height_m)], x, y), z - height_m, base_m - z)
 
 
 @kernel
 def rings_of(shape: NDArray[np.int8], x_m: float, y_m: float, base_m: float, height_m: float) -> NDArray[np.float64]:
     """The volume's surface in the world, (3, RINGS, DIRECTIONS): the soles, the middle of each slice, the crown."""
-    rings, reach = np.empty((3, RINGS, DIRECTIONS)), np.empty(DIRECTIONS + 2)
+    rings, support = np.empty((3, RINGS, DIRECTIONS)), np.empty(DIRECTIONS + 2)
     for s in range(SLICES):
         for k in range(DIRECTIONS):
-            reach[k + 1] = shape[s, k] * 0.01
-        reach[0], reach[-1] = reach[-2], reach[1]
+            support[k + 1] = shape[s, k] * 0.01
+        support[0], support[-1] = support[-2], support[1]
         z_m = base_m + (s + 0.5) / SLICES * (height_m - base_m)
         for k in range(DIRECTIONS):
-            # A convex outline touches its tangent at the derivative of its reach.
-            out, side = reach[k + 1], (reach[k + 2] - reach[k]) * (0.5 / SIN[1])
+            # A convex outline touches its tangent at the derivative of its support function.
+            out, side = support[k + 1], (support[k + 2] - support[k]) * (0.5 / SIN[1])
             rings[0, s + 1, k] = x_m + out * COS[k] - side * SIN[k]
             rings[1, s + 1, k] = y_m + out * SIN[k] + side * COS[k]
             rings[2, s + 1, k] = z_m

@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
 from mmptrack.geometry.lens import Lens, pixel_of
 from mmptrack.geometry.poses import Pose, invert, move, transform
 from mmptrack.jit import kernel
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
-from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
 CELL_M = 0.1
@@ -25,7 +25,7 @@ _CROWN_M, _SHOULDERS_M = 1.8, 1.5
 _BODY = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))  # its footprint, in cells
 _IN_THE_WAY = np.uint32(0b1111_1111_1111_1000)  # nobody stands where the room has something from 0.3 to 1.6 m
 _PROBES_M = (1.5, 1.25, 1.0, 0.75)  # a person is found if depth sees the first of these heights, or any two
-_LEAST_REACH_M = 4.0  # every sensor reaches this far, even if the room gave no reading to prove it
+_LEAST_RANGE_M = 4.0  # every sensor reaches this far, even if the room gave no reading to prove it
 _NEAREST_M = 0.4
 _ON_THE_LENS_M = 0.7  # someone nearer than this fills the picture, wherever depth reaches
 _FARTHEST_M = 60.0
@@ -52,16 +52,16 @@ class Coverage:
             for camera in cameras.values()
             if camera.depth is not None and camera.name in room_m
         ]
-        reaches_m = [min(range_m, _reach_m(depth_m)) for _, _, depth_m in sensors]
+        ranges_m = [min(range_m, _sensed_range_m(depth_m)) for _, _, depth_m in sensors]
         places = np.array([pose[:2, 3] for _, pose, _ in sensors] or [np.zeros(2)])
-        margin_m = 1.5 * max(reaches_m, default=1.0)
+        margin_m = 1.5 * max(ranges_m, default=1.0)
         corner_m = places.min(axis=0) - margin_m
         width, height = np.ceil((places.max(axis=0) + margin_m - corner_m) / CELL_M).astype(int)
         columns, seen = np.zeros((height, width), np.uint32), np.zeros((height, width), np.uint8)
-        for (lens, world_from_depth, depth_m), reach_m in zip(sensors, reaches_m, strict=True):
-            points = transform(world_from_depth, _surface_points(lens, depth_m, reach_m))
+        for (lens, world_from_depth, depth_m), sensed_m in zip(sensors, ranges_m, strict=True):
+            points = transform(world_from_depth, _surface_points(lens, depth_m, sensed_m))
             _fill(columns, (points - [*corner_m, 0]) / CELL_M)
-            _look(seen, corner_m, invert(world_from_depth), lens.parameters, np.array(depth_m, np.float32), reach_m)
+            _look(seen, corner_m, invert(world_from_depth), lens.parameters, np.array(depth_m, np.float32), sensed_m)
 
         missed = ((seen & 1 == 0) & (np.bitwise_count(seen) < 2)).astype(np.uint8)
         blocked = cv2.dilate((columns & _IN_THE_WAY != 0).astype(np.uint8), _BODY)
@@ -72,9 +72,9 @@ class Coverage:
         return Coverage(corner_m, columns, tops_m.astype(np.float32))
 
     @staticmethod
-    def for_annotations(session: Session, annotations: Annotations) -> "Coverage":
-        room_m, range_m = annotations.raw.room_m, annotations.settings.detection.range_m
-        return Coverage.of(session.cameras, annotations.calibration, room_m, session.zones, range_m)
+    def of_span(annotations: Annotations, span: Span) -> "Coverage":
+        room_m = annotations.backgrounds_m(span)
+        return Coverage.of(annotations.cameras, span.calibration, room_m, annotations.zones, span.detection.range_m)
 
     def in_view(self, lens: Lens, world_from_camera: Pose, across: int = 240) -> NDArray[np.bool_]:
         """The pixels in which such a body could show, at a resolution of `across` along the longer side."""
@@ -87,14 +87,14 @@ class Coverage:
         return cv2.medianBlur(_march(eye, rays, self.columns, self.tops_m), 3) > 0
 
 
-def _reach_m(depth_m: NDArray[np.float32]) -> float:
+def _sensed_range_m(depth_m: NDArray[np.float32]) -> float:
     readings = depth_m[::8, ::8][depth_m[::8, ::8] > 0]
-    return max(_LEAST_REACH_M, float(np.quantile(readings, 0.995)) if len(readings) else 0)
+    return max(_LEAST_RANGE_M, float(np.quantile(readings, 0.995)) if len(readings) else 0)
 
 
-def _surface_points(lens: Lens, depth_m: NDArray[np.float32], reach_m: float) -> NDArray[np.float32]:
+def _surface_points(lens: Lens, depth_m: NDArray[np.float32], sensed_m: float) -> NDArray[np.float32]:
     """Resampled so that neighbours are less than a cell apart, or rays would slip through far walls."""
-    scale = 1.3 * reach_m / CELL_M / lens.fx
+    scale = 1.3 * sensed_m / CELL_M / lens.fx
     size = max(1, round(scale * lens.width)), max(1, round(scale * lens.height))
     z = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
     return (lens.resized(*size).rays * z[..., None])[z > 0]
@@ -115,7 +115,7 @@ def _look(
     depth_from_world: Pose,
     lens: NDArray[np.float64],
     depth_m: NDArray[np.float32],
-    reach_m: float,
+    sensed_m: float,
 ) -> None:
     """Set a bit for each probe over each cell that this camera would see."""
     height, width = depth_m.shape
@@ -124,7 +124,7 @@ def _look(
             wx, wy = corner_m[0] + (column + 0.5) * CELL_M, corner_m[1] + (row + 0.5) * CELL_M
             for bit, wz in enumerate(_PROBES_M):
                 x, y, z = move(depth_from_world, wx, wy, wz)
-                if not _NEAREST_M < z < reach_m:
+                if not _NEAREST_M < z < sensed_m:
                     continue
                 u, v = pixel_of(x, y, z, lens)
                 if not (0 <= u < width - 1 and 0 <= v < height - 1):

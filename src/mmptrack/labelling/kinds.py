@@ -1,5 +1,6 @@
 """The three kinds of box that exports and scores can use."""
 
+import numpy as np
 import polars as pl
 
 from mmptrack.annotations.store import Annotations
@@ -7,19 +8,21 @@ from mmptrack.annotations.tables import read_boxes, read_tracks
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.cubes import cube_boxes
-from mmptrack.session.session import Session
 
 
-def boxes_of_kind(session: Session, annotations: Annotations, camera_name: str, kind: str) -> pl.DataFrame:
+def boxes_of_kind(annotations: Annotations, camera_name: str, kind: str) -> pl.DataFrame:
     """`frame, id, left, top, right, bottom, visibility`. Someone wholly hidden has no visible box."""
     boxes, stored = read_boxes(annotations.folder, camera_name), annotations.settings.boxes
     if kind == "visible":
         boxes = boxes.with_columns(pl.col(f"visible_{edge}").alias(edge) for edge in EDGES).drop_nulls(EDGES)
     elif kind == "cube" and stored.volume != "cube":
-        camera = session.cameras[camera_name]
+        camera = annotations.cameras[camera_name]
         boxes = boxes.join(read_tracks(annotations.folder), on=["frame", "id"], maintain_order="left")
-        pose = annotations.calibration.world_from_labelled(camera)
-        cubes = cube_boxes(boxes["x_m", "y_m", "height_m"].to_numpy(), stored.cube_side_m, camera.labelled.lens, pose)
+        columns_m, cubes = boxes["x_m", "y_m", "height_m"].to_numpy(), np.empty((len(boxes), 4))
+        numbers = annotations.span_numbers(boxes["frame"].to_numpy())
+        for number, span in enumerate(annotations.spans):
+            pose, own = span.calibration.world_from_labelled(camera), numbers == number
+            cubes[own] = cube_boxes(columns_m[own], stored.cube_side_m, camera.labelled.lens, pose)
         boxes = boxes.with_columns(pl.Series(edge, column) for edge, column in zip(EDGES, cubes.T, strict=True))
     elif kind == "full" and stored.volume == "cube":
         raise MmptrackError(

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.depth.view import FLYING_JUMP, DepthView, is_flying
-from mmptrack.geometry.lens import Lens, pixel_of
+from mmptrack.geometry.lens import FX, Lens, pixel_of
 from mmptrack.geometry.poses import Pose, invert, move
 from mmptrack.jit import bare_kernel, kernel
 
@@ -61,7 +61,7 @@ def _splat(points: NDArray[np.float32], m: Pose, p: NDArray[np.float64], depth: 
     for n in range(len(points)):
         x, y, z = move(m, points[n, 0], points[n, 1], points[n, 2])
         u, v = pixel_of(x, y, z, p)
-        radius = min(max(0.5, 0.55 * points[n, 3] * p[0] / z), 8.0)
+        radius = min(max(0.5, 0.55 * points[n, 3] * p[FX] / z), 8.0)
         if z > _MOUNT_M and -radius < u < width + radius and -radius < v < height + radius:
             value = np.float32(z) if points[n, 2] > _FLOOR_M else _FAR
             for row in range(max(0, math.ceil(v - radius)), min(height, math.floor(v + radius) + 1)):

@@ -7,23 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.tables import BOX_FIGURES
+from mmptrack.annotations.writing import BOX, Box
 from mmptrack.depth.view import DepthView
-from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.pairs import EDGES
+from mmptrack.geometry.lens import FX, Lens
 from mmptrack.geometry.poses import Pose, invert, move
-from mmptrack.geometry.shapes import DIRECTIONS, FIGURE, SLICES, outside_m, rings_of
+from mmptrack.geometry.shapes import BASE, DIRECTIONS, FIGURE, SLICES, TOP, Bodies, X, Y, outside_m, rings_of
 from mmptrack.jit import kernel
 from mmptrack.labelling.cubes import cube_boxes
 from mmptrack.labelling.occluders import occluder_depth, room_points
-from mmptrack.labelling.silhouette import box_within, draw_depth, project_clamped
+from mmptrack.labelling.silhouette import DEPTH, box_within, draw_depth, project_clamped
+from mmptrack.observations.people import People
+from mmptrack.rows import from_columns
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
-from mmptrack.session.session import Session
 from mmptrack.settings.annotate import BoxSettings
 
-_FIGURES = (*EDGES, "visibility", *(f"visible_{edge}" for edge in EDGES))
-BOX = np.dtype([("frame", "i4"), ("id", "i4"), *((name, "f4") for name in _FIGURES)])
+_LEFT, _VISIBILITY, _VISIBLE_LEFT = map(BOX_FIGURES.index, ("left", "visibility", "visible_left"))
 
 _CELLS = 214  # along the longer side of the picture in which visibility is counted
 _THINNEST_M = 0.025  # less of a body than this within the image is within the error of its volume
@@ -40,8 +40,8 @@ class _View:
     room_m: NDArray[np.float32]
 
 
-def volumes_of(people: NDArray[np.void], shapes: NDArray[np.int8]) -> tuple[NDArray[np.float64], NDArray[np.int8]]:
-    """For each PERSON row: the x, y, base and height of its body, and its shape."""
+def volumes_of(people: People, shapes: NDArray[np.int8]) -> tuple[Bodies, NDArray[np.int8]]:
+    """Each row's body and shape."""
     own = np.repeat(FIGURE[None], len(people), axis=0)
     measured = people["shape"] >= 0
     own[measured] = shapes[people["shape"][measured]]
@@ -70,15 +70,8 @@ class Projector:
             cells = lens.reduced(cell_px)
             self._views[name] = _View(lens, pose, cell_px, cells.rays, occluder_depth(name, cells, pose, points))
 
-    @staticmethod
-    def for_annotations(session: Session, annotations: Annotations) -> "Projector":
-        room_m = annotations.raw.room_m
-        return Projector(session.cameras, annotations.calibration, room_m, annotations.settings.boxes)
-
-    def boxes(
-        self, people: NDArray[np.void], shapes: NDArray[np.int8], visibility: bool = True
-    ) -> dict[str, NDArray[np.void]]:
-        """BOX rows for each camera, given the PERSON rows of whole frames, in order of frame.
+    def boxes(self, people: People, shapes: NDArray[np.int8], visibility: bool = True) -> dict[str, NDArray[Box]]:
+        """Each camera's boxes, given the people of whole frames, in order of frame.
 
         Without `visibility` it is several times faster, and gives only the whole boxes.
         """
@@ -91,27 +84,29 @@ class Projector:
     def _in_view(
         self,
         view: _View,
-        people: NDArray[np.void],
-        bodies: NDArray[np.float64],
+        people: People,
+        bodies: Bodies,
         shapes: NDArray[np.int8],
         bounds: NDArray[np.int64],
         visibility: bool,
-    ) -> NDArray[np.void]:
+    ) -> NDArray[Box]:
         lens, pose = view.lens, view.world_from_camera
         image = lens.parameters, lens.width - 1.0, lens.height - 1.0, float(view.cell_px)
-        figures = np.full((len(bodies), len(_FIGURES)), np.nan)
+        figures = np.full((len(bodies), len(BOX_FIGURES)), np.nan)
         _project(bodies, shapes, bounds, invert(pose), pose, *image, view.rays, view.room_m, visibility, figures)
-        seen = ~np.isnan(figures[:, 0])
+        seen = ~np.isnan(figures[:, _LEFT])
         people, figures = people[seen], figures[seen]
         if self._settings.volume == "cube":
             columns = np.column_stack([people["x_m"], people["y_m"], people["height_m"]])
-            figures[:, :4] = cube_boxes(columns, self._settings.cube_side_m, lens, pose)
-        return np.asarray(np.rec.fromarrays([people["frame"], people["id"], *figures.T], dtype=BOX), BOX)
+            figures[:, _LEFT:_VISIBILITY] = cube_boxes(columns, self._settings.cube_side_m, lens, pose)
+        return from_columns(
+            BOX, len(people), frame=people["frame"], id=people["id"], **dict(zip(BOX_FIGURES, figures.T, strict=True))
+        )
 
 
 @kernel
 def _project(
-    bodies: NDArray[np.float64],
+    bodies: Bodies,
     shapes: NDArray[np.int8],
     bounds: NDArray[np.int64],
     camera_from_world: Pose,
@@ -130,12 +125,13 @@ def _project(
     for frame in range(len(bounds) - 1):
         drawn = []
         for n in range(bounds[frame], bounds[frame + 1]):
-            rings = rings_of(shapes[n], bodies[n, 0], bodies[n, 1], bodies[n, 2], bodies[n, 3])
+            rings = rings_of(shapes[n], bodies[n, X], bodies[n, Y], bodies[n, BASE], bodies[n, TOP])
             vertices = project_clamped(rings.reshape(3, -1), camera_from_world, lens)
             u0, v0, u1, v1 = box_within(vertices, right, bottom)
-            if min(u1 - u0, v1 - v0) < _THINNEST_M * lens[0] / max(vertices[2, vertices.shape[1] // 2], 1.0):
+            if min(u1 - u0, v1 - v0) < _THINNEST_M * lens[FX] / max(vertices[DEPTH, vertices.shape[1] // 2], 1.0):
                 continue
-            figures[n, 0], figures[n, 1], figures[n, 2], figures[n, 3] = u0, v0, u1, v1
+            for edge, value in enumerate((u0, v0, u1, v1)):
+                figures[n, _LEFT + edge] = value
             if visibility:
                 x0, y0 = int(u0 / cell), int(v0 / cell)
                 patch = np.empty((int(v1 / cell) + 1 - y0, int(u1 / cell) + 1 - x0), np.float32)
@@ -150,12 +146,12 @@ def _project(
             share, shown, whole = _visible(
                 patch, x0, y0, nearest, room_m, rays, world_from_camera, bodies[n], shapes[n]
             )
-            figures[n, 4] = share if share >= _SLIVER else 0
+            figures[n, _VISIBILITY] = share if share >= _SLIVER else 0
             for edge in range(4 if share >= _SLIVER else 0):
                 # An edge that nothing hides is the exact one.
                 hidden = ((y0 if edge % 2 else x0) + shown[edge] + edge // 2) * cell - 0.5
                 hidden = min(max(hidden, figures[n, edge % 2]), figures[n, 2 + edge % 2])
-                figures[n, 5 + edge] = figures[n, edge] if shown[edge] == whole[edge] else hidden
+                figures[n, _VISIBLE_LEFT + edge] = figures[n, edge] if shown[edge] == whole[edge] else hidden
         for _, x0, y0, patch in drawn:
             for y in range(len(patch)):
                 front = nearest[y0 + y, x0:]
@@ -177,10 +173,10 @@ def _visible(
 ) -> tuple[float, tuple[int, int, int, int], tuple[int, int, int, int]]:
     """The share of a body's cells that nothing hides; the first and last column and row of those, and of all."""
     height, width = patch.shape
-    reach = np.empty((SLICES, DIRECTIONS), np.float32)
+    support = np.empty((SLICES, DIRECTIONS), np.float32)
     for s in range(SLICES):
         for k in range(DIRECTIONS):
-            reach[s, k] = shape[s, k] / 100
+            support[s, k] = shape[s, k] / 100
     covered = unhidden = 0
     shown = whole = (width, height, -1, -1)
     for y in range(height):
@@ -198,10 +194,10 @@ def _visible(
                 # Someone who never moves is part of the room, and must not hide behind themselves.
                 across, down = room * rays[y0 + y, x0 + x, 0], room * rays[y0 + y, x0 + x, 1]
                 a, b, c = move(world_from_camera, across, down, room)
-                if outside_m(reach, body[2], body[3], a - body[0], b - body[1], c) > 0.02 + 0.008 * z:
+                if outside_m(support, body[BASE], body[TOP], a - body[X], b - body[Y], c) > 0.02 + 0.008 * z:
                     continue
             unhidden, first_shown, last_shown = unhidden + 1, min(first_shown, x), x
-        # A sliver of a row is a gap in the room's points, or the slack of a volume, rather than a glimpse of the body.
+        # Rows with few visible cells do not count: those come from holes in the background, or a volume's error.
         if unhidden - before > max(1, (last - first) // 6):
             shown = min(shown[0], first_shown), min(shown[1], y), max(shown[2], last_shown), y
         if last > first:

@@ -5,11 +5,12 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.geometry.lens import distort
+from mmptrack.geometry.lens import RADIUS, distort
 from mmptrack.geometry.poses import Pose, move
 from mmptrack.geometry.shapes import DIRECTIONS, RINGS
 from mmptrack.jit import bare_kernel, kernel
 
+_U, _V, DEPTH, _VALID = range(4)  # the rows of projected vertices
 _NEAREST_M = 1e-3
 
 
@@ -21,12 +22,12 @@ def project_clamped(points: NDArray[np.float64], m: Pose, p: NDArray[np.float64]
     With a row for each coordinate, the compiler does several points at once.
     """
     out = np.empty((4, points.shape[1]))
-    radius = p[15]
+    radius = p[RADIUS]
     for n in range(points.shape[1]):
         x, y, z = move(m, points[0, n], points[1, n], points[2, n])
         safe = max(z, _NEAREST_M, math.sqrt(x * x + y * y) / radius)
-        out[0, n], out[1, n] = distort(x / safe, y / safe, p)
-        out[2, n], out[3, n] = z, safe == z
+        out[_U, n], out[_V, n] = distort(x / safe, y / safe, p)
+        out[DEPTH, n], out[_VALID, n] = z, safe == z
     return out
 
 
@@ -39,14 +40,14 @@ def _edge(ring: int, side: int, k: int) -> tuple[int, int]:
 
 @bare_kernel
 def _sides_beyond(u: float, v: float, right: float, bottom: float) -> int:
-    """One bit for each side of the image."""
+    """The Cohen-Sutherland outcode: one bit for each side of the image."""
     return (u < 0) + 2 * (v < 0) + 4 * (u > right) + 8 * (v > bottom)
 
 
 @bare_kernel
 def box_within(vertices: NDArray[np.float64], right: float, bottom: float) -> tuple[float, float, float, float]:
-    """The rectangle round what lies in the image of the edges between projected rings; left > right for nothing."""
-    us, vs, held = vertices[0], vertices[1], vertices[3]
+    """The bounding box of the edges between projected rings, by Liang-Barsky clipping; left > right for nothing."""
+    us, vs, held = vertices[_U], vertices[_V], vertices[_VALID]
     u0, v0, u1, v1, whole, shared = math.inf, math.inf, -math.inf, -math.inf, True, 15
     for n in range(len(us)):
         sides = _sides_beyond(us[n], vs[n], right, bottom)
@@ -79,20 +80,20 @@ def draw_depth(vertices: NDArray[np.float64], cell: float, x0: int, y0: int, pat
     cells, spans = np.empty((2, vertices.shape[1])), np.empty((2, height))
     xs, ys, left, right = cells[0], cells[1], spans[0], spans[1]
     for n in range(vertices.shape[1]):
-        xs[n], ys[n] = (vertices[0, n] + 0.5) / cell - 0.5 - x0, (vertices[1, n] + 0.5) / cell - 0.5 - y0
+        xs[n], ys[n] = (vertices[_U, n] + 0.5) / cell - 0.5 - x0, (vertices[_V, n] + 0.5) / cell - 0.5 - y0
     for y in range(height):
         left[y], right[y] = np.inf, -np.inf
     for ring in range(RINGS - 1):
         top, bottom, total = height, -1, 0.0
         for n in range(ring * DIRECTIONS, (ring + 2) * DIRECTIONS):
-            total += vertices[2, n]
+            total += vertices[DEPTH, n]
         for side in range(3):
             for k in range(DIRECTIONS):
                 a, b = _edge(ring, side, k)
                 if ys[a] > ys[b]:
                     a, b = b, a
                 first, last = max(0, math.ceil(ys[a])), min(height - 1, math.floor(ys[b]))
-                if first > last or not (vertices[3, a] or vertices[3, b]):
+                if first > last or not (vertices[_VALID, a] or vertices[_VALID, b]):
                     continue
                 slope = (xs[b] - xs[a]) / (ys[b] - ys[a] + 1e-9)
                 top, bottom = min(top, first), max(bottom, last)

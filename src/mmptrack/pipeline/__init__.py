@@ -1,1 +1,1 @@
-"""`annotate`: the stages in order, and running them in parallel, resumably, on one machine or many."""
+"""The stages in order: for `annotate`, in parallel and resumably, and again after each correction."""

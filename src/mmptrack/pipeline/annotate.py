@@ -1,32 +1,35 @@
 """The whole method, from recordings to `annotations/`."""
 
-import hashlib
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import yaml
 from numpy.typing import NDArray
 
-from mmptrack import __version__
-from mmptrack.annotations.detections import Stretch, load_stretches
-from mmptrack.annotations.raw import RawResult
-from mmptrack.annotations.store import FOLDER, Annotations, Summary
-from mmptrack.detection.depth.background_model import BackgroundModel, room_depths_m, take_survey
-from mmptrack.detection.depth.chunks import detect_stretch
-from mmptrack.editing.publish import publish
+from mmptrack.annotations.exchange import check_replaceable
+from mmptrack.annotations.result import write_result
+from mmptrack.annotations.spans import Span
+from mmptrack.annotations.store import FOLDER, Annotations, is_annotated, open_annotations
+from mmptrack.annotations.writing import write_tables
+from mmptrack.editing.correct import correct
+from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.labelling.coverage import Coverage
-from mmptrack.labelling.tables import write_frames
-from mmptrack.parallel import ordered_map
-from mmptrack.pipeline.cluster import detect_on_cluster
-from mmptrack.pipeline.job import Job
+from mmptrack.labelling.label import label
+from mmptrack.observations.observations import Observations
+from mmptrack.observations.people import TrackingResult
+from mmptrack.pipeline.observe import observe
+from mmptrack.pipeline.rig_check import check_rig
+from mmptrack.pipeline.sources import open_source, require_source
+from mmptrack.pipeline.spans import add_span, asked_span
+from mmptrack.pipeline.update import warn_of_lapsed
 from mmptrack.pipeline.workspace import Workspace, open_workspace
 from mmptrack.progress import Progress, silent
-from mmptrack.session.calibration import write_calibration
+from mmptrack.session.calibration import load_calibration
+from mmptrack.session.session import Session, open_session
 from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
-from mmptrack.tracking.false_positives import Clock
 from mmptrack.tracking.tracker import track
 
 log = logging.getLogger(__name__)
@@ -54,117 +57,105 @@ def annotate(
     scheduler: str | None = None,
     progress: Progress = silent,
 ) -> Annotated:
-    job = Job.open(folder, calibration, settings.detection, start_s, end_s)
-    session = job.session
+    """With `start_s` or `end_s`, those frames are added to the ones that are annotated already."""
+    session = open_session(folder)
+    require_source(session)
     for _, problem in timing_problems(list(session.cameras.values()), session.timeline):
         log.warning("%s", problem)
-    with open_workspace(session.folder, job.key) as workspace:
-        # 1. The empty room.
-        progress("Sampling the room", 0, 1)
-        if workspace.survey.is_file():
-            survey = BackgroundModel.load(workspace.survey, job)
-        else:
-            survey = take_survey(job, workers)
-            survey.save(workspace.survey)
-        progress("Sampling the room", 1, 1)
-
-        # 2. Each stretch by itself: fuse, then detect.
-        frames_detected = _detect(job, survey, workspace, workers, scheduler, progress)
-
-        # 3. Link the detections, replay the corrections, and project into each camera.
-        people, damaged = _label(job, survey, workspace, settings, workers, progress)
-    return Annotated(session.folder / FOLDER, len(job.span), people, frames_detected, damaged)
+    asked = asked_span(session, load_calibration(session, calibration), settings.detection, start_s, end_s)
+    with open_workspace(session) as workspace:
+        asked, spans = add_span(session, _earlier_spans(session, start_s is not None or end_s is not None), asked)
+        return _run(session, asked, spans, settings, workspace, workers, scheduler, progress)
 
 
-def _detect(
-    job: Job,
-    survey: BackgroundModel,
+def _run(
+    session: Session,
+    asked: Span,
+    spans: Sequence[Span],
+    settings: Settings,
     workspace: Workspace,
     workers: int | None,
     scheduler: str | None,
     progress: Progress,
-) -> int:
-    """Fill in the stretches that no earlier run finished, and count their frames."""
-    missing = [frames for frames in job.stretches if not workspace.stretch(frames).is_file()]
-    if scheduler and missing:
-        runs = detect_on_cluster(job, workspace, missing, scheduler)
-    else:
-        runs = ordered_map(lambda s: detect_stretch(job, survey, s).save(workspace.stretch(s)), missing, workers)
-    wanted, total = sum(map(len, missing)), sum(map(len, job.stretches))
-    done = total - wanted
-    if done:
-        log.info("Reusing the detections of %d of %d frames from an earlier run.", done, total)
-    progress("Finding people", done, total)
-    for _, frames in zip(runs, missing, strict=True):
-        done += len(frames)
-        progress("Finding people", done, total)
-    return wanted
+) -> Annotated:
+    # 1. Check the rig, and learn the empty room on the way.
+    progress("Checking the rig", 0, 1)
+    backgrounds = [check_rig(session, span, workers) for span in spans]
+    progress("Checking the rig", 1, 1)
 
+    # 2. Observe.
+    sources = [open_source(session, *pair) for pair in zip(spans, backgrounds, strict=True)]
+    observations, frames_detected = observe(spans, sources, workspace, workers, scheduler, progress)
 
-def _label(
-    job: Job, survey: BackgroundModel, workspace: Workspace, settings: Settings, workers: int | None, progress: Progress
-) -> tuple[int, int]:
-    """Write the result, and count the people and the damaged pictures."""
-    progress("Tracking and projecting", 0, 2)
-    found = load_stretches([workspace.stretch(frames) for frames in job.stretches], workspace.cache / "shapes.npy")
-    clock = Clock(job.session.timeline.fps, job.span, job.duty)
-    tracks = track(found.detections, found.sightings, clock, settings.tracking, job.session.zones)
-    frames = _labelled_frames(job, found.frames, settings.tracking.max_gap_s)
-    tracks = tracks._replace(people=_within(tracks.people, frames))
-    automatic = RawResult(**tracks._asdict(), shapes=found.shapes, room_m=room_depths_m(job, survey.room))
-    progress("Tracking and projecting", 1, 2)
-    with workspace.staging() as staging:
-        publish(job.session, _store(staging, job, settings, automatic, frames), workers)
-    progress("Tracking and projecting", 2, 2)
-    _report(job, found, automatic)
-    return int(automatic.people["id"].max(initial=0)), int(found.unread.sum())
-
-
-def _labelled_frames(job: Job, with_depth: NDArray[np.int64], max_gap_s: float) -> NDArray[np.int64]:
-    """Those with depth, and gaps short enough to fill. Any other would pass for a picture with nobody in it."""
-    frames = np.arange(with_depth[0], with_depth[-1] + 1)
-    gaps = (
-        with_depth[np.searchsorted(with_depth, frames)] - with_depth[np.searchsorted(with_depth, frames, "right") - 1]
+    # 3. Track, and keep that raw result.
+    progress("Tracking and labelling", 0, 2)
+    duty = min((each >= 0).sum() / (np.ptp(np.flatnonzero(each >= 0)) + 1) for each in session.timeline.depth.values())
+    tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, session.zones, duty)
+    frames = _labelled_frames(observations, spans, settings.tracking.max_gap_s * session.timeline.fps)
+    depths = [{name: background.depth for name, background in each.items()} for each in backgrounds]
+    write_result(
+        workspace.new, session, _within(tracks, frames), frames, spans, depths, asked.calibration, settings, workers
     )
-    frames = frames[gaps - 1 <= max_gap_s * job.session.timeline.fps]
-    if left_out := len(job.span) - len(frames):
-        log.warning("Left out of the annotations, for having no depth: %d of %d frames.", left_out, len(job.span))
+    annotations = Annotations.at(session.folder, workspace.new)
+    progress("Tracking and labelling", 1, 2)
+
+    # 4. Correct, 5. label and 6. write. An edit repeats these three, in `update`.
+    people, stamp = correct(annotations)
+    labels = label(annotations, people, workers)
+    write_tables(annotations, people, labels, stamp)
+    progress("Tracking and labelling", 2, 2)
+
+    warn_of_lapsed(annotations, stamp)
+    _warn_of_blind_cameras(annotations, annotations.span_at(asked.frames.start))
+    found, damaged = len(np.unique(annotations.raw.people["id"])), _count_damage(session, observations)
+    return Annotated(session.folder / FOLDER, sum(len(span.frames) for span in spans), found, frames_detected, damaged)
+
+
+def _earlier_spans(session: Session, adding: bool) -> list[Span]:
+    """Those to keep. Refuses now if the last result cannot be replaced, rather than after the work."""
+    spans = []
+    try:
+        if is_annotated(session.folder):
+            spans = open_annotations(session.folder).spans
+    except NewerFormat:
+        raise
+    except MmptrackError as error:
+        if adding:
+            raise MmptrackError(f"Cannot add to the annotations; leave out --start and --end. {error}") from error
+    check_replaceable(session.folder, session.cameras)
+    return spans if adding else []
+
+
+def _labelled_frames(observations: Observations, spans: Sequence[Span], longest_gap: float) -> NDArray[np.int64]:
+    """Those observed, and gaps short enough to fill. Any other would pass for a picture with nobody in it."""
+    observed, asked = observations.observed_frames, np.concatenate([span.frames for span in spans])
+    frames = asked[(observed[0] <= asked) & (asked <= observed[-1])]
+    gaps = observed[np.searchsorted(observed, frames)] - observed[np.searchsorted(observed, frames, "right") - 1]
+    frames = frames[gaps - 1 <= longest_gap]
+    if left_out := len(asked) - len(frames):
+        log.warning("Left out of the annotations, for having no depth: %d of %d frames.", left_out, len(asked))
     return frames
 
 
-def _within(people: NDArray[np.void], frames: NDArray[np.int64]) -> NDArray[np.void]:
-    kept = np.isin(people["frame"], frames, kind="table")
-    return people if kept.all() else people[kept]
+def _within(tracks: TrackingResult, frames: NDArray[np.int64]) -> TrackingResult:
+    kept = np.isin(tracks.people["frame"], frames, kind="table")
+    return tracks if kept.all() else replace(tracks, people=tracks.people[kept])
 
 
-def _store(folder: Path, job: Job, settings: Settings, automatic: RawResult, frames: NDArray[np.int64]) -> Annotations:
-    automatic.save(folder / "automatic")
-    write_calibration(folder / "calibration.json", job.calibration)
-    write_frames(folder, job.session, frames)
-    used = settings.model_dump(mode="json", include={"detection", "tracking", "boxes"})
-    (folder / "settings.yaml").write_text(yaml.safe_dump(used, sort_keys=False), encoding="utf-8")
-    run = hashlib.sha256(automatic.people.view(np.uint8).data)
-    run.update(repr(used).encode() + (folder / "calibration.json").read_bytes())
-    summary = Summary(
-        made_by=f"mmptrack {__version__}",
-        run=run.hexdigest()[:16],
-        fps=job.session.timeline.fps,
-        first_frame=job.span.start,
-        end_frame=job.span.stop,
-    )
-    (folder / "annotations.json").write_text(summary.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    return Annotations(folder, summary)
-
-
-def _report(job: Job, found: Stretch, automatic: RawResult) -> None:
-    for name, (depth, color) in zip(job.streams, found.unread.tolist(), strict=True):
+def _count_damage(session: Session, observations: Observations) -> int:
+    for name, (depth, color) in zip(session.cameras, observations.damage.tolist(), strict=True):
         if depth or color:
             log.warning("%s: skipped %d damaged depth and %d damaged colour pictures.", name, depth, color)
-    if not (color_only := [camera for camera in job.session.cameras.values() if camera.depth is None]):
+    return int(observations.damage["depth"].sum() + observations.damage["color"].sum())
+
+
+def _warn_of_blind_cameras(annotations: Annotations, span: Span) -> None:
+    if not (color_only := [camera for camera in annotations.cameras.values() if camera.depth is None]):
         return
-    coverage = Coverage.of(job.session.cameras, job.calibration, automatic.room_m, range_m=job.settings.range_m)
+    room_m, range_m = annotations.backgrounds_m(span), span.detection.range_m
+    coverage = Coverage.of(annotations.cameras, span.calibration, room_m, range_m=range_m)
     for camera in color_only:
-        share = coverage.in_view(camera.labelled.lens, job.calibration.world_from_labelled(camera), across=48).mean()
+        share = coverage.in_view(camera.labelled.lens, span.calibration.world_from_labelled(camera), across=48).mean()
         if share > _BLIND_SHARE:
             log.warning(
                 "%s has no depth, and %.0f %% of its view looks through space that no depth camera sees. "

@@ -6,23 +6,25 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.raw import PERSON
+from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing, check_recording
 from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.writing import Box
 from mmptrack.depth.shading import shade_depth
-from mmptrack.editing.tracks import Rows, Tracks, floor_m, joined
+from mmptrack.editing.tracks import Tracks, joined
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import transform
-from mmptrack.labelling.projector import Projector
+from mmptrack.labelling.label import Labeller
+from mmptrack.observations.people import PERSON, People
 from mmptrack.review.plan import Plan, draw_plan
+from mmptrack.rows import floor_m
 from mmptrack.session.camera import Camera, ColorStream
-from mmptrack.session.session import Session
 
 Image = NDArray[np.uint8]
 
 CROP_SIZE = (112, 192)
 
 
-def edges_of(box: np.void) -> tuple[float, ...]:
+def edges_of(box: Box) -> tuple[float, ...]:
     return tuple(float(box[edge]) for edge in EDGES)
 
 
@@ -31,18 +33,27 @@ def encode_jpeg(image: Image) -> bytes:
 
 
 class FrameSource:
-    def __init__(self, session: Session, annotations: Annotations) -> None:
-        self.session, self.annotations, self._indices = session, annotations, annotations.picture_indices
-        self.cameras = session.cameras
-        self._projector = Projector.for_annotations(session, annotations)
+    def __init__(self, annotations: Annotations, require_pictures: bool = True) -> None:
+        """Unless pictures are required, a camera whose recording is gone or has changed shows none."""
+        self.annotations, self.cameras, self._labeller = annotations, annotations.cameras, Labeller(annotations)
+        self._indices = dict(annotations.picture_indices)
+        self.faults: set[str] = set()
+        for name, camera in self.cameras.items():
+            try:
+                check_recording(camera)
+            except (RecordingsMissing, RecordingChanged) as error:
+                if require_pictures:
+                    raise
+                del self._indices[name]
+                self.faults.add(str(error))
 
     @cached_property
     def plan(self) -> Plan:
-        return draw_plan(self.session, self.annotations)
+        return draw_plan(self.annotations)
 
     def _index(self, camera: Camera, frame: int) -> int | None:
         index = int(self._indices[camera.name][frame]) if camera.name in self._indices else -1
-        return index if 0 <= index < len(camera.labelled) else None
+        return index if index >= 0 else None
 
     def picture(self, camera: Camera, frame: int, least_width: float) -> Image | None:
         """BGR, reduced where that is cheaper and leaves it that wide. None where the camera has no picture."""
@@ -64,9 +75,9 @@ class FrameSource:
         picture = self.picture(camera, frame, least_width)
         return b"" if picture is None else encode_jpeg(picture)
 
-    def boxes(self, people: Rows) -> dict[str, Rows]:
-        """For the PERSON rows of whole frames."""
-        return self._projector.boxes(people, self.annotations.raw.shapes)
+    def boxes(self, people: People) -> dict[str, NDArray[Box]]:
+        """For the people of whole frames."""
+        return self._labeller.boxes(people)
 
     def crop(self, tracks: Tracks, frame: int, x_m: float, y_m: float, height_m: float) -> Image:
         """The best view of whoever stands there, or of the place if nobody does."""
@@ -95,7 +106,7 @@ class FrameSource:
 
     def cone_m(self, camera: Camera) -> NDArray[np.float64]:
         """A triangle on the plan, (3, 2), from the camera toward where it looks."""
-        pose = self.annotations.calibration.world_from_labelled(camera)
+        pose = self.annotations.spans[0].calibration.world_from_labelled(camera)
         heading = (
             np.arctan2(pose[1, 0], pose[0, 0]) + np.pi / 2
             if abs(pose[2, 2]) > 0.99
@@ -104,9 +115,9 @@ class FrameSource:
         sides = heading + np.array([0, -0.5, 0.5])
         return pose[:2, 3] + np.column_stack([np.cos(sides), np.sin(sides)]) * [[0], [0.4], [0.4]]
 
-    def floor_point(self, camera: Camera, pixel: tuple[float, float]) -> tuple[float, float] | None:
+    def floor_point(self, camera: Camera, frame: int, pixel: tuple[float, float]) -> tuple[float, float] | None:
         """Where that pixel's ray meets the floor, if it does."""
-        pose = self.annotations.calibration.world_from_labelled(camera)
+        pose = self.annotations.span_at(frame).calibration.world_from_labelled(camera)
         eye, ahead = pose[:3, 3], transform(pose, camera.labelled.lens.unproject(pixel))
         if not ahead[2] < eye[2] - 0.01:
             return None
@@ -114,7 +125,7 @@ class FrameSource:
         return float(x_m), float(y_m)
 
 
-def _worth(camera: Camera, box: np.void) -> tuple[bool, float]:
+def _worth(camera: Camera, box: Box) -> tuple[bool, float]:
     """Colour first; then large, unhidden, and not cut off by the image's border."""
     left, top, right, bottom = edges_of(box)
     lens = camera.labelled.lens

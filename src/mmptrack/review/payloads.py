@@ -5,12 +5,14 @@ from typing import Any
 import numpy as np
 
 from mmptrack.editing.editor import history, lapsed
-from mmptrack.editing.tracks import Rows, Track, floor_m
+from mmptrack.editing.tracks import Track
+from mmptrack.observations.people import People
 from mmptrack.review.colors import color_of
 from mmptrack.review.doubts.doubt import Doubt
 from mmptrack.review.frames import edges_of
 from mmptrack.review.picture import HIDDEN, TRAIL_S
 from mmptrack.review.state import Revision
+from mmptrack.rows import floor_m
 
 GALLERY_CROPS = 24
 HISTORY_LINES = 300
@@ -18,7 +20,7 @@ HISTORY_LINES = 300
 Json = dict[str, Any]
 
 
-def spots(rows: Rows) -> list[Json]:
+def spots(rows: People) -> list[Json]:
     """Each is what the page needs to ask for a crop."""
     return [
         {"frame": frame, "x_m": round(x_m, 3), "y_m": round(y_m, 3), "height_m": round(height_m, 2)}
@@ -42,14 +44,14 @@ def room(view: Revision) -> Json:
         )
     height_m, width_m = (cells * plan.cell_m for cells in plan.image.shape[:2])
     return {
-        "name": frame_source.session.name,
+        "name": frame_source.annotations.session_folder.resolve().name,
         "run": summary.run,
         "fps": summary.fps,
         "first": summary.first_frame,
         "last": summary.end_frame - 1,
         "cameras": cameras,
         "plan": {"left_m": plan.left_m, "top_m": plan.top_m, "width_m": width_m, "height_m": height_m},
-        "zones": [zone.tolist() for zone in frame_source.session.zones],
+        "zones": [zone.tolist() for zone in frame_source.annotations.zones],
     }
 
 

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.writing import Box
 from mmptrack.editing.editor import Editor
-from mmptrack.editing.tracks import Rows, Tracks, floor_m
+from mmptrack.editing.tracks import Tracks
+from mmptrack.observations.people import People
 from mmptrack.review.colors import bgr_of
 from mmptrack.review.frames import FrameSource, Image, edges_of
+from mmptrack.rows import floor_m
 from mmptrack.session.camera import Camera
-from mmptrack.session.session import Session
 
 WIDTH = 1600
 TRAIL_S = 4.0
@@ -57,7 +59,7 @@ class Painter:
         _label(image, f"{minutes:.0f}:{seconds:05.2f}   frame {frame}", self._clock_at, _BACKGROUND, _PALE)
         return image
 
-    def _draw_camera(self, image: Image, frame: int, boxes: dict[str, Rows], camera: Camera) -> None:
+    def _draw_camera(self, image: Image, frame: int, boxes: dict[str, NDArray[Box]], camera: Camera) -> None:
         tile = image[self._tiles[camera]]
         picture = self._frame_source.picture(camera, frame, tile.shape[1])
         if picture is not None:
@@ -77,7 +79,7 @@ class Painter:
 
     def _draw_room(self, tile: Image) -> None:
         tile[:] = cv2.resize(self._frame_source.plan.image, tile.shape[1::-1], interpolation=cv2.INTER_LINEAR)
-        for zone in self._frame_source.session.zones:
+        for zone in self._frame_source.annotations.zones:
             cv2.polylines(tile, [self._on_plan(tile, zone)], True, (90, 90, 200), 1, cv2.LINE_AA, _SHIFT)
         for camera in self._tiles:
             corners = self._on_plan(tile, self._frame_source.cone_m(camera))
@@ -94,7 +96,7 @@ class Painter:
                 _PALE,
             )
 
-    def _draw_people(self, tile: Image, frame: int, people: Rows) -> None:
+    def _draw_people(self, tile: Image, frame: int, people: People) -> None:
         for id in people["id"].tolist():
             trail = self._on_plan(tile, floor_m(self._tracks.trail(id, frame, TRAIL_S, 0)))
             cv2.polylines(tile, [trail], False, bgr_of(id), 2, cv2.LINE_AA, _SHIFT)
@@ -125,11 +127,11 @@ def _label(
     cv2.putText(image, text, (x + 4, y + 13), cv2.FONT_HERSHEY_SIMPLEX, 0.48, ink, 1, cv2.LINE_AA)
 
 
-def painter_of(session: Session, annotations: Annotations, width: int = WIDTH) -> Painter:
-    return Painter(FrameSource(session, annotations), Editor(session, annotations).tracks, width)
+def painter_of(annotations: Annotations, width: int = WIDTH) -> Painter:
+    return Painter(FrameSource(annotations), Editor(annotations).tracks, width)
 
 
-def draw_frame(session: Session, annotations: Annotations, frame: int, width: int = WIDTH) -> Image:
+def draw_frame(annotations: Annotations, frame: int, width: int = WIDTH) -> Image:
     """The corrected result at one frame, as a BGR picture."""
     with ThreadPoolExecutor() as pool:
-        return painter_of(session, annotations, width).draw(frame, pool)
+        return painter_of(annotations, width).draw(frame, pool)

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mmptrack.annotations.store import Annotations
-from mmptrack.editing.tracks import floor_m
 from mmptrack.geometry.poses import transform
-from mmptrack.session.session import Session
+from mmptrack.rows import floor_m
 
 CELL_M = 0.04
 MAX_CELLS = 600
@@ -32,27 +31,26 @@ class Plan:
         return (np.asarray(points_m) - (self.left_m, self.top_m)) * (1, -1) / self.cell_m
 
 
-def room_points(session: Session, annotations: Annotations) -> NDArray[np.float64]:
+def room_points(annotations: Annotations) -> NDArray[np.float64]:
     """A sample of the empty room's surfaces in the world, (n, 3)."""
-    clouds = [np.empty((0, 3))]
-    for name, depth_m in annotations.raw.room_m.items():
-        camera = session.cameras.get(name)
-        if camera is None or camera.depth is None:
-            continue
+    clouds, span = [np.empty((0, 3))], max(annotations.spans, key=lambda span: len(span.sampled))
+    for name, depth_m in annotations.backgrounds_m(span).items():
+        camera = annotations.cameras[name]
+        assert camera.depth is not None
         step = max(1, round(np.sqrt(depth_m.size / _SAMPLES)))
         depth_m = depth_m[::step, ::step]
         points = (camera.depth.lens.rays[::step, ::step] * depth_m[..., None])[depth_m > 0]
-        clouds.append(transform(annotations.calibration.world_from_depth(camera), points))
+        clouds.append(transform(span.calibration.world_from_depth(camera), points))
     points = np.concatenate(clouds)
     return points[np.isfinite(points[:, 2])]
 
 
-def draw_plan(session: Session, annotations: Annotations) -> Plan:
+def draw_plan(annotations: Annotations) -> Plan:
     """It takes in the cameras, every track and nearly all of the room."""
-    points = room_points(session, annotations)
+    points = room_points(annotations)
     points = points[points[:, 2] < CEILING_M]
     marks = [floor_m(annotations.raw.people[::5])]
-    marks += [pose[None, :2, 3] for name, pose in annotations.calibration.poses.items() if name in session.cameras]
+    marks += [annotations.spans[0].calibration.poses[name][None, :2, 3] for name in annotations.cameras]
     if len(points):
         marks.append(np.quantile(points[::10, :2], [0.01, 0.99], axis=0))
     low, high = np.concatenate(marks).min(axis=0) - MARGIN_M, np.concatenate(marks).max(axis=0) + MARGIN_M

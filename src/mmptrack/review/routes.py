@@ -42,6 +42,7 @@ class _Spot(Document):
 
 class _Pixel(Document):
     camera: str
+    frame: Whole
     u: float
     v: float
 
@@ -120,7 +121,7 @@ def api_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
     def floor(pixel: _Pixel) -> tuple[float, float]:
         frame_source = state.view().run.frame_source
         camera = frame_source.cameras.get(pixel.camera)
-        if camera is None or (point := frame_source.floor_point(camera, (pixel.u, pixel.v))) is None:
+        if camera is None or (point := frame_source.floor_point(camera, pixel.frame, (pixel.u, pixel.v))) is None:
             raise Refusal("That is not on the floor. Click where the person's feet are.")
         return point
 

@@ -21,7 +21,6 @@ from mmptrack.review import payloads
 from mmptrack.review.guard import Guard
 from mmptrack.review.routes import api_routes
 from mmptrack.review.state import ReviewState
-from mmptrack.session.session import Session
 
 PAGE = Path(__file__).with_name("page")
 
@@ -34,7 +33,7 @@ def make_app(state: ReviewState, token: str) -> ASGIApp:
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        state.publish_soon()
+        state.update_soon()
         with pool:
             yield
         await run_in_threadpool(state.close)
@@ -50,8 +49,8 @@ def make_app(state: ReviewState, token: str) -> ASGIApp:
 class ReviewServer:
     """It listens once it is built, so the link may be opened before `run` is called."""
 
-    def __init__(self, session: Session, port: int = 0) -> None:
-        self.state, token = ReviewState(session), secrets.token_urlsafe(24)
+    def __init__(self, folder: Path, port: int = 0) -> None:
+        self.state, token = ReviewState(folder), secrets.token_urlsafe(24)
         view = self.state.view()
         # Doing the slow first steps now keeps them from delaying the page.
         payloads.room(view), payloads.queue(view), payloads.overlay(view, view.corrected.tracks.frames.start)

@@ -5,16 +5,16 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from mmptrack.annotations.store import FOLDER, open_annotations
 from mmptrack.editing.editor import Corrected, Editor, Outdated
 from mmptrack.editing.log import Entry, Log
-from mmptrack.editing.publish import publish
 from mmptrack.errors import MmptrackError
+from mmptrack.pipeline.update import update_tables
 from mmptrack.review.doubts.queue import Queue, QueueBuilder
 from mmptrack.review.frames import FrameSource
 from mmptrack.session.locate import CORRECTIONS
-from mmptrack.session.session import Session, open_session
 
 logger = logging.getLogger(__name__)
 
@@ -25,9 +25,11 @@ QUIET_S, QUIET_S_PER_ROW = 2.0, 1e-4
 class Run:
     """What lasts until `annotate` runs again."""
 
-    def __init__(self, session: Session) -> None:
-        self.editor = Editor(session, open_annotations(session.folder))
-        self.frame_source = FrameSource(session, self.editor.annotations)
+    def __init__(self, folder: Path) -> None:
+        self.editor = Editor(open_annotations(folder))
+        self.frame_source = FrameSource(self.editor.annotations, require_pictures=False)
+        for fault in sorted(self.frame_source.faults):
+            logger.warning("The page goes without pictures. %s", fault)
         self.queue_builder = QueueBuilder(self.editor)
 
 
@@ -49,12 +51,13 @@ class Revision:
 
 
 class ReviewState:
-    def __init__(self, session: Session) -> None:
-        self._folder = session.folder
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        open_annotations(folder).require_unedited()
         self._lock = threading.RLock()
         self._timer: threading.Timer | None = None
         self._stamps = self._read_stamps()
-        self._show(Run(session))
+        self._show(Run(folder))
 
     def _read_stamps(self) -> list[tuple[int, int] | None]:
         stamps: list[tuple[int, int] | None] = []
@@ -71,7 +74,7 @@ class ReviewState:
     def view(self) -> Revision:
         with self._lock:
             if (stamps := self._read_stamps()) != self._stamps:
-                run = self._view.run if stamps[0] == self._stamps[0] else Run(open_session(self._folder))
+                run = self._view.run if stamps[0] == self._stamps[0] else Run(self._folder)
                 run.editor.refresh()
                 self._stamps = stamps
                 self._show(run)
@@ -84,14 +87,14 @@ class ReviewState:
                 raise Outdated
             entry = action(view)
             self._show(view.run)
-            self.publish_soon()
+            self.update_soon()
             return entry
 
-    def publish_soon(self) -> None:
+    def update_soon(self) -> None:
         if self._timer:
             self._timer.cancel()
         quiet_s = QUIET_S + QUIET_S_PER_ROW * len(self._view.run.editor.annotations.raw.people)
-        self._timer = threading.Timer(quiet_s, self._publish, [1])
+        self._timer = threading.Timer(quiet_s, self._update, [1])
         self._timer.daemon = True
         self._timer.start()
 
@@ -100,11 +103,10 @@ class ReviewState:
         if self._timer:
             self._timer.cancel()
             self._timer.join()
-        self._publish(None)
+        self._update(None)
 
-    def _publish(self, workers: int | None) -> None:
+    def _update(self, workers: int | None) -> None:
         try:
-            editor = self.view().run.editor
-            publish(editor.session, editor.annotations, workers, warn=False)
+            update_tables(self.view().run.editor.annotations, workers)
         except (MmptrackError, OSError) as error:
             logger.warning("The corrections are saved, but the CSV files do not show them yet: %s", error)

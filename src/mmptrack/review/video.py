@@ -8,18 +8,15 @@ import av
 import cv2
 
 from mmptrack.annotations.store import Annotations
-from mmptrack.editing.publish import publish
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing, require_writable
 from mmptrack.progress import Progress, silent
 from mmptrack.review.picture import WIDTH, painter_of
-from mmptrack.session.session import Session
 
 _BT601 = 6  # the matrix of OpenCV's conversion; a browser would guess another for a picture this large
 
 
 def render_video(
-    session: Session,
     annotations: Annotations,
     path: Path,
     start_s: float = 0,
@@ -28,17 +25,16 @@ def render_video(
     progress: Progress = silent,
 ) -> int:
     """Write H.264 in MP4, whole or not at all, and return the number of frames."""
-    _check_target(session, path)
+    _check_target(annotations, path)
     require_writable(path.parent)
     summary = annotations.summary
-    frames = summary.frames_between(start_s, end_s)
-    if not frames:
+    frames = annotations.frames_between(start_s, end_s)
+    if not len(frames):
         raise MmptrackError(
             f"No annotated frame lies between --start and --end. The annotations run from "
             f"{summary.first_frame / summary.fps:.1f} s to {summary.end_frame / summary.fps:.1f} s."
         )
-    publish(session, annotations)
-    painter = painter_of(session, annotations, width)
+    painter = painter_of(annotations, width)
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
         replacing(path) as scratch,
@@ -50,7 +46,7 @@ def render_video(
         codec = stream.codec_context
         (codec.width, codec.height), codec.pix_fmt = painter.size, "yuv420p"
         codec.colorspace, codec.thread_type = _BT601, "FRAME"
-        for done, frame in enumerate(frames, 1):
+        for done, frame in enumerate(frames.tolist(), 1):
             planes = cv2.cvtColor(painter.draw(frame, pool), cv2.COLOR_BGR2YUV_I420)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
             progress("Rendering", done, len(frames))
@@ -58,11 +54,10 @@ def render_video(
     return len(frames)
 
 
-def _check_target(session: Session, path: Path) -> None:
+def _check_target(annotations: Annotations, path: Path) -> None:
     if path.suffix.lower() != ".mp4" or path.is_dir():
         raise MmptrackError(f"{path} cannot be the video. Give --out a file name that ends in .mp4.")
-    videos = (
-        file for camera in session.cameras.values() if camera.color is not None for file in camera.color.files[:1]
-    )
+    cameras = annotations.recordings.session.cameras.values()
+    videos = (file for camera in cameras if camera.color is not None for file in camera.color.files[:1])
     if path.exists() and any(path.samefile(video) for video in videos):
         raise MmptrackError(f"{path} is one of the session's recordings. Give --out another name.")

@@ -2,7 +2,8 @@
 
 import json
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -29,6 +30,18 @@ class Calibration:
     poses: dict[str, Pose]  # `world_from_color`, but `world_from_depth` for the cameras in `of_depth`
     of_depth: frozenset[str] = frozenset()
     extras: dict[str, dict[str, Any]] = field(default_factory=dict)  # further JSON for each camera
+
+    def moved(self, new_from_old: Pose) -> "Calibration":
+        """The same rig in another world."""
+        return replace(self, poses={name: new_from_old @ pose for name, pose in self.poses.items()})
+
+    def agrees_with(self, other: "Calibration", cameras: Iterable[Camera]) -> bool:
+        """Whether both put those cameras' sensors in the same places."""
+        return all(
+            np.allclose(pose(self, camera), pose(other, camera), rtol=0, atol=1e-6)
+            for camera in cameras
+            for pose in (Calibration.world_from_depth, Calibration.world_from_color)
+        )
 
     def color_from_depth(self, camera: Camera) -> Pose:
         """As `calibrate` measured it, or else as the device states it."""

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.files import fingerprint
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
 
@@ -21,6 +22,7 @@ TIMESTAMPS_CLOCK = "timestamps files"
 
 STREAM_WORDS = {"depth": "depth", "color": "colour"}  # keys of `Camera.streams`, for messages
 _NAMED_DAMAGE = 3
+_FINGERPRINT_SAMPLES = 32
 
 
 class Stream(ABC):
@@ -41,6 +43,14 @@ class Stream(ABC):
     def is_whole(self, index: int) -> bool:
         """Whether `read` would give the picture, found out as cheaply as the format allows."""
         return self.read(index) is not None
+
+    def fingerprints(self, indices: NDArray[np.integer]) -> NDArray[np.uint64]:
+        """Numbers that tell these pictures from any others, cheaply. Here, from the files and the place in them."""
+        return np.uint64(self._files_fingerprint) + indices.astype(np.uint64)
+
+    @cached_property
+    def _files_fingerprint(self) -> int:
+        return sum(fingerprint(path, _FINGERPRINT_SAMPLES) for path in self.files) % 2**63
 
     @cached_property
     def damaged(self) -> set[int]:

@@ -1,5 +1,7 @@
 """A session: one recording by a rig of cameras."""
 
+import hashlib
+import json
 import logging
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -54,6 +56,16 @@ def open_session(folder: Path, quiet: bool = False) -> Session:
             log.warning("%s", problem)
     zones = tuple(np.array(zone.exclude) for zone in description.zones.values())
     return Session(folder, cameras, description.markers, zones, bool(description.cameras))
+
+
+def description_digest(folder: Path) -> str:
+    """Of all in `session.yaml` that labels depend on. Moving the recordings leaves it the same."""
+    source = find_description(folder)
+    description = read_yaml(source, Description) if source else Description()
+    meant = description.model_dump(
+        exclude={"markers": True, "cameras": {"__all__": set(_PATH_KEYS)}}, exclude_defaults=True
+    )
+    return hashlib.sha256(json.dumps(meant, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _kinect_files(folder: Path) -> dict[str, CameraEntry]:

@@ -13,6 +13,7 @@ import numpy as np
 import yaml
 from threadpoolctl import threadpool_limits
 
+from mmptrack.annotations.truth import writing_truth
 from mmptrack.errors import MmptrackError
 from mmptrack.files import nearest_existing, read_text, require_writable, write_text
 from mmptrack.parallel import ordered_map
@@ -26,7 +27,7 @@ from mmptrack.simulation.sensors.color import encode_jpeg
 from mmptrack.simulation.sensors.markers import DICTIONARY
 from mmptrack.simulation.sensors.render import Triangles
 from mmptrack.simulation.sensors.rigs import displaced
-from mmptrack.simulation.truth import Row, box_rows, track_rows, writing_truth
+from mmptrack.simulation.truth import TruthRow, box_rows, track_rows
 
 STAMP = "simulation.json"
 _SIGNATURE = "mmptrack simulate"
@@ -100,8 +101,8 @@ def record(
 @dataclass(frozen=True)
 class _Shot:
     images: dict[str, dict[str, bytes]]  # by camera and track; a camera that missed the frame is absent
-    tracks: list[Row]
-    boxes: dict[str, list[Row]]
+    tracks: list[TruthRow]
+    boxes: dict[str, list[TruthRow]]
 
 
 def _shoot(scenario: Scenario, settings: SimulationSettings, frame: int) -> _Shot:

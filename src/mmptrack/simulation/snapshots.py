@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, make_pose
 from mmptrack.simulation.chance import pick
-from mmptrack.simulation.people.bodies import Bodies
+from mmptrack.simulation.people.bodies import BodyBank
 from mmptrack.simulation.people.scatter import scatter
 from mmptrack.simulation.rooms.building import WIDE_OPEN_RAD
 from mmptrack.simulation.rooms.catalogue import Catalogue, from_catalogue
@@ -59,7 +59,7 @@ class Stage:
     in_view: NDArray[np.bool_]  # like `room.floor.free`: where some camera would see a person's chest
     background_removed: bool
     furniture: Catalogue | None = None
-    bodies: Bodies | None = None
+    bodies: BodyBank | None = None
 
     def cast(self, rng: Generator, count: int | None = None) -> Play:
         """People, mostly in view, among things that are not part of the empty room."""
@@ -107,7 +107,7 @@ class Stage:
         return floor, props
 
 
-def random_stage(rng: Generator, furniture: Catalogue | None = None, bodies: Bodies | None = None) -> Stage:
+def random_stage(rng: Generator, furniture: Catalogue | None = None, bodies: BodyBank | None = None) -> Stage:
     while True:
         kind, count, make = pick(rng, _KIND_SHARES), pick(rng, _CAMERA_SHARES), pick(rng, _MAKE_SHARES)
         size_m = rng.uniform(*KINDS[kind].width_m), rng.uniform(*KINDS[kind].length_m)

@@ -1,27 +1,21 @@
-"""Exact labels, laid out like `annotations/`."""
+"""Exact labels, as rows for `annotations.truth`."""
 
-import csv
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.pairs import EDGES
 from mmptrack.simulation.world import Person
 
 MIN_DEPTH_PX = 500
 MIN_VISIBLE_PX = 400
 MIN_VISIBILITY = 0.25
-_BOX_COLUMNS = ("frame", "id", *EDGES, "visibility", *(f"visible_{edge}" for edge in EDGES), "scored")
 
-Row = tuple[object, ...]
+TruthRow = tuple[object, ...]
 
 
-def track_rows(frame: int, time_s: float, people: Sequence[Person], depth_px: NDArray[np.int64]) -> list[Row]:
+def track_rows(frame: int, time_s: float, people: Sequence[Person], depth_px: NDArray[np.int64]) -> list[TruthRow]:
     return [
         (
             frame,
@@ -38,11 +32,11 @@ def track_rows(frame: int, time_s: float, people: Sequence[Person], depth_px: ND
 
 def box_rows(
     frame: int, people: Sequence[Person], depth_px: NDArray[np.int64], extents: NDArray[np.int64], lens: Lens
-) -> list[Row]:
+) -> list[TruthRow]:
     """One for each person whose body, hidden or not, reaches into the picture."""
     limits = (lens.width - 1, lens.height - 1) * 2
     boxes = np.clip(extents[..., :4] + np.array([-0.5, -0.5, 0.5, 0.5]), 0, limits).tolist()
-    rows: list[Row] = []
+    rows: list[TruthRow] = []
     for person, px, (full, visible), (whole_px, visible_px) in zip(
         people, depth_px, boxes, extents[..., 4], strict=True
     ):
@@ -53,21 +47,3 @@ def box_rows(
                 (frame, person.id, *full, f"{visibility:.4f}", *(visible if visible_px else [""] * 4), int(scored))
             )
     return rows
-
-
-@contextmanager
-def writing_truth(folder: Path, camera_names: Sequence[str]) -> Iterator[Mapping[str, Any]]:
-    """CSV writers for `frames`, `tracks` and each camera's boxes."""
-    tables = {
-        "frames": ("frames.csv", ("frame", "time_s", "camera", "source_index")),
-        "tracks": ("tracks.csv", ("frame", "time_s", "id", "x_m", "y_m", "height_m", "scored", "action", "depth_px")),
-        **{name: (f"boxes/{name}.csv", _BOX_COLUMNS) for name in camera_names},
-    }
-    (folder / "boxes").mkdir(parents=True)
-    with ExitStack() as stack:
-        writers = {}
-        for key, (name, columns) in tables.items():
-            file = stack.enter_context((folder / name).open("w", newline="", encoding="utf-8"))
-            writers[key] = csv.writer(file, lineterminator="\n")
-            writers[key].writerow(columns)
-        yield writers

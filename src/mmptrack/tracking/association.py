@@ -1,99 +1,114 @@
-"""The paper's tracker: frame by frame, Hungarian matching on floor distance and colour histograms."""
+"""The paper's tracker: frame-to-frame association by the Hungarian method, on motion and appearance."""
 
-import itertools
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from mmptrack.appearance.describe import histogram_distance
+from mmptrack.appearance.color_bands import look_distance
+from mmptrack.appearance.features import Appearance
 from mmptrack.jit import kernel
+from mmptrack.observations.observations import CameraView, Detection
+from mmptrack.rows import runs
 from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.motion import is_reachable, margins, step_gain
-
-_SURE_MARGIN = 5.0
-_SURE_GAP_S = 0.25
-_CROWDED_M = 0.6
-_VELOCITY_S = 0.2  # over which velocity is averaged
+from mmptrack.tracking.assignment import margins
+from mmptrack.tracking.motion import link_log_odds
 
 
-def follow(
-    detections: NDArray[np.void],
-    sightings: NDArray[np.void],
-    colors: NDArray[np.float32],
+class AssociationModel(NamedTuple):
+    """A link is sure only if it passes all of the first three."""
+
+    sure_margin: float = 5.0  # log-odds over the best assignment without it
+    sure_gap_s: float = 0.25  # the longest time without a detection
+    crowded_m: float = 0.6  # from anyone who has just appeared or vanished, and may have taken the detection
+    velocity_s: float = 0.2  # over which velocity is averaged
+    appearance_log_odds: tuple[float, float] = (-3.0, 2.4)  # the least and the most that two single views can say
+
+
+ASSOCIATION = AssociationModel()
+
+
+class Associated(NamedTuple):
+    """One row for each detection. A tracklet is named after its first detection."""
+
+    tracklet: NDArray[np.int64]
+    sure_tracklet: NDArray[np.int64]  # the same, cut at every link that is not sure
+    speed_m_s: NDArray[np.float64]  # NaN at the start of a tracklet
+
+
+def associate(
+    detections: NDArray[Detection],
+    views: NDArray[CameraView],
+    descriptors: NDArray[np.float16],
+    appearance: Appearance,
     fps: float,
     settings: TrackingSettings,
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]:
-    """For each detection its tracklet, its piece and its speed. A piece is a part of a tracklet with no doubtful link.
-
-    Tracklets and pieces are named after their first detection.
-    """
-    count = len(detections)
-    tracklets, pieces = np.arange(count), np.arange(count)
-    velocities = np.full((count, 2), np.nan)
-    seen = np.searchsorted(sightings["detection"], np.arange(count + 1)), sightings["camera"].astype(np.int64)
-    # For each live tracklet: its last detection, then its last sighting in each camera.
-    live = np.empty((0, 2 + int(sightings["camera"].max(initial=0))), np.int64)
+) -> Associated:
+    count, frames = len(detections), np.ascontiguousarray(detections["frame"])
+    tracklets, sure_tracklets, velocities = np.arange(count), np.arange(count), np.full((count, 2), np.nan)
+    viewed, cameras = views["detection"].astype(np.int64), views["camera"].astype(np.int64)
+    view_starts, log_scores = np.searchsorted(viewed, np.arange(count + 1)), np.log(detections["score"])
+    # Each live tracklet's last detection, and its last view in each camera or -1.
+    live, last_views = np.empty(0, np.int64), np.empty((0, 1 + cameras.max(initial=0)), np.int64)
     lifetime = max(1, round(settings.lifetime_s * fps))
-    frames = np.ascontiguousarray(detections["frame"])
-    for first, end in itertools.pairwise(np.flatnonzero(np.diff(frames, prepend=-1, append=-1)).tolist()):
-        live = live[frames[live[:, 0]] >= frames[first] - lifetime]
-        gains = _gains(detections, velocities, *seen, colors, live, first, end, fps, settings.max_speed_m_s)
-        partners = np.full(len(live), -1)
-        rows, columns = linear_sum_assignment(gains, maximize=True)
-        partners[rows] = np.where(gains[rows, columns] > 0, columns, -1)
-        rows, columns = np.divmod(np.flatnonzero(gains), end - first)
-        chosen = partners[rows] == columns
-        sure = margins(rows, columns, gains[rows, columns], chosen)[0][chosen] > _SURE_MARGIN
-        _link(detections, velocities, tracklets, pieces, live, partners, sure, first, end, fps)
-        live = _advance(*seen, live, partners, first, end)
-    return tracklets, pieces, np.hypot(*velocities.T)
+    for new in runs(frames):
+        first, end = new.start, new.stop
+        rows, columns = np.divmod(np.arange(len(live) * len(new)), len(new))
+        earlier, later = live[rows], first + columns
+        gains = link_log_odds(detections, earlier, later, velocities[earlier], fps, settings.max_speed_m_s)
+        gains[frames[earlier] < frames[first] - lifetime] = -np.inf
+        gains = (gains + log_scores[earlier] + log_scores[later]).reshape(len(live), len(new))
+        if view_starts[first] < view_starts[end]:
+            now = np.arange(view_starts[first], view_starts[end])
+            # Cameras disagree on colour, so each is compared with itself.
+            _add_appearance(gains, last_views[:, cameras[now]], now, viewed[now] - first, descriptors, appearance)
+        partners, sure = _assign(gains.clip(0))
+        _extend(detections, velocities, tracklets, sure_tracklets, live, partners, sure, first, end, fps)
+        waiting = (partners < 0) & (frames[live] > frames[first] - lifetime)
+        live, last_views = _advance(view_starts, cameras, live, last_views, partners, waiting, first, end)
+    return Associated(tracklets, sure_tracklets, np.hypot(*velocities.T))
+
+
+def _add_appearance(
+    gains: NDArray[np.float64],
+    before: NDArray[np.int64],
+    now: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    descriptors: NDArray[np.float16],
+    appearance: Appearance,
+) -> None:
+    """For each view of this frame, `columns` is its detection, and `before` each live tracklet's view to compare."""
+    least, most = ASSOCIATION.appearance_log_odds
+    rows, views = np.nonzero((before >= 0) & (gains[:, columns] > -most))
+    pairs = zip(
+        descriptors[before[rows, views]].reshape(-1, 5, 9), descriptors[now[views]].reshape(-1, 5, 9), strict=True
+    )
+    distances = np.array([look_distance(*pair) for pair in pairs])
+    links = (rows * gains.shape[1] + columns[views])[~np.isnan(distances)]
+    counts = np.bincount(links, minlength=gains.size)
+    means = np.bincount(links, 8 * (0.3 - distances[~np.isnan(distances)]), gains.size) / counts.clip(1)
+    gains += means.clip(least, most).reshape(gains.shape)
+
+
+def _assign(gains: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Each row's column or -1, and whether that link has a sure margin. A gain of 0 is no link."""
+    partners, sure = np.full(len(gains), -1), np.zeros(len(gains), bool)
+    rows, columns = linear_sum_assignment(gains, maximize=True)
+    partners[rows] = np.where(gains[rows, columns] > 0, columns, -1)
+    rows, columns = np.divmod(np.flatnonzero(gains), gains.shape[1])
+    chosen = partners[rows] == columns
+    sure[rows[chosen]] = margins(rows, columns, gains[rows, columns], chosen)[0][chosen] > ASSOCIATION.sure_margin
+    return partners, sure
 
 
 @kernel
-def _gains(
-    detections: NDArray[np.void],
-    velocities: NDArray[np.float64],
-    sighting_starts: NDArray[np.int64],
-    cameras: NDArray[np.int64],
-    colors: NDArray[np.float32],
-    live: NDArray[np.int64],
-    first: int,
-    end: int,
-    fps: float,
-    max_speed_m_s: float,
-) -> NDArray[np.float64]:
-    """The log-odds of a link from each live tracklet to each detection of this frame; 0 for none."""
-    gains = np.zeros((len(live), end - first))
-    for row in range(len(live)):
-        old = live[row, 0]
-        for new in range(first, end):
-            a, b = detections[old], detections[new]
-            dx, dy, dh = b["x_m"] - a["x_m"], b["y_m"] - a["y_m"], b["height_m"] - a["height_m"]
-            seconds = (b["frame"] - a["frame"]) / fps
-            if not is_reachable(math.hypot(dx, dy), seconds, max_speed_m_s):
-                continue
-            gain = step_gain(dx, dy, dh, seconds, velocities[old, 0], velocities[old, 1], seconds - 1 / fps)
-            total, compared = 0.0, 0
-            for sighting in range(sighting_starts[new], sighting_starts[new + 1]):
-                # Cameras disagree on colour, so each is compared with itself.
-                before = live[row, 1 + cameras[sighting]]
-                distance = histogram_distance(colors[before], colors[sighting]) if before >= 0 else math.nan
-                if not math.isnan(distance):
-                    total, compared = total + distance, compared + 1
-            if compared:
-                gain += max(-3.0, 8 * (0.3 - total / compared))
-            gains[row, new - first] = max(0.0, gain + math.log(a["score"] * b["score"]))
-    return gains
-
-
-@kernel
-def _link(
-    detections: NDArray[np.void],
+def _extend(
+    detections: NDArray[Detection],
     velocities: NDArray[np.float64],
     tracklets: NDArray[np.int64],
-    pieces: NDArray[np.int64],
+    sure_tracklets: NDArray[np.int64],
     live: NDArray[np.int64],
     partners: NDArray[np.int64],
     sure: NDArray[np.bool_],
@@ -101,31 +116,30 @@ def _link(
     end: int,
     fps: float,
 ) -> None:
-    """`sure` has one entry for each row that has a partner."""
-    # Where someone has just vanished or appeared, the neighbours' detections may have changed owner.
-    events, count = np.empty(len(live) + end - first, np.int64), 0
+    """Give each matched detection its tracklet and its velocity."""
+    # The detections of those who have just appeared, then of those who have just vanished; -1 for anyone else.
+    events = np.empty(len(live) + end - first, np.int64)
     for new in range(first, end):
         events[new - first] = new
     for row in range(len(live)):
-        just_seen = detections[live[row, 0]]["frame"] == detections[first]["frame"] - 1
-        events[end - first + row] = live[row, 0] if just_seen and partners[row] < 0 else -1
+        just_seen = detections[live[row]]["frame"] == detections[first]["frame"] - 1
+        events[end - first + row] = live[row] if just_seen and partners[row] < 0 else -1
         if just_seen and partners[row] >= 0:
             events[partners[row]] = -1
 
     for row in range(len(live)):
         if partners[row] < 0:
             continue
-        old, new = live[row, 0], first + partners[row]
+        old, new = live[row], first + partners[row]
         a, b = detections[old], detections[new]
         seconds = (b["frame"] - a["frame"]) / fps
-        unbroken = sure[count] and seconds - 1 / fps < _SURE_GAP_S
-        count += 1
+        unbroken = sure[row] and seconds - 1 / fps < ASSOCIATION.sure_gap_s
         for event in events:
             other = detections[event]
             if event >= 0 and event != new:
-                unbroken &= math.hypot(other["x_m"] - b["x_m"], other["y_m"] - b["y_m"]) > _CROWDED_M
-        tracklets[new], pieces[new] = tracklets[old], pieces[old] if unbroken else new
-        weight = 1 - math.exp(-seconds / _VELOCITY_S)
+                unbroken &= math.hypot(other["x_m"] - b["x_m"], other["y_m"] - b["y_m"]) > ASSOCIATION.crowded_m
+        tracklets[new], sure_tracklets[new] = tracklets[old], sure_tracklets[old] if unbroken else new
+        weight = 1 - math.exp(-seconds / ASSOCIATION.velocity_s)
         for axis, moved in enumerate((b["x_m"] - a["x_m"], b["y_m"] - a["y_m"])):
             before = 0.0 if math.isnan(velocities[old, axis]) else velocities[old, axis]
             velocities[new, axis] = before + weight * (moved / seconds - before)
@@ -133,22 +147,27 @@ def _link(
 
 @kernel
 def _advance(
-    sighting_starts: NDArray[np.int64],
+    view_starts: NDArray[np.int64],
     cameras: NDArray[np.int64],
     live: NDArray[np.int64],
+    last_views: NDArray[np.int64],
     partners: NDArray[np.int64],
+    waiting: NDArray[np.bool_],
     first: int,
     end: int,
-) -> NDArray[np.int64]:
-    """Each detection continues its tracklet or starts a candidate. Unmatched tracklets wait."""
-    after, count = np.empty((end - first + len(live), live.shape[1]), np.int64), end - first
-    after.fill(-1)
+) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """`live` and `last_views` for the next frame: this frame's detections, then the unmatched tracklets that wait."""
+    size, count = end - first + len(live), end - first
+    next_live, next_views = np.empty(size, np.int64), np.empty((size, last_views.shape[1]), np.int64)
+    next_views.fill(-1)
     for row in range(len(live)):
-        for field in range(live.shape[1]):
-            after[count if partners[row] < 0 else partners[row], field] = live[row, field]
-        count += partners[row] < 0
+        if waiting[row] or partners[row] >= 0:
+            place = count if waiting[row] else partners[row]
+            next_live[place], count = live[row], count + waiting[row]
+            for camera in range(last_views.shape[1]):
+                next_views[place, camera] = last_views[row, camera]
     for new in range(first, end):
-        after[new - first, 0] = new
-        for sighting in range(sighting_starts[new], sighting_starts[new + 1]):
-            after[new - first, 1 + cameras[sighting]] = sighting
-    return after[:count]
+        next_live[new - first] = new
+        for view in range(view_starts[new], view_starts[new + 1]):
+            next_views[new - first, cameras[view]] = view
+    return next_live[:count], next_views[:count]

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.jit import kernel
+from mmptrack.observations.observations import Detection
+from mmptrack.rows import floor_m
 from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.partition import Partition, positions
+from mmptrack.tracking.partition import Partition
 
 _BRIEF_S, _GLIMPSE_S = 0.5, 1.0
 _TRAVELLED_M = 0.6
@@ -35,12 +37,12 @@ class Clock:
         return groups.sizes >= min(max(2, round(self.duty * _BRIEF_S * self.fps)), (len(self.span) + 1) // 2)
 
 
-def is_furniture(detections: NDArray[np.void], clock: Clock, settings: TrackingSettings) -> NDArray[np.bool_]:
+def is_furniture(detections: NDArray[Detection], clock: Clock, settings: TrackingSettings) -> NDArray[np.bool_]:
     """A room has hundreds of places, so what is part of it must convince far more, and in many frames."""
-    furniture = detections["moving"] < _IN_THE_ROOM
+    furniture = detections["foreground"] < _IN_THE_ROOM
     still = detections[furniture]
     # Each detection counts in its own square of the floor and in the eight round it.
-    squares = np.floor(positions(still) / _PLACE_M).astype(np.int64) @ [2**20, 1]
+    squares = np.floor(floor_m(still) / _PLACE_M).astype(np.int64) @ [2**20, 1]
     places, place_of, counts = np.unique(squares, return_inverse=True, return_counts=True)
     sums = np.column_stack([counts, np.bincount(place_of, still["score"], len(places))])
     near = np.zeros_like(sums, float)
@@ -50,12 +52,12 @@ def is_furniture(detections: NDArray[np.void], clock: Clock, settings: TrackingS
     count, total = near[place_of].T
     person = (total >= clock.still_score(settings) * count) & (count >= _PRESENT_SHARE * clock.duty * len(clock.span))
     # Someone who leans on a wall or a shelf is mostly the room too, but is a clear person and partly new.
-    furniture[furniture] = ~(person | (still["score"] > 0.95) & (still["moving"] > _IN_THE_ROOM / 3))
+    furniture[furniture] = ~(person | (still["score"] > 0.95) & (still["foreground"] > _IN_THE_ROOM / 3))
     return furniture
 
 
 def drop_flickers(
-    detections: NDArray[np.void], groups: Partition, clock: Clock, settings: TrackingSettings
+    detections: NDArray[Detection], groups: Partition, clock: Clock, settings: TrackingSettings
 ) -> Partition:
     """A weak detection, or a second one on a person, may bridge sound ones, but not begin or end a chain."""
     frames, crowded = detections["frame"], _is_crowded(detections, groups.of)
@@ -67,17 +69,19 @@ def drop_flickers(
     return groups.where(clock.is_confirmed(groups))
 
 
-def drop_things(detections: NDArray[np.void], groups: Partition, clock: Clock, settings: TrackingSettings) -> Partition:
+def drop_things(
+    detections: NDArray[Detection], groups: Partition, clock: Clock, settings: TrackingSettings
+) -> Partition:
     """What goes nowhere, like a moved chair, must convince in most of its frames; what travels, a little less."""
     lasted = detections["frame"][groups.last] - detections["frame"][groups.first] + 1
     score, density = groups.mean(detections["score"]), groups.sizes / (lasted * clock.duty)
-    extents = [groups.reduce(np.maximum, axis) - groups.reduce(np.minimum, axis) for axis in positions(detections).T]
+    extents = [groups.reduce(np.maximum, axis) - groups.reduce(np.minimum, axis) for axis in floor_m(detections).T]
     travelled = np.hypot(*extents) > _TRAVELLED_M
     needed = np.where(travelled, (2 * settings.min_score + settings.min_still_score) / 3, clock.still_score(settings))
     return groups.where((score >= needed) & (density >= _PRESENT_SHARE))
 
 
-def drop_glimpses(detections: NDArray[np.void], people: Partition, clock: Clock) -> Partition:
+def drop_glimpses(detections: NDArray[Detection], people: Partition, clock: Clock) -> Partition:
     """A moment that belongs to nobody is nearly always a scrap of some track, unless the recording cut it short."""
     frames = detections["frame"]
     cut_short = (frames[people.first] == clock.span.start) | (frames[people.last] == clock.span.stop - 1)
@@ -85,7 +89,7 @@ def drop_glimpses(detections: NDArray[np.void], people: Partition, clock: Clock)
 
 
 @kernel
-def _is_crowded(detections: NDArray[np.void], groups: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _is_crowded(detections: NDArray[Detection], groups: NDArray[np.int64]) -> NDArray[np.bool_]:
     """Whether each detection has another, of some group, so near that they may be of one body."""
     crowded = np.zeros(len(detections), np.bool_)
     for i in range(len(detections)):

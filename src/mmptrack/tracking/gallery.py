@@ -1,117 +1,136 @@
-"""Give someone who leaves and returns the same id."""
+"""Re-identification: someone who leaves and returns is matched against a gallery of those who are away."""
 
 import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.jit import kernel
+from mmptrack.observations.observations import Detection
+from mmptrack.rows import R, floor_m
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.motion import is_reachable, log_density
-from mmptrack.tracking.partition import DECISION, Partition, positions
-from mmptrack.tracking.reid import ReidFeatures
+from mmptrack.tracking.partition import DECISION, Decision, Partition
+from mmptrack.tracking.reid import Cues
 
-_RETURN_ODDS = 2.0  # that whoever appears has been here before
-_RECENT_S = 30.0  # a return is less likely the longer someone is away, on this scale
-_FLOOR_M2 = 30.0
-_CONFIDENCES = (0.99, 0.93)
+
+@dataclass(frozen=True)
+class ReturnModel:
+    """The prior on who a new tracklet is. Its place is a mixture: anywhere, near where they vanished, or just there."""
+
+    return_odds: float = 2.0  # that whoever appears has been here before
+    recent_s: float = 30.0  # a return is less likely the longer someone is away, on this scale
+    anywhere_share: float = 0.4
+    near_share: float = 0.45
+    near_m: float = 0.3  # the scale of "near" at first
+    near_m_s: float = 0.4  # by which it grows
+    farthest_near_m: float = 1.2
+    there_share: float = 0.15
+    there_m: float = 0.2
+    entry_area_m2: float = 30.0  # over which "anywhere" is spread: doors and the rim of the view, not the whole floor
+    same_person_log_odds: float = 2.0  # a runner-up this like the best match may be the same person, and is no rival
+    confidences: tuple[float, ...] = (0.99, 0.93, 0)  # that a match needs in each round
+
+
+RETURNS = ReturnModel()
+
 _RIVALS = 12
-_REMEMBERED = 1000  # chains back, so that time grows in proportion to length
+_REMEMBERED = 1000  # tracklets back, so that time grows in proportion to length
+
+
+class Match(NamedTuple):
+    """Tracklets, or -1 for none."""
+
+    previous: int  # the one that a person most likely continues
+    probability: float
+    rival: int  # the next likeliest, if that is likelier than a stranger
 
 
 def identify(
-    detections: NDArray[np.void], chains: Partition, traits: ReidFeatures, fps: float, settings: TrackingSettings
-) -> tuple[Partition, NDArray[np.void]]:
-    """The people, and a decision for each chain. `traits` are those of the chains, and are used up."""
-    census = _Census(detections, chains, traits, fps, settings.max_speed_m_s)
-    decisions = np.zeros(len(chains), DECISION)
-    decisions["detection"] = chains.first
-    # Sure joins go first: each says who else a doubtful chain cannot be.
-    for needed in (*_CONFIDENCES, 0):
-        for person in np.unique(census.person):
-            previous, confidence, rival = census.who_is(person)
+    detections: NDArray[Detection], tracklets: Partition, cues: Cues, fps: float, settings: TrackingSettings
+) -> tuple[Partition, NDArray[Decision]]:
+    """The people, and a decision for each tracklet. `cues` are those of the tracklets, and are used up."""
+    first, last = tracklets.first, np.append(tracklets.last, -1)
+    gallery = Gallery(detections[first], detections[tracklets.last], cues, fps, settings.max_speed_m_s)
+    decisions = np.zeros(len(tracklets), DECISION)
+    # Sure matches go first: each says who else a doubtful tracklet cannot be.
+    for needed in RETURNS.confidences:
+        for person in np.unique(gallery.person):
+            previous, confidence, rival = gallery.best_match(person)
             if previous >= 0 and confidence >= max(needed, settings.min_join_confidence):
-                census.join(census.person[previous], person)
+                gallery.join(gallery.person[previous], person)
             else:
                 previous, confidence, rival = -1, 1 - confidence, previous
-            decisions[person] = chains.first[person], census.last[previous], confidence, census.last[rival]
-    return chains.relabelled(census.person), decisions
+            decisions[person] = first[person], last[previous], confidence, last[rival]
+    return tracklets.relabelled(gallery.person), decisions
 
 
-class _Census:
-    """Who each chain is. A person is named after their first chain."""
+class Gallery:
+    """Who each tracklet is. A person is named after their first tracklet."""
 
-    def __init__(
-        self, detections: NDArray[np.void], chains: Partition, traits: ReidFeatures, fps: float, speed: float
-    ) -> None:
-        self.person = np.arange(len(chains))
-        self.last = np.append(chains.last, -1)
-        self._traits = traits
-        first, last = detections[chains.first], detections[chains.last]
-        self._starts = np.column_stack([first["frame"] / fps, positions(first)])
-        self._ends = np.column_stack([last["frame"] / fps, positions(last)])
-        self._chains = [[chain] for chain in range(len(chains))]
-        self._apart = _incompatible(self._starts, self._ends, speed)
+    def __init__(self, starts: NDArray[R], ends: NDArray[R], cues: Cues, fps: float, max_speed_m_s: float) -> None:
+        """The first and last row of each tracklet, in order of start, with `frame, x_m, y_m`."""
+        self.person = np.arange(len(starts))
+        self._cues, self._tracklets = cues, [[tracklet] for tracklet in range(len(starts))]
+        self._starts_s, self._starts_m = starts["frame"] / fps, floor_m(starts)
+        self._ends_s, self._ends_m = ends["frame"] / fps, floor_m(ends)
+        self._exclusions = self._find_exclusions(max_speed_m_s)
+
+    def _find_exclusions(self, max_speed_m_s: float) -> list[list[int]]:
+        """For each tracklet, those that overlap it in time, or follow too soon and too far away."""
+        exclusions: list[list[int]] = [[] for _ in self.person]
+        horizons = np.searchsorted(self._starts_s, self._ends_s + 5)
+        for a, horizon in enumerate(horizons.tolist()):
+            for b in range(a + 1, horizon):
+                seconds, distance_m = self._starts_s[b] - self._ends_s[a], math.dist(self._starts_m[b], self._ends_m[a])
+                if seconds <= 0 or not is_reachable(distance_m, seconds, max_speed_m_s):
+                    exclusions[a].append(b)
+                    exclusions[b].append(a)
+        return exclusions
 
     def join(self, person: int, other: int) -> None:
-        self.person[self._chains[other]] = person
-        self._chains[person] += self._chains[other]
-        self._apart[person] += self._apart[other]
-        self._traits.absorb(person, other)
+        self.person[self._tracklets[other]] = person
+        self._tracklets[person] += self._tracklets[other]
+        self._exclusions[person] += self._exclusions[other]
+        self._cues.absorb(person, other)
 
     def _others(self, person: int) -> NDArray[np.int64]:
         """Those who cannot be this person, having been somewhere else at the time."""
-        return np.unique(self.person[self._apart[person]])
+        return np.unique(self.person[self._exclusions[person]])
 
-    def who_is(self, person: int) -> tuple[int, float, int]:
-        """The chain that this person most likely continues, the probability, and the next likeliest; -1 for none."""
+    def _prior_odds(self, latest: NDArray[np.int64], person: int) -> NDArray[np.float64]:
+        """That the person continues each of those tracklets, against being a stranger, from time and place."""
+        model, seconds = RETURNS, self._starts_s[person] - self._ends_s[latest]
+        distances_m = np.linalg.norm(self._ends_m[latest] - self._starts_m[person], axis=1)
+        near_m = np.minimum(model.near_m + model.near_m_s * seconds, model.farthest_near_m)
+        densities = model.near_share * _density(distances_m, near_m)
+        densities += model.there_share * _density(distances_m, model.there_m)
+        recency = 1 / (1 + seconds / model.recent_s)
+        recency /= max(1.0, recency.sum())
+        return model.return_odds * recency * (model.anywhere_share + model.entry_area_m2 * densities)
+
+    def best_match(self, person: int) -> Match:
         recent = np.arange(person - 1, max(person - _REMEMBERED, 0) - 1, -1)
         absent, where = np.unique(self.person[recent], return_index=True)
         others = self._others(person)
         free = ~np.isin(absent, others)
         absent, latest = absent[free], recent[where[free]]
         if not len(absent):
-            return -1, 0.0, -1
-        recency, place = _returns(self._ends[latest], self._starts[person])
-        evidence = self._traits.compare(absent, np.full(len(absent), person)).sum(axis=1)
-        odds = _RETURN_ODDS * recency / max(1.0, recency.sum()) * place * np.exp(evidence)
+            return Match(-1, 0.0, -1)
+        odds = self._prior_odds(latest, person) * np.exp(self._cues.log_odds(absent, np.array([person])))
         # Where people who are surely others wear the same, as in uniforms, a stranger may well do so too.
-        alike = np.exp(self._traits.compare(others, np.full(len(others), person))[:, 0])
+        alike = np.exp(self._cues.appearance.log_odds(others, np.array([person])))
         stranger = (1 + alike.sum()) / (1 + len(alike)) if alike.sum() > len(alike) else 1.0
 
-        best, *runners = np.argsort(-odds, kind="stable")[:_RIVALS]
-        # A runner-up who may be the same person as the best is no reason for doubt.
-        same = (
-            self._traits.compare(absent[runners], np.full(len(runners), absent[best])).sum(axis=1)
-            > math.log(stranger) + 2
-        )
-        same &= ~np.isin(absent[runners], self._others(absent[best]))
-        rivals = np.array(runners, int)[~same]
-        confidence = odds[best] / (odds[best] + odds[rivals].sum() + stranger)
+        order = np.argsort(-odds, kind="stable")[:_RIVALS]
+        best, runners = order[0], order[1:]
+        likeness = self._cues.log_odds(absent[runners], absent[[best]])
+        same = likeness > math.log(stranger) + RETURNS.same_person_log_odds
+        rivals = runners[~same | np.isin(absent[runners], self._others(absent[best]))]
         rival = latest[rivals[0]] if len(rivals) and odds[rivals[0]] > stranger else -1
-        return latest[best], confidence, rival
+        return Match(latest[best], odds[best] / (odds[best] + odds[rivals].sum() + stranger), rival)
 
 
-def _incompatible(starts: NDArray[np.float64], ends: NDArray[np.float64], max_speed_m_s: float) -> list[list[int]]:
-    """For each chain, those that overlap it in time, or follow too soon and too far away."""
-    apart: list[list[int]] = [[] for _ in starts]
-    horizons = np.searchsorted(starts[:, 0], ends[:, 0] + 5)
-    for a, horizon in enumerate(horizons.tolist()):
-        for b in range(a + 1, horizon):
-            seconds, dx, dy = (starts[b] - ends[a]).tolist()
-            if seconds <= 0 or not is_reachable(math.hypot(dx, dy), seconds, max_speed_m_s):
-                apart[a].append(b)
-                apart[b].append(a)
-    return apart
-
-
-@kernel
-def _returns(ends: NDArray[np.float64], start: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """How recent each departure is, and how well its place fits: people tend to come back where they vanished."""
-    recency, place = np.empty(len(ends)), np.empty(len(ends))
-    for n in range(len(ends)):
-        seconds, distance_m = start[0] - ends[n, 0], math.hypot(start[1] - ends[n, 1], start[2] - ends[n, 2])
-        recency[n] = 1 / (1 + seconds / _RECENT_S)
-        near = 0.45 * math.exp(log_density(distance_m, min(0.3 + 0.4 * seconds, 1.2)))
-        place[n] = 0.4 + _FLOOR_M2 * (near + 0.15 * math.exp(log_density(distance_m, 0.2)))
-    return recency, place
+def _density(distances_m: NDArray[np.float64], scales_m: NDArray[np.float64] | float) -> NDArray[np.float64]:
+    return np.exp(log_density(distances_m**2 / scales_m**2, scales_m**4))

@@ -1,71 +1,89 @@
 """How people move, as log-likelihoods. Everything is in metres and seconds, so it holds at any frame rate."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from mmptrack.jit import bare_kernel, kernel
-
-_MEMORY_S = 1.2  # how long someone keeps going the same way
-_LINK_PRIOR = 3.5  # against one person vanishing and another appearing on the same square metre
-_STEP_M = 0.4  # that a detection may jump in no time at all
+from mmptrack.jit import kernel
+from mmptrack.observations.observations import Detection
 
 
-@bare_kernel
-def log_density(distance_m: float, scale_m: float) -> float:
-    """Of a miss on the floor, per square metre: Student's t with four degrees of freedom, since people do turn."""
-    return -math.log(2 * math.pi * scale_m**2) - 3 * math.log1p(distance_m**2 / (4 * scale_m**2))
+class MotionModel(NamedTuple):
+    """Constant velocity that decays, with a prediction error that follows Student's t, since people do turn."""
+
+    velocity_memory_s: float = 1.2  # how long someone keeps going the same way
+    sway_m: float = 0.05  # the scale of the error after no time at all
+    drift_m_s: float = 0.25  # by which it grows
+    turning_m_s2: float = 0.2  # and grows faster, for the first `turning_s`
+    turning_s: float = 1.0
+    unknown_speed_m_s: float = 0.5  # added for a tracklet too short to have a velocity
+    at_rest_share: float = 0.6  # of the scale, for someone who stands; it is whole from 0.4 m/s
+    height_m: float = 0.06  # the scale of a change of height, which follows Cauchy's law
+    height_m_s: float = 0.1
+    height_log_odds: tuple[float, float] = (-2.5, 0.5)  # the least and the most that height can say
+    link_log_odds: float = 3.5  # of a link, against one person vanishing and another appearing on that square metre
+    miss_log_odds_s: float = -0.7  # for each second in which a linked person went undetected
+    jump_m: float = 0.4  # the gate: how far a detection may lie beyond where top speed takes a person
+    resting_m: float = 0.25  # someone who stays this near a place
+    resting_s: float = 1.0  # for this long before and after a gap
+    resting_gap_s: float = 15.0  # has stayed there through a gap of up to this length
 
 
-@bare_kernel
-def is_reachable(distance_m: float, seconds: float, max_speed_m_s: float) -> bool:
-    return distance_m <= max_speed_m_s * seconds + _STEP_M
+MOTION = MotionModel()
 
 
-@bare_kernel
-def step_gain(dx: float, dy: float, dh: float, seconds: float, vx: float, vy: float, missed_s: float) -> float:
-    """The log-odds that someone with that velocity (NaN if unknown) moved and changed height by that much."""
-    scale_m = 0.05 + 0.25 * seconds + 0.2 * seconds * min(seconds, 1.0)
-    if math.isnan(vx):
-        scale_m += 0.5 * min(seconds, 1.0)
-    else:
-        ahead_s = _MEMORY_S * (1 - math.exp(-seconds / _MEMORY_S))
-        dx, dy = dx - vx * ahead_s, dy - vy * ahead_s
-        scale_m *= min(1.0, 0.6 + math.hypot(vx, vy))
-    height = 0.5 - math.log1p((dh / (0.06 + 0.1 * seconds)) ** 2)
-    return _LINK_PRIOR + log_density(math.hypot(dx, dy), scale_m) + max(height, -2.5) - 0.7 * missed_s
+@register_jitable
+def log_density(mahalanobis2: Any, determinant_m4: Any) -> Any:
+    """Of errors on the floor, per square metre: Student's t with four degrees of freedom. Takes numbers or arrays."""
+    return -np.log(2 * np.pi * np.sqrt(determinant_m4)) - 3 * np.log1p(mahalanobis2 / 4)
+
+
+@register_jitable
+def is_reachable(distance_m: Any, seconds: Any, max_speed_m_s: float) -> Any:
+    return distance_m <= max_speed_m_s * seconds + MOTION.jump_m
 
 
 @kernel
-def margins(
-    rows: NDArray[np.int64], columns: NDArray[np.int64], gains: NDArray[np.float64], chosen: NDArray[np.bool_]
-) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-    """How much worse the best matching gets without each chosen link, and the row that would take its column.
+def link_log_odds(
+    detections: NDArray[Detection],
+    earlier: NDArray[np.int64],
+    later: NDArray[np.int64],
+    velocities_m_s: NDArray[np.float64],
+    fps: float,
+    max_speed_m_s: float,
+) -> NDArray[np.float64]:
+    """For pairs of detections, that someone with that velocity (NaN if unknown) went from one to the other.
 
-    Links are sorted by row, then column. The alternatives are to drop a link, move it, or swap two.
+    A pair outside the gate gets -inf.
     """
-    size = 1
-    for link in range(len(gains)):
-        size = max(size, rows[link] + 1, columns[link] + 1)
-    margin, rival, of = np.empty(len(gains)), np.empty(len(gains), np.int64), np.empty((2, size), np.int64)
-    of.fill(-1)
-    for link in range(len(gains)):
-        margin[link], rival[link] = gains[link], -1
-        if chosen[link]:
-            of[0, rows[link]] = of[1, columns[link]] = link
-    for other in range(len(gains)):
-        a, b = of[0, rows[other]], of[1, columns[other]]
-        if chosen[other]:
+    log_odds, model = np.empty(len(earlier)), MOTION
+    for n in range(len(earlier)):
+        a, b, vx, vy = detections[earlier[n]], detections[later[n]], velocities_m_s[n, 0], velocities_m_s[n, 1]
+        dx, dy, seconds = (
+            np.float64(b["x_m"] - a["x_m"]),
+            np.float64(b["y_m"] - a["y_m"]),
+            (b["frame"] - a["frame"]) / fps,
+        )
+        if not is_reachable(math.hypot(dx, dy), seconds, max_speed_m_s):
+            log_odds[n] = -np.inf
             continue
-        loss = (gains[a] if a >= 0 else 0) + (gains[b] if b >= 0 else 0) - gains[other]
-        if a >= 0 and b >= 0:
-            crossed, step = b, 1 if columns[a] > columns[b] else -1
-            while 0 <= crossed < len(gains) and rows[crossed] == rows[b]:
-                loss -= gains[crossed] if columns[crossed] == columns[a] else 0
-                crossed += step
-        if b >= 0 and loss < margin[b]:
-            margin[b], rival[b] = loss, rows[other]
-        if a >= 0 and loss < margin[a]:
-            margin[a] = loss
-    return margin, rival
+        turning_s = min(seconds, model.turning_s)
+        scale_m = model.sway_m + model.drift_m_s * seconds + model.turning_m_s2 * seconds * turning_s
+        if math.isnan(vx):
+            scale_m += model.unknown_speed_m_s * turning_s
+        else:
+            ahead_s = model.velocity_memory_s * (1 - math.exp(-seconds / model.velocity_memory_s))
+            dx, dy = dx - vx * ahead_s, dy - vy * ahead_s
+            scale_m *= min(1.0, model.at_rest_share + math.hypot(vx, vy))
+        least, most = model.height_log_odds
+        rise = (b["height_m"] - a["height_m"]) / (model.height_m + model.height_m_s * seconds)
+        log_odds[n] = (
+            model.link_log_odds
+            + log_density((dx * dx + dy * dy) / scale_m**2, scale_m**4)
+            + max(least, most - math.log1p(rise**2))
+            + model.miss_log_odds_s * (seconds - 1 / fps)
+        )
+    return log_odds

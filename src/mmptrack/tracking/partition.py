@@ -1,12 +1,18 @@
-"""Detections that are taken to be one person."""
+"""A partition of the detections into groups that are each one person: tracklets at first, and people in the end."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-DECISION = np.dtype([("detection", "i8"), ("previous", "i8"), ("confidence", "f8"), ("rival", "i8")])
-"""That a detection continues an earlier one (or none, -1), how surely, and a detection of who else it may be."""
+from mmptrack.rows import Row, row_dtype
+
+
+class Decision(Row):  # type: ignore[misc]
+    """That a detection continues an earlier one (or none, -1), how surely, and a detection of who else it may be."""
+
+
+DECISION = row_dtype(Decision, detection="i8", previous="i8", confidence="f8", rival="i8")
 
 
 @dataclass(frozen=True)
@@ -55,7 +61,3 @@ class Partition:
 
     def mean(self, values: NDArray[np.generic]) -> NDArray[np.float64]:
         return self.reduce(np.add, values) / self.sizes
-
-
-def positions(detections: NDArray[np.void]) -> NDArray[np.float64]:
-    return np.column_stack([detections["x_m"], detections["y_m"]]).astype(np.float64)

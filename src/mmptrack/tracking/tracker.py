@@ -1,93 +1,96 @@
-"""Detections to people with ids: the Hungarian pass, then the offline pass."""
+"""Observations to people with ids: frame-to-frame association, then the offline pass."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.recfunctions import require_fields
 from numpy.typing import NDArray
 
-from mmptrack.annotations.raw import JOIN, LOOK, REJECTED
-from mmptrack.appearance.describe import even_out
+from mmptrack.appearance.features import Appearance
 from mmptrack.geometry.polygons import inside_any
+from mmptrack.observations.observations import CameraView, Detection, Observations
+from mmptrack.observations.people import JOIN, PERSON_VIEW, REJECTED, TrackingResult
+from mmptrack.rows import R, converted, floor_m, from_columns
 from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.association import follow
+from mmptrack.tracking.association import associate
 from mmptrack.tracking.false_positives import Clock, drop_flickers, drop_glimpses, drop_things, is_furniture
 from mmptrack.tracking.gallery import identify
-from mmptrack.tracking.linking import chain
-from mmptrack.tracking.partition import DECISION, Partition, positions
-from mmptrack.tracking.reid import Samples
+from mmptrack.tracking.linking import link_tracklets
+from mmptrack.tracking.partition import DECISION, Decision, Partition
+from mmptrack.tracking.reid import CueSamples
 from mmptrack.tracking.trajectories import person_rows
 
 
-class TrackingResult(NamedTuple):
-    """As in `Automatic`."""
-
-    people: NDArray[np.void]
-    looks: NDArray[np.void]
-    joins: NDArray[np.void]
-    rejected: NDArray[np.void]
-
-
 def track(
-    detections: NDArray[np.void],
-    sightings: NDArray[np.void],
-    clock: Clock,
+    observations: Observations,
+    appearance: Appearance,
+    fps: float,
     settings: TrackingSettings,
     zones: Sequence[NDArray[np.float64]] = (),
+    duty: float = 1.0,
 ) -> TrackingResult:
-    """Link the detections that lie outside the zones."""
-    allowed = ~inside_any(positions(detections), zones)
+    """Nobody is tracked inside the zones."""
+    detections, views, clock = observations.detections, observations.views, Clock(fps, observations.frames, duty)
+    allowed = ~inside_any(floor_m(detections), zones)
     furniture = is_furniture(detections, clock, settings)
     wanted = allowed & ~furniture & (settings.offline | (detections["score"] >= settings.min_score))
     unwanted = detections[allowed & ~wanted & (detections["score"] >= settings.min_score)]
-    original = np.flatnonzero(wanted).astype(np.int32)
-    detections, sightings = detections[wanted], sightings[wanted[sightings["detection"]]]
-    sighted = sightings["detection"] = np.searchsorted(original, sightings["detection"]).astype(np.int32)
+    original, viewed = np.flatnonzero(wanted).astype(np.int32), wanted[views["detection"]]
+    detections, views, descriptors = detections[wanted], views[viewed], observations.descriptors[viewed]
+    views["detection"] = np.searchsorted(original, views["detection"])
 
-    people, decisions = _link(detections, sightings, clock, settings)
+    people, decisions = _find_people(detections, views, descriptors, appearance, clock, settings)
     filling = (settings.max_gap_s, settings.smoothing_s) if settings.offline else (0, 0)
-    rows = person_rows(detections, people, clock.fps, *filling)
+    rows = person_rows(detections, people, fps, *filling)
     rows["shape"] = original[rows["shape"]]
 
+    # One more entry, so that the detection -1 has the id 0 and the frame -1.
     ids, frames = np.append(people.of + 1, 0).astype(np.int32), np.append(detections["frame"], np.int32(-1))
-    looks = np.rec.fromarrays((frames[sighted], ids[sighted], sightings["colors"]), dtype=LOOK, shape=sighted.shape)
-    del sightings
-    at, previous = decisions["detection"], decisions["previous"]
-    rivals = np.where(ids[decisions["rival"]] == ids[at], 0, ids[decisions["rival"]])
-    joins = np.rec.fromarrays((ids[at], frames[at], frames[previous], decisions["confidence"], rivals), dtype=JOIN)
-    joins = joins[(previous < 0) | (ids[previous] == ids[at])]
-    rejected = require_fields(np.concatenate([unwanted, detections[people.of < 0]]), REJECTED)
+    described = from_columns(PERSON_VIEW, len(views), frame=frames[views["detection"]], id=ids[views["detection"]])
+    at, previous, rivals = decisions["detection"], decisions["previous"], ids[decisions["rival"]]
+    joins = from_columns(
+        JOIN,
+        len(decisions),
+        id=ids[at],
+        frame=frames[at],
+        previous_frame=frames[previous],
+        confidence=decisions["confidence"],
+        rival_id=np.where(rivals == ids[at], 0, rivals),
+    )[(previous < 0) | (ids[previous] == ids[at])]
+    rejected = converted(np.concatenate([unwanted, detections[people.of < 0]]), REJECTED)
+    rejected, order = rejected[np.argsort(rejected["frame"], kind="stable")], _order(described)
     return TrackingResult(
-        rows, _of_people(looks), _of_people(joins), rejected[np.argsort(rejected["frame"], kind="stable")]
+        rows, observations.shapes, described[order], descriptors[order], joins[_order(joins)], rejected
     )
 
 
-def _link(
-    detections: NDArray[np.void], sightings: NDArray[np.void], clock: Clock, settings: TrackingSettings
-) -> tuple[Partition, NDArray[np.void]]:
-    """The people, and the decisions that made them. Evens out the sightings' colours in place."""
-    fps, colors = clock.fps, sightings["colors"].astype(np.float32)
-    tracklets, pieces, speeds_m_s = follow(detections, sightings, colors, fps, settings)
-    even_out(colors, sightings["camera"], tracklets[sightings["detection"]])
-    sightings["colors"] = colors
+def _find_people(
+    detections: NDArray[Detection],
+    views: NDArray[CameraView],
+    descriptors: NDArray[np.float16],
+    appearance: Appearance,
+    clock: Clock,
+    settings: TrackingSettings,
+) -> tuple[Partition, NDArray[Decision]]:
+    """The people, and the decisions that made them. Equalises the descriptors in place."""
+    fps = clock.fps
+    online, sure, speeds_m_s = associate(detections, views, descriptors, appearance, fps, settings)
+    appearance.equalise_cameras(descriptors, views["camera"], online[views["detection"]])
     if not settings.offline:
-        people = Partition.from_labels(tracklets)
+        people = Partition.from_labels(online)
         return people.where(clock.is_confirmed(people)), np.empty(0, DECISION)
 
-    del colors, tracklets  # ten hours of them take a fifth of a gigabyte
-    samples = Samples(detections, speeds_m_s, sightings, pieces, fps)
-    chains = Partition.from_labels(pieces)
-    del pieces, speeds_m_s
-    chains, links = chain(detections, chains, samples, fps, settings)
-    # Flickers make links look doubtful that are not.
-    chains = drop_flickers(detections, chains, clock, settings)
-    chains, bridges = chain(detections, chains, samples, fps, settings)
-    chains = drop_things(detections, chains, clock, settings)
-    people, returns = identify(detections, chains, samples.pool(chains.of, len(chains)), fps, settings)
+    samples = CueSamples(detections, speeds_m_s, views["detection"], descriptors, appearance, sure, fps)
+    tracklets = Partition.from_labels(sure)
+    del online, sure, speeds_m_s  # ten hours of them take a tenth of a gigabyte
+    tracklets, links = link_tracklets(detections, tracklets, samples, fps, settings)
+    tracklets = drop_flickers(detections, tracklets, clock, settings)
+    tracklets, bridges = link_tracklets(detections, tracklets, samples, fps, settings)
+    tracklets = drop_things(detections, tracklets, clock, settings)
+    people, returns = identify(detections, tracklets, samples.pool(tracklets.of, len(tracklets)), fps, settings)
     return drop_glimpses(detections, people, clock), np.concatenate([links, bridges, returns])
 
 
-def _of_people(rows: NDArray[np.void]) -> NDArray[np.void]:
+def _order(rows: NDArray[R]) -> NDArray[np.intp]:
+    """The rows that belong to someone, by frame and then id."""
     kept = np.flatnonzero(rows["id"] > 0)
-    return np.asarray(rows)[kept[np.lexsort((rows["id"][kept], rows["frame"][kept]))]]
+    return kept[np.lexsort((rows["id"][kept], rows["frame"][kept]))]

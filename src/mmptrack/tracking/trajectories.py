@@ -3,21 +3,21 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.raw import PERSON
-from mmptrack.tracking.partition import Partition, positions
-
-_RESTING_M, _RESTING_S, _RESTING_GAP_S = 0.25, 1.0, 15.0
-"""Someone who stays this near a place for this long, before and after a gap, has stayed there through a longer one."""
+from mmptrack.observations.observations import Detection
+from mmptrack.observations.people import PERSON, Origin, People
+from mmptrack.rows import floor_m
+from mmptrack.tracking.motion import MOTION
+from mmptrack.tracking.partition import Partition
 
 
 def person_rows(
-    detections: NDArray[np.void], people: Partition, fps: float, max_gap_s: float, smoothing_s: float
-) -> NDArray[np.void]:
+    detections: NDArray[Detection], people: Partition, fps: float, max_gap_s: float, smoothing_s: float
+) -> People:
     """PERSON rows in order of frame and id. A row's `shape` is the index of the nearest detection."""
     runs = [np.empty(0, PERSON)]
     for person, members in enumerate(np.split(people.members, people.bounds[1:-1]) if len(people) else []):
         own = detections[members]
-        for run in np.split(members, _breaks(own["frame"], positions(own), fps, max_gap_s)):
+        for run in np.split(members, _breaks(own["frame"], floor_m(own), fps, max_gap_s)):
             runs.append(_filled(detections[run], run, smoothing_s * fps))
             runs[-1]["id"] = person + 1
     rows = np.concatenate(runs)
@@ -28,21 +28,22 @@ def person_rows(
 def _breaks(frames: NDArray[np.int32], xy_m: NDArray[np.float64], fps: float, max_gap_s: float) -> NDArray[np.int64]:
     steps = np.diff(frames)
     after = np.flatnonzero((steps - 1) / fps > max_gap_s) + 1
-    rest = max(2, round(_RESTING_S * fps))
+    rest = max(2, round(MOTION.resting_s * fps))
     resting = [
         max_gap_s > 0
-        and steps[n - 1] / fps <= _RESTING_GAP_S
+        and steps[n - 1] / fps <= MOTION.resting_gap_s
         and rest <= n <= len(frames) - rest
-        and np.hypot(*(xy_m[n - rest : n + rest] - xy_m[n]).T).max() < _RESTING_M
+        and np.hypot(*(xy_m[n - rest : n + rest] - xy_m[n]).T).max() < MOTION.resting_m
         for n in after
     ]
     return after[~np.array(resting, bool)]
 
 
-def _filled(found: NDArray[np.void], indices: NDArray[np.int64], sigma: float) -> NDArray[np.void]:
+def _filled(found: NDArray[Detection], indices: NDArray[np.int64], sigma: float) -> People:
     frames = np.arange(found["frame"][0], found["frame"][-1] + 1)
     rows = np.zeros(len(frames), PERSON)
-    rows["frame"], rows["score"] = frames, np.nan
+    rows["frame"], rows["score"], rows["origin"] = frames, np.nan, Origin.FILLED
+    rows["origin"][found["frame"] - frames[0]] = np.where(found["interpolated"], Origin.INTERPOLATED, Origin.DETECTED)
     rows["score"][found["frame"] - frames[0]] = found["score"]
     rows["shape"] = indices[np.rint(np.interp(frames, found["frame"], np.arange(len(found)))).astype(int)]
     for field in ("x_m", "y_m", "base_m", "height_m"):

@@ -1,42 +1,81 @@
 """Examples from a user's own session, with its corrected tracks as the right answers."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mmptrack.annotations.store import open_annotations
-from mmptrack.detection.depth.background_model import take_survey
-from mmptrack.detection.depth.proposals import room_peaks
-from mmptrack.editing.editor import Editor
+from mmptrack.annotations.pictures import RecordingChanged, check_recording
+from mmptrack.annotations.spans import Span
+from mmptrack.annotations.stamp import TablesEdited
+from mmptrack.annotations.store import Annotations, open_annotations
+from mmptrack.depth.background import learn_background
+from mmptrack.depth.rig import DepthRig
+from mmptrack.detection.depth.background_model import BackgroundModel
+from mmptrack.detection.depth.network import Network
+from mmptrack.detection.depth.proposals import CELL, room_peaks
+from mmptrack.editing.correct import correct
 from mmptrack.geometry.polygons import inside_any
 from mmptrack.labelling.projector import volumes_of
-from mmptrack.pipeline.job import Job
+from mmptrack.observations.people import People
 from mmptrack.rows import join
-from mmptrack.session.session import open_session
-from mmptrack.training.examples import Examples, People, cut_examples
+from mmptrack.session.session import description_digest
+from mmptrack.training.examples import Examples, TrueBodies, cut_examples
 
 _ROOM_CROPS = 10
 
 
 def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> Examples:
     """From that many frames at most, drawn at random."""
-    session, annotations = open_session(folder), open_annotations(folder)
-    span = annotations.summary.frames
-    settings = annotations.settings.detection.model_copy(update={"weights": None, "device": "cpu"})
-    job = Job(session, annotations.calibration, settings, span)
-    survey, rows = take_survey(job, None), Editor(session, annotations).tracks.people()
-    scene, room_cells = survey.scene, room_peaks(survey.room.columns)[:, :2]
+    annotations = open_annotations(folder)
+    _check_unchanged(annotations)
+    people, chosen = correct(annotations).people, np.sort(rng.permutation(annotations.frames_between(0, None))[:frames])
+    by_span = [(span, chosen[annotations.span_numbers(chosen) == n]) for n, span in enumerate(annotations.spans)]
+    return join(part for span, own in by_span if len(own) for part in _examples(annotations, span, own, people, rng))
 
-    def labelled(cells: np.ndarray) -> np.ndarray:
-        return ~inside_any(scene.room.grid.centers_m(cells), session.zones)
 
-    parts = []
-    for frame in np.sort(rng.permutation(span)[:frames]):
-        scene.fuse(job.read_depths(frame))
-        present = rows[slice(*np.searchsorted(rows["frame"], [frame, frame + 1]))]
+def _check_unchanged(annotations: Annotations) -> None:
+    """Depth is read through the session as it is now, so each frame must still have the pictures that it had."""
+    if edited := annotations.edited_tables():
+        raise TablesEdited(edited, "and training would not learn that")
+    for camera in annotations.cameras.values():
+        check_recording(camera)
+    timeline = annotations.recordings.session.timeline
+    same = description_digest(annotations.session_folder) == annotations.summary.description
+    same = (
+        same and list(timeline.labelled) == list(annotations.cameras) and annotations.summary.end_frame <= len(timeline)
+    )
+    if not same or any(
+        (timeline.labelled[name][own["frame"]] != own["index"]).any() for name, own in annotations.pictures.items()
+    ):
+        raise RecordingChanged(
+            f"The cameras or the times of {annotations.session_folder} have changed since it was annotated. "
+            "Run `mmptrack annotate` on it again; corrections are kept."
+        )
+
+
+def _examples(
+    annotations: Annotations, span: Span, frames: NDArray[np.int64], people: People, rng: np.random.Generator
+) -> Iterator[Examples]:
+    rig, settings = DepthRig(annotations.recordings.session, span.calibration), span.detection
+    backgrounds = [
+        learn_background(rig.sample(name, span.sampled, settings.room_samples)[1], stream.unit_m)
+        for name, stream in rig.streams.items()
+    ]
+    model = BackgroundModel.build(list(rig.views.values()), backgrounds, settings.range_m, Network())
+    scene, room_cells = model.scene, room_peaks(model.room.columns)[:, CELL]
+
+    def labelled(cells: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return ~inside_any(scene.room.grid.centers_m(cells), annotations.zones)
+
+    for frame in frames:
+        scene.fuse(rig.read(frame))
+        present = people[slice(*np.searchsorted(people["frame"], [frame, frame + 1]))]
         bodies, shapes = volumes_of(present, annotations.raw.shapes)
         # A gap that the tracker filled may be someone whom no camera sees; a position put there by hand is not.
-        people = People(bodies, (shapes / 100).astype(np.float32), ~np.isnan(present["score"]) | (present["shape"] < 0))
-        cells = np.concatenate([rng.permutation(room_cells)[:_ROOM_CROPS], survey.still.places])
-        parts.append(cut_examples(scene, people, cells, rng, labelled))
-    return join(parts)
+        truth = TrueBodies(
+            bodies, (shapes / 100).astype(np.float32), ~np.isnan(present["score"]) | (present["shape"] < 0)
+        )
+        cells = np.concatenate([rng.permutation(room_cells)[:_ROOM_CROPS], model.still.places])
+        yield cut_examples(scene, truth, cells, rng, labelled)

@@ -58,24 +58,24 @@ class Pool:
     def draw(self, count: int) -> tuple[Tensor, Batch]:
         totals = self._weights().double().cumsum(0)
         rows = torch.searchsorted(totals, torch.rand(count, device=totals.device, dtype=totals.dtype) * totals[-1])
-        crops, person, body, reach = (field[rows] for field in self.fields)
-        return rows, (crops, person, body, reach)
+        crops, person, body, support = (field[rows] for field in self.fields)
+        return rows, (crops, person, body, support)
 
 
 def mirrored(batch: Batch, choice: int) -> Batch:
     """One of the square's eight symmetries, applied to the crops and to their answers."""
-    crops, person, body, reach = batch
+    crops, person, body, support = batch
     body = body.clone()
     for axis in (0, 1):
         if choice >> axis & 1:
             crops = crops.flip(2 + axis)
             body[:, axis] *= -1
-            reach = reach.flip(2).roll(1 + (1 - axis) * DIRECTIONS // 2, 2)
+            support = support.flip(2).roll(1 + (1 - axis) * DIRECTIONS // 2, 2)
     if choice & 4:
         crops = crops.transpose(2, 3)
         body = torch.cat([body[:, :2].flip(1), body[:, 2:]], dim=1)
-        reach = reach.flip(2).roll(1 + DIRECTIONS // 4, 2)
-    return crops, person, body, reach
+        support = support.flip(2).roll(1 + DIRECTIONS // 4, 2)
+    return crops, person, body, support
 
 
 class _Objective(nn.Module):
@@ -87,14 +87,14 @@ class _Objective(nn.Module):
         self.register_buffer("directions", torch.tensor([COS.tolist(), SIN.tolist()]))
         self.register_buffer("importance", torch.tensor([2.5, 2.5, 1.5, 6.0]))
 
-    def forward(self, crops: Tensor, person: Tensor, true_body: Tensor, true_reach: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, crops: Tensor, person: Tensor, true_body: Tensor, true_support: Tensor) -> tuple[Tensor, Tensor]:
         with torch.autocast(crops.device.type, torch.bfloat16, enabled=crops.is_cuda, cache_enabled=False):
-            logit, body, reach, spread = self.net(crops.contiguous(memory_format=torch.channels_last))
+            logit, body, support, sigma = self.net(crops.contiguous(memory_format=torch.channels_last))
         scoring = nn.functional.binary_cross_entropy_with_logits(logit, person)
         placing = ((body - true_body).abs() * self.importance).sum(1)
-        error = (reach - true_reach + ((body - true_body)[:, :2] @ self.directions)[:, None]).abs()
-        # The spread learns the error without changing how hard each reach is pulled.
-        shaping = (20 * error + 0.15 * (error.detach() / spread + spread.log())).mean((1, 2))
+        error = (support - true_support + ((body - true_body)[:, :2] @ self.directions)[:, None]).abs()
+        # The sigma learns the error without changing how hard each support is pulled.
+        shaping = (20 * error + 0.15 * (error.detach() / sigma + sigma.log())).mean((1, 2))
         centered = torch.where(true_body[:, :2].norm(dim=1) < 0.25, 1.0, 0.25)
         loss = 2 * scoring + (person * (placing + centered * shaping)).mean()
         return loss, (logit.detach().sigmoid() - person).abs()

@@ -8,7 +8,7 @@ from mmptrack.detection.depth.crops import CHANNELS
 from mmptrack.geometry.shapes import DIRECTIONS, FIGURE, SLICES
 
 WIDTHS = (32, 48, 64, 96)
-_REACHES = SLICES * DIRECTIONS
+_SUPPORTS = SLICES * DIRECTIONS
 
 
 def _conv(inputs: int, outputs: int, size: int, stride: int) -> nn.Sequential:
@@ -31,9 +31,9 @@ class BodyNet(nn.Module):
             layers += [first, BasicBlock(width, width)]
         self.trunk = nn.Sequential(*layers)
         self.neck = nn.Linear(4 * WIDTHS[-1], 320)
-        self.head = nn.Linear(320, 5 + 2 * _REACHES)
+        self.head = nn.Linear(320, 5 + 2 * _SUPPORTS)
         self.register_buffer("usual_body", torch.tensor([0, 0, 0, 1.5]), persistent=False)
-        self.register_buffer("usual_reach", torch.tensor(FIGURE / 100).float(), persistent=False)
+        self.register_buffer("usual_support", torch.tensor(FIGURE / 100).float(), persistent=False)
         # Heights count levels, and bands count voxels; this brings both near 1.
         nn.init.normal_(layers[0][0].weight, std=0.03)
         layers[0][0].weight.data[:, :2] /= 8
@@ -44,11 +44,11 @@ class BodyNet(nn.Module):
         features = self.trunk(crops[:, : self.channels].float() if self.channels < CHANNELS else crops.float())
         with torch.autocast(crops.device.type, enabled=False):
             out = self.head(self.neck(features.flatten(1).float()).relu())
-        logit, body, reach, spread = out.split([1, 4, _REACHES, _REACHES], dim=1)
+        logit, body, support, sigma = out.split([1, 4, _SUPPORTS, _SUPPORTS], dim=1)
         shape = (-1, SLICES, DIRECTIONS)
         return (
             logit[:, 0],
             0.2 * body + self.usual_body,
-            0.1 * reach.reshape(shape) + self.usual_reach,
-            0.005 + 0.04 * nn.functional.softplus(spread.reshape(shape)),
+            0.1 * support.reshape(shape) + self.usual_support,
+            0.005 + 0.04 * nn.functional.softplus(sigma.reshape(shape)),
         )

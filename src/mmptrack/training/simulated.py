@@ -13,19 +13,19 @@ from threadpoolctl import threadpool_limits
 
 from mmptrack.depth.background import learn_background
 from mmptrack.depth.view import DepthView
-from mmptrack.detection.depth.proposals import room_peaks
+from mmptrack.detection.depth.proposals import CELL, LEVEL, room_peaks
 from mmptrack.fusion.room import Room
 from mmptrack.fusion.scene import Scene
 from mmptrack.geometry.poses import Pose, invert, make_pose, transform
-from mmptrack.geometry.shapes import DIRECTIONS, SLICES, reach_of
+from mmptrack.geometry.shapes import DIRECTIONS, SLICES, support_of
 from mmptrack.rows import join
 from mmptrack.settings.annotate import DetectionSettings
 from mmptrack.simulation.people.bank import load_bodies
-from mmptrack.simulation.people.bodies import Bodies
+from mmptrack.simulation.people.bodies import BodyBank
 from mmptrack.simulation.rooms.catalogue import Catalogue, load_furniture
 from mmptrack.simulation.snapshots import Stage, random_stage
 from mmptrack.simulation.world import Person, Play, WorldState
-from mmptrack.training.examples import Examples, People, cut_examples
+from mmptrack.training.examples import Examples, TrueBodies, cut_examples
 from mmptrack.training.roughen import Roughness, melted
 
 _CLEAR_PIXELS, _GLIMPSED_PIXELS = 300, 40
@@ -43,7 +43,7 @@ def use_one_core() -> None:
 
 
 @cache
-def _assets(furniture: Path | None, bodies: Path | None, held_out: bool) -> tuple[Catalogue | None, Bodies | None]:
+def _assets(furniture: Path | None, bodies: Path | None, held_out: bool) -> tuple[Catalogue | None, BodyBank | None]:
     return load_furniture(furniture, held_out) if furniture else None, load_bodies(bodies, held_out) if bodies else None
 
 
@@ -124,27 +124,27 @@ class _Take:
             pixels[n] = 4 * np.bincount(owners, minlength=highest_id + 1)
             areas_m2[n] = np.bincount(owners, widths_m**2, highest_id + 1)
         seen = [person for person in moment.people if pixels[:, person.id].sum() >= _GLIMPSED_PIXELS]
-        reach = np.empty((len(seen), SLICES, DIRECTIONS), np.float32)
-        people = People(np.empty((len(seen), 4)), reach, np.empty(len(seen), bool))
+        support = np.empty((len(seen), SLICES, DIRECTIONS), np.float32)
+        people = TrueBodies(np.empty((len(seen), 4)), support, np.empty(len(seen), bool))
         for n, person in enumerate(seen):
             # The right answer is where the cameras that see the person put them, calibration error and all.
             believed_from_world = np.average(self._errors, axis=0, weights=pixels[:, person.id])
-            people.body[n], people.reach[n] = body_of(person, believed_from_world)
+            people.body[n], people.support[n] = body_of(person, believed_from_world)
             shown, area_m2 = pixels[:, person.id].sum(), np.linalg.norm(areas_m2[:, person.id])
             least = (_STILL_PIXELS, _STILL_M2) if person.id in still else (_CLEAR_PIXELS, _CLEAR_M2)
             people.clear[n] = shown >= least[0] and area_m2 >= least[1]
         # Walls are most of a room and teach little, so peaks below their top are preferred.
-        keys = self._rng.random(len(self._peaks)) * np.where(self._peaks[:, 2] > 100, 4, 1)
-        cells = self._peaks[np.argsort(keys)[:room_crops], :2]
+        keys = self._rng.random(len(self._peaks)) * np.where(self._peaks[:, LEVEL] > 100, 4, 1)
+        cells = self._peaks[np.argsort(keys)[:room_crops], CELL]
         return cut_examples(self._scene, people, cells + self._rng.integers(-4, 5, cells.shape), self._rng)
 
 
 def body_of(person: Person, world_from_true: Pose) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
-    """The body and the reach that the network should give."""
+    """The body and the support that the network should give."""
     points = transform(world_from_true, person.body.vertices)
     x, y, _ = transform(world_from_true, [person.x_m, person.y_m, 0.6 * person.height_m])
     base, height = points[:, 2].min(), points[:, 2].max()
     # A coarse mesh may have no vertex in a slice that it passes through.
     corners = points[person.body.faces]
     points = np.concatenate([points, (corners[:, 0] + corners[:, 1]) / 2, (corners[:, 1] + corners[:, 2]) / 2])
-    return np.array([x, y, base, height]), reach_of(points - (x, y, 0), base, height)
+    return np.array([x, y, base, height]), support_of(points - (x, y, 0), base, height)

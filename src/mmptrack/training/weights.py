@@ -15,7 +15,7 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-from mmptrack.detection.depth.network import Network, Predictions
+from mmptrack.detection.depth.network import OUTPUTS, Network
 from mmptrack.files import replacing
 from mmptrack.training.model import BodyNet
 
@@ -77,7 +77,7 @@ def _exported(net: BodyNet, crops: NDArray[np.uint8]) -> onnx.ModelProto:
         _Scored(folded(net)).eval(),
         (torch.tensor(crops),),
         input_names=["crops"],
-        output_names=list(Predictions._fields),
+        output_names=list(OUTPUTS),
         dynamic_shapes=({0: torch.export.Dim("n")},),
         opset_version=18,
         verbose=False,

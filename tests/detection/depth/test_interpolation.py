@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
 
-from mmptrack.detection.depth.detector import Found
+from mmptrack.detection.depth.detector import FrameDetections
 from mmptrack.detection.depth.interpolation import interpolate, pair_up
 
 
 def found(*xs_m, height_m=1.7):
     bodies = np.array([(x, 0, 0, height_m) for x in xs_m], float).reshape(-1, 4)
-    return Found(np.ones(len(xs_m), np.float32), bodies, np.zeros((len(xs_m), 12, 16), np.float32), np.ones(len(xs_m)))
+    return FrameDetections(
+        np.ones(len(xs_m), np.float32), bodies, np.zeros((len(xs_m), 12, 16), np.float32), np.ones(len(xs_m))
+    )
 
 
 def test_each_person_goes_halfway_whatever_the_order():

@@ -19,9 +19,9 @@ def test_an_outline_is_measured_to_both_sides_however_far_it_reaches(side):
     board = wall.copy()
     board[70:186, 130:190] = 3000  # 0.45 m to each side
     scene.fuse([board])
-    reach = np.full((1, SLICES, DIRECTIONS), 0.4, np.float32)
+    support = np.full((1, SLICES, DIRECTIONS), 0.4, np.float32)
     found = find_outlines(
-        scene, [np.empty(0, np.int64)], np.array([False]), np.array([[0, 0, 0, 1.75]]), reach, reach / 8
+        scene, [np.empty(0, np.int64)], np.array([False]), np.array([[0, 0, 0, 1.75]]), support, support / 8
     )
     assert found.free[0, 3:-1, [0, DIRECTIONS // 2]] == pytest.approx(0.44, abs=0.025)
 
@@ -29,5 +29,5 @@ def test_an_outline_is_measured_to_both_sides_however_far_it_reaches(side):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_point_lies_beyond_a_slice_by_its_worst_direction(seed):
     rng, angles = np.random.default_rng(seed), np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
-    reach, (x, y) = rng.uniform(0.1, 0.5, DIRECTIONS).astype(np.float32), rng.normal(0, 0.5, 2)
-    assert beyond_m(reach, x, y) == pytest.approx((x * np.cos(angles) + y * np.sin(angles) - reach).max(), abs=1e-6)
+    support, (x, y) = rng.uniform(0.1, 0.5, DIRECTIONS).astype(np.float32), rng.normal(0, 0.5, 2)
+    assert beyond_m(support, x, y) == pytest.approx((x * np.cos(angles) + y * np.sin(angles) - support).max(), abs=1e-6)

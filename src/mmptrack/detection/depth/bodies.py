@@ -1,57 +1,77 @@
 """Fit each body's volume to what the cameras see of it. The network supplies what is hidden."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.detection.depth.outlines import find_outlines
+from mmptrack.detection.depth.still import ABOVE_FLOOR_LEVEL
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M, Columns, count_of
-from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES
+from mmptrack.geometry.shapes import BASE, COS, DIRECTIONS, SIN, SLICES, TOP, XY, Bodies
 from mmptrack.jit import bare_kernel
 
-_STILL_SHARE = 0.5
 _CORE_CELLS = 9
-_FLOOR_LEVELS = 4
+_STILL_FOREGROUND = 0.5  # with less, the body's outline is also sought among the background's voxels
+_ON_THE_FLOOR_M = 0.1
 
-# What a guessed reach gains for how far the outline lies beyond it, both in spreads: the median of the true gain in
-# simulated rooms. Far short, the outline is of the part that shows; far beyond, it is often of a cart or a chair.
-_SURPLUS = (-8, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6)
-_FREE = (-0.1, -0.5, -0.75, -0.7, -0.3, 0.3, 1, 1.65, 2.1, 1, 0)
-_BLOCKED = (0, -0.05, -0.1, -0.1, -0.05, 0.3, 0.7, 0.5, 0.2, 0.2, 0)
-# The same for the top, in metres. Hair that returns no depth leaves the highest voxel short of it.
-_TOP_SURPLUS_M, _TOP_GAIN_M = (-0.12, -0.06, -0.03, 0, 0.12), (0, -0.02, -0.02, -0.002, 0.08)
+
+class Curve(NamedTuple):
+    """A piecewise linear function, constant beyond its ends."""
+
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+    def __call__(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
+        return np.interp(values, self.x, self.y)
+
+
+class OutlineCorrection(NamedTuple):
+    """Median regression from a residual, measured minus predicted, to the prediction's true error.
+
+    `scripts/fit_outlines.py` fits it in simulated rooms. The curves return to 0, since an outline far inside the
+    prediction is of the part that shows, and one far outside it is often of a cart or a chair.
+    """
+
+    free: Curve  # for an outline that the camera sees past, in units of the predicted sigma
+    blocked: Curve  # for one that something hides or touches
+    top_m: Curve  # hair that returns no depth leaves the highest voxel short of the top
+
+
+_RESIDUALS = (-8, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6)
+CORRECTION = OutlineCorrection(
+    free=Curve(_RESIDUALS, (-0.1, -0.5, -0.75, -0.7, -0.3, 0.3, 1, 1.65, 2.1, 1, 0)),
+    blocked=Curve(_RESIDUALS, (0, -0.05, -0.1, -0.1, -0.05, 0.3, 0.7, 0.5, 0.2, 0.2, 0)),
+    top_m=Curve((-0.12, -0.06, -0.03, 0, 0.12), (0, -0.02, -0.02, -0.002, 0.08)),
+)
 
 
 def fit_bodies(
     scene: Scene,
     room_voxels: Sequence[NDArray[np.int64]],
-    bodies: NDArray[np.float64],
-    reach: NDArray[np.float32],
-    spread: NDArray[np.float32],
-) -> tuple[NDArray[np.float64], NDArray[np.float32], NDArray[np.float64]]:
-    """From the guesses: the bodies (n, 4) of x, y, base and height, their reach, and the share of each that moves."""
-    moving = _moving_shares(scene, bodies, reach)
-    outlines = find_outlines(scene, room_voxels, moving < _STILL_SHARE, bodies, reach, spread)
-    reach = reach.copy()
-    free = ~np.isnan(outlines.free)
-    for where, outline, gains in (
-        (free, outlines.free, _FREE),
-        (~free & ~np.isnan(outlines.blocked), outlines.blocked, _BLOCKED),
-    ):
-        reach[where] += spread[where] * np.interp((outline[where] - reach[where]) / spread[where], _SURPLUS, gains)
-    bodies = bodies.copy()
-    bodies[:, 2] *= bodies[:, 2] > 0.1
-    bodies[:, 3] += np.interp(outlines.top_m - bodies[:, 3], _TOP_SURPLUS_M, _TOP_GAIN_M)
-    return bodies, reach, moving
+    bodies: Bodies,
+    support: NDArray[np.float32],
+    sigma: NDArray[np.float32],
+) -> tuple[Bodies, NDArray[np.float32], NDArray[np.float64]]:
+    """The predicted bodies and their support functions, corrected, and the share of each that is foreground."""
+    foreground = _foreground_shares(scene, bodies, support)
+    outlines = find_outlines(scene, room_voxels, foreground < _STILL_FOREGROUND, bodies, support, sigma)
+    bodies, support = bodies.copy(), support.copy()
+    for measured, curve in ((outlines.free, CORRECTION.free), (outlines.blocked, CORRECTION.blocked)):
+        where = ~np.isnan(measured)
+        support[where] += sigma[where] * curve((measured[where] - support[where]) / sigma[where])
+    bodies[:, BASE] *= bodies[:, BASE] > _ON_THE_FLOOR_M
+    bodies[:, TOP] += CORRECTION.top_m(outlines.top_m - bodies[:, TOP])
+    return bodies, support, foreground
 
 
-def _moving_shares(scene: Scene, bodies: NDArray[np.float64], reach: NDArray[np.float32]) -> NDArray[np.float64]:
-    """The share of each upper body that differs from the empty room."""
-    chests = bodies[:, :2] + reach[:, SLICES - 3] @ np.array([COS, SIN]).T * 2 / DIRECTIONS
-    waists = np.maximum((bodies[:, 2] + bodies[:, 3]) / 2 / VOXEL_M, _FLOOR_LEVELS).astype(np.int64)
-    counts, crowns = np.zeros((2, len(bodies)), np.int64), (bodies[:, 3] / VOXEL_M).astype(np.int64)
+def _foreground_shares(scene: Scene, bodies: Bodies, support: NDArray[np.float32]) -> NDArray[np.float64]:
+    """The share of each upper body that differs from the background."""
+    chests = bodies[:, XY] + support[:, SLICES - 3] @ np.array([COS, SIN]).T * 2 / DIRECTIONS
+    waists = np.maximum((bodies[:, BASE] + bodies[:, TOP]) / 2 / VOXEL_M, ABOVE_FLOOR_LEVEL).astype(np.int64)
+    counts, crowns = np.zeros((2, len(bodies)), np.int64), (bodies[:, TOP] / VOXEL_M).astype(np.int64)
     layers = scene.room.columns, scene.gone.columns, scene.changed.columns
     _count(*layers, scene.room.grid.cells(chests), waists, crowns, counts)
     return counts[1] / np.maximum(1, counts.sum(axis=0))

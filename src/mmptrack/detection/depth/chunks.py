@@ -1,68 +1,90 @@
-"""Step 2: read, fuse and detect one stretch of frames. What it gives depends on the frame numbers alone."""
+"""Read, fuse and detect one chunk of frames."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.detections import DETECTION, SIGHTING, Stretch
-from mmptrack.appearance.describe import sample_looks
+from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
+from mmptrack.appearance.describe import describe_people
+from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.depth.background_model import BackgroundModel
-from mmptrack.detection.depth.detector import Detector, Found
+from mmptrack.detection.depth.detector import NOBODY, Detector, FrameDetections
 from mmptrack.detection.depth.interpolation import interpolate, pair_up
-from mmptrack.geometry.shapes import DIRECTIONS, SLICES, pack
-from mmptrack.pipeline.job import Job
-from mmptrack.rows import join
+from mmptrack.detection.depth.network import Network
+from mmptrack.detection.depth.uncertainty import best_cameras, floor_covariances_m2
+from mmptrack.geometry.shapes import BASE, SLICES, TOP, X, Y, pack
+from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, SourceKind
+from mmptrack.rows import from_columns, join
+from mmptrack.settings.annotate import DetectionSettings
 
-_LOOK_WIDTH_PX = 320  # colour pictures are decoded no smaller than this
+_DESCRIBED_WIDTH_PX = 320  # colour pictures are decoded no smaller than this
 _TORSO = slice(SLICES // 2, SLICES - 2)
 
 
-def detect_stretch(job: Job, survey: BackgroundModel, frames: range) -> Stretch:
-    """Looks at key frames, and at those between only where the keys leave any doubt about them."""
-    observer = _Observer(job, survey, frames.start)
-    step = max(1, int(job.settings.interval_s * job.session.timeline.fps))
-    keys = sorted({*frames[::step], frames[-1]})
-    found = {keys[0]: observer.look(keys[0])}
-    for first, last in itertools.pairwise(keys):
-        before, after = found[first], observer.look(last)
-        found[last] = after
-        pair = pair_up(before, after) if before and after and observer.may_skip(first, last) else None
-        for frame in range(first + 1, last):
-            found[frame] = interpolate(*pair, (frame - first) / (last - first)) if pair else observer.look(frame)
-    return _stretch({frame: people for frame in frames if (people := found[frame])}, observer)
+class _Described(NamedTuple):
+    """One row for each view."""
+
+    frame: NDArray[np.int64]
+    person: NDArray[np.int64]  # among those of the frame
+    camera: NDArray[np.int64]
+    descriptor: NDArray[np.float32]
 
 
-class _Observer:
-    def __init__(self, job: Job, survey: BackgroundModel, first_frame: int) -> None:
-        self._job, self._timeline = job, job.session.timeline
-        self._scene, self._detector = survey.scene, Detector(job.network, survey.still)
-        self._period = max(1, round(job.settings.color_interval_s * self._timeline.fps * len(job.streams)))
-        self._turns = [self._turn(camera, first_frame - 1) if first_frame else -2 for camera in range(len(job.streams))]
-        self.looks: list[tuple[int, int, NDArray[np.float32]]] = []  # frame, camera, a look for each person
-        self.unread = np.zeros((len(job.streams), 2), np.int64)
+class ChunkObserver:
+    """Detects in key frames, and in those between only where the keys leave any doubt about them."""
 
-    def look(self, frame: int) -> Found | None:
-        """None if no camera has depth for that frame."""
-        depths = self._job.read_depths(frame)
-        for camera, name in enumerate(self._job.streams):
-            self.unread[camera, 0] += depths[camera] is None and self._timeline.depth[name][frame] >= 0
-        if all(depth is None for depth in depths):
-            return None
-        for camera, (name, stream) in enumerate(self._job.streams.items()):
-            if frame not in self._job.running[name]:
+    def __init__(
+        self, rig: DepthRig, background: BackgroundModel, network: Network, settings: DetectionSettings, frames: range
+    ) -> None:
+        self._rig, self._timeline, self._frames, self._background = rig, rig.session.timeline, frames, background
+        self._detector = Detector(network, background.still)
+        self._key_step = max(1, int(settings.interval_s * self._timeline.fps))
+        self._color_period = max(1, round(settings.color_interval_s * self._timeline.fps * len(rig.streams)))
+        self._turns = [self._turn(n, frames.start - 1) if frames.start else -2 for n in range(len(rig.streams))]
+        # Cameras are numbered among the depth cameras until the end.
+        self._observed = np.column_stack([self._timeline.depth[name][frames] >= 0 for name in rig.streams])
+        self._damage = np.zeros(len(rig.streams), DAMAGE)
+        none = np.empty(0, np.int64)
+        self._described = [_Described(none, none, none, np.empty((0, DESCRIPTOR_LENGTH), np.float32))]
+
+    def observe(self) -> Observations:
+        keys = sorted({*self._frames[:: self._key_step], self._frames[-1]})
+        interpolated: list[int] = []
+        found = {keys[0]: self._detect(keys[0])}
+        for first, last in itertools.pairwise(keys):
+            found[last] = self._detect(last)
+            pair = pair_up(found[first], found[last]) if self._may_skip(first, last) else None
+            for frame in range(first + 1, last):
+                found[frame] = interpolate(*pair, (frame - first) / (last - first)) if pair else self._detect(frame)
+            interpolated += range(first + 1, last) if pair else ()
+        return self._observations([found[frame] for frame in self._frames], interpolated)
+
+    def _detect(self, frame: int) -> FrameDetections:
+        depths, observed = self._rig.read(frame), self._observed[frame - self._frames.start]
+        read = np.array([depth is not None for depth in depths])
+        self._damage["depth"] += observed & ~read
+        observed &= read
+        if not read.any():
+            return NOBODY
+        for number, (name, stream) in enumerate(self._rig.streams.items()):
+            if frame not in self._rig.running[name]:
                 # What only a stopped camera saw, such as someone who never moved, is no longer known to be there.
-                depths[camera] = np.zeros((stream.lens.height, stream.lens.width), np.uint16)
-        self._scene.fuse(depths)
-        found = self._detector.detect(self._scene, frame / self._timeline.fps)
-        for camera, (name, depth) in enumerate(zip(self._job.streams, depths, strict=True)):
-            if depth is not None and len(found.score) and self._turn(camera, frame) > self._turns[camera]:
-                self._sample_colors(frame, camera, name, depth, found)
+                depths[number] = np.zeros((stream.lens.height, stream.lens.width), np.uint16)
+        scene = self._background.scene
+        scene.fuse(depths)
+        found = self._detector.detect(scene, frame / self._timeline.fps)
+        for number, (name, depth) in enumerate(zip(self._rig.streams, depths, strict=True)):
+            if depth is not None and len(found.score) and self._turn(number, frame) > self._turns[number]:
+                self._describe(frame, number, name, depth, found)
         return found
 
-    def may_skip(self, first: int, last: int) -> bool:
-        """Whether the keys have every camera that the frames between have, and no damage there would go unsaid."""
-        for name, stream in self._job.streams.items():
+    def _may_skip(self, first: int, last: int) -> bool:
+        """Whether both keys have every camera that the frames between have, and no damage there would go unsaid."""
+        if not all(self._observed[key - self._frames.start].any() for key in (first, last)):
+            return False
+        for name, stream in self._rig.streams.items():
             indices = self._timeline.depth[name][first : last + 1].tolist()
             between = [index for index in indices[1:-1] if index >= 0]
             if between and (min(indices[0], indices[-1]) < 0 or not all(map(stream.is_whole, between))):
@@ -70,45 +92,54 @@ class _Observer:
         return True
 
     def _turn(self, camera: int, frame: int) -> int:
-        """Decoding colour costs as much as a whole frame's depth, so the cameras take turns."""
-        return (frame - camera * self._period // len(self._job.streams)) // self._period
+        """Round robin among the cameras, since decoding one colour picture costs as much as a whole frame's depth."""
+        return (frame - camera * self._color_period // len(self._rig.streams)) // self._color_period
 
-    def _sample_colors(self, frame: int, number: int, name: str, depth: NDArray[np.uint16], found: Found) -> None:
-        camera = self._job.session.cameras[name]
+    def _describe(self, frame: int, number: int, name: str, depth: NDArray[np.uint16], found: FrameDetections) -> None:
+        camera = self._rig.session.cameras[name]
         if camera.color is None or (index := int(self._timeline.color[name][frame])) < 0:
             return
         self._turns[number] = self._turn(number, frame)
-        if (picture := camera.color.read(index, camera.color.reduction_for(_LOOK_WIDTH_PX))) is None:
-            self.unread[number, 1] += 1
+        if (picture := camera.color.read(index, camera.color.reduction_for(_DESCRIBED_WIDTH_PX))) is None:
+            self._damage["color"][number] += 1
             return
-        colored = picture, camera.color.lens, self._job.calibration.color_from_depth(camera)
-        self.looks.append(
-            (frame, number, sample_looks(depth, self._job.views[name], *colored, found.bodies, found.reach))
+        colored = picture, camera.color.lens, self._rig.calibration.color_from_depth(camera)
+        descriptors = describe_people(depth, self._rig.views[name], *colored, found.bodies, found.support)
+        seen = np.flatnonzero(~np.isnan(descriptors).all(axis=1))
+        self._described.append(
+            _Described(np.full_like(seen, frame), seen, np.full_like(seen, number), descriptors[seen])
         )
 
-
-def _stretch(found: dict[int, Found], observer: _Observer) -> Stretch:
-    nobody = Found(
-        np.empty(0, np.float32), np.empty((0, 4)), np.empty((0, SLICES, DIRECTIONS), np.float32), np.empty(0)
-    )
-    people = join([nobody, *found.values()])
-    rows = np.empty(len(people.score), DETECTION)
-    rows["frame"] = np.repeat(list(found), [len(frame.score) for frame in found.values()] or 0)
-    rows["x_m"], rows["y_m"], rows["base_m"], rows["height_m"] = people.bodies.T
-    rows["score"], rows["moving"] = people.score, people.moving
-    rows["girth_m"] = people.reach[:, _TORSO].mean(axis=(1, 2))
-
-    parts = [np.empty(0, SIGHTING)]
-    for frame, camera, looks in observer.looks:
-        seen = np.flatnonzero(~np.isnan(looks).all(axis=(1, 2)))
-        parts.append(np.empty(len(seen), SIGHTING))
-        parts[-1]["detection"] = np.searchsorted(rows["frame"], frame) + seen
-        parts[-1]["camera"], parts[-1]["colors"] = camera, looks[seen]
-    sightings = np.concatenate(parts)
-    return Stretch(
-        rows,
-        sightings[np.argsort(sightings["detection"], kind="stable")],
-        pack(people.reach),
-        np.array(list(found), np.int64),
-        observer.unread,
-    )
+    def _observations(self, found: list[FrameDetections], interpolated: list[int]) -> Observations:
+        people, room, cameras = join(found), self._background.room, list(self._rig.session.cameras)
+        frames = np.repeat(self._frames, [len(each.score) for each in found])
+        numbers = np.array([cameras.index(name) for name in self._rig.streams])
+        best = best_cameras(people.bodies, self._observed[frames - self._frames.start], room.views, room.backgrounds)
+        eyes_m = np.array([view.world_from_depth[:3, 3] for view in room.views])
+        covariances_m2 = floor_covariances_m2(people.bodies, eyes_m[best])
+        detections = from_columns(
+            DETECTION,
+            len(frames),
+            frame=frames,
+            x_m=people.bodies[:, X],
+            y_m=people.bodies[:, Y],
+            variance_x_m2=covariances_m2[:, X, X],
+            variance_y_m2=covariances_m2[:, Y, Y],
+            covariance_m2=covariances_m2[:, X, Y],
+            base_m=people.bodies[:, BASE],
+            height_m=people.bodies[:, TOP],
+            girth_m=people.support[:, _TORSO].mean(axis=(1, 2)),
+            score=people.score,
+            foreground=people.foreground,
+            camera=numbers[best],
+            source=SourceKind.DEPTH,
+            interpolated=np.isin(frames, interpolated),
+        )
+        described = join(self._described)
+        viewed = np.searchsorted(frames, described.frame) + described.person
+        views = from_columns(VIEW, len(viewed), detection=viewed, camera=numbers[described.camera], xyxy=np.nan)
+        order = np.argsort(viewed, kind="stable")
+        observed, damage = np.zeros((len(self._frames), len(cameras)), bool), np.zeros(len(cameras), DAMAGE)
+        observed[:, numbers], damage[numbers] = self._observed, self._damage
+        descriptors = described.descriptor[order].astype(np.float16)
+        return Observations(self._frames, observed, detections, pack(people.support), views[order], descriptors, damage)

@@ -15,17 +15,18 @@ from mmptrack.parallel import ordered_map
 from mmptrack.rows import join
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.onnx")
+OUTPUTS = ("score", "body", "reach", "spread")  # as weights files name the fields of `Predictions`
 _MAX_WEIGHTS_BYTES = 2**28
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
 
 class Predictions(NamedTuple):
-    """One row for each crop, in metres. These are also the names of the network's outputs."""
+    """One row for each crop, in metres. They come in the order of `OUTPUTS`."""
 
     score: NDArray[np.float32]
-    body: NDArray[np.float32]  # (n, 4): the floor point's x and y from the crop's centre, the base, the height
-    reach: NDArray[np.float32]  # (n, SLICES, DIRECTIONS), from the floor point
-    spread: NDArray[np.float32]  # the expected error of each reach
+    body: NDArray[np.float32]  # as `Bodies`, with the floor point given from the crop's centre
+    support: NDArray[np.float32]  # (n, SLICES, DIRECTIONS), from the floor point
+    sigma: NDArray[np.float32]  # the expected error of each value of `support`
 
 
 class Network:
@@ -53,7 +54,7 @@ class Network:
             raise MmptrackError("ONNX Runtime could not start CUDA; its message is above. Use --device cpu.")
 
     def __call__(self, crops: NDArray[np.uint8]) -> Predictions:
-        return Predictions(*self._session.run(Predictions._fields, {"crops": crops}))
+        return Predictions(*self._session.run(OUTPUTS, {"crops": crops}))
 
     def in_batches(
         self, cut: Callable[[NDArray[np.int64]], NDArray[np.uint8]], cells: NDArray[np.int64], workers: int | None

@@ -14,23 +14,33 @@ from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of, top_of
 from mmptrack.geometry.lens import pixel_of
 from mmptrack.geometry.poses import Pose, make_pose, move
-from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES, beyond_m, slice_at
+from mmptrack.geometry.shapes import BASE, COS, DIRECTIONS, SIN, SLICES, TOP, Bodies, X, Y, beyond_m, slice_at
 from mmptrack.jit import bare_kernel, kernel
 
-_ACROSS = 0.39  # the greatest cosine between a ray and a direction that it measures
-_GATE_SPREADS, _GATE_M = 3.0, 0.08  # how far outside the guessed volume a voxel may be, and still be the body's
-_LIKELY_SPREADS = 1.5
 _STEPS, _INNER_STEPS = 64, 14  # of a voxel's width; so many lie on the far side of the floor point
-_ARM_M = 0.45
-_TOP_GATE_M = 0.14
-_ASIDE_M, _BEHIND_M = 0.05, 0.15  # an outline is free if, this far aside, the camera sees this much farther
+
+
+class OutlineModel(NamedTuple):
+    """Which voxels measure a body's outline."""
+
+    across: float = 0.39  # the greatest cosine between a ray and a direction that it measures
+    gate_sigmas: float = 3.0  # how far outside the predicted volume a voxel may be, and still be the body's,
+    gate_m: float = 0.08  # and this much more
+    likely_sigmas: float = 1.5  # beyond this, only voxels that are connected to the body count
+    arm_m: float = 0.45  # how far an arm may stick out of the predicted footprint
+    top_gate_m: float = 0.14
+    aside_m: float = 0.05  # an outline is free if, this far aside,
+    behind_m: float = 0.15  # the camera sees this much farther
+
+
+OUTLINE = OutlineModel()
 
 
 class Outlines(NamedTuple):
-    """Reach by the outermost voxels, (people, SLICES, DIRECTIONS); NaN where no camera measures it."""
+    """The support function of the outermost voxels, (people, SLICES, DIRECTIONS); NaN where no camera measures it."""
 
     free: NDArray[np.float32]  # where the camera sees past the body
-    blocked: NDArray[np.float32]  # where something hides the outline or runs into it
+    blocked: NDArray[np.float32]  # where none does, since something hides the outline or runs into it
     top_m: NDArray[np.float64]
 
 
@@ -38,18 +48,18 @@ def find_outlines(
     scene: Scene,
     still_voxels: Sequence[NDArray[np.int64]],
     still: NDArray[np.bool_],
-    bodies: NDArray[np.float64],
-    reach: NDArray[np.float32],
-    spread: NDArray[np.float32],
+    bodies: Bodies,
+    support: NDArray[np.float32],
+    sigma: NDArray[np.float32],
 ) -> Outlines:
     """From the voxels within the gates: the new ones, and for those who are `still`, the room's too."""
     grid = scene.room.grid
     local = bodies - (*grid.origin_m, 0, 0)
     world_from_grid = make_pose(np.eye(3), (*grid.origin_m, 0))
-    gate = reach + np.float32(_GATE_SPREADS) * spread + np.float32(_GATE_M)
-    likely, examples = reach + np.float32(_LIKELY_SPREADS) * spread, np.empty((*reach.shape, _STEPS), np.int64)
-    owners, footprints = np.zeros(grid.shape, np.uint16).ravel(), reach.max(axis=1)
-    sums, blocked = np.zeros((2, *reach.shape), np.float32), np.full(reach.shape, -np.inf, np.float32)
+    gate = support + np.float32(OUTLINE.gate_sigmas) * sigma + np.float32(OUTLINE.gate_m)
+    likely, examples = support + np.float32(OUTLINE.likely_sigmas) * sigma, np.empty((*support.shape, _STEPS), np.int64)
+    owners, footprints = np.zeros(grid.shape, np.uint16).ravel(), support.max(axis=1)
+    sums, blocked = np.zeros((2, *support.shape), np.float32), np.full(support.shape, -np.inf, np.float32)
     tops, weights = np.zeros(len(bodies)), np.empty((len(bodies), DIRECTIONS), np.float32)
     across, slices = np.empty((len(bodies), DIRECTIONS + 1), np.int64), _slices_by_level(bodies)
     levels = slices.max(axis=0) >= 0
@@ -57,8 +67,8 @@ def find_outlines(
         if depth is None:
             continue
         _directions_across(bodies, view.world_from_depth, weights, across)
-        profiles = np.zeros(reach.shape, np.uint64)
-        filled = grid.shape[1], owners, local, footprints, reach, gate, across, profiles, examples, tops
+        profiles = np.zeros(support.shape, np.uint64)
+        filled = grid.shape[1], owners, local, footprints, support, gate, across, profiles, examples, tops
         _fill_profiles(_at_levels(new, levels), slices, *filled)
         if still.any():
             _fill_profiles(
@@ -69,26 +79,26 @@ def find_outlines(
         camera = depth, view.unit_m, view.lens.parameters, view.depth_from_world @ world_from_grid
         _probe(profiles, examples, grid.shape[1], local, likely, weights, *camera, sums, blocked)
     with np.errstate(invalid="ignore"):
-        return Outlines(sums[0] / sums[1], np.where(np.isfinite(blocked), blocked, np.nan), tops)
+        return Outlines(sums[0] / sums[1], np.where(np.isfinite(blocked) & (sums[1] == 0), blocked, np.nan), tops)
 
 
 @kernel
-def _slices_by_level(bodies: NDArray[np.float64]) -> NDArray[np.int8]:
+def _slices_by_level(bodies: Bodies) -> NDArray[np.int8]:
     """For each person, and last for nobody, the slice that each level counts in, or -1."""
     slices = np.empty((len(bodies) + 1, LEVELS), np.int8)
     slices.fill(-1)
     for p in range(len(bodies)):
         for level in range(2, LEVELS):
-            z, base, height = (level + 0.5) * VOXEL_M, bodies[p, 2], bodies[p, 3]
+            z, base, height = (level + 0.5) * VOXEL_M, bodies[p, BASE], bodies[p, TOP]
             # Every other level is enough for an outline, but not for the top.
-            if base - 0.1 <= z <= height + _TOP_GATE_M and (level % 2 == 0 or z > height - _TOP_GATE_M):
+            if base - 0.1 <= z <= height + OUTLINE.top_gate_m and (level % 2 == 0 or z > height - OUTLINE.top_gate_m):
                 slices[p, level] = slice_at(z, base, height)
     return slices
 
 
 @kernel
 def _at_levels(voxels: NDArray[np.int64], levels: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """Without -1 and without repeats in a row. That is about half, which a branch would guess wrongly."""
+    """The voxels on those levels, without -1 or repeats in a row. Branch-free, since about half are dropped."""
     kept, count, previous = np.empty(len(voxels) + 1, np.int64), 0, -1
     for voxel in voxels:
         kept[np.uint64(count)] = voxel
@@ -99,15 +109,15 @@ def _at_levels(voxels: NDArray[np.int64], levels: NDArray[np.bool_]) -> NDArray[
 
 @bare_kernel
 def _directions_across(
-    bodies: NDArray[np.float64], world_from_depth: Pose, weights: NDArray[np.float32], across: NDArray[np.int64]
+    bodies: Bodies, world_from_depth: Pose, weights: NDArray[np.float32], across: NDArray[np.int64]
 ) -> None:
     """For each person: how squarely each direction crosses the ray, and those that do, after their number."""
     for p in range(len(bodies)):
-        x, y = bodies[p, 0] - world_from_depth[0, 3], bodies[p, 1] - world_from_depth[1, 3]
-        length = np.sqrt(x * x + y * y + (bodies[p, 3] / 2 - world_from_depth[2, 3]) ** 2)
+        x, y = bodies[p, X] - world_from_depth[0, 3], bodies[p, Y] - world_from_depth[1, 3]
+        length = np.sqrt(x * x + y * y + (bodies[p, TOP] / 2 - world_from_depth[2, 3]) ** 2)
         across[p, 0] = 0
         for k in range(DIRECTIONS):
-            weights[p, k] = 1 - abs(x * COS[k] + y * SIN[k]) / length / _ACROSS
+            weights[p, k] = 1 - abs(x * COS[k] + y * SIN[k]) / length / OUTLINE.across
             if weights[p, k] > 0:
                 across[p, 0] += 1
                 across[p, across[p, 0]] = k
@@ -126,11 +136,11 @@ def _step_of(along_m: float) -> int:
 
 
 @bare_kernel
-def _owner_of(x: float, y: float, bodies: NDArray[np.float64], footprints: NDArray[np.float32]) -> int:
+def _owner_of(x: float, y: float, bodies: Bodies, footprints: NDArray[np.float32]) -> int:
     """The person whose footprint is nearest to a floor point, from 1; one more than the last for nobody."""
-    owner, least = len(bodies), _ARM_M + 2 * _GATE_M
+    owner, least = len(bodies), OUTLINE.arm_m + 2 * OUTLINE.gate_m
     for p in range(len(bodies)):
-        dx, dy = x - bodies[p, 0], y - bodies[p, 1]
+        dx, dy = x - bodies[p, X], y - bodies[p, Y]
         excess = beyond_m(footprints[p], dx, dy) if dx * dx + dy * dy < 2 else least
         if excess < least:
             owner, least = p, excess
@@ -143,9 +153,9 @@ def _fill_profiles(
     slices: NDArray[np.int8],
     columns: int,
     owners: NDArray[np.uint16],
-    bodies: NDArray[np.float64],
+    bodies: Bodies,
     footprints: NDArray[np.float32],
-    reach: NDArray[np.float32],
+    support: NDArray[np.float32],
     gate: NDArray[np.float32],
     across: NDArray[np.int64],
     profiles: NDArray[np.uint64],
@@ -161,8 +171,8 @@ def _fill_profiles(
         p = np.uint64(owners[cell] - 1)
         if slices[p, np.uint64(voxel % LEVELS)] < 0:
             continue
-        s, dx, dy = np.uint64(slices[p, np.uint64(voxel % LEVELS)]), x - bodies[p, 0], y - bodies[p, 1]
-        if s == SLICES - 1 and z > tops[p] and beyond_m(reach[p, s], dx, dy) < VOXEL_M:
+        s, dx, dy = np.uint64(slices[p, np.uint64(voxel % LEVELS)]), x - bodies[p, X], y - bodies[p, Y]
+        if s == SLICES - 1 and z > tops[p] and beyond_m(support[p, s], dx, dy) < VOXEL_M:
             tops[p] = z
         fresh = np.uint64(0)
         for n in range(1, across[p, 0] + 1):
@@ -182,9 +192,9 @@ def _fill_profiles(
 
 @bare_kernel
 def _outermost_step(profiles: NDArray[np.uint64], s: int, k: int, likely_m: float) -> int:
-    """Up to the likely reach anything counts, and beyond it what hangs together with the body, in any next slice."""
+    """Region growing outward from the likely support, in this slice and its neighbours, so that a gap ends the body."""
     joined = profiles[s, k] | profiles[max(s - 1, 0), k] | profiles[min(s + 1, SLICES - 1), k]
-    # The body ends at the first two empty steps in a row beyond the likely reach.
+    # A gap is two empty steps in a row.
     gaps = ~(joined | joined << np.uint64(1)) & ~(bit_of(_step_of(likely_m)) * np.uint64(2) - np.uint64(1))
     before_gap = (gaps & (~gaps + np.uint64(1))) - np.uint64(1)
     return top_of(profiles[s, k] & before_gap, np.uint64(0)) - 1
@@ -195,7 +205,7 @@ def _probe(
     profiles: NDArray[np.uint64],
     examples: NDArray[np.int64],
     columns: int,
-    bodies: NDArray[np.float64],
+    bodies: Bodies,
     likely: NDArray[np.float32],
     weights: NDArray[np.float32],
     depth: NDArray[np.uint16],
@@ -213,8 +223,8 @@ def _probe(
                 if step < 0:
                     continue
                 x, y, z = _center_of(examples[p, s, k, step], columns)
-                along, free, seen = (x - bodies[p, 0]) * COS[k] + (y - bodies[p, 1]) * SIN[k], True, 0
-                for aside_m in (_ASIDE_M, 2 * _ASIDE_M):
+                along, free, seen = (x - bodies[p, X]) * COS[k] + (y - bodies[p, Y]) * SIN[k], True, 0
+                for aside_m in (OUTLINE.aside_m, 2 * OUTLINE.aside_m):
                     a, b, c = move(depth_from_grid, x + aside_m * COS[k], y + aside_m * SIN[k], z)
                     u, v = pixel_of(a, b, c, lens)
                     if not (0 <= u < depth.shape[1] - 1 and 0 <= v < depth.shape[0] - 1):
@@ -222,7 +232,7 @@ def _probe(
                     elif not seen:
                         # Outlines are often lined with missing readings; and beside a foot lies the floor.
                         seen = depth[int(v + 0.5), int(u + 0.5)]
-                        free &= seen == 0 or seen * unit_m > c + min(_BEHIND_M, z - 0.15)
+                        free &= seen == 0 or seen * unit_m > c + min(OUTLINE.behind_m, z - 0.15)
                 if free:
                     sums[0, p, s, k] += weights[p, k] * along
                     sums[1, p, s, k] += weights[p, k]

@@ -1,4 +1,6 @@
-"""Where to look: the high points of the top-down map, highest first, thinned."""
+"""Proposals: the local maxima of the top-down map, highest first, and non-maximum suppression."""
+
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,8 +14,31 @@ HEAD_ROOM = np.uint64(2**40 - 1)  # of a column's upper word: up to 2.08 m, whic
 _LOWEST_TOP = round(0.14 / VOXEL_M)
 _FEWEST_VOXELS = 16  # in a block and its neighbours
 
+
+class SearchModel(NamedTuple):
+    """Where the network is asked, and which of its answers are kept."""
+
+    lowest_score: float = 0.2  # weaker detections are dropped; the tracker decides on the rest
+    sure_score: float = 0.5  # such a detection is looked for again in the next frame
+    hint_score: float = 0.1  # a place in the background that scores this is tested for someone who never moves
+    rounds: int = 4
+    first_spacing_m: float = 0.6  # between the proposals of the first round, which are mostly heads
+    covered_m: float = 0.75 * SPACING_M  # a peak this near a crop's centre needs no crop of its own
+    centered_m: float = 0.2  # a person who is farther from the crop's centre gets a second crop
+    nms_m: float = 0.2  # two predictions this close are one person
+    explained_m: float = 0.12  # a peak this near a body's surface is part of it
+    empty_score: float = 0.08  # a place that scores less is not asked about again
+    empty_s: float = 1.5  # for this long,
+    empty_growth: float = 1.2  # unless its voxels grow by this factor
+    empty_extra_voxels: int = 300  # and this many more
+
+
+SEARCH = SearchModel()
+
 Peaks = NDArray[np.int64]
 """(n, 4): the cell's x and y, its top in levels, and the number of voxels near it."""
+CELL_X, CELL_Y, LEVEL, VOXELS = range(4)
+CELL = slice(CELL_X, CELL_Y + 1)
 
 
 def find_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
@@ -22,7 +47,7 @@ def find_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
     `cells` are the filled ones, as indices into the flattened grid.
     """
     peaks = _block_peaks(columns, cells)
-    return peaks[np.argsort(-peaks[:, 2], kind="stable")]
+    return peaks[np.argsort(-peaks[:, LEVEL], kind="stable")]
 
 
 @kernel
@@ -33,26 +58,26 @@ def _block_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
         i, j = divmod(cells[n], columns.shape[1])
         low, high = columns[i, j, 0], columns[i, j, 1] & HEAD_ROOM
         a, b, top = i // BLOCK, j // BLOCK, top_of(low, high)
-        if top and not blocks[a, b, 3]:
+        if top and not blocks[a, b, VOXELS]:
             filled[used, 0], filled[used, 1] = a, b
             used += 1
-        blocks[a, b, 3] += count_of(low, high)
-        if top > blocks[a, b, 2]:
-            blocks[a, b, 0], blocks[a, b, 1], blocks[a, b, 2] = i, j, top
+        blocks[a, b, VOXELS] += count_of(low, high)
+        if top > blocks[a, b, LEVEL]:
+            blocks[a, b, CELL_X], blocks[a, b, CELL_Y], blocks[a, b, LEVEL] = i, j, top
     peaks, count = np.empty((used, 4), np.int64), 0
     for n in range(used):
         a, b, near = filled[n, 0], filled[n, 1], 0
         for da in range(-1, 2):
-            near += blocks[a + da, b - 1, 3] + blocks[a + da, b, 3] + blocks[a + da, b + 1, 3]
-        if blocks[a, b, 2] >= _LOWEST_TOP and blocks[a, b, 3] >= 3 and near >= _FEWEST_VOXELS:
+            near += blocks[a + da, b - 1, VOXELS] + blocks[a + da, b, VOXELS] + blocks[a + da, b + 1, VOXELS]
+        if blocks[a, b, LEVEL] >= _LOWEST_TOP and blocks[a, b, VOXELS] >= 3 and near >= _FEWEST_VOXELS:
             for field in range(4):
-                peaks[count, field] = blocks[a, b, field] if field < 3 else near
+                peaks[count, field] = blocks[a, b, field] if field != VOXELS else near
             count += 1
     return peaks[:count]
 
 
 def nms(cells: NDArray[np.int64], radius_m: float) -> NDArray[np.int64]:
-    """Indices of the cells with no earlier chosen one within the radius.
+    """Greedy non-maximum suppression: the indices of the cells with no earlier chosen one within the radius.
 
     On peaks these are the local maxima, with ties broken, and enough further places to cover flat tops and slopes.
     """
@@ -64,7 +89,7 @@ def _nms(cells: NDArray[np.int64], limit: float) -> NDArray[np.int64]:
     chosen, count = np.empty(len(cells), np.int64), 0
     for n in range(len(cells)):
         for c in chosen[:count]:
-            if (cells[c, 0] - cells[n, 0]) ** 2 + (cells[c, 1] - cells[n, 1]) ** 2 < limit:
+            if (cells[c, CELL_X] - cells[n, CELL_X]) ** 2 + (cells[c, CELL_Y] - cells[n, CELL_Y]) ** 2 < limit:
                 break
         else:
             chosen[count] = n
@@ -73,7 +98,7 @@ def _nms(cells: NDArray[np.int64], limit: float) -> NDArray[np.int64]:
 
 
 def room_peaks(columns: Columns) -> Peaks:
-    """Peaks of everything that stands above the floor, thinned to one for each crop."""
+    """Peaks of everything that stands above the floor, one for each crop."""
     peaks = find_peaks(columns, _standing_cells(columns))
     return peaks[nms(peaks, SPACING_M)]
 

@@ -8,21 +8,22 @@ from numpy.typing import NDArray
 from mmptrack.depth.view import FLYING_JUMP
 from mmptrack.detection.depth.crops import cut_crops, symmetries
 from mmptrack.detection.depth.network import Network
-from mmptrack.detection.depth.proposals import nms, room_peaks
+from mmptrack.detection.depth.proposals import CELL, SEARCH, nms, room_peaks
 from mmptrack.fusion.room import Room
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import LEVELS, VOXEL_M, locate
+from mmptrack.geometry.shapes import XY
 
-_HINT_SCORE, _STILL_SCORE = 0.1, 0.5
-_APART_M = 0.2
+ABOVE_FLOOR_LEVEL = 4  # of the background's voxels, the lowest that is surely not the floor
 _ARM_CELLS = round(0.95 / VOXEL_M)
-_FLOOR_LEVELS = 4
 
 
 @dataclass(frozen=True)
 class Still:
     places: NDArray[np.int64]  # cells
-    voxels: list[NDArray[np.int64]]  # for each camera, the room's voxels that it sees within reach of the places
+    voxels: list[
+        NDArray[np.int64]
+    ]  # for each camera, the room's voxels that it sees within an arm's length of the places
 
     @staticmethod
     def at(places: NDArray[np.int64], room: Room) -> "Still":
@@ -35,22 +36,24 @@ class Still:
             voxels = np.flatnonzero(background.depth) if len(places) else np.empty(0, np.int64)
             locate(voxels, background.depth, view, room.grid, FLYING_JUMP)
             seen.append(
-                np.unique(voxels[(voxels >= 0) & near.ravel()[voxels // LEVELS] & (voxels % LEVELS >= _FLOOR_LEVELS)])
+                np.unique(
+                    voxels[(voxels >= 0) & near.ravel()[voxels // LEVELS] & (voxels % LEVELS >= ABOVE_FLOOR_LEVEL)]
+                )
             )
         return Still(places, seen)
 
 
 def find_still_places(room: Room, network: Network, workers: int | None = None) -> NDArray[np.int64]:
     """Cells at which the room itself may hold a person, who must then be looked for in every frame."""
-    scene, cells = Scene(room), room_peaks(room.columns)[:, :2]
+    scene, cells = Scene(room), room_peaks(room.columns)[:, CELL]
     if not len(cells):
         return cells
-    guesses = network.in_batches(lambda some: cut_crops(scene, some), cells, workers)
-    likely = np.argsort(-guesses.score, kind="stable")[: np.count_nonzero(guesses.score > _HINT_SCORE)]
-    places = room.grid.cells(room.grid.centers_m(cells[likely]) + guesses.body[likely, :2])
+    predicted = network.in_batches(lambda some: cut_crops(scene, some), cells, workers)
+    likely = np.argsort(-predicted.score, kind="stable")[: np.count_nonzero(predicted.score > SEARCH.hint_score)]
+    places = room.grid.cells(room.grid.centers_m(cells[likely]) + predicted.body[likely, XY])
     if not len(places):
         return places
-    # A person is one from every side, while a chance likeness seldom survives a mirror.
-    places = places[nms(places, _APART_M)]
+    # Test-time augmentation: a person scores well turned and mirrored, and a chance likeness seldom does.
+    places = places[nms(places, SEARCH.nms_m)]
     scores = network.in_batches(lambda some: symmetries(cut_crops(scene, some)), places, workers).score
-    return places[scores.reshape(len(places), -1).mean(axis=1) > _STILL_SCORE]
+    return places[scores.reshape(len(places), -1).mean(axis=1) > SEARCH.sure_score]

@@ -17,7 +17,7 @@ _VOXEL_MM = 20
 
 def _clip_folder(clip: Clip, kind: str) -> str:
     """Each session is its own environment, since its rig may be."""
-    return f"{_SPLITS[clip.split]}/{kind}/{clip.source.name}/{clip.source.name}_0"
+    return f"{_SPLITS[clip.split]}/{kind}/{clip.scene}/{clip.scene}_0"
 
 
 def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
@@ -26,10 +26,10 @@ def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
 
 def _write(dataset: Dataset, folder: Path) -> None:
     for clip in dataset.clips:
-        (min_u, min_v), (max_u, max_v) = bounds_mm = (1000 * floor_bounds_m(clip.source.tracks)).astype(int).tolist()
+        (min_u, min_v), (max_u, max_v) = bounds_mm = (1000 * floor_bounds_m(clip.take.tracks)).astype(int).tolist()
         space = {"MinU": min_u, "MaxU": max_u, "MinV": min_v, "MaxV": max_v, "MinW": 0, "MaxW": 2560}
         write_json(
-            folder / _SPLITS[clip.split] / "calibrations" / clip.source.name / "calibrations.json",
+            folder / _SPLITS[clip.split] / "calibrations" / clip.scene / "calibrations.json",
             {"Cameras": [_camera(view) for view in clip.views], "Space": {**space, "VoxelSizeInMM": _VOXEL_MM}},
         )
         _write_labels(clip, folder, bounds_mm)

@@ -43,7 +43,7 @@ def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
 
 def _place(clip: Clip) -> tuple[Pose, list[int]]:
     """`plane_from_world` and the cells along X and Y. Loaders assume their grid, so the room is moved onto it."""
-    low, high = floor_bounds_m(clip.source.tracks)
+    low, high = floor_bounds_m(clip.take.tracks)
     size = high - low
     turn = _QUARTER_TURN if size[0] > max(_CELLS[0] * _CELL_M, size[1]) else np.eye(4)
     corners = transform(turn, [[*low, 0], [*high, 0]])[:, :2]

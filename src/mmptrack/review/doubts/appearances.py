@@ -5,9 +5,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mmptrack.annotations.raw import BANDS, LOOK_VALUES
-from mmptrack.appearance.describe import look_distance
-from mmptrack.editing.tracks import Rows, Track
+from mmptrack.appearance.color_bands import BANDS, LOOK_VALUES, look_distance
+from mmptrack.editing.tracks import Track
+from mmptrack.observations.people import PersonView
 
 FEW = 4
 
@@ -15,8 +15,8 @@ FEW = 4
 class Appearances:
     """Samples follow the rows that they were taken at, through any edit."""
 
-    def __init__(self, samples: Rows) -> None:
-        self._samples = samples
+    def __init__(self, samples: NDArray[PersonView], descriptors: NDArray[np.float16]) -> None:
+        self._samples, self._descriptors = samples, descriptors.reshape(-1, BANDS, LOOK_VALUES)
         self._order = np.argsort(samples["id"], kind="stable")
         self._ids = samples["id"][self._order]
         self._of_track: WeakKeyDictionary[Track, tuple[NDArray[np.int32], NDArray[np.int64]]] = WeakKeyDictionary()
@@ -62,7 +62,7 @@ class Appearances:
     def _means(self, indices: NDArray[np.int64], starts: ArrayLike, stops: ArrayLike) -> NDArray[np.float32]:
         """A band counts if a third of the samples show it."""
         colors = np.zeros((len(indices) + 1, BANDS, LOOK_VALUES))
-        colors[1:] = self._samples["colors"][indices]
+        colors[1:] = self._descriptors[indices]
         seen = ~np.isnan(colors[:, :, :1])
         sums, counts = np.where(seen, colors, 0).cumsum(axis=0), seen.cumsum(axis=0)
         starts, stops = np.asarray(starts, int), np.asarray(stops, int)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mmptrack.annotations.raw import PERSON
 from mmptrack.editing.edits import Edit
-from mmptrack.editing.tracks import Rows, Tracks
+from mmptrack.editing.tracks import Tracks
+from mmptrack.observations.people import PERSON, People, PersonRow
 
 SPAN_S = 5.0
 LEAST_SCORE = 0.05  # a smaller doubt is not worth a look
@@ -40,11 +40,11 @@ OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "begins
 class Doubt:
     kind: str
     score: float  # roughly the chance that something is wrong here
-    row: np.void  # when and where
+    row: PersonRow  # when and where
     ids: tuple[int, ...]  # whose track it is, then whoever they may have been mixed up with there
     span: tuple[int, int]  # the first and last frame to play
     rival: int = 0  # the tracker's second choice
-    path: Rows = field(default_factory=lambda: NO_ROWS)  # of something with no track
+    path: People = field(default_factory=lambda: NO_ROWS)  # of something with no track
 
     @property
     def frame(self) -> int:
@@ -64,10 +64,10 @@ class Doubt:
 
 
 def doubt_at(
-    tracks: Tracks, kind: str, score: float, row: np.void, *ids: int, rival: int = 0, path: Rows = NO_ROWS
+    tracks: Tracks, kind: str, score: float, row: PersonRow, *ids: int, rival: int = 0, path: People = NO_ROWS
 ) -> Doubt:
-    reach = max(int(SPAN_S * tracks.fps) - 1, 0) // 2
-    first, last = int(row["frame"]) - reach, int(row["frame"]) + reach
+    window = max(int(SPAN_S * tracks.fps) - 1, 0) // 2
+    first, last = int(row["frame"]) - window, int(row["frame"]) + window
     span = max(first, tracks.frames.start), min(last, tracks.frames.stop - 1)
     return Doubt(kind, float(score), row, ids, span, rival, path)
 
@@ -78,7 +78,7 @@ class Fix:
     edits: tuple[Edit, ...]
     cost: float  # lower for a likelier fix
     id: int | None = None  # whom it names
-    likeness: Rows = field(default_factory=lambda: NO_ROWS)  # where to get a picture of them
+    likeness: People = field(default_factory=lambda: NO_ROWS)  # where to get a picture of them
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +86,8 @@ class Strip:
     """Where to get pictures of one id, before and after the doubtful moment."""
 
     id: int | None
-    before: Rows
-    after: Rows
+    before: People
+    after: People
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,12 +99,12 @@ class Case:
     fixes: list[Fix]  # the proposed one first
 
 
-def spread(rows: Rows) -> Rows:
+def spread(rows: People) -> People:
     """Two rows that stand for all of them."""
     return rows[[len(rows) // 4, 3 * len(rows) // 4]] if len(rows) else rows
 
 
-def telling(rows: Rows, tracks: Tracks) -> Rows:
+def telling(rows: People, tracks: Tracks) -> People:
     """Two rows that show who someone is, from those that lead away from a cut: one clear of it, and one further."""
     rows = rows[: tracks.count(5)]
     rows = rows[np.abs(rows["frame"] - rows["frame"][:1]) <= 30 * tracks.fps]

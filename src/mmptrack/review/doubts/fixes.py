@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mmptrack.appearance.describe import look_distance
+from mmptrack.appearance.color_bands import look_distance
 from mmptrack.editing.edits import Delete, Edit, Fill, Place, Position, Split, Swap
 from mmptrack.editing.placing import BRIDGE_S
-from mmptrack.editing.tracks import INTERPOLATED, Rows, Tracks, floor_m
+from mmptrack.editing.tracks import NO_TRACKER_ID, Tracks
+from mmptrack.observations.people import People
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.doubt import Doubt, Fix, telling
 from mmptrack.review.doubts.identity import LOOK_SAMPLES, LOST_S, NEAR_M, OTHER_LOOK
 from mmptrack.review.doubts.presence import CLEAR_M, SAME_PLACE_M, STILL_M
+from mmptrack.rows import floor_m
 
 UNLIKELY = 1.5 * OTHER_LOOK
 MAX_CANDIDATES = 100  # the most recently seen
@@ -20,13 +22,13 @@ BLINK_S = 2.0  # too short a time to leave and come back
 PATH_STEP_S, PATH_STEPS = 0.5, 200
 
 
-def _step(earlier: Rows, later: Rows, tracks: Tracks) -> tuple[float, float]:
+def _step(earlier: People, later: People, tracks: Tracks) -> tuple[float, float]:
     """The metres and seconds from the last of some rows to the first of others."""
     apart_m = float(np.linalg.norm(floor_m(earlier[-1:]) - floor_m(later[:1])))
     return apart_m, int(later["frame"][0] - earlier["frame"][-1]) / tracks.fps
 
 
-def _touch(earlier: Rows, later: Rows, tracks: Tracks) -> bool:
+def _touch(earlier: People, later: People, tracks: Tracks) -> bool:
     apart_m, seconds = _step(earlier, later, tracks)
     return seconds < BLINK_S and apart_m < CLEAR_M + WALK_M_S * seconds
 
@@ -53,7 +55,7 @@ def trim(tracks: Tracks, id: int, cut: int) -> Fix:
 def _unbridged(tracks: Tracks, id: int, frame: int) -> tuple[Edit, ...]:
     """Frames that the tracker filled in up to this one are nobody's, if it joined two people."""
     rows = tracks[id].during(tracks[id].visit_at(frame)[0], frame - 1)
-    kept = np.flatnonzero(~np.isnan(rows["score"]) | (rows["id"] <= INTERPOLATED))
+    kept = np.flatnonzero(~np.isnan(rows["score"]) | (rows["id"] == NO_TRACKER_ID))
     if not len(kept) or len(rows) - 1 - kept[-1] < tracks.count(LOST_S):
         return ()
     return (Delete(id=id, first=rows["frame"][kept[-1] + 1], last=frame - 1),)
@@ -127,7 +129,7 @@ def successors(tracks: Tracks, id: int, last: int) -> Iterator[Fix]:
             yield Fix(f"Fill {seconds:.1f} s and go on as", edits, cost, other, telling(after, tracks)[:1])
 
 
-def adoptions(tracks: Tracks, path: Rows) -> Iterator[Fix]:
+def adoptions(tracks: Tracks, path: People) -> Iterator[Fix]:
     """A path of spare detections goes to someone new, or else to someone who is absent meanwhile."""
     steps = (path["frame"] - path["frame"][0]) // max(tracks.count(PATH_STEP_S), len(path) // PATH_STEPS)
     keys = path[np.union1d(np.unique(steps, return_index=True)[1], len(path) - 1)]

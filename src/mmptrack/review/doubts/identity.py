@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import maximum_filter1d
 
-from mmptrack.appearance.describe import look_distance
+from mmptrack.appearance.color_bands import look_distance
 from mmptrack.editing.placing import BRIDGE_S
-from mmptrack.editing.tracks import Rows, Track, Tracks, floor_m, joined
+from mmptrack.editing.tracks import Track, Tracks, joined
 from mmptrack.jit import kernel
+from mmptrack.observations.people import Join, People, PersonRow
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
+from mmptrack.rows import floor_m
 
 CLOSE_M = 0.6
 TOUCHING_M, STRIDE_M_S = 0.13, 1.0  # more is allowed where a person gets far between two frames
@@ -27,7 +29,7 @@ LOOK_SAMPLES = 12
 SAME_LOOK, OTHER_LOOK = 0.2, 0.45
 BEYOND_LIGHT = 0.75  # a change this large is doubtful even with nobody near: the other may have no track
 LOOK_WIDTH = 0.035
-LOOK_REACH_S = 3.0  # how well colours tell when something happened
+LOOK_WINDOW_S = 3.0  # how well colours tell when something happened
 GLANCE_S = 0.25  # long enough for a lost track to be found on someone else
 
 
@@ -35,7 +37,7 @@ def chance(log_odds: float) -> float:
     return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
-def weak_joins(tracks: Tracks, joins: Rows) -> Iterator[Doubt]:
+def weak_joins(tracks: Tracks, joins: NDArray[Join]) -> Iterator[Doubt]:
     """The tracker's own doubts. A brief join can have gone to someone else only if they were right beside it."""
     for id, frame, previous, confidence, rival in joins[joins["confidence"] <= 1 - LEAST_SCORE].tolist():
         if id not in tracks.by_id or not len(row := tracks[id].during(frame, frame)):
@@ -88,7 +90,7 @@ def _close_pairs(frames: NDArray[np.int32], xy_m: NDArray[np.float64], limit_m: 
     return np.array(pairs).reshape(-1, 2)
 
 
-def encounters(tracks: Tracks, people: Rows, looks: Appearances) -> Iterator[Doubt]:
+def encounters(tracks: Tracks, people: People, looks: Appearances) -> Iterator[Doubt]:
     """Two people come close. It matters more if either was lost meanwhile, and less if their colours say who is who."""
     xy_m = floor_m(people)
     ones, twos = _close_pairs(np.ascontiguousarray(people["frame"]), xy_m, CLOSE_M).T
@@ -169,8 +171,8 @@ def look_changes(tracks: Tracks, looks: Appearances) -> Iterator[Doubt]:
 
 def _opportunity(tracks: Tracks, id: int, frame: int) -> float:
     """Whether the track could change hands about then. While it is held and alone, the light is likelier."""
-    reach = tracks.count(LOOK_REACH_S)
-    rows = joined(tracks[id].before(frame)[-reach:], tracks[id].since(frame)[:reach])
+    window = tracks.count(LOOK_WINDOW_S)
+    rows = joined(tracks[id].before(frame)[-window:], tracks[id].since(frame)[:window])
     found = rows[~np.isnan(rows["score"])]
     if len(found) < 2 or np.diff(found["frame"]).max() - 1 >= GLANCE_S * tracks.fps:
         return 1.0
@@ -178,7 +180,7 @@ def _opportunity(tracks: Tracks, id: int, frame: int) -> float:
     return chance((CLOSE_M / 2 + STRIDE_M_S / tracks.fps - apart_m.min(initial=np.inf)) / 0.07)
 
 
-def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Appearances) -> np.void:
+def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Appearances) -> PersonRow:
     """The row near that frame that follows the longest time without a detection, or else the sharpest change."""
     rows = joined(track.before(frame)[-tracks.count(2) :], track.since(frame)[: tracks.count(1)])
     found = rows[~np.isnan(rows["score"])]

@@ -16,15 +16,15 @@ class Nearby:
     """Values by frame, to be asked for those of one moment."""
 
     def __init__(self, tracks: Tracks, pairs: Iterable[tuple[int, Any]] = ()) -> None:
-        self._reach = tracks.count(SAME_MOMENT_S)
+        self._window = tracks.count(SAME_MOMENT_S)
         self._pairs = sorted(pairs, key=_frame)
 
     def add(self, frame: int, value: Any) -> None:
         insort(self._pairs, (frame, value), key=_frame)
 
     def near(self, frame: int) -> list[Any]:
-        start = bisect_left(self._pairs, frame - self._reach, key=_frame)
-        return [value for _, value in self._pairs[start : bisect_right(self._pairs, frame + self._reach, key=_frame)]]
+        start = bisect_left(self._pairs, frame - self._window, key=_frame)
+        return [value for _, value in self._pairs[start : bisect_right(self._pairs, frame + self._window, key=_frame)]]
 
 
 def _frame(pair: tuple[int, Any]) -> int:

@@ -4,20 +4,22 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from numpy.lib.recfunctions import require_fields
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 
-from mmptrack.annotations.raw import PERSON
-from mmptrack.editing.tracks import Rows, Tracks, floor_m
+from mmptrack.annotations.store import Annotations
+from mmptrack.editing.tracks import Tracks
 from mmptrack.labelling.coverage import CELL_M, Coverage
+from mmptrack.observations.people import PERSON, People, Rejected
 from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
 from mmptrack.review.doubts.identity import chance
+from mmptrack.rows import converted, floor_m
 
-EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of the recording
+EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of what is annotated
 HEADING_S = 0.5
-MID_ROOM_M = 0.9  # from the nearest place that depth does not reach
+MID_ROOM_M = 0.9  # from the nearest place that depth does not window
 SAME_PLACE_M, SAME_PLACE_S = 1.5, 60.0  # an end and a beginning this close are one question
 DOOR_M, DOOR_USERS = 0.6, 4
 SHORT_S, STILL_M, RIGID_M = 1.5, 0.35, 0.12
@@ -27,7 +29,7 @@ THING_M, THING_S = 0.4, 1.0  # spare detections this close are one thing
 MOST_SPARE = 200_000
 
 
-def loose_ends(tracks: Tracks, coverage: Coverage) -> Iterator[Doubt]:
+def loose_ends(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
     """Visits that begin or end far from anywhere that a person could have come from or gone to."""
     ends, inward = [], []
     for track in tracks.by_id.values():
@@ -39,7 +41,8 @@ def loose_ends(tracks: Tracks, coverage: Coverage) -> Iterator[Doubt]:
         return
     rows = np.concatenate(ends)
     frames, xy_m, begins = rows["frame"], floor_m(rows), np.arange(len(rows)) % 2 == 0
-    inner = np.minimum(frames - tracks.frames.start, tracks.frames.stop - 1 - frames) >= tracks.count(EDGE_S)
+    inner = annotations.covers(frames - tracks.count(EDGE_S)) & annotations.covers(frames + tracks.count(EDGE_S))
+    coverage = Coverage.of_span(annotations, max(annotations.spans, key=lambda span: len(span.sampled)))
     inside_m = cv2.distanceTransform((coverage.tops_m == 0).astype(np.uint8), cv2.DIST_L2, 3) * CELL_M
     # Someone who walks may be a few steps from the way out.
     beyond_m = xy_m + np.linspace(0, 2, 5)[:, None, None] * (xy_m - floor_m(np.concatenate(inward)))
@@ -78,12 +81,12 @@ def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
                 yield doubt_at(tracks, "faint", 0.8 * chance((weakness - FAINT) / 0.03), rows[0], id)
 
 
-def _extent_m(rows: Rows) -> float:
+def _extent_m(rows: People) -> float:
     low, high = np.quantile(floor_m(rows[:: 1 + len(rows) // 1000]), [0.03, 0.97], axis=0)
     return float((high - low).max())
 
 
-def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:
+def untracked(tracks: Tracks, people: People, rejected: NDArray[Rejected]) -> Iterator[Doubt]:
     """Detections that no track kept, yet that go on for a while, clear of everyone."""
     spare = rejected[np.sort(np.argsort(-rejected["score"], kind="stable")[:MOST_SPARE])]
     if len(spare) and len(people):
@@ -103,7 +106,7 @@ def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:
     for thing in lasting[np.argsort(-weights_s[lasting], kind="stable")]:
         found = spare[things == thing]
         found = found[np.lexsort((-found["score"], found["frame"]))]
-        path = require_fields(found[np.unique(found["frame"], return_index=True)[1]], PERSON)
+        path = converted(found[np.unique(found["frame"], return_index=True)[1]], PERSON)
         score = chance((path["score"].mean() - 0.65) / 0.08) * min(weights_s[thing] / 2, 0.9)
         if 3 * score < LEAST_SCORE:
             continue
@@ -116,10 +119,10 @@ def untracked(tracks: Tracks, people: Rows, rejected: Rows) -> Iterator[Doubt]:
         yield doubt_at(tracks, "untracked", min(score, 0.9), path[len(path) // 2], path=path)
 
 
-def _adjoins(tracks: Tracks, path: Rows) -> bool:
+def _adjoins(tracks: Tracks, path: People) -> bool:
     """Whether someone's track gives out where the path begins, or sets in where it ends."""
-    reach = tracks.count(THING_S)
-    for end, frames in ((path[:1], (-reach, -1)), (path[-1:], (1, reach))):
+    window = tracks.count(THING_S)
+    for end, frames in ((path[:1], (-window, -1)), (path[-1:], (1, window))):
         rows = tracks.people(*(end["frame"][0] + np.array(frames)))
         near = rows["id"][np.linalg.norm(floor_m(rows) - floor_m(end), axis=1) < CLEAR_M]
         if len(np.setdiff1d(near, tracks.at(int(path["frame"][len(path) // 2]))["id"])):
@@ -127,7 +130,7 @@ def _adjoins(tracks: Tracks, path: Rows) -> bool:
     return False
 
 
-def spot_checks(tracks: Tracks, people: Rows) -> Iterator[Doubt]:
+def spot_checks(tracks: Tracks, people: People) -> Iterator[Doubt]:
     """One random person and moment from each of a few equal parts of the session."""
     count = min(int(np.clip(np.sqrt(len(tracks.frames) / tracks.fps / 60), 1, 8)), len(people))
     offsets = np.random.default_rng(len(people)).random(count)

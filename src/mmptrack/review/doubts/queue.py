@@ -1,6 +1,6 @@
 """The doubts that are still open, most doubtful first.
 
-They are found once, in the automatic result. Each revision then drops those that an edit or an answer has settled.
+They are found once, in the raw result. Each revision then drops those that an edit or an answer has settled.
 """
 
 import threading
@@ -14,13 +14,13 @@ from mmptrack.editing.anchors import SIDE_S
 from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Verdict
-from mmptrack.editing.tracks import INTERPOLATED, Refusal, Track, Tracks, floor_m
-from mmptrack.labelling.coverage import Coverage
+from mmptrack.editing.tracks import NO_TRACKER_ID, Refusal, Track, Tracks
 from mmptrack.review.doubts import identity, presence
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.cases import make_case
 from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_IDENTITY, OF_VISITS, Case, Doubt, doubt_at
 from mmptrack.review.doubts.merging import SAME_MOMENT_S, Nearby, distinct
+from mmptrack.rows import floor_m
 
 RELINKED_SCORE = 0.5
 
@@ -61,8 +61,8 @@ class Queue:
 
 class QueueBuilder:
     def __init__(self, editor: Editor) -> None:
-        self.editor, self._automatic = editor, editor.automatic
-        self.looks = Appearances(editor.annotations.raw.looks)
+        self.editor, self._raw = editor, editor.raw
+        self.looks = Appearances(editor.annotations.raw.views, editor.annotations.raw.descriptors)
         self._found: list[Doubt] | None = None
         self._lock = threading.Lock()
 
@@ -73,20 +73,19 @@ class QueueBuilder:
             return self._found
 
     def _find(self) -> list[Doubt]:
-        session, annotations, tracks = self.editor.session, self.editor.annotations, self._automatic
-        automatic = annotations.raw
-        coverage = Coverage.for_annotations(session, annotations)
+        annotations, tracks = self.editor.annotations, self._raw
+        raw = annotations.raw
         doubts = [
-            *identity.weak_joins(tracks, automatic.joins),
+            *identity.weak_joins(tracks, raw.joins),
             *identity.arrivals(tracks, self.looks),
-            *identity.encounters(tracks, automatic.people, self.looks),
+            *identity.encounters(tracks, raw.people, self.looks),
             *identity.look_changes(tracks, self.looks),
-            *presence.loose_ends(tracks, coverage),
+            *presence.loose_ends(tracks, annotations),
             *presence.unlikely_visits(tracks),
-            *presence.untracked(tracks, automatic.people, automatic.rejected),
+            *presence.untracked(tracks, raw.people, raw.rejected),
         ]
         doubts = [doubt for doubt in doubts if doubt.score >= LEAST_SCORE]
-        return [*distinct(doubts, tracks), *presence.spot_checks(tracks, automatic.people)]
+        return [*distinct(doubts, tracks), *presence.spot_checks(tracks, raw.people)]
 
     def queue(self, corrected: Corrected) -> Queue:
         tracks = corrected.tracks
@@ -104,17 +103,17 @@ class QueueBuilder:
         if doubt.kind == "untracked":
             apart_m = np.linalg.norm(floor_m(tracks.at(doubt.frame)) - doubt.at_m, axis=1)
             return doubt if apart_m.min(initial=np.inf) >= presence.CLEAR_M else None
-        if all(tracks.by_id.get(id) is self._automatic[id] for id in doubt.ids):
+        if all(tracks.by_id.get(id) is self._raw[id] for id in doubt.ids):
             return doubt
         ids = _owners(tracks, doubt.frame, doubt.ids)
         if len(ids) < len(doubt.ids):
             return None
-        reach = tracks.count(SAME_MOMENT_S)
-        for then, now in zip(map(self._automatic.__getitem__, doubt.ids), map(tracks.__getitem__, ids), strict=True):
+        window = tracks.count(SAME_MOMENT_S)
+        for then, now in zip(map(self._raw.__getitem__, doubt.ids), map(tracks.__getitem__, ids), strict=True):
             if doubt.kind in OF_IDENTITY - OF_VISITS:
                 changed = any(
                     _last_before(then, cut) != _last_before(now, cut)
-                    for cut in (doubt.frame - reach, doubt.frame, doubt.frame + reach)
+                    for cut in (doubt.frame - window, doubt.frame, doubt.frame + window)
                 )
             else:
                 ends = slice(1, 2) if doubt.kind == "ends" else slice(2)
@@ -136,9 +135,9 @@ class QueueBuilder:
                 meant += [(rig.frame(who[0]) - tracks.count(SIDE_S[0]), None) for who in (edit.kept, edit.merged)]
         cuts = Nearby(tracks, meant)
         for id, track in tracks.by_id.items():
-            for first in [] if track is self._automatic.by_id.get(id) else track.visits[:, 0].tolist():
+            for first in [] if track is self._raw.by_id.get(id) else track.visits[:, 0].tolist():
                 row = track.since(first)[0]
-                then = self._automatic.by_id.get(int(row["id"]))
+                then = self._raw.by_id.get(int(row["id"]))
                 if then is None or cuts.near(first) or then.visit_at(first)[0] != first:
                     continue
                 if _last_before(track, first) != _last_before(then, first):
@@ -146,7 +145,7 @@ class QueueBuilder:
 
     def _heirs(self, tracks: Tracks) -> Iterator[Doubt]:
         for id, track in tracks.by_id.items():
-            then = self._automatic.by_id.get(int(track.rows["id"][-1]))
+            then = self._raw.by_id.get(int(track.rows["id"][-1]))
             if then and then.last > track.last and (doubt := identity.heir(tracks, id, self.looks)):
                 yield doubt
 
@@ -171,8 +170,8 @@ def _owners(tracks: Tracks, frame: int, origins: Iterable[int]) -> tuple[int, ..
 
 
 def _last_before(track: Track, frame: int) -> list[tuple[int, int]]:
-    """The tracker's last row before that frame. Rows made by hand only extend what they are joined to."""
+    """The tracker's last row before that frame. People made by hand only extend what they are joined to."""
     rows = track.before(frame)
-    if len(rows) and rows["id"][-1] <= INTERPOLATED:
-        rows = rows[rows["id"] > INTERPOLATED]
+    if len(rows) and rows["id"][-1] == NO_TRACKER_ID:
+        rows = rows[rows["id"] != NO_TRACKER_ID]
     return rows[-1:][["frame", "id"]].tolist()

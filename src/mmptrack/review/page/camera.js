@@ -46,7 +46,7 @@ export function cameraTile(camera, index) {
 
   function onclick({ offsetX, offsetY }) {
     const [u, v] = [offsetX, offsetY].map((offset) => (offset * camera.width) / canvas.clientWidth - 0.5);
-    if (store.placing) return get("floor", { camera: camera.name, u, v }).then(confirmPlacing, refuse);
+    if (store.placing) return get("floor", { camera: camera.name, frame: store.frame, u, v }).then(confirmPlacing, refuse);
     const hits = store.shown.boxes[index].filter(({ edges: e }) => e[0] <= u && u <= e[2] && e[1] <= v && v <= e[3]);
     pick(hits.sort((a, b) => a.hidden - b.hidden || area(a) - area(b))[0]?.id ?? null);
   }

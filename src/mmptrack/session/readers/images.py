@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from mmptrack.errors import MmptrackError, explained
+from mmptrack.files import fingerprint
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.camera import ColorStream, DepthStream, Stream
 from mmptrack.session.fields import MAX_IMAGE_SIDE
@@ -42,6 +43,11 @@ class Folder(Stream):
     @cached_property
     def files(self) -> tuple[Path, ...]:  # type: ignore[override]
         return tuple(self.folder / name for name in self.names)
+
+    def fingerprints(self, indices: NDArray[np.integer]) -> NDArray[np.uint64]:
+        """Of each file by itself, so a picture keeps its own when others come, go or are renamed."""
+        with explained():
+            return np.array([fingerprint(self.folder / self.names[index]) for index in indices.tolist()], np.uint64)
 
     def first_after_gap(self) -> int | None:
         """Where names that otherwise count up by one leave numbers out."""

@@ -1,4 +1,4 @@
-"""Bodies from the anny model, made light and moved onto our skeleton. Needs the `train` extra."""
+"""BodyBank from the anny model, made light and moved onto our skeleton. Needs the `train` extra."""
 
 from dataclasses import dataclass
 

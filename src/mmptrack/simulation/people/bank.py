@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing
 from mmptrack.simulation.people.anny_bodies import sample_bodies
-from mmptrack.simulation.people.bodies import Bodies, MotionClip, Stride
+from mmptrack.simulation.people.bodies import BodyBank, MotionClip, Stride
 from mmptrack.simulation.people.body import Body
 from mmptrack.simulation.people.loft import vertex_normals
 from mmptrack.simulation.people.mocap import MOTION_FIELDS, cut_motions
@@ -28,7 +28,7 @@ def build_bank(motions_npz: Path, out_path: Path, seed: int = 0, adults: int = 4
         np.savez_compressed(file, **arrays)
 
 
-def load_bodies(path: Path, held_out: bool = False) -> Bodies:
+def load_bodies(path: Path, held_out: bool = False) -> BodyBank:
     """Four fifths of the bodies and takes, to train on; or with `held_out` the other fifth, to measure on."""
     bank = _read(Path(path), ["bank_version"], "a bank of bodies")
     if bank["bank_version"] != _VERSION:
@@ -48,7 +48,7 @@ def load_bodies(path: Path, held_out: bool = False) -> Bodies:
         clip = MotionClip(poses[i].astype(np.float32), np.flatnonzero(telling[i]))
         clips.setdefault(str(bank["clip_actions"][i]), []).append(clip)
     strides = [Stride(bank["strides"][i], float(bank["stride_lengths_legs"][i])) for i in share(bank["stride_takes"])]
-    return Bodies(shapes, strides, clips)
+    return BodyBank(shapes, strides, clips)
 
 
 def _read(path: Path, required: Sequence[str], what: str) -> dict[str, NDArray]:

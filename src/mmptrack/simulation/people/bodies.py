@@ -57,7 +57,7 @@ class Stride:
 
 
 @dataclass(frozen=True)
-class Bodies:
+class BodyBank:
     shapes: Sequence[Body]
     strides: Sequence[Stride]
     clips: Mapping[str, Sequence[MotionClip]] = field(default_factory=dict)  # by action
@@ -98,11 +98,11 @@ class Bodies:
 
 
 @cache
-def built_in_bodies() -> Bodies:
+def built_in_bodies() -> BodyBank:
     rng = np.random.default_rng(0)
     feminine = rng.random(96) < 0.5
     shapes = [mannequin(rng, *traits) for traits in zip(draw_heights_m(rng, feminine, 16), feminine, strict=True)]
-    return Bodies(shapes, [Stride(*postures.gait(rng)) for _ in range(8)])
+    return BodyBank(shapes, [Stride(*postures.gait(rng)) for _ in range(8)])
 
 
 def draw_heights_m(rng: np.random.Generator, feminine: NDArray[np.bool_], children: int) -> Array:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError
 from mmptrack.simulation.chance import one_of, pick
-from mmptrack.simulation.people.bodies import Bodies, built_in_bodies
+from mmptrack.simulation.people.bodies import BodyBank, built_in_bodies
 from mmptrack.simulation.people.luggage import make_luggage
 from mmptrack.simulation.people.outfit import Outfit, choose_outfit
 from mmptrack.simulation.people.performance import Performance, Persona
@@ -26,7 +26,7 @@ def choreograph(
     rng: np.random.Generator,
     count: int,
     duration_s: float,
-    bodies: Bodies | None = None,
+    bodies: BodyBank | None = None,
     alike: bool = False,
     *,
     still: int = 0,
@@ -65,7 +65,9 @@ def choreograph(
     return play
 
 
-def _cast(venue: Venue, rng: np.random.Generator, count: int, bodies: Bodies, alike: bool, still: int) -> list[Visitor]:
+def _cast(
+    venue: Venue, rng: np.random.Generator, count: int, bodies: BodyBank, alike: bool, still: int
+) -> list[Visitor]:
     venue.time_s = -_LEAD_IN_STEPS * STEP_S
     uniform = choose_outfit(rng, feminine=False) if alike else None
     wide_m2 = len(venue.ground.places(0.55)) * venue.ground.floor.cell_m**2
@@ -87,7 +89,7 @@ def _cast(venue: Venue, rng: np.random.Generator, count: int, bodies: Bodies, al
     return visitors
 
 
-def _looks(rng: np.random.Generator, bodies: Bodies, uniform: Outfit | None, luggage: str) -> Persona:
+def _looks(rng: np.random.Generator, bodies: BodyBank, uniform: Outfit | None, luggage: str) -> Persona:
     figure = bodies.figure(rng, child=not (uniform or luggage) and rng.random() < 0.08, outfit=uniform)
     hold = pick(rng, {"hanging": 14, "pockets": 2, "reading": 1.5, "phoning": 1, "behind": 0.5})
     return Persona(figure, bodies.stride(rng), make_luggage(rng, luggage) if luggage else None, hold)

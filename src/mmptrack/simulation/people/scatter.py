@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from mmptrack.simulation.chance import one_of, pick
 from mmptrack.simulation.people import skeleton as bones
-from mmptrack.simulation.people.bodies import Bodies, Movement, built_in_bodies, fidget, holding
+from mmptrack.simulation.people.bodies import BodyBank, Movement, built_in_bodies, fidget, holding
 from mmptrack.simulation.people.body import Figure
 from mmptrack.simulation.people.ground import Ground, direction, heading_of
 from mmptrack.simulation.people.luggage import Luggage, make_luggage
@@ -60,7 +60,7 @@ def scatter(
     floor: Floor,
     rng: np.random.Generator,
     count: int,
-    bodies: Bodies | None = None,
+    bodies: BodyBank | None = None,
     where: NDArray[np.bool_] | None = None,
 ) -> Play:
     """`count` people, or as many as fit, on or beside the cells `where`. As time passes they only fidget."""
@@ -82,7 +82,9 @@ def scatter(
 
 
 class _Scene:
-    def __init__(self, floor: Floor, rng: np.random.Generator, bodies: Bodies, where: NDArray[np.bool_] | None) -> None:
+    def __init__(
+        self, floor: Floor, rng: np.random.Generator, bodies: BodyBank, where: NDArray[np.bool_] | None
+    ) -> None:
         self.ground, self.rng, self.bodies = Ground(floor), rng, bodies
         if where is not None and not len(self.ground.places(0.2, where=where)):
             where = None

@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterator, Mapping
 import numpy as np
 
 from mmptrack.simulation.chance import one_of, pick
-from mmptrack.simulation.people.bodies import STILLNESS, Bodies, Movement, fidget, holding
+from mmptrack.simulation.people.bodies import STILLNESS, BodyBank, Movement, fidget, holding
 from mmptrack.simulation.people.ground import direction, heading_of, unit
 from mmptrack.simulation.people.luggage import CART_AHEAD_M
 from mmptrack.simulation.people.performance import FADE_S, Cue, Persona
@@ -26,7 +26,7 @@ _PATIENCE_S = 2.5
 
 
 class Visitor:
-    def __init__(self, index: int, looks: Persona, venue: Venue, bodies: Bodies, rng: np.random.Generator) -> None:
+    def __init__(self, index: int, looks: Persona, venue: Venue, bodies: BodyBank, rng: np.random.Generator) -> None:
         self.index, self.looks, self.venue, self.bodies, self.rng = index, looks, venue, bodies, rng
         self.crowd = venue.crowd
         self.pace_m_s = rng.uniform(0.75, 1.45)

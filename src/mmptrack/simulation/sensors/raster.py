@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.geometry.lens import Lens, pixel_of
+from mmptrack.geometry.lens import FX, Lens, pixel_of
 from mmptrack.jit import kernel
 
 NEAR_M = 0.02
@@ -147,7 +147,7 @@ def _draw_owner(
     z_m, painted = canvas
     height, width = z_m.shape
     windows = np.empty((tiles.shape[0] * tiles.shape[1], 4), np.int64)
-    left, top, right, bottom, focal_px = width, height, 0, 0, grid.parameters[0]
+    left, top, right, bottom, focal_px = width, height, 0, 0, grid.parameters[FX]
     for t in range(len(faces)):
         i, j, k = faces[t, 0], faces[t, 1], faces[t, 2]
         if outside[i] & outside[j] & outside[k]:

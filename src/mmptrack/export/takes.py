@@ -9,67 +9,73 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from mmptrack.annotations.store import Annotations, find_annotated, open_annotations
+from mmptrack.annotations.spans import Span
+from mmptrack.annotations.store import Annotations, find_annotated
 from mmptrack.annotations.tables import read_tracks
-from mmptrack.editing.editor import Editor
-from mmptrack.editing.publish import person_names, publish
+from mmptrack.editing.correct import correct, person_names
 from mmptrack.errors import MmptrackError
+from mmptrack.observations.people import People
+from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.camera import Camera
-from mmptrack.session.session import Session, open_session
 
 _MAX_NAME_BYTES = 100
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Take:
     name: str  # unique in the export, and safe as a file name
-    session: Session
     annotations: Annotations
 
     @cached_property
     def cameras(self) -> list[Camera]:
-        """Those that were annotated."""
-        names = [name for name in self.session.cameras if name in self.annotations.calibration.poses]
-        return [self.session.cameras[name] for name in names]
+        return list(self.annotations.cameras.values())
+
+    @cached_property
+    def parts(self) -> list[list[Span]]:
+        """Runs of spans with no gap and no change of calibration. Each is exported as sequences of its own."""
+        parts: list[list[Span]] = []
+        for span in self.annotations.spans:
+            last = parts[-1][-1] if parts else None
+            if (
+                last
+                and last.frames.stop == span.frames.start
+                and last.calibration.agrees_with(span.calibration, self.cameras)
+            ):
+                parts[-1].append(span)
+            else:
+                parts.append([span])
+        return parts
 
     @cached_property
     def tracks(self) -> pl.DataFrame:
         return read_tracks(self.annotations.folder)
 
     @cached_property
-    def people(self) -> NDArray[np.void]:
-        """The corrected PERSON rows, which refer to the stored shapes."""
-        return Editor(self.session, self.annotations).tracks.people()
+    def people(self) -> People:
+        """The corrected rows, which refer to the stored shapes."""
+        return correct(self.annotations).people
 
 
-def open_sources(folders: Sequence[Path], workers: int | None = None) -> list[Source]:
+def open_takes(folders: Sequence[Path], workers: int | None = None) -> list[Take]:
     """Every annotated session in or below the folders, once each, with its corrections applied."""
     found = {path.resolve(): path for folder in folders for path in find_annotated(folder)}
     paths = list(found.values())
-    sources = [
-        Source(name, open_session(path), open_annotations(path))
-        for name, path in zip(_unique_names(paths), paths, strict=True)
-    ]
-    for source in sources:
-        publish(source.session, source.annotations, workers)
-    return sources
+    return [Take(name, open_corrected(path, workers)) for name, path in zip(_unique_names(paths), paths, strict=True)]
 
 
-def identities(sources: Sequence[Source]) -> dict[Source, dict[int, int]]:
+def identities(takes: Sequence[Take]) -> dict[Take, dict[int, int]]:
     """The exported id of each person. A lone session keeps its ids; among several, only a name joins two people."""
     numbers: dict[object, int] = {}
     exported = {}
-    for source in sources:
-        ids = source.tracks["id"].unique().sort().to_list()
-        if len(sources) == 1:
-            return {source: dict(zip(ids, ids, strict=True))}
-        names = person_names(source.session, source.annotations)
-        keys = [names[person].casefold() if person in names else (source.name, person) for person in ids]
-        exported[source] = dict(zip(ids, (numbers.setdefault(key, len(numbers) + 1) for key in keys), strict=True))
+    for take in takes:
+        ids = take.tracks["id"].unique().sort().to_list()
+        if len(takes) == 1:
+            return {take: dict(zip(ids, ids, strict=True))}
+        names = person_names(take.annotations)
+        keys = [names[person].casefold() if person in names else (take.name, person) for person in ids]
+        exported[take] = dict(zip(ids, (numbers.setdefault(key, len(numbers) + 1) for key in keys), strict=True))
     return exported
 
 

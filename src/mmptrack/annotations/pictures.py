@@ -1,0 +1,155 @@
+"""Which picture each frame's labels belong to, and streams that give no other.
+
+Every command that shows labels on a picture reads it through these streams.
+"""
+
+import threading
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.annotations.summary import StoredCamera
+from mmptrack.errors import MmptrackError
+from mmptrack.geometry.lens import Lens
+from mmptrack.rows import Row, from_columns, row_dtype, spread_indices
+from mmptrack.session.camera import Camera, ColorStream, DepthStream, Stream
+from mmptrack.session.session import Session, open_session
+
+_CHECKED_ON_OPENING = 16
+
+
+class PictureRow(Row):  # type: ignore[misc]
+    """The picture of one camera's labelled stream in one frame."""
+
+
+PICTURE = row_dtype(
+    PictureRow,
+    frame="i4",
+    camera="i4",  # in the result's order
+    index="i8",  # in the recording
+    time_s="f8",  # on the camera's own clock
+    fingerprint="u8",  # UNKNOWN if no picture can be trusted to be this one
+)
+UNKNOWN = 0
+
+
+class RecordingsMissing(MmptrackError):
+    """They cannot be opened, as after archiving."""
+
+
+class RecordingChanged(MmptrackError):
+    """It no longer holds the pictures that were labelled."""
+
+
+def list_pictures(session: Session, frames: NDArray[np.int64]) -> NDArray[PictureRow]:
+    """By camera, then frame."""
+    parts = []
+    for number, (name, camera) in enumerate(session.cameras.items()):
+        shown = frames[session.timeline.labelled[name][frames] >= 0]
+        indices, stream = session.timeline.labelled[name][shown], camera.labelled
+        identity = {"index": indices, "time_s": stream.times_s[indices], "fingerprint": stream.fingerprints(indices)}
+        parts.append(from_columns(PICTURE, len(shown), frame=shown, camera=number, **identity))
+    return np.concatenate(parts)
+
+
+class Recordings:
+    """The session as it is now, opened when a picture is first needed."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self._lock = folder, threading.Lock()
+        self._session: Session | None = None
+
+    @property
+    def session(self) -> Session:
+        with self._lock:
+            try:
+                self._session = self._session or open_session(self.folder, quiet=True)
+            except MmptrackError as error:
+                raise RecordingsMissing(
+                    f"The pictures of {self.folder} are needed, but its recordings cannot be opened. Restore them; "
+                    f"`edit`, `evaluate` and `export --no-images` work without them. {error}"
+                ) from error
+            return self._session
+
+
+class AnnotatedStream(Stream):
+    """Has the lens that the labels were made with. `read` takes the recording's indices, and checks each picture."""
+
+    def __init__(self, recordings: Recordings, camera: str, lens: Lens, pictures: NDArray[PictureRow]) -> None:
+        self._recordings, self._camera, self.lens, self._pictures = recordings, camera, lens, pictures
+        self.times_s, self.files = pictures["time_s"], ()
+
+    @cached_property
+    def _fingerprints(self) -> dict[int, int]:
+        return dict(self._pictures[["index", "fingerprint"]].tolist())
+
+    @cached_property
+    def recorded(self) -> Stream:
+        """The recording's own stream. Raises unless a few pictures from all over it are those that were labelled."""
+        cameras, indices = self._recordings.session.cameras, self._pictures["index"]
+        if self._camera not in cameras:
+            raise self._changed("the session has no camera of that name")
+        stream = cameras[self._camera].labelled
+        same_size = (stream.lens.width, stream.lens.height) == (self.lens.width, self.lens.height)
+        if not same_size or isinstance(stream, ColorStream) != isinstance(self, ColorStream):
+            raise self._changed("its pictures are of another kind or size")
+        if indices.max(initial=-1) >= len(stream):
+            raise self._changed("it is shorter")
+        for index in indices[spread_indices(len(indices), _CHECKED_ON_OPENING)].tolist():
+            self._check(stream, index)
+        return stream
+
+    def _check(self, stream: Stream, index: int) -> None:
+        """A picture that was damaged since is no other picture: it is skipped like any damaged one."""
+        if stream.fingerprints(np.array([index])).item() != self._fingerprints.get(index) and stream.is_whole(index):
+            raise self._changed(f"picture {index} is not the one that was labelled")
+
+    def _checked(self, index: int) -> Stream:
+        self._check(self.recorded, index)
+        return self.recorded
+
+    def _changed(self, fault: str) -> RecordingChanged:
+        return RecordingChanged(
+            f"The recording of {self._camera} has changed since it was annotated: {fault}. Restore it and its entry in "
+            f"session.yaml, or run `mmptrack annotate` on {self._recordings.folder} again; corrections are kept."
+        )
+
+
+class AnnotatedColor(AnnotatedStream, ColorStream):
+    def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
+        return cast(ColorStream, self._checked(index)).read(index, reduction)
+
+    def jpeg(self, index: int) -> bytes | None:
+        return cast(ColorStream, self._checked(index)).jpeg(index)
+
+
+class AnnotatedDepth(AnnotatedStream, DepthStream):
+    def read(self, index: int) -> NDArray[np.uint16] | None:
+        return cast(DepthStream, self._checked(index)).read(index)
+
+
+def annotated_cameras(
+    recordings: Recordings, stored: Mapping[str, StoredCamera], pictures: Mapping[str, NDArray[PictureRow]]
+) -> dict[str, Camera]:
+    """The rig as it was annotated. Only each camera's labelled stream has pictures."""
+    cameras = {}
+    for name, camera in stored.items():
+        color = depth = None
+        if camera.color_lens:
+            color = AnnotatedColor(recordings, name, camera.color_lens, pictures[name])
+        if camera.depth_lens and camera.depth_unit_m:
+            depth = AnnotatedDepth(
+                recordings, name, camera.depth_lens, pictures[name][: 0 if camera.color_lens else None]
+            )
+            depth.unit_m = camera.depth_unit_m
+        cameras[name] = Camera(name, depth, color, np.array(camera.color_from_depth))
+    return cameras
+
+
+def check_recording(camera: Camera) -> Stream:
+    """For one of `annotated_cameras`, before any long work: raises unless its pictures are at hand and unchanged."""
+    return cast(AnnotatedStream, camera.labelled).recorded

@@ -1,0 +1,75 @@
+"""Writing a new result. Its tables follow, from `writing`."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import yaml
+from numpy.typing import NDArray
+
+from mmptrack import __version__
+from mmptrack.annotations.pictures import list_pictures
+from mmptrack.annotations.raw import FRAME_TIME, RAW, RawResult
+from mmptrack.annotations.spans import Span
+from mmptrack.annotations.summary import SUMMARY, StoredCamera, StoredSpan, Summary
+from mmptrack.files import write_text
+from mmptrack.observations.people import TrackingResult
+from mmptrack.rows import from_columns
+from mmptrack.session.calibration import Calibration, write_calibration
+from mmptrack.session.locate import CALIBRATION
+from mmptrack.session.session import Session, description_digest
+from mmptrack.settings import Settings
+
+SETTINGS = "settings.yaml"
+
+
+def write_result(
+    folder: Path,
+    session: Session,
+    tracks: TrackingResult,
+    frames: NDArray[np.int64],
+    spans: Sequence[Span],
+    backgrounds: Sequence[Mapping[str, NDArray[np.uint16]]],
+    calibration: Calibration,
+    settings: Settings,
+    workers: int | None = None,
+) -> None:
+    """`frames` are those that get labels. `calibration` and `settings` are this run's own."""
+    times = from_columns(FRAME_TIME, len(frames), frame=frames, time_s=session.timeline.times_s[frames])
+    raw = RawResult(tracks, times, list_pictures(session, frames), spans, backgrounds)
+    raw.save(folder / RAW, workers)
+    write_calibration(folder / CALIBRATION, calibration)
+    used = settings.model_dump(mode="json", include={"detection", "tracking", "boxes"})
+    write_text(folder / SETTINGS, yaml.safe_dump(used, sort_keys=False))
+    run = hashlib.sha256(repr(used).encode())
+    for array in (tracks.people, raw.pictures, *(pose for span in spans for pose in span.calibration.poses.values())):
+        run.update(np.ascontiguousarray(array).view(np.uint8).data)
+    write_summary(
+        folder, summarise(session, spans, session.timeline.fps, f"mmptrack {__version__}", run.hexdigest()[:16])
+    )
+
+
+def summarise(session: Session, spans: Sequence[Span], fps: float, made_by: str, run: str) -> Summary:
+    return Summary(
+        made_by=made_by,
+        run=run,
+        fps=fps,
+        first_frame=spans[0].frames.start,
+        end_frame=spans[-1].frames.stop,
+        spans=[
+            StoredSpan(frames=_ends(span.frames), sampled=_ends(span.sampled), detection=span.detection)
+            for span in spans
+        ],
+        cameras={name: StoredCamera.of(camera) for name, camera in session.cameras.items()},
+        zones=[zone.tolist() for zone in session.zones],
+        description=description_digest(session.folder),
+    )
+
+
+def _ends(frames: range) -> tuple[int, int]:
+    return frames.start, frames.stop
+
+
+def write_summary(folder: Path, summary: Summary) -> None:
+    write_text(folder / SUMMARY, summary.model_dump_json(indent=2) + "\n")

@@ -1,0 +1,66 @@
+"""What the CSV files were made from, and whether anyone has changed them since."""
+
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from pydantic import Field
+
+from mmptrack.documents import Document, read_json
+from mmptrack.errors import MmptrackError
+from mmptrack.files import write_text
+
+FRAMES, TRACKS, BOXES = "frames.csv", "tracks.csv", "boxes"
+_STAMP = "tables.json"
+
+
+class TablesEdited(MmptrackError):
+    """A table holds changes that are not in the log, and that writing it would discard."""
+
+    def __init__(self, paths: list[Path], obstacle: str = "and writing the tables again would discard that") -> None:
+        super().__init__(
+            f"{', '.join(map(str, paths))} {'were' if len(paths) > 1 else 'was'} changed by hand or damaged, "
+            f"{obstacle}. Rename or delete {'them' if len(paths) > 1 else 'it'}, and the tables are made afresh. Then "
+            "make the change with `mmptrack edit` or `mmptrack review`, which keep it through every new run."
+        )
+
+
+class Stamp(Document):
+    source: str = ""  # a digest of the run and the corrections; empty while the tables are being replaced
+    checksums: dict[str, tuple[int, ...]] = Field(
+        default={}
+    )  # by path: what mmptrack wrote there, and may just have replaced
+    corrected: bool = False  # whether the tables differ from the raw result
+    lapsed: tuple[str, ...] = ()  # a sentence for each correction that has no effect
+
+
+def table_names(cameras: Iterable[str]) -> list[str]:
+    return [FRAMES, TRACKS, *map(boxes_name, cameras)]
+
+
+def boxes_name(camera: str) -> str:
+    return f"{BOXES}/{camera}.csv"
+
+
+def checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
+
+
+def read_stamp(raw_folder: Path) -> Stamp:
+    """Without a sound one, no table is known to be mmptrack's."""
+    try:
+        return read_json(raw_folder / _STAMP, Stamp)
+    except MmptrackError:
+        return Stamp()
+
+
+def write_stamp(raw_folder: Path, stamp: Stamp) -> None:
+    write_text(raw_folder / _STAMP, stamp.model_dump_json(indent=2) + "\n")
+
+
+def edited_tables(folder: Path, stamp: Stamp, cameras: Iterable[str]) -> list[Path]:
+    """Those that are there, and are not as mmptrack wrote them."""
+    paths = {name: folder / name for name in (*table_names(cameras), *stamp.checksums)}
+    return [
+        path for name, path in paths.items() if path.exists() and checksum(path) not in stamp.checksums.get(name, ())
+    ]

@@ -1,0 +1,61 @@
+"""`annotations.json`: the rig and the spans that a result was made from."""
+
+import numpy as np
+
+from mmptrack.documents import Document
+from mmptrack.geometry.lens import Lens
+from mmptrack.session.camera import Camera
+from mmptrack.session.fields import CameraName, PoseRows
+from mmptrack.settings.annotate import DetectionSettings
+
+FORMAT_VERSION = 2
+SUMMARY = "annotations.json"
+
+
+class StoredCamera(Document):
+    color_lens: Lens | None
+    depth_lens: Lens | None
+    depth_unit_m: float | None
+    color_from_depth: PoseRows  # as the device states it
+
+    @staticmethod
+    def of(camera: Camera) -> "StoredCamera":
+        return StoredCamera(
+            color_lens=None if camera.color is None else camera.color.lens,
+            depth_lens=None if camera.depth is None else camera.depth.lens,
+            depth_unit_m=None if camera.depth is None else camera.depth.unit_m,
+            color_from_depth=np.asarray(camera.color_from_depth).tolist(),
+        )
+
+
+class StoredSpan(Document):
+    """As `spans.Span`. Each pair is a first frame and one past the last."""
+
+    frames: tuple[int, int]
+    sampled: tuple[int, int]
+    detection: DetectionSettings
+
+
+class Header(Document):
+    """What every version has."""
+
+    model_config = Document.model_config | {"extra": "ignore"}
+
+    version: int = FORMAT_VERSION
+    made_by: str
+    run: str  # differs whenever the uncorrected labels may differ
+    fps: float
+    first_frame: int
+    end_frame: int  # one past the last annotated frame
+
+    @property
+    def frames(self) -> range:
+        """From the first span to the last, with any gaps between them."""
+        return range(self.first_frame, self.end_frame)
+
+
+class Summary(Header):
+    spans: tuple[StoredSpan, ...]
+    cameras: dict[CameraName, StoredCamera]
+    zones: tuple[tuple[tuple[float, float], ...], ...]
+    description: str  # the `description_digest` of the session

@@ -1,0 +1,94 @@
+"""The labelling stage: people on the floor to their labels in every camera."""
+
+import threading
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.writing import BOX, Box, LabelChunk, read_written_boxes, table_of
+from mmptrack.labelling.projector import Projector
+from mmptrack.observations.people import People
+from mmptrack.parallel import ordered_map
+from mmptrack.rows import runs
+from mmptrack.session.camera import Camera
+from mmptrack.settings.annotate import BoxSettings
+
+_FEWEST_ROWS, _MOST_ROWS, _CHUNKS = 256, 20_000, 16
+_UNSEEN = ("id", "score", "origin")  # the columns that boxes do not depend on
+
+
+class Labeller:
+    """Projects each frame under its span's calibration and background. It needs no recording."""
+
+    def __init__(
+        self, annotations: Annotations, cameras: Mapping[str, Camera] | None = None, settings: BoxSettings | None = None
+    ) -> None:
+        """Other `cameras` and `settings` than the result's own give labels for other lenses, or of another kind."""
+        self._annotations, self._cameras = annotations, cameras or annotations.cameras
+        self._settings = settings or annotations.settings.boxes
+        self._projectors: dict[int, Projector] = {}
+        self._lock = threading.Lock()
+
+    def _projector(self, number: int) -> Projector:
+        with self._lock:
+            if number not in self._projectors:
+                span = self._annotations.spans[number]
+                backgrounds_m = self._annotations.backgrounds_m(span)
+                self._projectors[number] = Projector(self._cameras, span.calibration, backgrounds_m, self._settings)
+            return self._projectors[number]
+
+    def boxes(self, people: People, visibility: bool = True) -> dict[str, NDArray[Box]]:
+        """As `Projector.boxes`."""
+        numbers, shapes = self._annotations.span_numbers(people["frame"]), self._annotations.raw.shapes
+        parts = [
+            self._projector(numbers[rows.start]).boxes(people[rows.start : rows.stop], shapes, visibility)
+            for rows in runs(numbers)
+        ]
+        return {name: np.concatenate([np.empty(0, BOX), *(part[name] for part in parts)]) for name in self._cameras}
+
+
+def frame_chunks(people: People) -> list[People]:
+    """Runs of whole frames, small enough to share out among threads. There is always one."""
+    size = min(max(len(people) // _CHUNKS, _FEWEST_ROWS), _MOST_ROWS)
+    frames = np.ascontiguousarray(people["frame"])
+    return np.split(people, np.unique(np.searchsorted(frames, frames[size::size])))
+
+
+def label(annotations: Annotations, people: People, workers: int | None = None) -> Iterator[LabelChunk]:
+    """A camera gets boxes only in the frames of which it has a picture."""
+    labeller, indices = Labeller(annotations), annotations.picture_indices
+
+    def labels(rows: People) -> LabelChunk:
+        boxes = labeller.boxes(rows)
+        return LabelChunk(rows, {name: table_of(own[indices[name][own["frame"]] >= 0]) for name, own in boxes.items()})
+
+    return ordered_map(labels, frame_chunks(people), workers)
+
+
+def relabel(
+    annotations: Annotations, people: People, shown: People, workers: int | None = None
+) -> Iterator[LabelChunk]:
+    """As `label`, given that the tables show `shown`. Frames in which only ids differ are not projected again."""
+    ids, changed = _differences(table_of(shown), table_of(people))
+    fresh = list(label(annotations, people[np.isin(people["frame"], changed)], workers))
+    boxes = {}
+    for name in annotations.cameras:
+        kept = read_written_boxes(annotations, name).join(ids, on=["frame", "id"], maintain_order="left")
+        kept = kept.with_columns(id="new_id").drop("new_id")
+        boxes[name] = pl.concat([kept, *(chunk.boxes[name] for chunk in fresh)]).sort("frame", "id")
+    yield LabelChunk(people, boxes)
+
+
+def _differences(old: pl.DataFrame, new: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[np.intp]]:
+    """`frame, id, new_id` for the frames that hold the same bodies as before, and the numbers of the other frames."""
+    body = [name for name in old.columns if name not in _UNSEEN]
+    old_bodies, new_bodies = (table.unique(body, keep="none") for table in (old, new.rename({"id": "new_id"})))
+    pairs = old_bodies.join(new_bodies, on=body).select("frame", "id", "new_id")
+    frames = [table["frame"].to_numpy() for table in (old, new, pairs)]
+    length = max(each.max(initial=0) for each in frames) + 1
+    before, after, paired = (np.bincount(each, minlength=length) for each in frames)
+    differs = (before != paired) | (after != paired)
+    return pairs.filter(~differs[pairs["frame"].to_numpy()]), np.flatnonzero(differs)

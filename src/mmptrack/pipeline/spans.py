@@ -1,0 +1,94 @@
+"""Which frames a run annotates, and which it keeps from earlier runs."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from mmptrack.annotations.spans import Span
+from mmptrack.errors import MmptrackError
+from mmptrack.geometry.poses import Pose, invert, make_pose, transform
+from mmptrack.rows import runs
+from mmptrack.session.calibration import Calibration
+from mmptrack.session.session import Session
+from mmptrack.settings.annotate import DetectionSettings
+
+log = logging.getLogger(__name__)
+
+_IN_VIEW_M = np.array([[0, 0, 0], [-1.5, 0, 3], [1.5, 0, 3]])  # the points by which two poses of a camera are compared
+_UNMOVED_M = 0.05
+
+
+def asked_span(
+    session: Session, calibration: Calibration, settings: DetectionSettings, start_s: float | None, end_s: float | None
+) -> Span:
+    times_s = session.timeline.times_s
+    limits_s = np.array([start_s or 0, math.inf if end_s is None else end_s])
+    frames = range(*np.searchsorted(times_s, limits_s - 1e-4).tolist())
+    if not frames:
+        raise MmptrackError(
+            f"No frame lies between --start and --end. {session.folder} runs from 0 to {times_s[-1]:.2f} s."
+        )
+    settings = settings.model_copy(update={"weights": settings.weights and settings.weights.resolve()})
+    return Span(frames, frames, calibration, settings)
+
+
+def add_span(session: Session, earlier: Sequence[Span], new: Span) -> tuple[Span, list[Span]]:
+    """The new span in the world of the earlier ones, and all spans in order.
+
+    It replaces the spans that lie within it, and its part of any other that was made differently.
+    """
+    kept = [span for span in earlier if span.frames.start < new.frames.start or span.frames.stop > new.frames.stop]
+    if not kept:
+        return new, [new]
+    _check_kept(session, kept)
+    new = replace(new, calibration=_in_world_of(kept[0].calibration, new.calibration, session))
+    owners = np.full(len(session.timeline), -1)
+    for number, span in enumerate(kept):
+        owners[span.frames.start : span.frames.stop] = number
+    alike = [
+        number
+        for number, span in enumerate(kept)
+        if span.detection == new.detection and span.calibration.agrees_with(new.calibration, session.cameras.values())
+    ]
+    asked = owners[new.frames.start : new.frames.stop]
+    asked[~np.isin(asked, alike)] = len(kept)
+    # Someone who stands through a short span would pass for background, so it is learnt from its neighbours too.
+    sampled = next(run for run in runs(np.isin(owners, [*alike, len(kept)])) if new.frames.start in run)
+    new = replace(new, sampled=sampled)
+    spans = [*kept, new]
+    return new, [replace(spans[owners[run.start]], frames=run) for run in runs(owners) if owners[run.start] >= 0]
+
+
+def _check_kept(session: Session, kept: Sequence[Span]) -> None:
+    added = [name for name in session.cameras if any(name not in span.calibration.poses for span in kept)]
+    if added or kept[-1].frames.stop > len(session.timeline):
+        change = f"was annotated without the camera {added[0]}" if added else "is shorter than when it was annotated"
+        raise MmptrackError(
+            f"{session.folder} {change}, so the frames annotated earlier cannot be kept. Restore it, or annotate all "
+            "of it again, without --start and --end."
+        )
+
+
+def _in_world_of(earlier: Calibration, calibration: Calibration, session: Session) -> Calibration:
+    """A rig that is calibrated again may get another origin and other axes. The cameras that stayed put tell which."""
+    poses = [(earlier.world_from_depth(each), calibration.world_from_depth(each)) for each in session.cameras.values()]
+
+    def errors_m(earlier_from_new: Pose) -> list[float]:
+        offsets = (transform(then, _IN_VIEW_M) - transform(earlier_from_new @ now, _IN_VIEW_M) for then, now in poses)
+        return [float(np.linalg.norm(offset, axis=1).mean()) for offset in offsets]
+
+    if min(errors_m(np.eye(4))) < _UNMOVED_M:
+        return calibration
+    log.info("The calibration is moved into the world of the frames that were annotated earlier.")
+    return calibration.moved(min((_on_floor(*pair) for pair in poses), key=lambda move: np.median(errors_m(move))))
+
+
+def _on_floor(then: Pose, now: Pose) -> Pose:
+    """The turn about the vertical and the shift along the floor that take a camera nearest to where it stood."""
+    turn = (then @ invert(now))[:2, :2]
+    angle = math.atan2(turn[1, 0] - turn[0, 1], turn[0, 0] + turn[1, 1])
+    rotation = np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
+    return make_pose(rotation, (then[:3, 3] - rotation @ now[:3, 3]) * [1, 1, 0])

@@ -1,0 +1,70 @@
+"""Keeping the CSV files in step with the corrections."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from mmptrack.annotations.stamp import Stamp, read_stamp, write_stamp
+from mmptrack.annotations.store import Annotations, open_annotations, writing_lock
+from mmptrack.annotations.writing import has_tables, read_shown, write_tables
+from mmptrack.editing.correct import correct, source_digest
+from mmptrack.editing.log import read_log
+from mmptrack.errors import MmptrackError
+from mmptrack.labelling.label import label, relabel
+from mmptrack.session.locate import CORRECTIONS, find_description
+from mmptrack.session.session import description_digest
+
+log = logging.getLogger(__name__)
+
+
+def open_corrected(session_folder: Path, workers: int | None = None) -> Annotations:
+    """The annotations, with their tables up to date. Warns of whatever the tables do not show."""
+    annotations = update_tables(open_annotations(session_folder), workers)
+    warn_of_lapsed(annotations, read_stamp(annotations.raw_folder))
+    for path in annotations.edited_tables():
+        log.warning("%s was changed by hand, and is read as it stands. Pictures of the tracks do not show that.", path)
+    if _description_changed(annotations):
+        log.warning(
+            "The session.yaml of %s has changed since it was annotated. The labels follow it once you annotate again.",
+            annotations.session_folder,
+        )
+    return annotations
+
+
+def update_tables(annotations: Annotations, workers: int | None = None) -> Annotations:
+    """Correct, label and write again, unless the tables are current. Returns the result that they now belong to."""
+    if _is_current(annotations):
+        return annotations
+    with writing_lock(annotations.session_folder):
+        annotations = open_annotations(annotations.session_folder)  # `annotate` may have replaced it meanwhile
+        if not _is_current(annotations):
+            annotations.require_unedited()
+            (people, stamp), shown = correct(annotations), read_shown(annotations)
+            if shown is None:
+                write_tables(annotations, people, label(annotations, people, workers), stamp)
+            elif np.array_equal(people.view(np.uint8), shown.view(np.uint8)):
+                renewed = {"source": stamp.source, "lapsed": stamp.lapsed}
+                write_stamp(annotations.raw_folder, read_stamp(annotations.raw_folder).model_copy(update=renewed))
+            else:
+                write_tables(annotations, people, relabel(annotations, people, shown, workers), stamp)
+    return annotations
+
+
+def warn_of_lapsed(annotations: Annotations, stamp: Stamp) -> None:
+    for sentence in stamp.lapsed:
+        log.warning("%s: %s", annotations.session_folder / CORRECTIONS, sentence)
+
+
+def _is_current(annotations: Annotations) -> bool:
+    source = source_digest(annotations, read_log(annotations.session_folder))
+    return read_stamp(annotations.raw_folder).source == source and has_tables(annotations)
+
+
+def _description_changed(annotations: Annotations) -> bool:
+    """One that was archived with the recordings has not."""
+    folder = annotations.session_folder
+    try:
+        return find_description(folder) is not None and description_digest(folder) != annotations.summary.description
+    except MmptrackError:
+        return True

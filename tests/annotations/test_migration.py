@@ -1,0 +1,120 @@
+"""`version-1.zip` is a small simulated session that commit b604a67 annotated and corrected.
+
+Its log holds every kind of edit, an undo, a redo and an answer. `expected/` is what that commit listed and exported.
+"""
+
+import errno
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+from mmptrack import api
+from mmptrack.annotations import migration
+
+
+@pytest.fixture
+def old(tmp_path):
+    zipfile.ZipFile(Path(__file__).with_name("version-1.zip")).extractall(tmp_path)
+    return tmp_path / "take"
+
+
+def tables(take):
+    return {path.name: path.read_bytes() for path in (take / "annotations").rglob("*.csv")}
+
+
+def version(take):
+    return json.loads((take / "annotations" / "annotations.json").read_text())["version"]
+
+
+def assert_opens_whole(take, cli, out):
+    assert cli("edit", take, "list", "--json").json == json.loads((take / "expected" / "list.json").read_text())
+    outcome = cli("export", take, "--out", out, "--json")
+    assert "Warning" not in outcome.err
+    card = json.loads((take / "expected" / "card.json").read_text())
+    assert outcome.json["sequences"] == card["sequences"]
+    assert outcome.json["sessions"][0].items() >= card["sessions"][0].items()
+    for camera in ("cam0", "cam1"):
+        sequence = out / "MOT17-train" / f"take-{camera}"
+        assert (sequence / "gt" / "gt.txt").read_text() == (take / "expected" / f"take-{camera}.txt").read_text()
+        assert (sequence / "img1" / "000008.jpg").read_bytes() == sorted(take.glob(f"{camera}/color/*"))[7].read_bytes()
+    assert api.read_annotations(take).names == {2: "Zoë"}
+
+
+def test_a_released_result_opens_whole(old, cli, tmp_path):
+    released, log = tables(old), (old / "corrections.jsonl").read_bytes()
+    ops = {edit["op"] for line in log.splitlines() for edit in json.loads(line).get("edits", ())}
+    assert ops == {"merge", "split", "swap", "delete", "place", "fill", "name"}
+    assert_opens_whole(old, cli, tmp_path / "out")
+    assert (version(old), tables(old), (old / "corrections.jsonl").read_bytes()) == (2, released, log)
+    assert not (old / "annotations" / "automatic").exists()
+
+
+def test_its_corrections_replay_to_the_released_tables_with_the_recordings_archived(old, cli):
+    released = tables(old)
+    api.read_annotations(old)
+    for name in ("cam0", "cam1", "annotations/boxes"):
+        shutil.rmtree(old / name)
+    api.read_annotations(old)
+    assert tables(old) == released
+    assert "undo: delete 4" in cli("edit", old, "undo").err
+    assert 4 in api.read_annotations(old).tracks["id"]
+
+
+def test_its_corrections_apply_to_a_new_run(old, cli):
+    released = pl.read_csv(old / "annotations" / "tracks.csv")
+    assert "Warning" not in cli("annotate", old).err
+    labels = api.read_annotations(old)
+    assert labels.names == {2: "Zoë"}
+    np.testing.assert_allclose(labels.tracks.to_numpy(), released.to_numpy(), atol=0.05)
+
+
+def test_a_folder_that_cannot_be_written_is_read_as_it_is(old, cli, tmp_path, monkeypatch):
+    def refuse(folder):
+        raise api.MmptrackError(f"Cannot write in {folder}")
+
+    before = sorted(old.rglob("*"))
+    monkeypatch.setattr(migration, "require_writable", refuse)  # root may write anywhere
+    assert_opens_whole(old, cli, tmp_path / "out")
+    assert (version(old), sorted(old.rglob("*"))) == (1, before)
+
+
+def test_a_migration_that_is_cut_short_loses_nothing(old, cli, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(migration, "write_summary", fail)
+        cli("edit", old, "list", status=1)
+    assert version(old) == 1
+    assert_opens_whole(old, cli, tmp_path / "out")
+
+
+def test_without_its_recordings_it_waits_for_them(old, cli, tmp_path):
+    (old / "cam0").rename(tmp_path / "archive")
+    assert "the recordings are needed once" in cli("export", old, "--no-images", status=1).err
+    (tmp_path / "archive").rename(old / "cam0")
+    assert_opens_whole(old, cli, tmp_path / "out")
+
+
+def test_hand_edits_made_under_the_release_are_kept(old, cli):
+    path = old / "annotations" / "tracks.csv"
+    pl.read_csv(path).filter(pl.col("id") != 7).write_csv(path)
+    assert "changed by hand" in cli("annotate", old, status=1).err
+    assert 7 not in api.read_annotations(old).tracks["id"]
+
+
+def test_pictures_that_shifted_before_the_migration_are_not_taken_for_the_labelled_ones(old, cli):
+    for folder in old.glob("cam?/*/"):
+        paths = sorted(folder.iterdir())
+        pictures = [path.read_bytes() for path in paths]
+        for path, picture in zip(paths, pictures[-5:] + pictures[:-5], strict=True):
+            path.write_bytes(picture)
+    released = tables(old)
+    assert "has changed since it was annotated" in cli("export", old, status=1).err
+    cli("export", old, "--no-images")
+    assert tables(old) == released

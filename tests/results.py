@@ -1,0 +1,32 @@
+"""Stored results that a test writes itself, in place of a run of `annotate`."""
+
+import shutil
+
+import numpy as np
+
+from mmptrack.annotations.result import write_result
+from mmptrack.annotations.spans import Span
+from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
+from mmptrack.geometry.shapes import FIGURE
+from mmptrack.observations.people import JOIN, PERSON_VIEW, REJECTED, TrackingResult
+from mmptrack.pipeline.update import open_corrected
+from mmptrack.session.calibration import Calibration
+from mmptrack.session.session import open_session
+from mmptrack.settings import Settings
+
+NO_VIEWS = np.empty(0, PERSON_VIEW), np.empty((0, DESCRIPTOR_LENGTH), np.float16)
+
+
+def store(folder, people, poses, rooms_m, frames=None, views=NO_VIEWS, joins=(), rejected=()):
+    session, calibration, settings = open_session(folder), Calibration(poses), Settings()
+    frames = frames or range(len(session.timeline))
+    tracks = TrackingResult(
+        people, FIGURE[None], *views, np.array(list(joins), JOIN), np.array(list(rejected), REJECTED)
+    )
+    backgrounds = {name: np.rint(1000 * room_m).astype(np.uint16) for name, room_m in rooms_m.items()}
+    spans = [Span(frames, frames, calibration, settings.detection)]
+    shutil.rmtree(folder / "annotations", ignore_errors=True)
+    (folder / "annotations").mkdir()
+    write_result(folder / "annotations", session, tracks, np.array(frames), spans, [backgrounds], calibration, settings)
+    open_corrected(folder)
+    return folder
