@@ -15,6 +15,7 @@ import pytest
 
 from mmptrack import api
 from mmptrack.annotations import migration
+from mmptrack.editing.log import read_log
 
 
 @pytest.fixture
@@ -68,6 +69,8 @@ def test_its_corrections_replay_to_the_released_tables_with_the_recordings_archi
 def test_its_corrections_apply_to_a_new_run(old, cli):
     released = pl.read_csv(old / "annotations" / "tracks.csv")
     assert "Warning" not in cli("annotate", old).err
+    assert cli("edit", old, "list", "--json").json == json.loads((old / "expected" / "list.json").read_text())
+    assert all(entry.rig for entry in read_log(old).done if entry.edits)
     labels = api.read_annotations(old)
     assert labels.names == {2: "Zoë"}
     np.testing.assert_allclose(labels.tracks.to_numpy(), released.to_numpy(), atol=0.05)

@@ -1,5 +1,7 @@
 """Corrections under a new run of `annotate`."""
 
+import shutil
+
 import numpy as np
 import pytest
 from editing.handmade import (
@@ -45,14 +47,27 @@ def test_corrections_hold_under_other_ids_another_world_and_noise(corrected):
     assert set(editor.tracks.by_id) == {11, 12, 15}
 
 
-def test_corrections_follow_the_cameras_own_clock_when_frames_are_renumbered(corrected, recordings):
-    editor = editor_of(corrected)
-    assert editor.log.done[2].edits[0].path[0].camera == "south"
-    describe(corrected, recordings, {"south": 3.0, "north": 0.0})
+def test_corrections_follow_the_cameras_own_clock_when_frames_are_renumbered(bare, recordings):
+    editor = editor_of(annotate(bare, in_order(walk(1, 0, 199, (-3, -3)), GHOST)))
+    editor.make([Name(id=5, name="brief")])
+    describe(bare, recordings, {"south": 3.0, "north": 0.0})
     late = GHOST.copy()
     late["frame"] += 30
-    annotate(corrected, in_order(walk(1, 0, 199, (-3, -3)), late))
-    assert tracks_csv(corrected)["id"].unique().to_list() == [1]
+    assert editor_of(annotate(bare, in_order(walk(1, 0, 199, (-3, -3)), late))).tracks.names == {5: "brief"}
+
+
+def test_corrections_follow_their_pictures_when_earlier_ones_arrive_and_shift_all_times(tmp_path, recordings):
+    folder = describe(tmp_path / "take", own := shutil.copytree(recordings, tmp_path / "recordings"))
+    for each in [*own.glob("*/*/1?.*"), *own.glob("*/*/?.*")]:
+        each.rename(each.with_name(f".{each.name}"))
+    queue = in_order(walk(1, 0, 199, (-4, 0), (4, 0)), walk(2, 0, 199, (-3.2, 0), (4.8, 0)))  # 2 s apart
+    early = queue[queue["frame"] >= 20]
+    early["frame"] -= 20
+    editor_of(annotate(folder, early)).make([Delete(id=1, first=50, last=100)])
+    for each in list(own.glob("*/*/.*")):
+        each.rename(each.with_name(each.name[1:]))
+    left = tracks_csv(annotate(folder, queue))
+    assert (len(left.filter(id=2)), set(range(200)) - set(left.filter(id=1)["frame"])) == (200, set(range(70, 121)))
 
 
 def test_a_run_that_is_already_right_is_left_alone(corrected, cli):

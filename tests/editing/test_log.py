@@ -35,7 +35,7 @@ def test_a_log_saved_by_a_windows_editor_reads_the_same(faulty):
 
 @pytest.mark.parametrize(
     ("line", "message"),
-    [({"version": 2}, "line 1 has format version 2, from a newer mmptrack"), ({"said": "x", "edist": []}, "edist")],
+    [({"version": 3}, "line 1 has format version 3, from a newer mmptrack"), ({"said": "x", "edist": []}, "edist")],
 )
 def test_a_line_that_is_not_understood_stops_the_command(cli, faulty, line, message):
     (faulty / "corrections.jsonl").write_text(json.dumps(line) + "\n")

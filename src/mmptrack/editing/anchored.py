@@ -1,17 +1,20 @@
 """The edits as the log keeps them: what the person meant, said with anchors.
 
 `edits` turns one back into what must be done to the tracks at hand. That is nothing where a new run is already
-right, so an old swap never makes the very fault that it mended.
+right, so an old swap never makes the very fault that it mended. Where it is unclear whom an edit means, it is refused.
 """
 
 from typing import Annotated, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from mmptrack.documents import Document
-from mmptrack.editing.anchors import Anchor, AnchorResolver, Moment, Who, nearest_frame
+from mmptrack.editing.anchors import GATE_M, Anchor, Moment, Who
 from mmptrack.editing.edits import Delete, Edit, Fill, Merge, Name, Place, Position, Split, Swap
+from mmptrack.editing.resolver import AnchorResolver
+from mmptrack.editing.rig import AnchorRig, nearest_frame
 from mmptrack.editing.tracks import Refusal, Tracks
 from mmptrack.rows import spread_indices
 
@@ -27,8 +30,8 @@ class Merged(Document):
     kept: Someone
     merged: Someone
 
-    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
-        id, other = rig.find(tracks, self.kept), rig.find(tracks, self.merged)
+    def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
+        id, other = resolver.find(tracks, self.kept), resolver.find(tracks, self.merged)
         return [] if id == other else [Merge(id=id, other=other)]
 
 
@@ -38,9 +41,13 @@ class Parted(Document):
     before: Someone
     after: Someone
 
-    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
-        id = rig.find(tracks, self.before)
-        return [Split(id=id, frame=_frame(tracks, rig, self.at))] if id == rig.find(tracks, self.after) else []
+    def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
+        id = resolver.find(tracks, self.before)
+        if id != resolver.find(tracks, self.after):
+            return []
+        for who in (self.before, self.after):  # either side may have been a double of the other
+            resolver.find(tracks, who, strict=True)
+        return [Split(id=id, frame=resolver.exact_frame(tracks, self.at))]
 
 
 class Swapped(Document):
@@ -51,17 +58,17 @@ class Swapped(Document):
     before: tuple[Who, Who]
     after: tuple[Who, Who]
 
-    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
-        frame = _frame(tracks, rig, self.at)
+    def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
+        tracks.check_frame(resolver.rig.frame(self.at))
         links = [pair for pair in zip(self.before, self.after[::-1], strict=True) if all(pair)]
         if not links and all(self.after):
             links = [self.after]
         swaps: list[Edit] = []
         renamed: dict[int, int] = {}
         for before, after in links:
-            id, other = rig.find(tracks, before), rig.find(tracks, after)
+            id, other = resolver.find(tracks, before), resolver.find(tracks, after)
             if id != (other := renamed.get(other, other)):
-                swaps.append(Swap(id=id, other=other, frame=frame))
+                swaps.append(Swap(id=id, other=other, frame=resolver.exact_frame(tracks, self.at)))
                 renamed = {id: other, other: id}
         return swaps
 
@@ -72,15 +79,18 @@ class Deleted(Document):
     op: Literal["delete"] = "delete"
     path: Someone
     whole: bool
+    bystanders: Who | None = None  # the people nearby, who were to stay; None in version 1
 
-    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
-        frames = np.array([rig.frame(anchor) for anchor in self.path])
-        found = np.array([rig.person_at(tracks, anchor) or 0 for anchor in self.path])
+    def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
+        frames = np.array([resolver.rig.frame(anchor) for anchor in self.path])
+        found = np.array([resolver.person_at(tracks, anchor, strict=True) or 0 for anchor in self.path])
         deletions: list[Edit] = []
         for id in np.unique(found[found > 0]).tolist():
             track, hits = tracks[id], frames[found == id]
             if len(hits) <= np.isin(frames, track.frames).sum() / 2:
                 continue  # someone who merely crosses the path
+            if self._may_be_a_bystander(tracks, resolver, id, hits):
+                raise Refusal(f"The deleted track may have been a double of {id}, who now has no other track.")
             first, last = int(hits.min()), int(hits.max())
             # The track may begin or end between two anchors, or just outside them all.
             loose = tracks.count(LOOSE_END_S) if self.whole else 0
@@ -90,8 +100,35 @@ class Deleted(Document):
                 last = track.last
             deletions.append(Delete(id=id, first=first, last=last))
         if not deletions:
-            raise Refusal(f"No track now follows the deleted one, from frame {frames[0]} to {frames[-1]}.")
+            span = f"the deleted one, from frame {frames[0]} to {frames[-1]}"
+            touched = resolver.suspect(tracks, self.path)
+            raise Refusal(
+                f"It is unclear whether {touched[0]} is {span}." if touched else f"No track now follows {span}."
+            )
         return deletions
+
+    def _may_be_a_bystander(self, tracks: Tracks, resolver: AnchorResolver, id: int, hits: NDArray[np.int64]) -> bool:
+        """Whether, for most of the time, someone who stood near the deleted track has no track now but this one."""
+        lost = dict.fromkeys(hits.tolist(), False)
+        if self.bystanders is not None:
+            lost = {}
+            for anchor in (each for each in self.bystanders if each.camera in resolver.rig.clocks):
+                if hits.min() <= (frame := resolver.rig.frame(anchor)) <= hits.max():
+                    lost[frame] = lost.get(frame, False) or resolver.person_at(tracks, anchor) in (None, id)
+        else:  # in version 1, only a narrowed gate tells of a neighbour
+            for anchor in (each for each in self.path if each.reach_m < GATE_M):
+                if (frame := resolver.rig.frame(anchor)) in lost:
+                    _, apart_m = tracks.others_during(id, tracks[id].during(frame, frame))
+                    lost[frame] = apart_m.min(initial=np.inf) > 2 * anchor.reach_m + GATE_M
+        return 2 * sum(lost.values()) > len(lost)
+
+    def with_bystanders(self, tracks: Tracks, resolver: AnchorResolver) -> "Deleted":
+        """Of version 1, with those of the tracks that it applies to."""
+        deletions = [edit for edit in self.edits(tracks, resolver) if isinstance(edit, Delete)]
+        found = (
+            resolver.rig.bystanders(tracks, each.id, tracks[each.id].during(*each.span(tracks))) for each in deletions
+        )
+        return self.model_copy(update={"bystanders": sum(found, ())})
 
 
 class Placed(Document):
@@ -99,16 +136,19 @@ class Placed(Document):
     who: Who  # empty for someone new
     path: Someone
 
-    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
-        if not self.who and sum(rig.person_at(tracks, anchor) is not None for anchor in self.path) > len(self.path) / 2:
+    def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
+        if (
+            not self.who
+            and sum(resolver.person_at(tracks, anchor) is not None for anchor in self.path) > len(self.path) / 2
+        ):
             return []
-        positions = tuple(self._position(tracks, rig, anchor) for anchor in self.path)
-        return [Place(id=rig.find(tracks, self.who) if self.who else None, positions=positions)]
+        positions = tuple(self._position(tracks, resolver, anchor) for anchor in self.path)
+        return [Place(id=resolver.find(tracks, self.who) if self.who else None, positions=positions)]
 
     @staticmethod
-    def _position(tracks: Tracks, rig: AnchorResolver, anchor: Anchor) -> Position:
-        frame = _frame(tracks, rig, anchor)
-        x_m, y_m, height_m = rig.point_m(anchor)
+    def _position(tracks: Tracks, resolver: AnchorResolver, anchor: Anchor) -> Position:
+        frame = resolver.exact_frame(tracks, anchor)
+        x_m, y_m, height_m = resolver.exact_point_m(anchor)
         return Position.model_construct(frame=frame, x_m=x_m, y_m=y_m, height_m=height_m)
 
 
@@ -118,8 +158,13 @@ class Filled(Document):
     before: Someone
     after: Someone
 
-    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
-        id, other, frame = rig.find(tracks, self.before), rig.find(tracks, self.after), _frame(tracks, rig, self.at)
+    def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
+        id, other, frame = (
+            resolver.find(tracks, self.before),
+            resolver.find(tracks, self.after),
+            resolver.rig.frame(self.at),
+        )
+        tracks.check_frame(frame)
         if id != other:
             raise Refusal(f"The gap at frame {frame} now lies between two people, {id} and {other}.")
         return [] if len(tracks[id].during(frame, frame)) else [Fill(id=id, frame=frame)]
@@ -130,19 +175,14 @@ class Named(Document):
     who: Someone
     name: str
 
-    def edits(self, tracks: Tracks, rig: AnchorResolver) -> list[Edit]:
-        return [Name(id=rig.find(tracks, self.who), name=self.name)]
+    def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
+        return [Name(id=resolver.find(tracks, self.who), name=self.name)]
 
 
 Anchored = Annotated[Merged | Parted | Swapped | Deleted | Placed | Filled | Named, Field(discriminator="op")]
 
 
-def _frame(tracks: Tracks, rig: AnchorResolver, moment: Moment) -> int:
-    tracks.check_frame(frame := rig.frame(moment))
-    return frame
-
-
-def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorResolver) -> Anchored:
+def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> Anchored:
     """What `edit` means, given the tracks before and after it."""
     match edit:
         case Merge(id=id, other=other):
@@ -160,7 +200,11 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorResolver)
             rows = tracks[id].during(*edit.span(tracks))
             count = min(len(rows), PATH_ANCHORS, 3 + len(rows) // tracks.count(PATH_STEP_S))
             path = rows[spread_indices(len(rows), count)]
-            return Deleted(path=rig.anchors(tracks, id, path), whole=id not in result.by_id)
+            return Deleted(
+                path=rig.anchors(tracks, id, path),
+                whole=id not in result.by_id,
+                bystanders=rig.bystanders(tracks, id, rows),
+            )
         case Place(positions=positions):
             id = tracks.next_id if edit.id is None else edit.id
             path = np.concatenate([result[id].during(position.frame, position.frame) for position in positions])

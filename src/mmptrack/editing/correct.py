@@ -35,6 +35,12 @@ def correct(annotations: Annotations) -> CorrectedPeople:
     return CorrectedPeople(people, stamp)
 
 
+def prepare_for_a_new_run(annotations: Annotations) -> None:
+    """Call this before the result is replaced."""
+    if any(entry.edits and entry.rig is None for entry in read_log(annotations.session_folder).done):
+        Editor(annotations).amend_version_1()
+
+
 def source_digest(annotations: Annotations, log: Log) -> str:
     """Of all that the corrected people depend on."""
     edits = (entry.model_dump_json(include={"edits", "rig"}, exclude_none=True) for entry in log.done if entry.edits)

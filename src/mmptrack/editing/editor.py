@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Literal
 
 from mmptrack.annotations.store import Annotations
-from mmptrack.editing.anchored import anchor_edit
-from mmptrack.editing.anchors import AnchorResolver
+from mmptrack.editing.anchored import Anchored, Deleted, anchor_edit
+from mmptrack.editing.anchors import anchors_in
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, read_log
+from mmptrack.editing.resolver import AnchorResolver
+from mmptrack.editing.rig import AnchorRig
 from mmptrack.editing.tracks import Refusal, Tracks
 
 KEPT_STATES = 12  # undoing further than this replays the log from its start
@@ -49,8 +51,11 @@ class Editor:
         self.refresh()
 
     @cached_property
-    def rig(self) -> AnchorResolver:
-        return AnchorResolver(self.annotations)
+    def rig(self) -> AnchorRig:
+        return AnchorRig(self.annotations)
+
+    def resolver(self, entry: Entry | None = None) -> AnchorResolver:
+        return AnchorResolver(self.rig, entry.rig if entry else None)
 
     @property
     def tracks(self) -> Tracks:
@@ -68,10 +73,10 @@ class Editor:
         self.log, self.corrected = log, state
 
     def _replay(self, state: Corrected, entry: Entry) -> Corrected:
-        tracks = state.tracks
+        tracks, resolver = state.tracks, self.resolver(entry)
         try:
             for anchored in entry.edits:
-                for edit in anchored.edits(tracks, self.rig):
+                for edit in anchored.edits(tracks, resolver):
                     tracks = edit.apply(tracks)
         except Refusal as refusal:
             return replace(state, outcomes=(*state.outcomes, Outcome(entry, "lapsed", str(refusal))))
@@ -84,7 +89,7 @@ class Editor:
 
     def stands(self, verdict: Verdict, tracks: Tracks) -> bool:
         """Whether the people shown are still linked as they were. If a new run links them otherwise, ask again."""
-        pairs = {(anchor.id, self.rig.person_at(tracks, anchor)) for anchor in verdict.seen}
+        pairs = {(anchor.id, self.resolver().person_at(tracks, anchor)) for anchor in verdict.seen}
         then, now = {pair[0] for pair in pairs}, {pair[1] for pair in pairs}
         return None not in now and len(then) == len(now) == len(pairs)
 
@@ -99,7 +104,8 @@ class Editor:
                 result = edit.apply(tracks)
                 anchored.append(anchor_edit(edit, tracks, result, self.rig))
                 tracks = result
-            entry = Entry(said=said or ", ".join(map(str, edits)), edits=tuple(anchored), verdict=verdict)
+            rig = self.rig.states(anchors_in(tuple(anchored))) if anchored else None
+            entry = Entry(said=said or ", ".join(map(str, edits)), edits=tuple(anchored), rig=rig, verdict=verdict)
             # What is logged must be what later replays give.
             outcome = self._replay(self.corrected, entry).outcomes[-1]
             if outcome.status != "applied":
@@ -121,6 +127,29 @@ class Editor:
             if not self.log.undone:
                 raise Refusal("There is nothing to redo.")
             return self._commit(Entry(said=f"redo: {self.log.undone[-1].said}", redo=self.log.undone[-1].key))
+
+    def amend_version_1(self) -> None:
+        """Log what entries of version 1 lack, while the result that they apply to is still there."""
+        with log_lock(self._folder):
+            self.refresh()
+            tracks, resolver = self.raw, self.resolver()
+            for outcome in (each for each in self.corrected.outcomes if each.status != "lapsed"):
+                entry = outcome.entry
+                completed: list[Anchored] = []
+                for anchored in entry.edits:
+                    if isinstance(anchored, Deleted) and anchored.bystanders is None:
+                        completed.append(anchored.with_bystanders(tracks, resolver))
+                    else:
+                        completed.append(anchored)
+                    for edit in anchored.edits(tracks, self.resolver(entry)):
+                        tracks = edit.apply(tracks)
+                if entry.edits and entry.rig is None:
+                    rig = self.rig.states(anchors_in(tuple(completed)))
+                    append(
+                        self._folder,
+                        Entry(said=f"context: {entry.said}", edits=tuple(completed), rig=rig, amends=entry.key),
+                    )
+            self.refresh()
 
     def _catch_up(self, seen_length: int | None) -> None:
         self.refresh()

@@ -14,13 +14,13 @@ from pydantic import Field
 
 from mmptrack.documents import Document, validate
 from mmptrack.editing.anchored import Anchored
-from mmptrack.editing.anchors import Anchor
+from mmptrack.editing.anchors import Anchor, RigState
 from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.files import read_text
 from mmptrack.locks import file_lock
 from mmptrack.session.locate import CORRECTIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # lines of version 1 lack `rig`, `amends`, `bystanders` and `picture`, and are read as they are
 MAX_BYTES = 2**28
 
 
@@ -41,9 +41,11 @@ class Entry(Document):
     made: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     said: str  # in the ids and frames of its day, for people to read
     edits: tuple[Anchored, ...] = ()
+    rig: tuple[RigState, ...] | None = None  # as it was when the edits were made
     verdict: Verdict | None = None
     undo: str | None = None
     redo: str | None = None
+    amends: str | None = None  # an entry of version 1, whose `edits` and `rig` these complete
 
 
 class Log:
@@ -64,6 +66,9 @@ class Log:
                 _move(entry.undo, self.done, self.undone)
             elif entry.redo:
                 _move(entry.redo, self.undone, self.done)
+            elif entry.amends:
+                update = {"edits": entry.edits, "rig": entry.rig}
+                self.done = [old.model_copy(update=update) if old.key == entry.amends else old for old in self.done]
             else:
                 self.done.append(entry)
                 self.undone.clear()
@@ -101,7 +106,7 @@ def log_lock(session_folder: Path) -> BaseFileLock:
 
 def append(session_folder: Path, entry: Entry) -> None:
     """Returns once the entry is on the disk."""
-    fields = {name: value for name, value in entry.model_dump(mode="json").items() if value not in (None, [])}
+    fields = {name: value for name, value in entry.model_dump(mode="json", exclude_none=True).items() if value != []}
     with (session_folder / CORRECTIONS).open("ab+") as file:
         file.seek(max(file.seek(0, os.SEEK_END) - 1, 0))
         unfinished = file.read(1) not in (b"", b"\n")

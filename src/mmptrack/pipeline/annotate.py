@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from mmptrack.annotations.exchange import check_replaceable
 from mmptrack.annotations.result import write_result
 from mmptrack.annotations.spans import Span
+from mmptrack.annotations.stamp import TablesEdited
 from mmptrack.annotations.store import FOLDER, Annotations, is_annotated, open_annotations
 from mmptrack.annotations.writing import write_tables
-from mmptrack.editing.correct import correct
+from mmptrack.editing.correct import correct, prepare_for_a_new_run
 from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.labelling.coverage import Coverage
 from mmptrack.labelling.label import label
@@ -113,17 +114,19 @@ def _run(
 
 def _earlier_spans(session: Session, adding: bool) -> list[Span]:
     """Those to keep. Refuses now if the last result cannot be replaced, rather than after the work."""
-    spans = []
     try:
-        if is_annotated(session.folder):
-            spans = open_annotations(session.folder).spans
-    except NewerFormat:
+        previous = open_annotations(session.folder) if is_annotated(session.folder) else None
+        check_replaceable(session.folder, session.cameras)
+        if previous:
+            prepare_for_a_new_run(previous)
+        return previous.spans if previous and adding else []
+    except (NewerFormat, TablesEdited):
         raise
     except MmptrackError as error:
+        check_replaceable(session.folder, session.cameras)  # a damaged result may be
         if adding:
             raise MmptrackError(f"Cannot add to the annotations; leave out --start and --end. {error}") from error
-    check_replaceable(session.folder, session.cameras)
-    return spans if adding else []
+        return []
 
 
 def _labelled_frames(observations: Observations, spans: Sequence[Span], longest_gap: float) -> NDArray[np.int64]:

@@ -15,13 +15,15 @@ MAX_FIXES = 6
 
 
 def make_case(doubt: Doubt, tracks: Tracks, looks: Appearances) -> Case:
+    cause = f"An earlier correction no longer applies: {doubt.correction}. " if doubt.correction else ""
     if doubt.kind == "untracked":
         half = len(doubt.path) // 2
         strips = [Strip(None, spread(doubt.path[:half]), spread(doubt.path[half:]))]
         new, *known = fixes.adoptions(tracks, doubt.path)
-        return Case(doubt, "Is this a person?", "It is nobody", strips, _offer(tracks, [new], known))
+        return Case(doubt, f"{cause}Is this a person?", "It is nobody", strips, _offer(tracks, [new], known))
     strips = [_strip(tracks, id, doubt) for id in doubt.ids]
-    return Case(doubt, *_words(doubt, tracks), strips, _offer(tracks, *_fixes(doubt, tracks, looks)))
+    question, dismissal = _words(doubt, tracks)
+    return Case(doubt, cause + question, dismissal, strips, _offer(tracks, *_fixes(doubt, tracks, looks)))
 
 
 def _words(doubt: Doubt, tracks: Tracks) -> tuple[str, str]:

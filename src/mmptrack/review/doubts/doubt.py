@@ -27,12 +27,14 @@ TITLES = {
     "faint": "Faint track",
     "double": "Two tracks on one person",
     "untracked": "Something with no track",
+    "undeleted": "Deletion that no longer applies",
+    "lapsed": "Correction that no longer applies",
     "spot": "Spot check",
 }
-OF_VISITS = frozenset({"short", "still", "faint", "double"})
+OF_VISITS = frozenset({"short", "still", "faint", "double", "undeleted"})
 """The kinds that ask whether a visit is a person at all. Their frame is its first."""
 
-OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "begins", "relinked"}
+OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "begins", "relinked", "lapsed"}
 """The kinds that ask who a track is from their frame on."""
 
 
@@ -45,6 +47,7 @@ class Doubt:
     span: tuple[int, int]  # the first and last frame to play
     rival: int = 0  # the tracker's second choice
     path: People = field(default_factory=lambda: NO_ROWS)  # of something with no track
+    correction: str = ""  # what the log says of the one that lapsed here
 
     @property
     def frame(self) -> int:

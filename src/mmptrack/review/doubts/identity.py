@@ -127,7 +127,7 @@ def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doub
     return None
 
 
-def heir(tracks: Tracks, id: int, looks: Appearances) -> Doubt | None:
+def successor(tracks: Tracks, id: int, looks: Appearances) -> Doubt | None:
     """For someone whose track an edit has cut short: the later newcomer who looks most like them, if any does."""
     track = tracks[id]
     look = looks.beside(track, track.last + 1, -2 * LOOK_SAMPLES)

@@ -10,15 +10,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mmptrack.editing.anchored import Merged, Parted, Swapped
-from mmptrack.editing.anchors import SIDE_S
 from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Verdict
+from mmptrack.editing.rig import SIDE_S
 from mmptrack.editing.tracks import NO_TRACKER_ID, Refusal, Track, Tracks
 from mmptrack.review.doubts import identity, presence
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.cases import make_case
 from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_IDENTITY, OF_VISITS, Case, Doubt, doubt_at
+from mmptrack.review.doubts.lapsed import lapsed_corrections
 from mmptrack.review.doubts.merging import SAME_MOMENT_S, Nearby, distinct
 from mmptrack.rows import floor_m
 
@@ -90,10 +91,16 @@ class QueueBuilder:
     def queue(self, corrected: Corrected) -> Queue:
         tracks = corrected.tracks
         verdicts = [each.entry.verdict for each in corrected.outcomes if each.entry.verdict and each.verdict_stands]
-        answers = Nearby(tracks, ((self.editor.rig.frame(verdict.at), verdict) for verdict in verdicts))
+        rig = self.editor.rig
+        answers = Nearby(tracks, ((rig.frame(each.at), each) for each in verdicts if each.at.camera in rig.clocks))
         doubts = [now for doubt in self.found() if (now := self._carried(doubt, tracks))]
         unanswered: dict[tuple[int, tuple[float, float], bool], Doubt] = {}
-        for doubt in (*doubts, *self._relinked(corrected), *self._heirs(tracks)):
+        for doubt in (
+            *lapsed_corrections(self.editor, corrected),
+            *doubts,
+            *self._relinked(corrected),
+            *self._successors(tracks),
+        ):
             if not any(self._answers(verdict, doubt, tracks) for verdict in answers.near(doubt.frame)):
                 unanswered.setdefault((doubt.frame, doubt.at_m, doubt.kind == "spot"), doubt)
         return Queue(sorted(unanswered.values(), key=lambda doubt: -doubt.score), len(verdicts), tracks, self)
@@ -143,23 +150,23 @@ class QueueBuilder:
                 if _last_before(track, first) != _last_before(then, first):
                     yield doubt_at(tracks, "relinked", RELINKED_SCORE, row, id)
 
-    def _heirs(self, tracks: Tracks) -> Iterator[Doubt]:
+    def _successors(self, tracks: Tracks) -> Iterator[Doubt]:
         for id, track in tracks.by_id.items():
             then = self._raw.by_id.get(int(track.rows["id"][-1]))
-            if then and then.last > track.last and (doubt := identity.heir(tracks, id, self.looks)):
+            if then and then.last > track.last and (doubt := identity.successor(tracks, id, self.looks)):
                 yield doubt
 
     def _answers(self, verdict: Verdict, doubt: Doubt, tracks: Tracks) -> bool:
-        rig = self.editor.rig
+        resolver = self.editor.resolver()
         if verdict.kind != doubt.kind and not {verdict.kind, doubt.kind} <= OF_IDENTITY:
             return False
         if not doubt.ids:
-            return bool(np.linalg.norm(rig.point_m(verdict.at)[:2] - doubt.at_m) < presence.CLEAR_M)
+            return bool(np.linalg.norm(resolver.exact_point_m(verdict.at)[:2] - doubt.at_m) < presence.CLEAR_M)
         if doubt.kind == "relinked" and not self.editor.stands(verdict, tracks):
             return False
         if verdict.kind != doubt.kind:
-            return (rig.person_at(tracks, verdict.at),) == doubt.ids
-        shown = {rig.person_at(tracks, anchor) for anchor in (verdict.at, *verdict.seen)}
+            return (resolver.person_at(tracks, verdict.at),) == doubt.ids
+        shown = {resolver.person_at(tracks, anchor) for anchor in (verdict.at, *verdict.seen)}
         return shown.issuperset(doubt.ids)
 
 
