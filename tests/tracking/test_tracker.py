@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from tracking.walks import BLUE, GREY, RED, run, walk
 
+from mmptrack.observations.people import Origin
+
 
 @pytest.mark.parametrize("fps", [1, 4, 15, 30])
 def test_two_people_who_cross_keep_their_ids_at_any_rate(fps):
@@ -74,24 +76,6 @@ def test_a_short_gap_is_filled_and_smoothing_does_not_lag():
     assert abs(errors.mean()) < 0.005 and errors.std() < 0.012
 
 
-def test_flickers_doubles_and_doubtful_furniture_are_dropped_but_a_still_person_is_kept():
-    tracks, ids = run(
-        walk((0, 0, 0), (20, 20, 0)),
-        walk((0, 5, 5), (20, 5, 5), foreground=0),
-        walk((4, 9, 9), (4.15, 9, 9)),
-        walk((9, 3, 9), (9.8, 3, 9)),
-        walk((6, 6, 0.25), (7, 7, 0.25), score=0.8),
-        walk((0, 2, 7), (20, 2, 7), foreground=0, score=0.7),
-        walk((5, 8, 3), (20, 8, 3), score=0.6),
-    )
-    assert ids == [{1}, {2}, *[set()] * 5]
-    assert (np.hypot(tracks.rejected["x_m"] - 2, tracks.rejected["y_m"] - 7) < 0.1).sum() == 301
-
-
-def test_a_recording_of_one_frame_has_its_people():
-    assert run(walk((0, 0, 0), foreground=0), walk((0, 0.3, 0), foreground=0))[1] == [{1}, {2}]
-
-
 def test_nobody_is_labelled_in_a_zone():
     zone = np.array([(-1, 2), (9, 2), (9, 4), (-1, 4)], float)
     assert run(walk((0, 0, 0), (5, 5, 0)), walk((0, 0, 3), (5, 5, 3)), zones=[zone])[1] == [{1}, set()]
@@ -103,12 +87,57 @@ def test_no_detections_give_no_tracks(offline):
     assert not any(map(len, vars(tracks).values()))
 
 
-def test_someone_who_leans_on_a_wall_for_a_while_is_not_furniture():
-    walks = (
-        walk((0, 0, 0), (5, 5, 0)),
-        walk((5.05, 5, 0), (25, 5, 0), foreground=0.25),
-        walk((25.05, 5, 0), (60, 40, 0)),
+def test_nobody_is_labelled_while_they_cross_a_zone_and_they_keep_their_id():
+    zone = np.array([(3, -1), (4.5, -1), (4.5, 1), (3, 1)], float)
+    tracks, ids = run(walk((0, 0, 0), (8, 8, 0), color=RED), zones=[zone])
+    assert ids == [{1}]
+    assert not ((tracks.people["x_m"] > 3) & (tracks.people["x_m"] < 4.5)).any()
+
+
+@pytest.mark.parametrize(
+    ("away_s", "max_speed_m_s", "second_id"), [(4, 4, 2), (6, 4, 2), (14, 4, 2), (16, 4, 1), (6, 12, 1)]
+)
+def test_nobody_returns_faster_than_the_top_speed_allows(away_s, max_speed_m_s, second_id):
+    visits = walk((0, 0, 0), (5, 5, 0), color=RED), walk((5 + away_s, 65, 0), (10 + away_s, 70, 0), color=RED)
+    assert run(*visits, max_speed_m_s=max_speed_m_s)[1] == [{1}, {second_id}]
+
+
+@pytest.mark.parametrize(("uncertain", "count"), [("variance_x_m2", 1), ("variance_y_m2", 2)])
+def test_a_jump_is_forgiven_only_along_the_direction_in_which_detections_are_uncertain(uncertain, count):
+    doubt = {uncertain: 0.4**2}
+    tracks, _ = run(walk((0, 0, 0), (3, 0, 3), **doubt), walk((3.05, 0.9, 3.05), (6, 0.9, 6), **doubt))
+    assert len(np.unique(tracks.people["id"])) == count
+
+
+class Embeddings:
+    """Unit vectors of another length than colour bands have, compared by their cosine."""
+
+    def features(self, descriptors):
+        return descriptors.astype(np.float32)
+
+    def equalise_cameras(self, descriptors, cameras, tracklets):
+        pass
+
+    def log_odds(self, a, b, noise):
+        return np.nan_to_num(40 * ((a.values * b.values).sum(axis=1) - 0.8)).clip(-6, 6)
+
+    @staticmethod
+    def describe(color, rng):
+        vector = np.random.default_rng(round(100 * color[0])).normal(size=128) + rng.normal(0, 0.1, 128)
+        return vector / np.linalg.norm(vector)
+
+
+def test_a_source_with_its_own_descriptors_and_no_girth_is_tracked_alike():
+    visits = ((0, RED), (20, BLUE), (40, RED))
+    walks = [walk((start, 0, 0), (start + 5, 5, 0), color=color, girth_m=np.nan) for start, color in visits]
+    tracks, ids = run(*walks, kind=(Embeddings(), Embeddings.describe))
+    assert ids == [{1}, {2}, {1}]
+    assert tracks.descriptors.shape == (len(tracks.people), 128)
+
+
+def test_each_row_says_whether_it_was_detected_interpolated_or_filled():
+    tracks, _ = run(
+        walk((0, 0, 0), (2, 2, 0)), walk((2.05, 2.05, 0), (3, 3, 0), interpolated=True), walk((3.5, 3.5, 0), (5, 5, 0))
     )
-    tracks, ids = run(*walks)
-    assert ids == [{1}] * 3
-    assert len(tracks.people) == 901
+    origins = [Origin.DETECTED, Origin.INTERPOLATED, Origin.FILLED, Origin.DETECTED]
+    assert tracks.people["origin"].tolist() == np.repeat(origins, [31, 15, 7, 23]).tolist()

@@ -18,6 +18,11 @@ class ReidFeatures(NamedTuple):
     values: NDArray[np.float64]  # NaN where unknown
     counts: NDArray[np.float64]  # of the independent samples behind each value
 
+    @staticmethod
+    def of(samples: NDArray[np.floating]) -> "ReidFeatures":
+        """Each sample by itself."""
+        return ReidFeatures(samples.astype(np.float64), 1.0 - np.isnan(samples))
+
     def absorb(self, row: int, other: int) -> None:
         """Pool another row into this one, in place."""
         counts = self.counts[[row, other]]

@@ -1,4 +1,4 @@
-"""Rows of two tables that lie close together in the same frame. Both tables are in order of frame."""
+"""Boxes or floor points that lie close together in the same frame. Tables are in order of frame."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel
 
 EDGES = ("left", "top", "right", "bottom")
+_LEFT, _TOP, _RIGHT, _BOTTOM = range(4)
 
 
 class Pairs(NamedTuple):
@@ -36,6 +37,26 @@ def _pairs_of(
     starts, ends = (
         np.searchsorted(second["frame"].to_numpy(), first["frame"].to_numpy(), side) for side in ("left", "right")
     )
+    return _pairs_between(a, b, starts, ends, radius, least)
+
+
+def close_pairs(frames: NDArray[np.integer], xy_m: NDArray[np.float64], radius_m: float) -> Pairs:
+    """Within one table, each pair once."""
+    frames, xy_m = np.ascontiguousarray(frames), np.ascontiguousarray(xy_m)
+    return _pairs_between(
+        xy_m, xy_m, np.arange(1, len(frames) + 1), frames.searchsorted(frames, "right"), radius_m, 0.5
+    )
+
+
+def _pairs_between(
+    a: NDArray[np.float64],
+    b: NDArray[np.float64],
+    starts: NDArray[np.intp],
+    ends: NDArray[np.intp],
+    radius: float,
+    least: float,
+) -> Pairs:
+    """Each row of `a` is compared with those of `b` from its start to its end."""
     nothing = Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     count = _find(a, b, starts, ends, float(radius), float(least), *nothing)
     pairs = Pairs(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
@@ -43,7 +64,12 @@ def _pairs_of(
     return pairs
 
 
-@kernel
+@bare_kernel
+def _area(box: NDArray[np.float64]) -> float:
+    return (box[_RIGHT] - box[_LEFT]) * (box[_BOTTOM] - box[_TOP])
+
+
+@bare_kernel
 def _find(
     a: NDArray[np.float64],
     b: NDArray[np.float64],
@@ -62,10 +88,9 @@ def _find(
             if radius > 0:
                 value = 1 - np.hypot(a[i, 0] - b[j, 0], a[i, 1] - b[j, 1]) / (2 * radius)
             else:
-                width = max(0.0, min(a[i, 2], b[j, 2]) - max(a[i, 0], b[j, 0]))
-                shared = width * max(0.0, min(a[i, 3], b[j, 3]) - max(a[i, 1], b[j, 1]))
-                areas = (a[i, 2] - a[i, 0]) * (a[i, 3] - a[i, 1]) + (b[j, 2] - b[j, 0]) * (b[j, 3] - b[j, 1])
-                value = shared / (areas - shared)
+                width = max(0.0, min(a[i, _RIGHT], b[j, _RIGHT]) - max(a[i, _LEFT], b[j, _LEFT]))
+                shared = width * max(0.0, min(a[i, _BOTTOM], b[j, _BOTTOM]) - max(a[i, _TOP], b[j, _TOP]))
+                value = shared / (_area(a[i]) + _area(b[j]) - shared)
             if value >= least:
                 if count < len(first):
                     first[count], second[count], similarity[count] = i, j, value

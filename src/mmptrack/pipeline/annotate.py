@@ -90,8 +90,7 @@ def _run(
 
     # 3. Track, and keep that raw result.
     progress("Tracking and labelling", 0, 2)
-    duty = min((each >= 0).sum() / (np.ptp(np.flatnonzero(each >= 0)) + 1) for each in session.timeline.depth.values())
-    tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, session.zones, duty)
+    tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, session.zones)
     frames = _labelled_frames(observations, spans, settings.tracking.max_gap_s * session.timeline.fps)
     depths = [{name: background.depth for name, background in each.items()} for each in backgrounds]
     write_result(

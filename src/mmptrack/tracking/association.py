@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from mmptrack.appearance.color_bands import look_distance
-from mmptrack.appearance.features import Appearance
+from mmptrack.appearance.features import Appearance, ReidFeatures
 from mmptrack.jit import kernel
 from mmptrack.observations.observations import CameraView, Detection
 from mmptrack.rows import runs
@@ -82,13 +81,10 @@ def _add_appearance(
     """For each view of this frame, `columns` is its detection, and `before` each live tracklet's view to compare."""
     least, most = ASSOCIATION.appearance_log_odds
     rows, views = np.nonzero((before >= 0) & (gains[:, columns] > -most))
-    pairs = zip(
-        descriptors[before[rows, views]].reshape(-1, 5, 9), descriptors[now[views]].reshape(-1, 5, 9), strict=True
-    )
-    distances = np.array([look_distance(*pair) for pair in pairs])
-    links = (rows * gains.shape[1] + columns[views])[~np.isnan(distances)]
-    counts = np.bincount(links, minlength=gains.size)
-    means = np.bincount(links, 8 * (0.3 - distances[~np.isnan(distances)]), gains.size) / counts.clip(1)
+    a, b = (ReidFeatures.of(appearance.features(descriptors[each])) for each in (before[rows, views], now[views]))
+    log_odds = appearance.log_odds(a, b, np.full(a.values.shape[1], np.nan))
+    links = rows * gains.shape[1] + columns[views]
+    means = np.bincount(links, log_odds, gains.size) / np.bincount(links, minlength=gains.size).clip(1)
     gains += means.clip(least, most).reshape(gains.shape)
 
 

@@ -1,102 +1,162 @@
-"""Which detections are people. One frame may mistake a coat on a chair; a whole recording seldom does."""
+"""Which tracks are people. One frame may mistake a coat on a chair; a whole track seldom does.
+
+There is one decision, a track score as in multiple hypothesis tracking. A track's evidence is the time for which it is
+detected, weighted by how far its mean score clears the bar for its kind. It must outweigh the prior against it.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.jit import kernel
+from mmptrack.geometry.pairs import close_pairs
 from mmptrack.observations.observations import Detection
 from mmptrack.rows import floor_m
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.partition import Partition
 
-_BRIEF_S, _GLIMPSE_S = 0.5, 1.0
-_TRAVELLED_M = 0.6
-_IN_THE_ROOM = 0.3  # with less of it differing from the empty room, a body was there for most of the recording
-_PLACE_M = 0.15
-_PRESENT_SHARE = 0.4
-_SHADOW_M = 0.36
-
 
 @dataclass(frozen=True)
-class Clock:
-    """The frames that were looked at."""
+class EvidenceModel:
+    """The priors are in seconds of sure detection. Bars lie between `min_score` (0) and `min_still_score` (1)."""
 
-    fps: float
-    span: range
-    duty: float = 1.0  # the share of them in which the slowest camera has a picture
+    tracklet_prior_s: float = 0.45  # against any tracklet
+    person_prior_s: float = 0.95  # against a new person, since a lone brief track is mostly a fragment of another
+    least_prior_frames: float = 1.5  # at any frame rate, one detection is not enough
+    pause_intervals: float = 3.0  # a camera with no picture for more of its usual intervals has paused
+    sure_margin: float = 0.05  # a mean score this far above the bar counts in full
+    moving_bar: float = 1 / 3  # for a track that travels
+    travelled_m: float = 0.6
+    brief_still_bar: float = 2 / 3  # for one that does not, in a recording too short for anyone to move;
+    time_to_move_s: float = 3.0  # in a longer one its bar is 1
+    least_presence: float = 0.4  # the share of its observed frames in which a person is detected; less costs score
+    double_m: float = 0.36  # a detection this near another may be a second one on the same body
+    background_share: float = 0.3  # with less foreground, a detection is of something that is nearly always there,
+    leaning_share: float = 0.1  # unless it has this much
+    leaning_score: float = 0.95  # and this score, like someone who leans on a shelf
+    place_m: float = 0.15  # the side of the floor's squares; a place is three by three of them
 
-    def still_score(self, settings: TrackingSettings) -> float:
-        """Staying put counts against being a person, but less so in a recording too short for anyone to move."""
-        moment = (settings.min_score + 2 * settings.min_still_score) / 3
-        return float(np.interp((len(self.span) - 1) / self.fps, (0, 3), (moment, settings.min_still_score)))
 
-    def is_confirmed(self, groups: Partition) -> NDArray[np.bool_]:
-        """Whether each group is more than a flicker, as far as the recording is long enough to tell."""
-        return groups.sizes >= min(max(2, round(self.duty * _BRIEF_S * self.fps)), (len(self.span) + 1) // 2)
+EVIDENCE = EvidenceModel()
 
 
-def is_furniture(detections: NDArray[Detection], clock: Clock, settings: TrackingSettings) -> NDArray[np.bool_]:
-    """A room has hundreds of places, so what is part of it must convince far more, and in many frames."""
-    furniture = detections["foreground"] < _IN_THE_ROOM
-    still = detections[furniture]
-    # Each detection counts in its own square of the floor and in the eight round it.
-    squares = np.floor(floor_m(still) / _PLACE_M).astype(np.int64) @ [2**20, 1]
-    places, place_of, counts = np.unique(squares, return_inverse=True, return_counts=True)
-    sums = np.column_stack([counts, np.bincount(place_of, still["score"], len(places))])
-    near = np.zeros_like(sums, float)
+class Weighed(NamedTuple):
+    tracklets: Partition
+    evidence_s: NDArray[np.float64]
+
+
+class Evidence:
+    """Weighs detections against the frames in which their cameras could have seen them."""
+
+    def __init__(self, frames: range, observed: NDArray[np.bool_], fps: float, settings: TrackingSettings) -> None:
+        self._fps, self._min_score = fps, settings.min_score
+        self._observed = [frames.start + np.flatnonzero(column) for column in observed.T]
+        usual = [np.median(np.diff(own)) if len(own) > 1 else 1 for own in self._observed]
+        self._longest_intervals = [round(EVIDENCE.pause_intervals * interval) for interval in usual]
+        by_any = frames.start + np.flatnonzero(observed.any(axis=1))
+        pauses = np.flatnonzero(np.diff(by_any) > max(EVIDENCE.person_prior_s * fps, *self._longest_intervals))
+        self._edges = np.concatenate([by_any[:1], by_any[pauses], by_any[pauses + 1], by_any[-1:]])
+        self._duration_s = (1 + np.delete(np.diff(by_any), pauses).sum()) / fps
+        still = np.interp(self._duration_s - 1 / fps, (0, EVIDENCE.time_to_move_s), (EVIDENCE.brief_still_bar, 1))
+        bars = settings.min_score, settings.min_still_score
+        self._moving_bar, self._still_bar = np.interp((EVIDENCE.moving_bar, still), (0, 1), bars)
+
+    def candidates(self, detections: NDArray[Detection]) -> NDArray[np.bool_]:
+        """What is part of the background is there throughout, so its track is known without tracking: its place."""
+        leaning = (detections["foreground"] > EVIDENCE.leaning_share) & (detections["score"] > EVIDENCE.leaning_score)
+        candidates = (detections["foreground"] >= EVIDENCE.background_share) | leaning
+        background = detections["foreground"] < EVIDENCE.background_share
+        still = detections[background]
+        shares = 1 / np.array([max(1, len(own)) for own in self._observed])[still["camera"]]
+        count, total, presence = _sums_by_place(floor_m(still), np.ones(len(still)), still["score"], shares)
+        candidates[background] |= _margins(total / count, presence, self._still_bar) > 0
+        return candidates
+
+    def weigh(self, detections: NDArray[Detection], tracklets: Partition) -> Weighed:
+        """The tracklets that may be someone, from their first sound detection to their last, with their evidence."""
+        tracklets = self._trimmed(detections, tracklets)
+        detected_s, presence = self._detected_s(detections, tracklets)
+        xy_m = floor_m(detections).T
+        extents_m = np.hypot(
+            *(tracklets.reduce(np.maximum, axis) - tracklets.reduce(np.minimum, axis) for axis in xy_m)
+        )
+        bars = np.where(extents_m > EVIDENCE.travelled_m, self._moving_bar, self._still_bar)
+        margins = _margins(tracklets.mean(detections["score"]), presence, bars)
+        evidence_s = detected_s * np.minimum(1, margins / EVIDENCE.sure_margin)
+        kept = evidence_s >= self._prior_s(EVIDENCE.tracklet_prior_s)
+        return Weighed(tracklets.where(kept), evidence_s[kept])
+
+    def confirmed(self, detections: NDArray[Detection], weighed: Weighed, people: Partition) -> Partition:
+        """Those made of these tracklets who outweigh the prior. It is waived where the recording cut someone short."""
+        evidence_s = np.bincount(people.of[weighed.tracklets.first], weighed.evidence_s, len(people))
+        cut_short = np.isin(detections["frame"][[people.first, people.last]], self._edges).any(axis=0)
+        return people.where(cut_short | (evidence_s >= self._prior_s(EVIDENCE.person_prior_s)))
+
+    def _prior_s(self, seconds: float) -> float:
+        """No more than the recording is long enough to outweigh."""
+        return min(max(seconds, EVIDENCE.least_prior_frames / self._fps), self._duration_s / 2)
+
+    def _trimmed(self, detections: NDArray[Detection], tracklets: Partition) -> Partition:
+        """A weak detection, or a second one on a body, may bridge sound ones, but not begin or end a tracklet."""
+        frames, of = detections["frame"], tracklets.of
+        sound = (detections["score"] >= self._min_score) & (
+            ~_doubles(detections, tracklets) | np.isin(frames, self._edges)
+        )
+        begins = np.append(tracklets.reduce(np.minimum, np.where(sound, frames, np.inf)), 0)[of]
+        ends = np.append(tracklets.reduce(np.maximum, np.where(sound, frames, -np.inf)), 0)[of]
+        return Partition.from_labels(np.where((begins <= frames) & (frames <= ends), of, -1))
+
+    def _detected_s(
+        self, detections: NDArray[Detection], tracklets: Partition
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """For how long each tracklet is detected, and in what share of the frames that its cameras observed."""
+        frames, cameras = detections["frame"][tracklets.members], detections["camera"][tracklets.members]
+        starts, previous = tracklets.bounds[:-1], np.roll(frames, 1)
+        previous[starts] = frames[starts] - 1
+        chances, durations = np.ones(len(frames)), frames - previous
+        for camera, observed in enumerate(self._observed):
+            late = np.flatnonzero((cameras == camera) & (durations > 1))
+            places = observed.searchsorted(frames[late])
+            chances[late] += places - observed.searchsorted(previous[late], "right")
+            # A detection stands for the time since its camera's last picture, unless the camera paused.
+            intervals = np.diff(observed, prepend=observed[:1] - 1)[places]
+            durations[late] = np.minimum(durations[late], intervals.clip(max=self._longest_intervals[camera]))
+        return np.add.reduceat(durations, starts) / self._fps, tracklets.sizes / np.add.reduceat(chances, starts)
+
+
+def _doubles(detections: NDArray[Detection], tracklets: Partition) -> NDArray[np.bool_]:
+    """Which detections lie on a longer tracklet's path. Its gaps count too, or two could take turns on one body."""
+    members = tracklets.members
+    frames, xy_m = detections["frame"][members], floor_m(detections)[members]
+    missed = np.diff(frames, append=frames[-1:]) - 1
+    missed[tracklets.bounds[1:] - 1] = 0
+    before = np.repeat(np.arange(len(members)), missed)
+    steps = 1 + np.arange(len(before)) - np.repeat(np.cumsum(missed) - missed, missed)
+    between_m = xy_m[before] + (xy_m[before + 1] - xy_m[before]) * (steps / (missed[before] + 1))[:, None]
+    frames, xy_m = np.concatenate([frames, frames[before] + steps]), np.concatenate([xy_m, between_m])
+    order = np.argsort(frames, kind="stable")
+    pairs = close_pairs(frames[order], xy_m[order], EVIDENCE.double_m)
+    one, other = order[np.array([[pairs.first, pairs.second], [pairs.second, pairs.first]]).reshape(2, -1)]
+    sizes = tracklets.sizes[tracklets.of[np.concatenate([members, members[before]])]]
+    doubles = one[(one < len(members)) & (sizes[other] >= sizes[one])]
+    return np.bincount(members[doubles], minlength=len(detections)) > 0
+
+
+def _margins(
+    scores: NDArray[np.float64], presence: NDArray[np.float64], bars: NDArray[np.float64] | float
+) -> NDArray[np.float64]:
+    """How far mean scores, discounted for being detected too seldom, lie above their bars."""
+    return scores * np.minimum(1, presence / EVIDENCE.least_presence) - bars
+
+
+def _sums_by_place(xy_m: NDArray[np.float64], *columns: NDArray[np.floating]) -> NDArray[np.float64]:
+    """For each column and point, the sum over the points in its own square of the floor and the eight round it."""
+    squares = np.floor(xy_m / EVIDENCE.place_m).astype(np.int64) @ [2**20, 1]
+    places, place_of = np.unique(squares, return_inverse=True)
+    own = np.array([np.bincount(place_of, column, len(places)) for column in columns], float)
+    sums = np.zeros_like(own)
     for step in (np.arange(-1, 2)[:, None] * 2**20 + np.arange(-1, 2)).flat:
         _, here, there = np.intersect1d(places + step, places, return_indices=True)
-        near[here] += sums[there]
-    count, total = near[place_of].T
-    person = (total >= clock.still_score(settings) * count) & (count >= _PRESENT_SHARE * clock.duty * len(clock.span))
-    # Someone who leans on a wall or a shelf is mostly the room too, but is a clear person and partly new.
-    furniture[furniture] = ~(person | (still["score"] > 0.95) & (still["foreground"] > _IN_THE_ROOM / 3))
-    return furniture
-
-
-def drop_flickers(
-    detections: NDArray[Detection], groups: Partition, clock: Clock, settings: TrackingSettings
-) -> Partition:
-    """A weak detection, or a second one on a person, may bridge sound ones, but not begin or end a chain."""
-    frames, crowded = detections["frame"], _is_crowded(detections, groups.of)
-    crowded &= (frames > clock.span.start) & (frames < clock.span.stop - 1)
-    sound = (detections["score"] >= settings.min_score) & ~crowded
-    begins = np.append(groups.reduce(np.minimum, np.where(sound, frames, np.inf)), 0)[groups.of]
-    ends = np.append(groups.reduce(np.maximum, np.where(sound, frames, -np.inf)), 0)[groups.of]
-    groups = Partition.from_labels(np.where((begins <= frames) & (frames <= ends), groups.of, -1))
-    return groups.where(clock.is_confirmed(groups))
-
-
-def drop_things(
-    detections: NDArray[Detection], groups: Partition, clock: Clock, settings: TrackingSettings
-) -> Partition:
-    """What goes nowhere, like a moved chair, must convince in most of its frames; what travels, a little less."""
-    lasted = detections["frame"][groups.last] - detections["frame"][groups.first] + 1
-    score, density = groups.mean(detections["score"]), groups.sizes / (lasted * clock.duty)
-    extents = [groups.reduce(np.maximum, axis) - groups.reduce(np.minimum, axis) for axis in floor_m(detections).T]
-    travelled = np.hypot(*extents) > _TRAVELLED_M
-    needed = np.where(travelled, (2 * settings.min_score + settings.min_still_score) / 3, clock.still_score(settings))
-    return groups.where((score >= needed) & (density >= _PRESENT_SHARE))
-
-
-def drop_glimpses(detections: NDArray[Detection], people: Partition, clock: Clock) -> Partition:
-    """A moment that belongs to nobody is nearly always a scrap of some track, unless the recording cut it short."""
-    frames = detections["frame"]
-    cut_short = (frames[people.first] == clock.span.start) | (frames[people.last] == clock.span.stop - 1)
-    return people.where(cut_short | (people.sizes >= clock.duty * _GLIMPSE_S * clock.fps))
-
-
-@kernel
-def _is_crowded(detections: NDArray[Detection], groups: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Whether each detection has another, of some group, so near that they may be of one body."""
-    crowded = np.zeros(len(detections), np.bool_)
-    for i in range(len(detections)):
-        for j in range(i + 1, len(detections)):
-            a, b = detections[i], detections[j]
-            if a["frame"] != b["frame"]:
-                break
-            if groups[i] >= 0 and groups[j] >= 0 and np.hypot(a["x_m"] - b["x_m"], a["y_m"] - b["y_m"]) < _SHADOW_M:
-                crowded[i] = crowded[j] = True
-    return crowded
+        sums[:, here] += own[:, there]
+    return sums[:, place_of]

@@ -80,13 +80,15 @@ class Gallery:
     def _find_exclusions(self, max_speed_m_s: float) -> list[list[int]]:
         """For each tracklet, those that overlap it in time, or follow too soon and too far away."""
         exclusions: list[list[int]] = [[] for _ in self.person]
-        horizons = np.searchsorted(self._starts_s, self._ends_s + 5)
-        for a, horizon in enumerate(horizons.tolist()):
-            for b in range(a + 1, horizon):
-                seconds, distance_m = self._starts_s[b] - self._ends_s[a], math.dist(self._starts_m[b], self._ends_m[a])
-                if seconds <= 0 or not is_reachable(distance_m, seconds, max_speed_m_s):
-                    exclusions[a].append(b)
-                    exclusions[b].append(a)
+        places_m = np.concatenate([self._starts_m, self._ends_m])
+        crossing_s = np.hypot(*np.ptp(places_m, axis=0)) / max_speed_m_s if len(places_m) else 0
+        for a, horizon in enumerate(np.searchsorted(self._starts_s, self._ends_s + crossing_s, "right").tolist()):
+            later = np.arange(a + 1, horizon)
+            seconds = self._starts_s[later] - self._ends_s[a]
+            distances_m = np.linalg.norm(self._starts_m[later] - self._ends_m[a], axis=1)
+            for b in later[(seconds <= 0) | ~is_reachable(distances_m, seconds, max_speed_m_s)].tolist():
+                exclusions[a].append(b)
+                exclusions[b].append(a)
         return exclusions
 
     def join(self, person: int, other: int) -> None:

@@ -15,7 +15,7 @@ class MotionModel(NamedTuple):
     """Constant velocity that decays, with a prediction error that follows Student's t, since people do turn."""
 
     velocity_memory_s: float = 1.2  # how long someone keeps going the same way
-    sway_m: float = 0.05  # the scale of the error after no time at all
+    sway_m: float = 0.05  # the scale of the error after no time at all, besides the detections' own uncertainty
     drift_m_s: float = 0.25  # by which it grows
     turning_m_s2: float = 0.2  # and grows faster, for the first `turning_s`
     turning_s: float = 1.0
@@ -27,6 +27,7 @@ class MotionModel(NamedTuple):
     link_log_odds: float = 3.5  # of a link, against one person vanishing and another appearing on that square metre
     miss_log_odds_s: float = -0.7  # for each second in which a linked person went undetected
     jump_m: float = 0.4  # the gate: how far a detection may lie beyond where top speed takes a person
+    gate_sigmas: float = 2.0  # of its uncertainty, which widen the gate
     resting_m: float = 0.25  # someone who stays this near a place
     resting_s: float = 1.0  # for this long before and after a gap
     resting_gap_s: float = 15.0  # has stayed there through a gap of up to this length
@@ -67,7 +68,8 @@ def link_log_odds(
             np.float64(b["y_m"] - a["y_m"]),
             (b["frame"] - a["frame"]) / fps,
         )
-        if not is_reachable(math.hypot(dx, dy), seconds, max_speed_m_s):
+        sigma_m = math.sqrt(a["variance_x_m2"] + a["variance_y_m2"] + b["variance_x_m2"] + b["variance_y_m2"])
+        if not is_reachable(math.hypot(dx, dy) - model.gate_sigmas * sigma_m, seconds, max_speed_m_s):
             log_odds[n] = -np.inf
             continue
         turning_s = min(seconds, model.turning_s)
@@ -78,11 +80,15 @@ def link_log_odds(
             ahead_s = model.velocity_memory_s * (1 - math.exp(-seconds / model.velocity_memory_s))
             dx, dy = dx - vx * ahead_s, dy - vy * ahead_s
             scale_m *= min(1.0, model.at_rest_share + math.hypot(vx, vy))
+        xx = scale_m**2 + a["variance_x_m2"] + b["variance_x_m2"]
+        yy = scale_m**2 + a["variance_y_m2"] + b["variance_y_m2"]
+        xy = a["covariance_m2"] + b["covariance_m2"]
+        determinant = xx * yy - xy * xy
         least, most = model.height_log_odds
         rise = (b["height_m"] - a["height_m"]) / (model.height_m + model.height_m_s * seconds)
         log_odds[n] = (
             model.link_log_odds
-            + log_density((dx * dx + dy * dy) / scale_m**2, scale_m**4)
+            + log_density((yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / determinant, determinant)
             + max(least, most - math.log1p(rise**2))
             + model.miss_log_odds_s * (seconds - 1 / fps)
         )

@@ -12,7 +12,7 @@ from mmptrack.observations.people import JOIN, PERSON_VIEW, REJECTED, TrackingRe
 from mmptrack.rows import R, converted, floor_m, from_columns
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.association import associate
-from mmptrack.tracking.false_positives import Clock, drop_flickers, drop_glimpses, drop_things, is_furniture
+from mmptrack.tracking.false_positives import Evidence
 from mmptrack.tracking.gallery import identify
 from mmptrack.tracking.linking import link_tracklets
 from mmptrack.tracking.partition import DECISION, Decision, Partition
@@ -26,22 +26,25 @@ def track(
     fps: float,
     settings: TrackingSettings,
     zones: Sequence[NDArray[np.float64]] = (),
-    duty: float = 1.0,
 ) -> TrackingResult:
     """Nobody is tracked inside the zones."""
-    detections, views, clock = observations.detections, observations.views, Clock(fps, observations.frames, duty)
+    detections, views = observations.detections, observations.views
+    evidence = Evidence(observations.frames, observations.observed, fps, settings)
     allowed = ~inside_any(floor_m(detections), zones)
-    furniture = is_furniture(detections, clock, settings)
-    wanted = allowed & ~furniture & (settings.offline | (detections["score"] >= settings.min_score))
+    wanted = (
+        allowed & evidence.candidates(detections) & (settings.offline | (detections["score"] >= settings.min_score))
+    )
     unwanted = detections[allowed & ~wanted & (detections["score"] >= settings.min_score)]
     original, viewed = np.flatnonzero(wanted).astype(np.int32), wanted[views["detection"]]
     detections, views, descriptors = detections[wanted], views[viewed], observations.descriptors[viewed]
     views["detection"] = np.searchsorted(original, views["detection"])
 
-    people, decisions = _find_people(detections, views, descriptors, appearance, clock, settings)
+    people, decisions = _find_people(detections, views, descriptors, appearance, evidence, fps, settings)
     filling = (settings.max_gap_s, settings.smoothing_s) if settings.offline else (0, 0)
     rows = person_rows(detections, people, fps, *filling)
     rows["shape"] = original[rows["shape"]]
+    if zones:  # filling a gap or smoothing may lead through one
+        rows = rows[~inside_any(floor_m(rows), zones)]
 
     # One more entry, so that the detection -1 has the id 0 and the frame -1.
     ids, frames = np.append(people.of + 1, 0).astype(np.int32), np.append(detections["frame"], np.int32(-1))
@@ -68,26 +71,26 @@ def _find_people(
     views: NDArray[CameraView],
     descriptors: NDArray[np.float16],
     appearance: Appearance,
-    clock: Clock,
+    evidence: Evidence,
+    fps: float,
     settings: TrackingSettings,
 ) -> tuple[Partition, NDArray[Decision]]:
     """The people, and the decisions that made them. Equalises the descriptors in place."""
-    fps = clock.fps
     online, sure, speeds_m_s = associate(detections, views, descriptors, appearance, fps, settings)
     appearance.equalise_cameras(descriptors, views["camera"], online[views["detection"]])
     if not settings.offline:
-        people = Partition.from_labels(online)
-        return people.where(clock.is_confirmed(people)), np.empty(0, DECISION)
+        return evidence.weigh(detections, Partition.from_labels(online)).tracklets, np.empty(0, DECISION)
 
     samples = CueSamples(detections, speeds_m_s, views["detection"], descriptors, appearance, sure, fps)
     tracklets = Partition.from_labels(sure)
     del online, sure, speeds_m_s  # ten hours of them take a tenth of a gigabyte
-    tracklets, links = link_tracklets(detections, tracklets, samples, fps, settings)
-    tracklets = drop_flickers(detections, tracklets, clock, settings)
-    tracklets, bridges = link_tracklets(detections, tracklets, samples, fps, settings)
-    tracklets = drop_things(detections, tracklets, clock, settings)
+    decisions = []
+    for _ in range(2):  # false positives are rivals that make right links look doubtful, so link again without them
+        tracklets, links = link_tracklets(detections, tracklets, samples, fps, settings)
+        tracklets, _ = weighed = evidence.weigh(detections, tracklets)
+        decisions.append(links)
     people, returns = identify(detections, tracklets, samples.pool(tracklets.of, len(tracklets)), fps, settings)
-    return drop_glimpses(detections, people, clock), np.concatenate([links, bridges, returns])
+    return evidence.confirmed(detections, weighed, people), np.concatenate([*decisions, returns])
 
 
 def _order(rows: NDArray[R]) -> NDArray[np.intp]:

@@ -1,28 +1,50 @@
-"""People in a frame that lies between two close ones, when nothing has happened that needs a look."""
+"""People in a frame between two key frames, by linear interpolation, when nothing has happened there."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from mmptrack.detection.depth.detector import FrameDetections
+from mmptrack.detection.depth.proposals import SEARCH
 from mmptrack.geometry.shapes import TOP, XY
-from mmptrack.rows import take
+from mmptrack.rows import join, take
 
-_SURE_SCORE = 0.5
-_STEP_M, _RISE_M = 0.3, 0.15
-_CLEARANCE_M = 0.15  # by which everyone else must be farther than a person's own next place
+
+class InterpolationModel(NamedTuple):
+    """The most that a person may change between two key frames."""
+
+    step_m: float = 0.3
+    rise_m: float = 0.15
+    clearance_m: float = 0.15  # by which everyone else must be farther than a person's own next place
+
+
+CALM = InterpolationModel()
 
 
 def pair_up(before: FrameDetections, after: FrameDetections) -> tuple[FrameDetections, FrameDetections] | None:
-    """The same people in both frames, row by row; None if anyone came, went, hurried or could be confused."""
-    before, after = take(before, before.score >= _SURE_SCORE), take(after, after.score >= _SURE_SCORE)
-    if len(before.score) != len(after.score):
+    """The same people in both frames, row by row; None if a sure one came, went, hurried or could be confused.
+
+    Weak detections are paired too, since the tracker may want them. One without a partner is left out.
+    """
+    sure = [take(each, each.score >= SEARCH.sure_score) for each in (before, after)]
+    pairs = _calm_pairs(*sure)
+    if any(len(paired.score) < len(each.score) for paired, each in zip(pairs, sure, strict=True)):
         return None
-    if not len(before.score):
-        return before, after
-    distances = np.linalg.norm(before.bodies[:, None, XY] - after.bodies[:, XY], axis=2)
-    steps, partners = distances.min(axis=1), distances.argmin(axis=1)
-    near, after = distances < steps[:, None] + _CLEARANCE_M, take(after, partners)
-    calm = steps.max() < _STEP_M and np.abs(before.bodies[:, TOP] - after.bodies[:, TOP]).max() < _RISE_M
-    return (before, after) if calm and (near.sum(axis=0) == 1).all() and near.sum() == len(steps) else None
+    weak = [take(each, each.score < SEARCH.sure_score) for each in (before, after)]
+    if not all(len(each.score) for each in weak):
+        return pairs
+    weak_before, weak_after = _calm_pairs(*weak)
+    return join([pairs[0], weak_before]), join([pairs[1], weak_after])
+
+
+def _calm_pairs(before: FrameDetections, after: FrameDetections) -> tuple[FrameDetections, FrameDetections]:
+    """Nearest neighbours that have no rival, and changed little."""
+    distances_m = np.linalg.norm(before.bodies[:, None, XY] - after.bodies[:, XY], axis=2)
+    near = distances_m < distances_m.min(axis=1, keepdims=True, initial=CALM.step_m) + CALM.clearance_m
+    unrivalled = near & (near.sum(axis=0) == 1) & (near.sum(axis=1, keepdims=True) == 1)
+    rises_m = np.abs(before.bodies[:, None, TOP] - after.bodies[:, TOP])
+    rows, columns = np.nonzero(unrivalled & (distances_m < CALM.step_m) & (rises_m < CALM.rise_m))
+    return take(before, rows), take(after, columns)
 
 
 def interpolate(before: FrameDetections, after: FrameDetections, share: float) -> FrameDetections:

@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+from tracking.walks import run, walk
+
+
+def test_flickers_doubles_and_doubtful_furniture_are_dropped_but_a_still_person_is_kept():
+    tracks, ids = run(
+        walk((0, 0, 0), (20, 20, 0)),
+        walk((0, 5, 5), (20, 5, 5), foreground=0),
+        walk((4, 9, 9), (4.15, 9, 9)),
+        walk((9, 3, 9), (9.8, 3, 9)),
+        walk((6, 6, 0.25), (7, 7, 0.25), score=0.8),
+        walk((0, 2, 7), (20, 2, 7), foreground=0, score=0.7),
+        walk((5, 8, 3), (20, 8, 3), score=0.6),
+    )
+    assert ids == [{1}, {2}, *[set()] * 5]
+    assert (np.hypot(tracks.rejected["x_m"] - 2, tracks.rejected["y_m"] - 7) < 0.1).sum() == 301
+
+
+def test_a_recording_of_one_frame_has_its_people():
+    assert run(walk((0, 0, 0), foreground=0), walk((0, 0.3, 0), foreground=0))[1] == [{1}, {2}]
+
+
+def test_someone_who_leans_on_a_wall_for_a_while_is_not_furniture():
+    walks = (
+        walk((0, 0, 0), (5, 5, 0)),
+        walk((5.05, 5, 0), (25, 5, 0), foreground=0.25),
+        walk((25.05, 5, 0), (60, 40, 0)),
+    )
+    tracks, ids = run(*walks)
+    assert ids == [{1}] * 3
+    assert len(tracks.people) == 901
+
+
+@pytest.mark.parametrize(
+    "observed",
+    [
+        lambda times_s: [(times_s < 3) | (times_s > 18)] * 2,
+        lambda times_s: [True, (times_s < 1) | (times_s > 19)],
+        lambda times_s: [True, np.arange(len(times_s)) % 6 == 0],
+    ],
+    ids=["the rig pauses", "another camera drops out", "another camera is slow"],
+)
+def test_a_flicker_is_nobody_whatever_happens_at_other_times_or_to_other_cameras(observed):
+    assert run(walk((0, 0, 0), (2.9, 3, 0)), walk((1, 5, 5), (1.2, 5, 5)), seconds=20, observed=observed)[1] == [
+        {1},
+        set(),
+    ]
+
+
+def test_a_slow_camera_finds_people_in_a_fast_rig():
+    tracks, ids = run(
+        walk((2, 0, 0), (4, 2, 0), camera=1), seconds=9, observed=lambda t: [True, np.arange(len(t)) % 6 == 0]
+    )
+    assert ids == [{1}]
+    assert tracks.people["frame"].tolist() == list(range(30, 61))
+
+
+@pytest.mark.parametrize(("stops_s", "ids"), [(7, {1}), (30, set())])
+def test_someone_in_the_background_must_be_there_for_as_long_as_their_camera_runs(stops_s, ids):
+    still = walk((0, 1, 1), (6.9, 1, 1), foreground=0, camera=1)
+    assert run(still, seconds=30, observed=lambda times_s: [True, times_s < stops_s])[1] == [ids]
+
+
+def test_two_tracklets_that_take_turns_on_one_body_give_one_track():
+    # A second detection starts a tracklet, which then wins every other frame since the body seems to jump.
+    turns = [walk((n / 15, n / 15, 0.25 * (n % 2)), (n / 15 + 1e-6, n / 15, 0.25 * (n % 2))) for n in range(30, 60)]
+    tracks, _ = run(
+        walk((0, 0, 0), (1.99, 1.99, 0)), walk((1.9, 1.9, 0.25), (1.99, 1.99, 0.25)), *turns, walk((4, 4, 0), (6, 6, 0))
+    )
+    assert tracks.people["frame"].tolist() == list(range(91))
+
+
+@pytest.mark.parametrize(("min_score", "ids"), [(0.5, set()), (0.25, {1})])
+def test_a_weak_walker_is_someone_under_a_low_min_score(min_score, ids):
+    assert run(walk((0, 0, 0), (10, 10, 0), score=0.49), fps=30, min_score=min_score)[1] == [ids]
