@@ -5,7 +5,7 @@ from editing.handmade import FAULTY, FPS, TRUTH, annotate, assert_same, editor_o
 from mmptrack.editing.correct import review_counts
 from mmptrack.editing.edits import Merge, Split, Swap
 from mmptrack.review.doubts.doubt import LEAST_SCORE
-from mmptrack.review.doubts.identity import look_changes
+from mmptrack.review.doubts.identity import appearance_changes
 from mmptrack.review.doubts.queue import QueueBuilder
 
 
@@ -48,10 +48,10 @@ def test_what_light_could_do_to_a_look_is_doubted_only_beside_someone(bare, asid
     two = in_order(walk(1, 0, 199, (-2, 0), (2, 0)), walk(2, 0, 199, (2, aside_m), (-2, aside_m)))
     annotate(bare, two, truth=two)
     views, descriptors = (np.load(bare / "annotations" / "raw" / name) for name in ("views.npy", "descriptors.npy"))
-    descriptors.reshape(-1, 5, 9)[(views["id"] == 1) & (views["frame"] >= 100), :, :3] += 1.8  # six times as bright
+    descriptors.reshape(-1, 5, 9)[(views["id"] == 1) & (views["frame"] >= 100), :, :3] += 0.8  # over twice as bright
     np.save(bare / "annotations" / "raw" / "descriptors.npy", descriptors)
     editor = editor_of(bare)
-    found = look_changes(editor.tracks, QueueBuilder(editor).looks)
+    found = appearance_changes(editor.tracks, QueueBuilder(editor).appearances)
     assert any(doubt.score >= LEAST_SCORE for doubt in found) == asked
 
 

@@ -4,14 +4,12 @@ A histogram is stored as its quartiles, in logarithmic brightness and two logari
 exposure and white balance only shift it.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.appearance.features import FeatureModel, ReidFeatures, with_outliers
-from mmptrack.jit import bare_kernel
 
 BANDS, CHANNELS, QUARTILES = 5, 3, 3
 DESCRIPTOR_LENGTH = BANDS * CHANNELS * QUARTILES  # a band that the camera does not see is NaN
@@ -71,24 +69,3 @@ class ColorBands:
         # A few samples may all be outliers at once, through a change of exposure or someone in the way.
         samples = np.minimum(a.counts, b.counts).max(axis=1, initial=1)
         return with_outliers(bands.sum(axis=1), model.outlier_share / samples**2)
-
-
-LOOK_VALUES = 9
-_CHANNEL_WEIGHTS = np.repeat([1.0, 3.0, 3.0], 3)  # light and shade change brightness far more than colour
-
-
-@bare_kernel
-def histogram_distance(a: NDArray[np.float32], b: NDArray[np.float32]) -> float:
-    """Over the bands that both show, or NaN. About 0.15 for one person, and 0.5 or more for other clothes."""
-    total, count = 0.0, 0
-    for band in range(BANDS):
-        if not math.isnan(a[band, 0] + b[band, 0]):
-            count += 1
-            for k in range(LOOK_VALUES):
-                total += _CHANNEL_WEIGHTS[k] * abs(a[band, k] - b[band, k])
-    return total / (count * LOOK_VALUES) if count else math.nan
-
-
-def look_distance(a: NDArray[np.floating], b: NDArray[np.floating]) -> float:
-    """`histogram_distance` of two looks as they are stored."""
-    return histogram_distance(a.astype(np.float32), b.astype(np.float32))

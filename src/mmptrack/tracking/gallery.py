@@ -39,6 +39,15 @@ _RIVALS = 12
 _REMEMBERED = 1000  # tracklets back, so that time grows in proportion to length
 
 
+class Candidates(NamedTuple):
+    """Everyone who is away, and could be a given person."""
+
+    latest: NDArray[np.int64]  # the last tracklet of each
+    prior_odds: NDArray[np.float64]  # from time and place
+    likelihoods: NDArray[np.float64]  # from their cues, as ratios to that of just anyone
+    stranger: float  # the same for someone new
+
+
 class Match(NamedTuple):
     """Tracklets, or -1 for none."""
 
@@ -112,19 +121,23 @@ class Gallery:
         recency /= max(1.0, recency.sum())
         return model.return_odds * recency * (model.anywhere_share + model.entry_area_m2 * densities)
 
-    def best_match(self, person: int) -> Match:
+    def candidates(self, person: int) -> Candidates:
         recent = np.arange(person - 1, max(person - _REMEMBERED, 0) - 1, -1)
         absent, where = np.unique(self.person[recent], return_index=True)
         others = self._others(person)
         free = ~np.isin(absent, others)
         absent, latest = absent[free], recent[where[free]]
-        if not len(absent):
-            return Match(-1, 0.0, -1)
-        odds = self._prior_odds(latest, person) * np.exp(self._cues.log_odds(absent, np.array([person])))
+        likelihoods = np.exp(self._cues.log_odds(absent, np.array([person])))
         # Where people who are surely others wear the same, as in uniforms, a stranger may well do so too.
         alike = np.exp(self._cues.appearance.log_odds(others, np.array([person])))
         stranger = (1 + alike.sum()) / (1 + len(alike)) if alike.sum() > len(alike) else 1.0
+        return Candidates(latest, self._prior_odds(latest, person), likelihoods, stranger)
 
+    def best_match(self, person: int) -> Match:
+        latest, prior_odds, likelihoods, stranger = self.candidates(person)
+        if not len(latest):
+            return Match(-1, 0.0, -1)
+        absent, odds = self.person[latest], prior_odds * likelihoods
         order = np.argsort(-odds, kind="stable")[:_RIVALS]
         best, runners = order[0], order[1:]
         likeness = self._cues.log_odds(absent[runners], absent[[best]])

@@ -42,14 +42,14 @@ class Cue(NamedTuple):
 
 class Cues(NamedTuple):
     appearance: Cue
-    build: Cue
+    build: Cue | None = None
 
     def log_odds(self, a: NDArray[np.int64], b: NDArray[np.int64]) -> NDArray[np.float64]:
         """That the tracklets of each pair are one person."""
-        return self.appearance.log_odds(a, b) + self.build.log_odds(a, b)
+        return self.appearance.log_odds(a, b) + (self.build.log_odds(a, b) if self.build else 0)
 
     def absorb(self, tracklet: int, other: int) -> None:
-        for cue in self:
+        for cue in filter(None, self):
             cue.features.absorb(tracklet, other)
 
 

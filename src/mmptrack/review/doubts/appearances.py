@@ -1,71 +1,80 @@
-"""What a stretch of a track looks like, from the colour samples that `annotate` kept."""
+"""What a part of a track looks like, from the descriptors that `annotate` kept."""
 
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from mmptrack.appearance.color_bands import BANDS, LOOK_VALUES, look_distance
+from mmptrack.appearance.features import Appearance, FeatureSamples, ReidFeatures
 from mmptrack.editing.tracks import Track
-from mmptrack.observations.people import PersonView
+from mmptrack.observations.people import TrackingResult
 
-FEW = 4
+_FEW = 4
+_STEADY_S = 10.0  # noise is measured within such windows of one track, which seldom hold two people
+_NOISE_VIEWS = 20_000
 
 
 class Appearances:
-    """Samples follow the rows that they were taken at, through any edit."""
+    """Views follow the rows that they were taken at, through any edit. They are compared as the tracker does."""
 
-    def __init__(self, samples: NDArray[PersonView], descriptors: NDArray[np.float16]) -> None:
-        self._samples, self._descriptors = samples, descriptors.reshape(-1, BANDS, LOOK_VALUES)
-        self._order = np.argsort(samples["id"], kind="stable")
-        self._ids = samples["id"][self._order]
+    def __init__(self, raw: TrackingResult, appearance: Appearance, fps: float) -> None:
+        self._views, self._descriptors, self.appearance = raw.views, raw.descriptors, appearance
+        self._order = np.argsort(raw.views["id"], kind="stable")
+        self._ids = raw.views["id"][self._order]
         self._of_track: WeakKeyDictionary[Track, tuple[NDArray[np.int32], NDArray[np.int64]]] = WeakKeyDictionary()
+        some = raw.views[:_NOISE_VIEWS]
+        windows = (some["id"].astype(np.int64) << 32) + (some["frame"] / fps / _STEADY_S).astype(np.int64)
+        self.noise = FeatureSamples(appearance.features(raw.descriptors[:_NOISE_VIEWS])).noise(windows)
 
-    def _sampled(self, track: Track) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-        """The frames of the track's samples, in order, and their indices."""
+    def log_odds(self, a: ReidFeatures, b: ReidFeatures, any_light: bool = False) -> NDArray[np.float64]:
+        """That each pair of rows is one person. `any_light` allows for the most noise that any recording has."""
+        return self.appearance.log_odds(a, b, np.full_like(self.noise, np.inf) if any_light else self.noise)
+
+    def _viewed(self, track: Track) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+        """The frames of the track's views, in order, and their indices."""
         if track not in self._of_track:
             origins = track.rows["id"]
-            ids = np.unique(origins[np.flatnonzero(np.diff(origins, prepend=-2))])
+            ids = np.unique(origins[np.flatnonzero(np.diff(origins, prepend=-1))])
             bounds = zip(self._ids.searchsorted(ids), self._ids.searchsorted(ids, "right"), strict=True)
             indices = np.sort(np.concatenate([self._order[start:stop] for start, stop in bounds]))
-            frames = self._samples["frame"][indices]
+            frames = self._views["frame"][indices]
             at = track.frames.searchsorted(frames).clip(max=len(origins) - 1)
-            own = (track.frames[at] == frames) & (origins[at] == self._samples["id"][indices])
+            own = (track.frames[at] == frames) & (origins[at] == self._views["id"][indices])
             self._of_track[track] = frames[own], indices[own]
         return self._of_track[track]
 
-    def beside(self, track: Track, frame: int, count: int) -> NDArray[np.float32]:
-        """The mean of that many samples from the frame on, or before it if the count is negative.
+    def beside(self, track: Track, frame: int, count: int) -> ReidFeatures:
+        """One row: that many views from the frame on, or before it if the count is negative.
 
-        Another visit may be someone else, so only the nearest counts, if it has a few samples.
+        Another visit may be someone else, so only the nearest counts, if it has a few views.
         """
-        frames, indices = self._sampled(track)
+        frames, indices = self._viewed(track)
         at, step = int(frames.searchsorted(np.int32(frame))), 1 if count > 0 else -1
         chosen = np.arange(max(at + min(count, 0), 0), min(at + max(count, 0), len(frames)))[::step]
         if len(chosen):
             first, last = track.visit_at(frames[chosen[0]])
-            chosen = chosen[: max(FEW, int(((frames[chosen] >= first) & (frames[chosen] <= last)).sum()))]
-        return self._means(indices[chosen], [0], [len(chosen)])[0]
+            chosen = chosen[: max(_FEW, int(((frames[chosen] >= first) & (frames[chosen] <= last)).sum()))]
+        return self._means(indices[chosen], [0], [len(chosen)])
 
-    def change_at(self, track: Track, frame: int, count: int) -> float:
-        return look_distance(self.beside(track, frame, -count), self.beside(track, frame, count))
+    def across(self, track: Track, frame: int, count: int, any_light: bool = False) -> float:
+        """The log-odds that the track is one person before that frame and after."""
+        return self.log_odds(self.beside(track, frame, -count), self.beside(track, frame, count), any_light).item()
 
-    def changes(self, track: Track, count: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
-        """Frames along the track, and the distance between that many samples before each and as many from it on."""
-        frames, indices = self._sampled(track)
+    def along(self, track: Track, count: int) -> tuple[NDArray[np.int32], NDArray[np.float64]]:
+        """Frames all along the track, and those log-odds at each."""
+        frames, indices = self._viewed(track)
         least = count // 2
         cuts = np.arange(least, len(frames) - least + 1, max(1, count // 6))
         before = self._means(indices, (cuts - count).clip(0), cuts)
         after = self._means(indices, cuts, (cuts + count).clip(max=len(frames)))
-        return frames[cuts], np.array([look_distance(*pair) for pair in zip(before, after, strict=True)])
+        return frames[cuts], self.log_odds(before, after)
 
-    def _means(self, indices: NDArray[np.int64], starts: ArrayLike, stops: ArrayLike) -> NDArray[np.float32]:
-        """A band counts if a third of the samples show it."""
-        colors = np.zeros((len(indices) + 1, BANDS, LOOK_VALUES))
-        colors[1:] = self._descriptors[indices]
-        seen = ~np.isnan(colors[:, :, :1])
-        sums, counts = np.where(seen, colors, 0).cumsum(axis=0), seen.cumsum(axis=0)
+    def _means(self, indices: NDArray[np.int64], starts: ArrayLike, stops: ArrayLike) -> ReidFeatures:
+        """Of sliding windows, through cumulative sums. A feature counts if a third of the views show it."""
+        features = np.pad(self.appearance.features(self._descriptors[indices]), ((1, 0), (0, 0)))
+        seen = ~np.isnan(features)
+        sums, counts = np.where(seen, features, 0).cumsum(axis=0, dtype=float), seen.cumsum(axis=0, dtype=float)
         starts, stops = np.asarray(starts, int), np.asarray(stops, int)
         shown = counts[stops] - counts[starts]
-        enough = 3 * shown >= np.maximum(stops - starts, 1)[:, None, None]
-        return np.where(enough, (sums[stops] - sums[starts]) / shown.clip(1), np.nan).astype(np.float32)
+        enough = 3 * shown >= np.maximum(stops - starts, 1)[:, None]
+        return ReidFeatures(np.where(enough, (sums[stops] - sums[starts]) / shown.clip(1), np.nan), shown * enough)

@@ -14,7 +14,7 @@ from mmptrack.review.doubts.doubt import OF_VISITS, Case, Doubt, Fix, Strip, spr
 MAX_FIXES = 6
 
 
-def make_case(doubt: Doubt, tracks: Tracks, looks: Appearances) -> Case:
+def make_case(doubt: Doubt, tracks: Tracks, appearances: Appearances) -> Case:
     cause = f"An earlier correction no longer applies: {doubt.correction}. " if doubt.correction else ""
     if doubt.kind == "untracked":
         half = len(doubt.path) // 2
@@ -23,7 +23,7 @@ def make_case(doubt: Doubt, tracks: Tracks, looks: Appearances) -> Case:
         return Case(doubt, f"{cause}Is this a person?", "It is nobody", strips, _offer(tracks, [new], known))
     strips = [_strip(tracks, id, doubt) for id in doubt.ids]
     question, dismissal = _words(doubt, tracks)
-    return Case(doubt, cause + question, dismissal, strips, _offer(tracks, *_fixes(doubt, tracks, looks)))
+    return Case(doubt, cause + question, dismissal, strips, _offer(tracks, *_fixes(doubt, tracks, appearances)))
 
 
 def _words(doubt: Doubt, tracks: Tracks) -> tuple[str, str]:
@@ -44,7 +44,7 @@ def _words(doubt: Doubt, tracks: Tracks) -> tuple[str, str]:
     return f"Is {id} the same person after as before?", "Yes, the same person"
 
 
-def _fixes(doubt: Doubt, tracks: Tracks, looks: Appearances) -> tuple[list[Fix], Iterable[Fix]]:
+def _fixes(doubt: Doubt, tracks: Tracks, appearances: Appearances) -> tuple[list[Fix], Iterable[Fix]]:
     """Those that are always offered, and those that name someone else, as far as there is room."""
     id, kind = doubt.ids[0], doubt.kind
     first, last = tracks[id].visit_at(doubt.frame)
@@ -64,7 +64,7 @@ def _fixes(doubt: Doubt, tracks: Tracks, looks: Appearances) -> tuple[list[Fix],
         own += fixes.stays(tracks, id, first, -1, 0 if kind == "begins" else fixes.UNLIKELY)
     if kind == "short":
         own += fixes.stays(tracks, id, last, 1, fixes.UNLIKELY)
-    return [*own, fixes.someone_new(tracks, id, cut)], fixes.someone_else(tracks, looks, doubt, cut)
+    return [*own, fixes.someone_new(tracks, id, cut)], fixes.someone_else(tracks, appearances, doubt, cut)
 
 
 def _offer(tracks: Tracks, own: Iterable[Fix], others: Iterable[Fix]) -> list[Fix]:

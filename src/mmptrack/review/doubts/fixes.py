@@ -1,21 +1,22 @@
-"""The fixes that may be offered. Their costs are on the scale of the distance between two looks."""
+"""The fixes that may be offered. A cost only ranks them: 0 is for a near certain one."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from mmptrack.appearance.color_bands import look_distance
 from mmptrack.editing.edits import Delete, Edit, Fill, Place, Position, Split, Swap
 from mmptrack.editing.placing import BRIDGE_S
 from mmptrack.editing.tracks import NO_TRACKER_ID, Tracks
 from mmptrack.observations.people import People
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.doubt import Doubt, Fix, telling
-from mmptrack.review.doubts.identity import LOOK_SAMPLES, LOST_S, NEAR_M, OTHER_LOOK
+from mmptrack.review.doubts.identity import LOST_S, NEAR_M, VIEWS
 from mmptrack.review.doubts.presence import CLEAR_M, SAME_PLACE_M, STILL_M
 from mmptrack.rows import floor_m
 
-UNLIKELY = 1.5 * OTHER_LOOK
+EVEN = 0.45  # the cost of a fix that nothing speaks for or against
+UNLIKELY = 1.5 * EVEN
+COST_PER_LOG_ODDS = 0.02
 MAX_CANDIDATES = 100  # the most recently seen
 WALK_M_S = 2.0
 BLINK_S = 2.0  # too short a time to leave and come back
@@ -62,23 +63,23 @@ def _unbridged(tracks: Tracks, id: int, frame: int) -> tuple[Edit, ...]:
 
 
 def someone_new(tracks: Tracks, id: int, frame: int) -> Fix:
-    return Fix("From here it is someone new", (*_unbridged(tracks, id, frame), Split(id=id, frame=frame)), OTHER_LOOK)
+    return Fix("From here it is someone new", (*_unbridged(tracks, id, frame), Split(id=id, frame=frame)), EVEN)
 
 
-def someone_else(tracks: Tracks, looks: Appearances, doubt: Doubt, frame: int) -> Iterator[Fix]:
+def someone_else(tracks: Tracks, appearances: Appearances, doubt: Doubt, frame: int) -> Iterator[Fix]:
     """Each fix changes the one link into this frame. Links that it changes later on come up as doubts of their own."""
     id = doubt.ids[0]
     track, after = tracks[id], tracks[id].since(frame)
-    look = looks.beside(track, frame, 2 * LOOK_SAMPLES)
+    features = appearances.beside(track, frame, 2 * VIEWS)
     earlier = [(other, rows) for other, each in tracks.by_id.items() if other != id and len(rows := each.before(frame))]
     earlier.sort(key=lambda pair: (pair[0] == doubt.rival, pair[1]["frame"][-1]), reverse=True)
     for other, before in earlier[:MAX_CANDIDATES]:
         apart_m, seconds = _step(before, after, tracks)
         if apart_m > NEAR_M + WALK_M_S * seconds:
             continue
-        unlike = look_distance(look, looks.beside(tracks[other], frame, -2 * LOOK_SAMPLES))
-        cost = float(np.nan_to_num(unlike, nan=OTHER_LOOK)) + 0.03 * min(apart_m, 3)
-        cost -= 0.1 * (other == doubt.rival) + OTHER_LOOK * (other in doubt.ids)
+        likeness_log_odds = appearances.log_odds(features, appearances.beside(tracks[other], frame, -2 * VIEWS)).item()
+        cost = EVEN - COST_PER_LOG_ODDS * likeness_log_odds + 0.03 * min(apart_m, 3)
+        cost -= 0.1 * (other == doubt.rival) + EVEN * (other in doubt.ids)
         likeness, swap = telling(before[::-1], tracks)[:1], Swap(id=other, other=id, frame=frame)
         if len(tracks[other].during(frame, frame)):
             yield Fix("Swap from here with", (swap,), cost, other, likeness)
@@ -110,9 +111,7 @@ def stays(tracks: Tracks, id: int, end: int, step: int, cost: float) -> list[Fix
     ((x_m, y_m),) = floor_m(track.during(end, end))
     place = Place(id=id, positions=(Position(frame=limit, x_m=x_m, y_m=y_m),))
     edits: tuple[Edit, ...] = (place, fill) if abs(limit - end) > max(BRIDGE_S * tracks.fps, 1) else (place,)
-    return [
-        Fix("They stay there to the end" if step > 0 else "They were there from the start", edits, cost + OTHER_LOOK)
-    ]
+    return [Fix("They stay there to the end" if step > 0 else "They were there from the start", edits, cost + EVEN)]
 
 
 def successors(tracks: Tracks, id: int, last: int) -> Iterator[Fix]:
@@ -125,7 +124,7 @@ def successors(tracks: Tracks, id: int, last: int) -> Iterator[Fix]:
             apart_m, seconds = _step(before, after, tracks)
             swap = Swap(id=id, other=other, frame=starts[0])
             edits: tuple[Edit, ...] = (swap, Fill(id=id, frame=last + 1)) if starts[0] > last + 1 else (swap,)
-            cost = OTHER_LOOK * (apart_m + 0.1 * seconds) / SAME_PLACE_M
+            cost = EVEN * (apart_m + 0.1 * seconds) / SAME_PLACE_M
             yield Fix(f"Fill {seconds:.1f} s and go on as", edits, cost, other, telling(after, tracks)[:1])
 
 
@@ -138,13 +137,13 @@ def adoptions(tracks: Tracks, path: People) -> Iterator[Fix]:
         for frame, x_m, y_m, height_m in keys[["frame", "x_m", "y_m", "height_m"]].tolist()
     )
     first, last = positions[0].frame, positions[-1].frame
-    yield Fix("Add it as someone new", (Place(positions=positions),), OTHER_LOOK)
+    yield Fix("Add it as someone new", (Place(positions=positions),), EVEN)
     for id, track in tracks.by_id.items():
         if len(track.during(first, last)):
             continue
         before, after = track.before(first), track.since(last)
         away = [_step(*pair, tracks) for pair in ((before, path), (path, after)) if all(map(len, pair))]
-        cost = OTHER_LOOK * min(apart_m + 0.02 * seconds for apart_m, seconds in away) / SAME_PLACE_M
+        cost = EVEN * min(apart_m + 0.02 * seconds for apart_m, seconds in away) / SAME_PLACE_M
         likeness = telling(before[::-1] if len(before) else after, tracks)[:1]
         place = Place(id=id, positions=positions)
         yield Fix("Add it to", (place,), cost, id, likeness)

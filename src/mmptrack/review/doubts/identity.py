@@ -1,21 +1,21 @@
 """Finding the moments at which a track may have changed person."""
 
-import math
 from collections.abc import Iterator
-from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import maximum_filter1d
+from scipy.ndimage import minimum_filter1d
+from scipy.special import expit
 
-from mmptrack.appearance.color_bands import look_distance
 from mmptrack.editing.placing import BRIDGE_S
 from mmptrack.editing.tracks import Track, Tracks, joined
-from mmptrack.jit import kernel
+from mmptrack.geometry.pairs import close_pairs
 from mmptrack.observations.people import Join, People, PersonRow
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
-from mmptrack.rows import floor_m
+from mmptrack.rows import floor_m, join, take
+from mmptrack.tracking.gallery import Gallery
+from mmptrack.tracking.reid import Cue, Cues
 
 CLOSE_M = 0.6
 TOUCHING_M, STRIDE_M_S = 0.13, 1.0  # more is allowed where a person gets far between two frames
@@ -24,17 +24,13 @@ SHAKY = 0.8  # below this confidence a join is doubtful even with nobody near: t
 LOST_S = 1.0  # long enough for one person to leave and another to come
 RETURN_S = 3.0  # a join across a longer gap is a return
 DOUBLE_SCORE, LOOKALIKE_SCORE = 0.7, 0.5
+LOOKALIKE_TEMPERATURE = 2.0  # people dressed alike differ by a few log-odds through light alone
 RECENT_PEOPLE = 10
-LOOK_SAMPLES = 12
-SAME_LOOK, OTHER_LOOK = 0.2, 0.45
-BEYOND_LIGHT = 0.75  # a change this large is doubtful even with nobody near: the other may have no track
-LOOK_WIDTH = 0.035
-LOOK_WINDOW_S = 3.0  # how well colours tell when something happened
+VIEWS = 12
+CHANGE_LOG_ODDS = -4.0  # the prior that a track changes person where its appearance changes most
+ALONE_LOG_ODDS = -4.0  # and that it does so with nobody near, to someone who has no track
+CHANGE_WINDOW_S = 3.0  # how well colours tell when something happened
 GLANCE_S = 0.25  # long enough for a lost track to be found on someone else
-
-
-def chance(log_odds: float) -> float:
-    return 0.5 + 0.5 * math.tanh(log_odds / 2)
 
 
 def weak_joins(tracks: Tracks, joins: NDArray[Join]) -> Iterator[Doubt]:
@@ -45,55 +41,51 @@ def weak_joins(tracks: Tracks, joins: NDArray[Join]) -> Iterator[Doubt]:
         others, apart_m = tracks.others_during(id, row)
         gap_s = (frame - previous - 1) / tracks.fps
         kind = "new" if previous < 0 else "return" if gap_s > RETURN_S else "join"
-        touching = chance((TOUCHING_M + STRIDE_M_S / tracks.fps - apart_m.min(initial=NEAR_M)) / 0.04)
-        weight = max(touching, chance((gap_s - LOST_S) / 0.25), chance((SHAKY - confidence) / 0.015))
+        touching = expit((TOUCHING_M + STRIDE_M_S / tracks.fps - apart_m.min(initial=NEAR_M)) / 0.04)
+        weight = max(touching, expit((gap_s - LOST_S) / 0.25), expit((SHAKY - confidence) / 0.015))
         weight = weight if kind == "join" else 1
         partners = others["id"][(others["id"] == rival) & (apart_m < NEAR_M)].tolist()
         yield doubt_at(tracks, kind, weight * (1 - confidence), row[0], id, *partners, rival=rival)
 
 
-def arrivals(tracks: Tracks, looks: Appearances) -> Iterator[Doubt]:
-    """However sure the tracker was, someone who appears may be any absent person who looks as much like them."""
-    events = []
-    for id, track in tracks.by_id.items():
-        seen = track.frames[~np.isnan(track.rows["score"])].tolist()
-        gaps = np.flatnonzero(np.diff(seen) > tracks.count(LOST_S) + 1).tolist()
-        events += [(seen[n], True, id) for n in (0, *(gap + 1 for gap in gaps)) if seen]
-        events += [(seen[n] + 1, False, id) for n in (*gaps, -1) if seen]
-    absent: dict[int, NDArray[np.float32]] = {}
-    for frame, arrives, id in sorted(events):
-        if not arrives:
-            absent[id] = looks.beside(tracks[id], frame, -2 * LOOK_SAMPLES)
-            continue
-        look, own = looks.beside(tracks[id], frame, 2 * LOOK_SAMPLES), absent.pop(id, None)
-        distances = {other: look_distance(look, absent[other]) for other in islice(reversed(absent), RECENT_PEOPLE)}
-        rivals = [(distance, other) for other, distance in distances.items() if not math.isnan(distance)]
-        if rivals:
-            distance, rival = min(rivals)
-            bar = SAME_LOOK if own is None else np.nan_to_num(look_distance(look, own), nan=SAME_LOOK)
-            score = LOOKALIKE_SCORE * chance((bar - distance) / LOOK_WIDTH)
-            yield doubt_at(
-                tracks, "new" if own is None else "return", score, tracks[id].since(frame)[0], id, rival=rival
+def arrivals(tracks: Tracks, appearances: Appearances, max_speed_m_s: float) -> Iterator[Doubt]:
+    """However sure the tracker was, whoever appears may be anyone in its gallery who looks alike."""
+    visits = []
+    for track in tracks.by_id.values():
+        seen = track.rows[~np.isnan(track.rows["score"])]
+        visits += [
+            rows
+            for rows in np.split(seen, np.flatnonzero(np.diff(seen["frame"]) > tracks.count(LOST_S) + 1) + 1)
+            if len(rows)
+        ]
+    if not visits:
+        return
+    visits.sort(key=lambda rows: rows["frame"][0])
+    starts, ends = (joined(*(rows[[end]] for rows in visits)) for end in (0, -1))
+    features = join(appearances.beside(tracks[id], frame, 2 * VIEWS) for frame, id in starts[["frame", "id"]].tolist())
+    gallery = Gallery(
+        starts, ends, Cues(Cue(appearances.appearance, features, appearances.noise)), tracks.fps, max_speed_m_s
+    )
+    people: dict[int, int] = {}
+    for visit, id in enumerate(starts["id"].tolist()):
+        latest, prior_odds, likelihoods, stranger = gallery.candidates(visit)
+        others, person = starts["id"][latest] != id, people.setdefault(id, visit)
+        if others.any():
+            # Either may speak for someone else: appearance alone, or appearance with time and place.
+            margin, best = max(
+                (np.log(odds[others].max() / odds[~others].max(initial=stranger)), np.argmax(odds * others))
+                for odds in (likelihoods, likelihoods * prior_odds)
             )
+            score, rival = LOOKALIKE_SCORE * expit(margin / LOOKALIKE_TEMPERATURE), int(starts["id"][latest[best]])
+            yield doubt_at(tracks, "new" if person == visit else "return", score, starts[visit], id, rival=rival)
+        if person != visit:
+            gallery.join(person, visit)
 
 
-@kernel
-def _close_pairs(frames: NDArray[np.int32], xy_m: NDArray[np.float64], limit_m: float) -> NDArray[np.int64]:
-    pairs = [0][:0]
-    for i in range(len(frames)):
-        for j in range(i + 1, len(frames)):
-            if frames[j] != frames[i]:
-                break
-            if (xy_m[i, 0] - xy_m[j, 0]) ** 2 + (xy_m[i, 1] - xy_m[j, 1]) ** 2 < limit_m**2:
-                pairs.append(i)
-                pairs.append(j)
-    return np.array(pairs).reshape(-1, 2)
-
-
-def encounters(tracks: Tracks, people: People, looks: Appearances) -> Iterator[Doubt]:
+def encounters(tracks: Tracks, people: People, appearances: Appearances) -> Iterator[Doubt]:
     """Two people come close. It matters more if either was lost meanwhile, and less if their colours say who is who."""
     xy_m = floor_m(people)
-    ones, twos = _close_pairs(np.ascontiguousarray(people["frame"]), xy_m, CLOSE_M).T
+    ones, twos, _ = close_pairs(people["frame"], xy_m, CLOSE_M)
     order = np.lexsort((people["frame"][ones], people["id"][twos], people["id"][ones]))
     ones, twos = ones[order], twos[order]
     gaps = np.diff(people["frame"][ones]) > tracks.count(1)
@@ -113,8 +105,8 @@ def encounters(tracks: Tracks, people: People, looks: Appearances) -> Iterator[D
         log_odds += 4 * any(
             max(first, tracks.frames.start + 1) <= end <= min(last, tracks.frames.stop - 2) for end in ends
         )
-        log_odds += _crossed(looks, tracks[int(row["id"])], tracks[other], first, last)
-        yield doubt_at(tracks, "encounter", chance(log_odds), row, int(row["id"]), other)
+        log_odds += _crossed(appearances, tracks[int(row["id"])], tracks[other], first, last)
+        yield doubt_at(tracks, "encounter", expit(log_odds), row, int(row["id"]), other)
 
 
 def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doubt | None:
@@ -127,17 +119,21 @@ def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doub
     return None
 
 
-def successor(tracks: Tracks, id: int, looks: Appearances) -> Doubt | None:
+def successor(tracks: Tracks, id: int, appearances: Appearances) -> Doubt | None:
     """For someone whose track an edit has cut short: the later newcomer who looks most like them, if any does."""
     track = tracks[id]
-    look = looks.beside(track, track.last + 1, -2 * LOOK_SAMPLES)
     since = max(track.first, track.last - tracks.count(BRIDGE_S))
     later = sorted((each.first, other) for other, each in tracks.by_id.items() if each.first > since)[:RECENT_PEOPLE]
-    distances = [look_distance(look, looks.beside(tracks[other], first, 2 * LOOK_SAMPLES)) for first, other in later]
-    for (_, other), distance in zip(later, distances, strict=True):
-        if distance < OTHER_LOOK and distance == np.nanmin(distances):
-            return doubt_at(tracks, "heir", LOOKALIKE_SCORE, tracks[other].rows[0], other, rival=id)
-    return None
+    if not later:
+        return None
+    newcomers = join(appearances.beside(tracks[other], first, 2 * VIEWS) for first, other in later)
+    log_odds = appearances.log_odds(newcomers, appearances.beside(track, track.last + 1, -2 * VIEWS))
+    _, other = later[log_odds.argmax()]
+    return (
+        doubt_at(tracks, "heir", LOOKALIKE_SCORE, tracks[other].rows[0], other, rival=id)
+        if log_odds.max() > 0
+        else None
+    )
 
 
 def _swap_costs_m(one_m: NDArray[np.float64], two_m: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -147,40 +143,43 @@ def _swap_costs_m(one_m: NDArray[np.float64], two_m: NDArray[np.float64]) -> NDA
     return (np.linalg.norm(now - earlier[::-1], axis=2) - np.linalg.norm(now - earlier, axis=2)).sum(axis=0)
 
 
-def _crossed(looks: Appearances, one: Track, two: Track, first: int, last: int) -> float:
-    """The evidence of the colours, as log-odds, that two people changed places between those frames."""
-    before = [looks.beside(track, first, -LOOK_SAMPLES) for track in (one, two)]
-    after = [looks.beside(track, last + 1, LOOK_SAMPLES) for track in (one, two)]
-    distances = np.array([[look_distance(a, b) for b in after] for a in before])
-    differences = np.diag(distances) - np.diag(distances[::-1])
-    return float(np.clip(np.nansum(differences) / LOOK_WIDTH, -8, 10))
+def _crossed(appearances: Appearances, one: Track, two: Track, first: int, last: int) -> float:
+    """The evidence of appearance, as log-odds, that two people changed places between those frames."""
+    before = join(appearances.beside(track, first, -VIEWS) for track in (one, two))
+    after = join(appearances.beside(track, last + 1, VIEWS) for track in (one, two))
+    return float(
+        np.clip(
+            appearances.log_odds(before, take(after, [1, 0])).sum() - appearances.log_odds(before, after).sum(), -8, 10
+        )
+    )
 
 
-def look_changes(tracks: Tracks, looks: Appearances) -> Iterator[Doubt]:
+def appearance_changes(tracks: Tracks, appearances: Appearances) -> Iterator[Doubt]:
     for id, track in tracks.by_id.items():
-        frames, distances = looks.changes(track, LOOK_SAMPLES)
-        distances = np.nan_to_num(distances)
-        peaks = (distances > SAME_LOOK) & (distances == maximum_filter1d(distances, 13))
-        for frame, distance in zip(frames[peaks].tolist(), distances[peaks].tolist(), strict=True):
-            # Light and posture change a look for a while; another person looks different for good.
-            change = np.fmin(distance, looks.change_at(track, frame, 4 * LOOK_SAMPLES))
-            if (score := chance((change - OTHER_LOOK) / LOOK_WIDTH)) >= LEAST_SCORE:
-                score *= max(_opportunity(tracks, id, frame), chance((change - BEYOND_LIGHT) / LOOK_WIDTH))
-                yield doubt_at(tracks, "look", score, _likeliest_cut(tracks, track, frame, looks), id)
+        frames, log_odds = appearances.along(track, VIEWS)
+        troughs = (log_odds < 0) & (log_odds == minimum_filter1d(log_odds, 13))
+        for frame, briefly in zip(frames[troughs].tolist(), log_odds[troughs].tolist(), strict=True):
+            # Light and posture change appearance for a while; another person looks different for good.
+            if (
+                score := expit(CHANGE_LOG_ODDS - max(briefly, appearances.across(track, frame, 4 * VIEWS)))
+            ) >= LEAST_SCORE:
+                beyond_light = expit(ALONE_LOG_ODDS - appearances.across(track, frame, 4 * VIEWS, any_light=True))
+                score *= max(_opportunity(tracks, id, frame), beyond_light)
+                yield doubt_at(tracks, "look", score, _likeliest_cut(tracks, track, frame, appearances), id)
 
 
 def _opportunity(tracks: Tracks, id: int, frame: int) -> float:
     """Whether the track could change hands about then. While it is held and alone, the light is likelier."""
-    window = tracks.count(LOOK_WINDOW_S)
+    window = tracks.count(CHANGE_WINDOW_S)
     rows = joined(tracks[id].before(frame)[-window:], tracks[id].since(frame)[:window])
     found = rows[~np.isnan(rows["score"])]
     if len(found) < 2 or np.diff(found["frame"]).max() - 1 >= GLANCE_S * tracks.fps:
         return 1.0
     _, apart_m = tracks.others_during(id, found)
-    return chance((CLOSE_M / 2 + STRIDE_M_S / tracks.fps - apart_m.min(initial=np.inf)) / 0.07)
+    return expit((CLOSE_M / 2 + STRIDE_M_S / tracks.fps - apart_m.min(initial=np.inf)) / 0.07)
 
 
-def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Appearances) -> PersonRow:
+def _likeliest_cut(tracks: Tracks, track: Track, frame: int, appearances: Appearances) -> PersonRow:
     """The row near that frame that follows the longest time without a detection, or else the sharpest change."""
     rows = joined(track.before(frame)[-tracks.count(2) :], track.since(frame)[: tracks.count(1)])
     found = rows[~np.isnan(rows["score"])]
@@ -188,4 +187,4 @@ def _likeliest_cut(tracks: Tracks, track: Track, frame: int, looks: Appearances)
     steps = np.diff(found["frame"], prepend=earlier["frame"] if len(earlier) else found["frame"][:1])
     if steps.max(initial=0) > 1:
         return found[steps.argmax()]
-    return max(rows[::-1], key=lambda row: np.nan_to_num(looks.change_at(track, row["frame"], LOOK_SAMPLES)))
+    return max(rows[::-1], key=lambda row: -appearances.across(track, row["frame"], VIEWS))

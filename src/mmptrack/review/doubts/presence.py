@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
+from scipy.special import expit
 
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.tracks import Tracks
 from mmptrack.labelling.coverage import CELL_M, Coverage
 from mmptrack.observations.people import PERSON, People, Rejected
 from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
-from mmptrack.review.doubts.identity import chance
 from mmptrack.rows import converted, floor_m
 
 EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of what is annotated
@@ -50,7 +50,7 @@ def loose_ends(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
     depths_m = inside_m[cells[..., 1], cells[..., 0]].min(axis=0)
     tree = KDTree(xy_m)
     for n in np.flatnonzero(inner & (depths_m > MID_ROOM_M / 3)):
-        score = 0.8 * chance((depths_m[n] - MID_ROOM_M) / 0.12)
+        score = 0.8 * expit((depths_m[n] - MID_ROOM_M) / 0.12)
         near = np.array(tree.query_ball_point(xy_m[n], SAME_PLACE_M))
         near = near[inner[near]]
         if len(set(rows["id"][near[np.linalg.norm(xy_m[near] - xy_m[n], axis=1) < DOOR_M]])) >= DOOR_USERS:
@@ -78,7 +78,7 @@ def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
                 yield doubt_at(tracks, "still", prior + 0.7 * unsure, rows[0], id)
             else:
                 weakness = 1 - float(np.nanmean(rows["score"]))
-                yield doubt_at(tracks, "faint", 0.8 * chance((weakness - FAINT) / 0.03), rows[0], id)
+                yield doubt_at(tracks, "faint", 0.8 * expit((weakness - FAINT) / 0.03), rows[0], id)
 
 
 def _extent_m(rows: People) -> float:
@@ -107,7 +107,7 @@ def untracked(tracks: Tracks, people: People, rejected: NDArray[Rejected]) -> It
         found = spare[things == thing]
         found = found[np.lexsort((-found["score"], found["frame"]))]
         path = converted(found[np.unique(found["frame"], return_index=True)[1]], PERSON)
-        score = chance((path["score"].mean() - 0.65) / 0.08) * min(weights_s[thing] / 2, 0.9)
+        score = expit((path["score"].mean() - 0.65) / 0.08) * min(weights_s[thing] / 2, 0.9)
         if 3 * score < LEAST_SCORE:
             continue
         if _adjoins(tracks, path):

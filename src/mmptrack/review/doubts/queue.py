@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from mmptrack.appearance.color_bands import ColorBands
 from mmptrack.editing.anchored import Merged, Parted, Swapped
 from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.edits import Edit
@@ -36,7 +37,7 @@ class Queue:
     def case(self, key: str) -> Case:
         for doubt in self.open:
             if doubt.key == key:
-                return make_case(doubt, self.tracks, self.queue_builder.looks)
+                return make_case(doubt, self.tracks, self.queue_builder.appearances)
         raise Refusal("That doubt is no longer open.")
 
     def answer(self, key: str, fix: int | None, seen_length: int | None = None) -> Entry:
@@ -63,7 +64,7 @@ class Queue:
 class QueueBuilder:
     def __init__(self, editor: Editor) -> None:
         self.editor, self._raw = editor, editor.raw
-        self.looks = Appearances(editor.annotations.raw.views, editor.annotations.raw.descriptors)
+        self.appearances = Appearances(editor.annotations.raw, ColorBands(), editor.raw.fps)
         self._found: list[Doubt] | None = None
         self._lock = threading.Lock()
 
@@ -78,9 +79,9 @@ class QueueBuilder:
         raw = annotations.raw
         doubts = [
             *identity.weak_joins(tracks, raw.joins),
-            *identity.arrivals(tracks, self.looks),
-            *identity.encounters(tracks, raw.people, self.looks),
-            *identity.look_changes(tracks, self.looks),
+            *identity.arrivals(tracks, self.appearances, annotations.settings.tracking.max_speed_m_s),
+            *identity.encounters(tracks, raw.people, self.appearances),
+            *identity.appearance_changes(tracks, self.appearances),
             *presence.loose_ends(tracks, annotations),
             *presence.unlikely_visits(tracks),
             *presence.untracked(tracks, raw.people, raw.rejected),
@@ -153,7 +154,7 @@ class QueueBuilder:
     def _successors(self, tracks: Tracks) -> Iterator[Doubt]:
         for id, track in tracks.by_id.items():
             then = self._raw.by_id.get(int(track.rows["id"][-1]))
-            if then and then.last > track.last and (doubt := identity.successor(tracks, id, self.looks)):
+            if then and then.last > track.last and (doubt := identity.successor(tracks, id, self.appearances)):
                 yield doubt
 
     def _answers(self, verdict: Verdict, doubt: Doubt, tracks: Tracks) -> bool:
