@@ -1,3 +1,3 @@
 """Multi-camera people-tracking labels from fixed RGB-D cameras."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -99,7 +99,7 @@ def _sample(
                 x, y, z = move(to_world, across, down, d)
                 if d == 0 or not abs(x - bodies[p, X]) + abs(y - bodies[p, Y]) < 0.8:
                     continue
-                # Near outlines the colour picture shows the background, above all if it was taken a moment later.
+                # Erode the outline: there the colour picture shows the background, above all if it was taken later.
                 inset = max(1, int(_INSET_M * depth_lens[FX] / d))
                 left, right = (
                     depth[v, max(0, u - inset)] * unit_m,

@@ -33,7 +33,7 @@ def annotate(
 ) -> None:
     """Find and follow everyone, and write annotations/.
 
-    An interrupted run goes on where it stopped.
+    An interrupted run goes on where it stopped. --start and --end add to what is annotated already.
 
     \b
     Examples:

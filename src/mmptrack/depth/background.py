@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +12,19 @@ from mmptrack.jit import kernel
 from mmptrack.session.camera import DepthStream
 
 _NO_LIMIT = np.iinfo(np.uint16).max
+
+
+class SurfaceModel(NamedTuple):
+    """Which readings of a pixel are of its background surface. Both limits grow with the depth."""
+
+    gate_m: float = 0.05  # samples this near the surface are averaged
+    gate_m_per_m2: float = 0.005
+    tolerance_m: float = 0.03  # a later reading this near it, besides their scatter, is still background
+    tolerance_share: float = 0.01
+    tolerance_sigmas: float = 3.0
+
+
+SURFACE = SurfaceModel()
 
 
 @dataclass(frozen=True)
@@ -33,7 +47,7 @@ def sample_depth(stream: DepthStream, indices: Iterable[int]) -> NDArray[np.uint
 
 
 def learn_background(samples: NDArray[np.uint16], unit_m: float, seen_share: float = 0.2) -> Background:
-    """People only ever hide the room, so it is the farthest surface that each pixel shows in that share of samples."""
+    """A temporal rank filter: the farthest surface that a pixel shows in that share of samples. People only hide it."""
     depth, tolerance = _farthest_surface(samples, max(1, round(seen_share * len(samples))), np.float32(unit_m))
     # Outlines flicker between the surfaces on either side, so a pixel may also read what a neighbour does.
     square = np.ones((3, 3), np.uint8)
@@ -45,13 +59,13 @@ def learn_background(samples: NDArray[np.uint16], unit_m: float, seen_share: flo
 def _farthest_surface(
     samples: NDArray[np.uint16], rank: int, unit_m: np.float32
 ) -> tuple[NDArray[np.uint16], NDArray[np.uint16]]:
-    """Loops run along rows, without branches, so that they compile to vector instructions."""
+    """A partial insertion sort, then a gated mean. Loops run along rows, without branches, so that they vectorise."""
     count, height, width = samples.shape
     depth, tolerance = np.zeros((height, width), np.uint16), np.zeros((height, width), np.uint16)
     zero, one = np.float32(0), np.float32(1)
     for v in range(height):
         farthest, sums = np.zeros((rank + 1, width), np.uint16), np.zeros((6, width), np.float32)
-        carried, guess, reach, seen = farthest[rank], sums[0], sums[1], sums[2]
+        carried, surface, gate, seen = farthest[rank], sums[0], sums[1], sums[2]
         holes, total, squares = sums[3], sums[4], sums[5]
         for n in range(count):
             for u in range(width):
@@ -61,21 +75,25 @@ def _farthest_surface(
                 for u in range(width):
                     row[u], carried[u] = max(row[u], carried[u]), min(row[u], carried[u])
         for u in range(width):
-            guess[u] = farthest[rank - 1, u]
-            reach[u] = np.float32(0.05) / unit_m + np.float32(0.005) * unit_m * guess[u] * guess[u]
+            surface[u] = farthest[rank - 1, u]
+            gate[u] = (
+                np.float32(SURFACE.gate_m) / unit_m
+                + np.float32(SURFACE.gate_m_per_m2) * unit_m * surface[u] * surface[u]
+            )
         for n in range(count):
             row = samples[n, v]
             for u in range(width):
-                error = np.float32(row[u]) - guess[u]
-                weight = one if abs(error) <= reach[u] else zero
+                error = np.float32(row[u]) - surface[u]
+                weight = one if abs(error) <= gate[u] else zero
                 seen[u] += weight
                 total[u] += weight * error
                 squares[u] += weight * error * error
                 holes[u] += one if row[u] == 0 else zero
         for u in range(width):
-            if guess[u] > 0 and 2 * seen[u] >= holes[u]:
+            if surface[u] > 0 and 2 * seen[u] >= holes[u]:
                 mean = total[u] / seen[u]
-                spread = np.sqrt(max(zero, squares[u] / seen[u] - mean * mean))
-                depth[v, u] = guess[u] + mean + 0.5
-                tolerance[v, u] = min(0.03 / unit_m + 0.01 * guess[u] + 3 * spread, _NO_LIMIT)
+                sigma = np.sqrt(max(zero, squares[u] / seen[u] - mean * mean))
+                depth[v, u] = surface[u] + mean + 0.5
+                least = SURFACE.tolerance_m / unit_m + SURFACE.tolerance_share * surface[u]
+                tolerance[v, u] = min(least + SURFACE.tolerance_sigmas * sigma, _NO_LIMIT)
     return depth, tolerance

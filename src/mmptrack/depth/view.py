@@ -26,7 +26,7 @@ class DepthView:
 
     @cached_property
     def packed_rays(self) -> NDArray[np.int16]:
-        """Each pixel's x and y in steps of 0.1 mm a metre. Fusion waits mostly for memory, and these take a third."""
+        """Each pixel's x and y in steps of 0.1 mm a metre. A third the size, since fusion is bound by memory."""
         return _pack(self.lens.rays.ravel())
 
 
@@ -42,7 +42,7 @@ def _pack(rays: NDArray[np.float32]) -> NDArray[np.int16]:
 
 @bare_kernel
 def is_flying(readings: NDArray[np.uint16], pixel: int, width: int, jump: float) -> bool:
-    """Whether a reading is far from both of its neighbours along a row or a column, like a mix of two surfaces."""
+    """A flying pixel mixes two surfaces: it is far from both of its neighbours along a row or a column."""
     if not width <= pixel < len(readings) - width:
         return False
     at, one, row = np.uint64(pixel), np.uint64(1), np.uint64(width)

@@ -20,7 +20,7 @@ class Refusal(MmptrackError):
 
 
 def joined(*parts: People) -> People:
-    """PERSON rows end to end. As plain bytes they are copied many times faster than field by field."""
+    """Rows end to end. As plain bytes they are copied many times faster than field by field."""
     return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(PERSON)
 
 
@@ -44,7 +44,7 @@ class Track:
 
     @cached_property
     def visits(self) -> NDArray[np.int32]:
-        """The first and last frame of each unbroken stretch, (n, 2)."""
+        """The first and last frame of each visit, which is a run of frames without a gap, (n, 2)."""
         breaks = np.flatnonzero(np.diff(self.frames) > 1)
         return np.column_stack([self.frames[np.r_[0, breaks + 1]], self.frames[np.r_[breaks, -1]]])
 
@@ -62,7 +62,7 @@ class Track:
         return self.rows[self._index(first) : self._index(last + 1)]
 
     def visit_at(self, frame: int) -> tuple[int, int]:
-        """The stretch that holds this frame, or else the next one, or else the last."""
+        """The visit that holds this frame, or else the next one, or else the last."""
         first, last = self.visits[min(int(np.searchsorted(self.visits[:, 1], frame)), len(self.visits) - 1)]
         return int(first), int(last)
 
@@ -105,7 +105,7 @@ class Tracks:
             )
 
     def people(self, first: int | None = None, last: int | None = None) -> People:
-        """PERSON rows under their present ids, by frame and then id: of all frames, or of first to last."""
+        """The rows under their present ids, by frame and then id: of all frames, or of first to last."""
         first = self.frames.start if first is None else first
         last = self.frames.stop - 1 if last is None else last
         ids = sorted(id for id, track in self.by_id.items() if track.first <= last and track.last >= first)

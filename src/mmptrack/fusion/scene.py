@@ -84,7 +84,7 @@ class Scene:
 
 
 def _least_depths(view: DepthView) -> NDArray[np.uint16]:
-    """For even rows and for odd ones, the depth beyond which each pixel is used: a quarter, a half or all of them."""
+    """Subsampling by distance: for even rows and for odd ones, the depth beyond which each pixel is used."""
     all_from = min(_SAMPLING_M * view.lens.fx / view.unit_m / np.sqrt(2), 65535)
     pattern = np.array([[0, all_from], [all_from, all_from / np.sqrt(2)]]).astype(np.uint16)
     return np.ascontiguousarray(pattern[:, np.arange(view.lens.width) % 2])
@@ -100,7 +100,7 @@ def _differing(
     flags: NDArray[np.uint8],
     pixels: NDArray[np.int64],
 ) -> int:
-    """List and count the pixels that show something else than the room. This is the only loop over all of them.
+    """Background subtraction: list and count the foreground pixels. This is the only loop over all of them.
 
     `flags` and `eights` are the same row of bytes: set by vector instructions, and skipped eight at a time.
     """

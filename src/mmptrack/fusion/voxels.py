@@ -84,7 +84,7 @@ def top_of(low: np.uint64, high: np.uint64) -> int:
 
 @bare_kernel
 def byte_counts(word: np.uint64) -> np.uint64:
-    """Each byte of the result counts the voxels in that byte: a band of 16 cm."""
+    """A population count of each byte, which is a band of 16 cm."""
     word = word - ((word >> np.uint64(1)) & np.uint64(0x5555555555555555))
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
     return (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
@@ -143,7 +143,7 @@ def voxelise(
 
 @bare_kernel
 def _set_new(words: NDArray[np.uint64], pixels: NDArray[np.int64], voxels: NDArray[np.int64]) -> int:
-    """Moves the firsts to the front, and counts them."""
+    """Moves the pixels that set a new voxel to the front, and counts them."""
     count = 0
     for n in range(len(voxels)):
         if voxels[n] >= 0 and not words[voxels[n] // 64] & bit_of(voxels[n]):

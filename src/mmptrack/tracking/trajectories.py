@@ -13,7 +13,7 @@ from mmptrack.tracking.partition import Partition
 def person_rows(
     detections: NDArray[Detection], people: Partition, fps: float, max_gap_s: float, smoothing_s: float
 ) -> People:
-    """PERSON rows in order of frame and id. A row's `shape` is the index of the nearest detection."""
+    """In order of frame and id. A row's `shape` is the index of the nearest detection."""
     runs = [np.empty(0, PERSON)]
     for person, members in enumerate(np.split(people.members, people.bounds[1:-1]) if len(people) else []):
         own = detections[members]
@@ -56,7 +56,7 @@ def _filled(found: NDArray[Detection], indices: NDArray[np.int64], sigma: float)
 
 
 def _smoothed(values: NDArray[np.float32], sigma: float) -> NDArray[np.float64]:
-    """A Gaussian filter. Ends are mirrored through their last point, so that a steady walk stays as it is."""
+    """A Gaussian filter with odd reflection at the ends, so that a steady walk stays as it is."""
     radius = int(3 * sigma)
     weights = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-9)) ** 2)
     return np.convolve(np.pad(values, radius, "reflect", reflect_type="odd"), weights / weights.sum(), "valid")

@@ -111,7 +111,7 @@ def _at_levels(voxels: NDArray[np.int64], levels: NDArray[np.bool_]) -> NDArray[
 def _directions_across(
     bodies: Bodies, world_from_depth: Pose, weights: NDArray[np.float32], across: NDArray[np.int64]
 ) -> None:
-    """For each person: how squarely each direction crosses the ray, and those that do, after their number."""
+    """For each person, a weight for how squarely each direction crosses the ray; `across` has a count, then a list."""
     for p in range(len(bodies)):
         x, y = bodies[p, X] - world_from_depth[0, 3], bodies[p, Y] - world_from_depth[1, 3]
         length = np.sqrt(x * x + y * y + (bodies[p, TOP] / 2 - world_from_depth[2, 3]) ** 2)
@@ -215,7 +215,7 @@ def _probe(
     sums: NDArray[np.float32],
     blocked: NDArray[np.float32],
 ) -> None:
-    """Look just outside each outermost voxel. Free outlines are averaged over the cameras."""
+    """A free-space test just outside each outermost voxel. Free outlines are averaged over the cameras."""
     for p in range(len(bodies)):
         for s in range(SLICES):
             for k in range(DIRECTIONS):
@@ -230,7 +230,7 @@ def _probe(
                     if not (0 <= u < depth.shape[1] - 1 and 0 <= v < depth.shape[0] - 1):
                         free = False
                     elif not seen:
-                        # Outlines are often lined with missing readings; and beside a foot lies the floor.
+                        # No reading counts as free, since holes line outlines. Near the floor, less depth will do.
                         seen = depth[int(v + 0.5), int(u + 0.5)]
                         free &= seen == 0 or seen * unit_m > c + min(OUTLINE.behind_m, z - 0.15)
                 if free:

@@ -21,9 +21,7 @@ _ARM_CELLS = round(0.95 / VOXEL_M)
 @dataclass(frozen=True)
 class Still:
     places: NDArray[np.int64]  # cells
-    voxels: list[
-        NDArray[np.int64]
-    ]  # for each camera, the room's voxels that it sees within an arm's length of the places
+    voxels: list[NDArray[np.int64]]  # for each camera, the room's voxels that it sees near the places
 
     @staticmethod
     def at(places: NDArray[np.int64], room: Room) -> "Still":
