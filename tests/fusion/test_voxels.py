@@ -1,6 +1,7 @@
+from itertools import product
+
 import numpy as np
 import pytest
-from scipy import ndimage
 
 from mmptrack.depth.background import learn_background
 from mmptrack.depth.view import DepthView
@@ -14,6 +15,7 @@ from mmptrack.session.calibration import read_calibration
 from mmptrack.session.session import open_session
 
 OVERHEAD = DepthView(Lens(160, 120, 100, 100, 79.5, 59.5), look_at((0, 0, 3.005), (0, 0, 0)))
+PACKING_ERROR = np.hypot(0.05e-3, 0.05e-3)  # a ray's x and y are each rounded to 0.1 mm a metre
 
 
 def height_map(columns):
@@ -35,28 +37,36 @@ def test_the_height_map_agrees_with_open3d(shared_data):
     folder = shared_data / "sessions" / "corridor"
     cameras, calibration = open_session(folder).cameras.values(), read_calibration(folder / "calibration.json")
     views = [DepthView(camera.depth.lens, calibration.world_from_depth(camera)) for camera in cameras]
-    grid, cloud = Grid.covering(views, 12), o3d.geometry.PointCloud()
+    grid, points, errors_m = Grid.covering(views, 12), [], []
     columns = grid.columns()
     for camera, view in zip(cameras, views, strict=True):
         depth, lens = camera.depth.read(10), view.lens
         voxelise(depth, view, grid, columns)
         pinhole = o3d.camera.PinholeCameraIntrinsic(lens.width, lens.height, lens.fx, lens.fy, lens.cx, lens.cy)
         image, extrinsic = o3d.geometry.Image(depth), np.linalg.inv(view.world_from_depth)
-        cloud += o3d.geometry.PointCloud.create_from_depth_image(image, pinhole, extrinsic)
+        points.append(np.array(o3d.geometry.PointCloud.create_from_depth_image(image, pinhole, extrinsic).points))
+        errors_m.append(PACKING_ERROR * depth[depth > 0] / 1000)
+    points, errors_m = np.concatenate(points), np.concatenate(errors_m)[:, None]
     low, high = np.array([*grid.origin_m, 0]), np.array([100, 100, LEVELS * VOXEL_M])
-    cloud = cloud.crop(o3d.geometry.AxisAlignedBoundingBox(low, high))
-    voxels = o3d.geometry.VoxelGrid.create_from_point_cloud_within_bounds(cloud, VOXEL_M, low, high).get_voxels()
-    i, j, k = np.array([voxel.grid_index for voxel in voxels]).T
-    expected = np.zeros(grid.shape)
-    np.maximum.at(expected, (i, j), (k + 1) * VOXEL_M)
 
-    ours = height_map(columns)
-    standing = (expected > 1.5 * VOXEL_M) | (ours > 1.5 * VOXEL_M)  # we also keep the floor's readings below 0
-    assert standing.sum() > 5000
-    # Rays are stored to 0.1 mm a metre, so a point that near to a voxel's face may fall on its other side.
-    assert np.isclose(ours, expected, atol=1e-4)[standing].mean() > 0.975
-    for one, other in ((ours, expected), (expected, ours)):
-        assert (one <= ndimage.maximum_filter(other, 3) + 1.01 * VOXEL_M)[standing].mean() > 0.9995
+    def open3d_heights(points):
+        cloud = o3d.geometry.PointCloud(o3d.utility.Vector3dVector(points))
+        cloud = cloud.crop(o3d.geometry.AxisAlignedBoundingBox(low, high))
+        voxels = o3d.geometry.VoxelGrid.create_from_point_cloud_within_bounds(cloud, VOXEL_M, low, high).get_voxels()
+        i, j, k = np.array([voxel.grid_index for voxel in voxels]).T
+        heights = np.full(grid.shape, VOXEL_M)
+        np.maximum.at(heights, (i, j), (k + 1) * VOXEL_M)
+        return heights
+
+    # Bracket each column: a point within the packing error of a voxel's face may fall on either side of it.
+    past_m = (points - low) % VOXEL_M
+    sure = (np.minimum(past_m, VOXEL_M - past_m) > errors_m).all(axis=1)
+    moved = [points[~sure] + errors_m[~sure] * signs for signs in product((-1, 1), repeat=3)]
+    least = open3d_heights(points[sure])
+    most = np.maximum(least, open3d_heights(np.concatenate(moved)))
+    ours = height_map(columns).clip(VOXEL_M)  # we also keep the floor's readings below 0
+    assert ((least == most) & (least > VOXEL_M)).sum() > 5000
+    assert not (ours < least).any() and not (ours > most).any()
 
 
 def test_a_column_is_as_high_as_its_highest_voxel():

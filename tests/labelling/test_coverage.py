@@ -1,3 +1,4 @@
+from itertools import product
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,7 +7,7 @@ from export import rig
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
-from mmptrack.labelling.coverage import Coverage
+from mmptrack.labelling.coverage import CELL_M, Coverage
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 
@@ -30,9 +31,34 @@ def is_masked(coverage, pose, point):
     return coverage.in_view(COLOR, pose, across=COLOR.width)[v, u]
 
 
-def test_in_a_room_that_depth_sees_to_its_walls_only_the_rim_of_the_view_is_in_it():
-    mask = Coverage.of(*make_rig([ALONG])).in_view(COLOR, ALONG)
-    assert mask.mean() < 0.07 and not mask[:150, 20:-20].any()
+def places_at(height_m):
+    """Where each pixel's ray comes down to that height; NaN if it never does."""
+    rays = COLOR.rays @ ALONG[:3, :3].T
+    return ALONG[:2, 3] + rays[..., :2] * (height_m - ALONG[2, 3]) / np.where(rays[..., 2:] < 0, rays[..., 2:], np.nan)
+
+
+def shows_someone_missed(corner_m, height_m):
+    """The pixels that show that height over a cell where depth sees no chest, nor in any cell next to it."""
+    cells, missed = np.floor((places_at(height_m) - corner_m) / CELL_M), np.ones((COLOR.height, COLOR.width), bool)
+    for step in product((-1, 0, 1), repeat=2):
+        chests = np.dstack([corner_m + (cells + step + 0.5) * CELL_M, np.full(missed.shape, 1.5)])
+        x, y, z = np.moveaxis(transform(invert(ALONG), chests), 2, 0)
+        missed &= (abs(x) * DEPTH.fx > z * DEPTH.cx) | (abs(y) * DEPTH.fy > z * DEPTH.cy)
+    return missed
+
+
+def test_in_a_room_that_depth_sees_to_its_walls_only_the_heads_under_the_camera_are_in_it():
+    coverage = Coverage.of(*make_rig([ALONG]))
+    mask = coverage.in_view(COLOR, ALONG, across=COLOR.width)
+    step_m = 0.023  # rays are followed in steps that descend this far at most, so one that grazes something may pass
+    surely, possibly = (shows_someone_missed(coverage.corner_m, height_m) for height_m in (1.8 - step_m, 1.8))
+    # The lowest voxels count as floor, so a ray may reach the unseen space under a wall's cells.
+    walls_m = rig.ROOM[1, :2]
+    skirting = (abs(places_at(CELL_M + step_m)) < walls_m).all(axis=2) & (abs(places_at(0)) > walls_m - CELL_M).any(
+        axis=2
+    )
+    assert surely.mean() > 0.02 and mask[surely].all()
+    assert not mask[~possibly & ~skirting].any()
 
 
 def test_people_beyond_the_reach_of_depth_are_in_it_from_head_to_foot():

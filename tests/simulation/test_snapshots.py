@@ -11,7 +11,7 @@ from mmptrack.simulation.world import WorldState
 
 def test_most_people_are_seen_and_the_pixels_of_an_id_lie_on_that_person():
     rng, seen, distances_m = np.random.default_rng(0), [], []
-    for _ in range(12):
+    for _ in range(64):  # a stage's people are seen or hidden together, so the share needs many stages
         stage = random_stage(rng)
         moment = stage.cast(rng)(0)
         shots = stage.shoot(moment, rng)
@@ -25,7 +25,7 @@ def test_most_people_are_seen_and_the_pixels_of_an_id_lie_on_that_person():
             seen.append(sum(map(len, clouds)) >= 500)
             if seen[-1]:
                 distances_m.append(np.median(KDTree(person.body.vertices).query(np.concatenate(clouds)[::20])[0]))
-    assert np.mean(seen) > 0.7
+    assert np.mean(seen) > 0.8
     assert max(distances_m) < 0.2
     assert np.median(distances_m) < 0.04
 
