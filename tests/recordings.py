@@ -1,5 +1,6 @@
 """Small recordings for the tests of reading, with any fault built in. They owe nothing to the product's writers."""
 
+import itertools
 import json
 import struct
 from dataclasses import dataclass, field
@@ -141,7 +142,7 @@ def timed_camera(name, depth=None, color=None, **fields):
 
 
 class Crowd:
-    """Cylinders that stroll and pause in a room 6 m square, seen from its corners."""
+    """Cylinders with heads that stroll and pause in a room 6 m square, seen from its corners."""
 
     def __init__(self, seed, people=4, seconds=200):
         rng = np.random.default_rng(seed)
@@ -167,11 +168,12 @@ class Crowd:
         depth = np.tile(floor, (len(times_s), 1, 1))
         color = np.full((*depth.shape, 3), 128, np.uint8)
         square = (rays[..., :2] ** 2).sum(axis=-1)
-        for (at_s, places), shade in zip(self.routes, self.colors, strict=True):
+        bodies = itertools.product(zip(self.routes, self.colors, strict=True), [(0.22, 1.7), (0.1, 1.95)])
+        for ((at_s, places), shade), (radius_m, top_m) in bodies:
             x, y = (np.interp(times_s, at_s, places[:, axis])[:, None, None] - eye[axis] for axis in (0, 1))
             along = (rays[..., 0] * x + rays[..., 1] * y) / square
-            half = along**2 - (x * x + y * y - 0.22**2) / square
+            half = along**2 - (x * x + y * y - radius_m**2) / square
             z = along - np.sqrt(np.abs(half))
-            hit = (half > 0) & (z > 0) & (eye[2] + z * rays[..., 2] < 1.75) & ((z < depth) | (depth == 0))
+            hit = (half > 0) & (z > 0) & (eye[2] + z * rays[..., 2] < top_m) & ((z < depth) | (depth == 0))
             depth[hit], color[hit] = z[hit], shade
         return np.uint16(1000 * depth), color

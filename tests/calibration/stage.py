@@ -11,9 +11,12 @@ from mmptrack.calibration.poses.sizes import StatedSizes
 from mmptrack.calibration.solve import solve
 from mmptrack.calibration.survey import survey_session
 from mmptrack.geometry.poses import angle_between_deg, invert, look_at, make_pose
+from mmptrack.pipeline.rig_check import check_rig
+from mmptrack.pipeline.spans import asked_span
 from mmptrack.progress import silent
 from mmptrack.session.camera import Camera, ColorStream, DepthStream
 from mmptrack.session.session import Session
+from mmptrack.settings.annotate import DetectionSettings
 from mmptrack.settings.calibrate import CalibrationSettings
 from mmptrack.simulation.scenario import mount
 from mmptrack.simulation.sensors.devices import azure_kinect
@@ -155,3 +158,10 @@ def assert_accurate(outcome, mm=10, deg=0.15):
     error_mm, error_deg = errors(outcome)
     assert error_mm < mm
     assert error_deg < deg
+
+
+def checked(calibration, *cameras):
+    """The spans that `annotate` would work with."""
+    session = Session(Path("stage"), {camera.name: camera for camera in cameras})
+    asked = asked_span(session, calibration, DetectionSettings(), None, None)
+    return [each.span for each in check_rig(session, [asked], asked)]

@@ -187,7 +187,7 @@ def test_separate_groups_are_named():
 
 def test_one_small_marker_between_colour_cameras_is_too_weak_a_tie():
     outcome = outcome_of(film([[lying(0, 3, 2, 0.1)]], names=PAIR, color_only=PAIR), marker_size_m=0.1)
-    assert "too weakly" in outcome.faults[0]
+    assert "the uncertainty of its pose" in outcome.faults[0]
     assert "Only marker 0 ties right" in outcome.notes[0]
 
 

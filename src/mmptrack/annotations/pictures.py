@@ -4,7 +4,7 @@ Every command that shows labels on a picture reads it through these streams.
 """
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -12,6 +12,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.spans import Span
 from mmptrack.annotations.summary import StoredCamera
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
@@ -45,12 +46,13 @@ class RecordingChanged(MmptrackError):
     """It no longer holds the pictures that were labelled."""
 
 
-def list_pictures(session: Session, frames: NDArray[np.int64]) -> NDArray[PictureRow]:
+def list_pictures(session: Session, spans: Sequence[Span], frames: NDArray[np.int64]) -> NDArray[PictureRow]:
     """By camera, then frame."""
-    parts = []
+    parts, timelines = [], [session.timeline.mended(span.mends) for span in spans]
+    by_span = np.split(frames, np.searchsorted(frames, [span.frames.start for span in spans[1:]]))
     for number, (name, camera) in enumerate(session.cameras.items()):
-        shown = frames[session.timeline.labelled[name][frames] >= 0]
-        indices, stream = session.timeline.labelled[name][shown], camera.labelled
+        indices = np.concatenate([each.labelled[name][own] for each, own in zip(timelines, by_span, strict=True)])
+        shown, indices, stream = frames[indices >= 0], indices[indices >= 0], camera.labelled
         identity = {"index": indices, "time_s": stream.times_s[indices], "fingerprint": stream.fingerprints(indices)}
         parts.append(from_columns(PICTURE, len(shown), frame=shown, camera=number, **identity))
     return np.concatenate(parts)

@@ -37,7 +37,7 @@ def write_result(
 ) -> None:
     """`frames` are those that get labels. `calibration` and `settings` are this run's own."""
     times = from_columns(FRAME_TIME, len(frames), frame=frames, time_s=session.timeline.times_s[frames])
-    raw = RawResult(tracks, times, list_pictures(session, frames), spans, backgrounds)
+    raw = RawResult(tracks, times, list_pictures(session, spans, frames), spans, backgrounds)
     raw.save(folder / RAW, workers)
     write_calibration(folder / CALIBRATION, calibration)
     used = settings.model_dump(mode="json", include={"detection", "tracking", "boxes"})
@@ -58,7 +58,9 @@ def summarise(session: Session, spans: Sequence[Span], fps: float, made_by: str,
         first_frame=spans[0].frames.start,
         end_frame=spans[-1].frames.stop,
         spans=[
-            StoredSpan(frames=_ends(span.frames), sampled=_ends(span.sampled), detection=span.detection)
+            StoredSpan(
+                frames=_ends(span.frames), sampled=_ends(span.sampled), detection=span.detection, mends=span.mends
+            )
             for span in spans
         ],
         cameras={name: StoredCamera.of(camera) for name, camera in session.cameras.items()},

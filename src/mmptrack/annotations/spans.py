@@ -1,8 +1,10 @@
-"""A result is made of spans of frames. Each `--start` and `--end` adds one, and each has its own calibration."""
+"""A result is made of spans of frames. Each has its own calibration: `--start` or a bumped camera begins another."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from mmptrack.session.calibration import Calibration
+from mmptrack.session.timeline import Mend
 from mmptrack.settings.annotate import DetectionSettings
 
 
@@ -12,3 +14,4 @@ class Span:
     sampled: range  # those that the background is learnt from, which include `frames`
     calibration: Calibration  # all spans of a result share one world
     detection: DetectionSettings
+    mends: Mapping[str, Mend] = field(default_factory=dict)  # for the cameras that need one

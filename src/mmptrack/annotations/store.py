@@ -71,6 +71,7 @@ class Annotations:
                     range(*each.sampled),
                     raw.load_span_calibration(self.raw_folder, n),
                     each.detection,
+                    each.mends,
                 )
                 for n, each in enumerate(self.summary.spans)
             ]

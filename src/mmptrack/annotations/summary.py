@@ -1,11 +1,13 @@
 """`annotations.json`: the rig and the spans that a result was made from."""
 
 import numpy as np
+from pydantic import Field
 
 from mmptrack.documents import Document
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.camera import Camera
 from mmptrack.session.fields import CameraName, PoseRows
+from mmptrack.session.timeline import Mend
 from mmptrack.settings.annotate import DetectionSettings
 
 FORMAT_VERSION = 2
@@ -34,6 +36,7 @@ class StoredSpan(Document):
     frames: tuple[int, int]
     sampled: tuple[int, int]
     detection: DetectionSettings
+    mends: dict[CameraName, Mend] = Field(default_factory=dict)
 
 
 class Header(Document):

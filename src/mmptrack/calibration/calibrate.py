@@ -10,11 +10,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mmptrack.calibration.checks import CameraFigures, odd_intrinsics
+from mmptrack.calibration.checks import odd_intrinsics
+from mmptrack.calibration.figures import CameraFigures, weakest
 from mmptrack.calibration.poses.sizes import StatedSizes
 from mmptrack.calibration.report import write_report
-from mmptrack.calibration.room.drift import check_take
+from mmptrack.calibration.room.drift import find_move
 from mmptrack.calibration.room.fingerprint import encode
+from mmptrack.calibration.room.stances import stretches
 from mmptrack.calibration.solve import SolvedRig, solve
 from mmptrack.calibration.survey import Survey, survey_session
 from mmptrack.errors import MmptrackError
@@ -44,6 +46,7 @@ class Calibrated:
     marker_sizes_m: dict[int, float]  # by id, as solved
     scale_error: float | None  # of the sizes that depth measures against those stated
     cameras: dict[str, CameraFigures]
+    weakest: str | None  # a sentence
 
     def figures(self) -> dict[str, Any]:
         return {
@@ -79,7 +82,7 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
 
     if outcome.faults:
         write_report(folder / FAILED_REPORT, session, survey, outcome)
-        causes = "\n".join([*suspicions, *outcome.faults, *outcome.notes])
+        causes = "\n".join([*suspicions, *filter(None, [survey.no_markers]), *outcome.faults, *outcome.notes])
         raise MmptrackError(f"The calibration failed, and replaces nothing.\n{causes}\nSee {folder / FAILED_REPORT}")
     for note in (*suspicions, *outcome.notes):
         log.warning("%s", note)
@@ -99,6 +102,7 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
         sizes_m,
         outcome.scale_error,
         outcome.figures,
+        weakest(outcome.figures, outcome.limits),
     )
 
 
@@ -106,7 +110,12 @@ def _check_still(camera: Camera, survey: Survey, outcome: SolvedRig) -> None:
     if camera.depth is not None:
         scan = survey.scans[camera.name]
         pose = outcome.world_from_color.get(camera.name, np.eye(4)) @ camera.color_from_depth
-        check_take(camera, scan.times_s - scan.times_s[0], scan.cells, pose, "Fix it firmly, and record again.")
+        if move := find_move(camera.depth, scan.cells, pose):
+            after, times_s = stretches(move.changed)[1].start, scan.times_s - scan.times_s[0]
+            raise MmptrackError(
+                f"Camera {camera.name} was {move.words} during the recording, between {times_s[after - 1]:.1f} s and "
+                f"{times_s[after]:.1f} s. Fix it firmly, and record again."
+            )
 
 
 def _calibration(cameras: Mapping[str, Camera], survey: Survey, outcome: SolvedRig) -> Calibration:

@@ -10,7 +10,7 @@ import jinja2
 import numpy as np
 
 from mmptrack.calibration import plots
-from mmptrack.calibration.checks import tabulate
+from mmptrack.calibration.figures import measured_columns, weakest
 from mmptrack.calibration.solve import SolvedRig
 from mmptrack.calibration.survey import Survey
 from mmptrack.files import write_text
@@ -43,7 +43,9 @@ def write_report(path: Path, session: Session, survey: Survey, outcome: SolvedRi
         name=session.name,
         outcome=outcome,
         dictionary=survey.dictionary,
-        table=tabulate(outcome.figures) if poses else None,
+        weakest=weakest(outcome.figures, outcome.limits),
+        columns=measured_columns(outcome.figures),
+        from_people=bool(survey.people),
         colors=colors,
         gain=plots.RESIDUAL_GAIN,
         graph=plots.draw_graph(survey.sightings, rejected, colors) if survey.sightings else None,

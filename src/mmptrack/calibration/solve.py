@@ -5,8 +5,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mmptrack.calibration.checks import CameraFigures, cloud_distances_m, faults, floor_fit, reprojection_px
+from mmptrack.calibration.checks import cloud_distances_m, floor_fit, reprojection_px
+from mmptrack.calibration.figures import CameraFigures, Limits, faults, limits_of
 from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.people.agreement import agreements, head_distances_m
+from mmptrack.calibration.people.follow import clock_names, time_offsets_s
+from mmptrack.calibration.people.network import CameraNetwork, explain_network, rig_of, tie_cameras
 from mmptrack.calibration.poses.bundle import solve_markers
 from mmptrack.calibration.poses.floor import floor_from_depth, floor_from_markers
 from mmptrack.calibration.poses.graph import Placement, Rig, best_placements, camera_groups, find_placements, seen_twice
@@ -32,26 +36,34 @@ class SolvedRig:
     rig: Rig  # as the markers show it
     world_from_color: dict[str, Pose]  # to be written: with the stated `color_from_depth` it places the depth right
     figures: dict[str, CameraFigures]
+    limits: dict[str, Limits]
     scale_error: float | None = None
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @classmethod
     def failed(cls, cause: str) -> "SolvedRig":
-        return cls(Rig({}), {}, {}, faults=[cause])
+        return cls(Rig({}), {}, {}, {}, faults=[cause])
 
 
 def solve(
     cameras: Mapping[str, Camera], survey: Survey, sizes: StatedSizes, settings: CalibrationSettings
 ) -> SolvedRig:
-    """Markers, g2o, the floor, the solve with depth, the checks. Raises where there is no answer to check."""
+    """A start from markers or people, the solve with depth, the checks. Raises where there is no answer to check."""
     surfaces = {name: scan.surface for name, scan in survey.scans.items()}
-    rig, notes = _from_markers(list(cameras), survey, sizes) if survey.sightings else (_alone(cameras), [])
-    rig = rig.moved(_standing_on(_find_floor(rig, cameras, survey, settings), rig.world_from_color))
-    if rig.markers:
-        solution = solve_jointly(rig, cameras, surfaces if settings.use_depth else {}, survey.readings)
+    network = None
+    if survey.people:
+        network = tie_cameras(survey.people, clock_names(list(cameras.values())))
+        if len(network.groups) > 1:
+            raise MmptrackError(explain_network(network))
+        rig, notes = rig_of(network, cameras), _clock_notes(cameras, network)
+        solution = solve_jointly(rig, cameras, surfaces, {}, network.contacts)
     else:
+        rig, notes = _from_markers(list(cameras), survey, sizes) if survey.sightings else (_alone(cameras), [])
+        rig = rig.moved(_standing_on(_find_floor(rig, cameras, survey, settings), rig.world_from_color))
         solution = Solution(rig, {}, {})
+        if rig.markers:
+            solution = solve_jointly(rig, cameras, surfaces if settings.use_depth else {}, survey.readings)
     scale_error = sizes.scale_error(m for m in solution.rig.markers if any(s in survey.readings for s in m.sightings))
     if scale_error:
         # Sensors and printers both err by a few parts in a thousand. A larger difference is the stated size's fault.
@@ -64,13 +76,16 @@ def solve(
 
     world_from_depth = {name: poses[name] @ cameras[name].color_from_depth for name in surfaces}
     figures = _measure(rig, poses, world_from_depth, survey, solution.uncertainty_m)
+    if network:
+        figures = _with_people(figures, network, world_from_depth)
     views = {
         name: StaticView.of(survey.scans[name].cells, camera.depth, world_from_depth[name])
         for name, camera in cameras.items()
         if camera.depth is not None
     }
     roughness = max((view.room.roughness for view in views.values()), default=1.0)
-    found = [fault for name, camera in cameras.items() for fault in faults(camera, figures[name], settings, roughness)]
+    limits = {name: limits_of(camera, settings, roughness) for name, camera in cameras.items()}
+    found = [fault for name in cameras for fault in faults(name, figures[name], limits[name])]
     found += _gross_faults(rig, views)
     apart_cm = max(camera.cloud_distance_cm or 0 for camera in figures.values())
     if not found and apart_cm > 100 * settings.max_cloud_distance_m:
@@ -78,7 +93,26 @@ def solve(
     if scale_error is not None and abs(scale_error) > 0.02:
         text = sizes.explain(scale_error)
         (found if abs(scale_error) > settings.max_scale_error else notes).insert(0, text)
-    return SolvedRig(rig, poses, figures, scale_error, found, notes)
+    return SolvedRig(rig, poses, figures, limits, scale_error, found, notes)
+
+
+def _clock_notes(cameras: Mapping[str, Camera], network: CameraNetwork) -> list[str]:
+    offsets_s = time_offsets_s(list(cameras.values()), network.offsets_s)
+    lines = "".join(f"\n  {name}: time_offset_s: {offset_s}" for name, offset_s in offsets_s.items())
+    advice = f"The people show that some clocks are off. In the session.yaml of this recording, set:{lines}"
+    return [advice] if lines else []
+
+
+def _with_people(
+    figures: Mapping[str, CameraFigures], network: CameraNetwork, world_from_depth: Mapping[str, Pose]
+) -> dict[str, CameraFigures]:
+    views = {name: view.placed(world_from_depth[name]) for name, view in network.views.items()}
+    pairs, measured = agreements(views, walkers_only=True), {}
+    for name, own in figures.items():
+        apart_m = head_distances_m(pairs, name)
+        distance_cm = 100 * float(np.median(apart_m)) if len(apart_m) else None
+        measured[name] = replace(own, walked_m=network.walked_m[name], head_distance_cm=distance_cm)
+    return measured
 
 
 def _alone(cameras: Mapping[str, Camera]) -> Rig:
@@ -205,5 +239,6 @@ def _gross_faults(rig: Rig, views: Mapping[str, StaticView]) -> list[str]:
     for a, b in contradictions(views):
         ids = sorted({marker.id for marker in rig.markers if {a, b} <= {s.camera for s in marker.sightings}})
         cause = f"They share id {', '.join(map(str, ids))}: is one printed twice?" if ids else "They share no marker."
+        cause = cause if rig.markers else "Walk for longer where both see you, or lay markers."
         found.append(f"{a} and {b} disagree about the room: one sees through what the other sees as solid. {cause}")
     return found

@@ -1,4 +1,4 @@
-"""Reading a calibration recording: the markers in its colour, the room in its depth."""
+"""Reading a calibration recording: the markers in its colour, and the room and the people in its depth."""
 
 import logging
 from collections import Counter
@@ -12,16 +12,22 @@ from numpy.typing import NDArray
 from mmptrack.calibration.markers.aruco import Dictionary
 from mmptrack.calibration.markers.readings import Reading, read_markers
 from mmptrack.calibration.markers.sightings import Sighting, choose_moments, count_by_family, find_sightings, read_album
+from mmptrack.calibration.people.agreement import PeopleView
+from mmptrack.calibration.people.follow import follow_alone
+from mmptrack.calibration.poses.graph import seen_twice
 from mmptrack.calibration.room.scan import Scan, scan_camera
 from mmptrack.errors import MmptrackError
 from mmptrack.parallel import core_count, ordered_map
 from mmptrack.progress import Progress
 from mmptrack.session.camera import Camera
+from mmptrack.session.clocks import rig_times_s
 from mmptrack.session.session import Session
 from mmptrack.settings.calibrate import CalibrationSettings
 
 T = TypeVar("T")
 _MAX_THREADS = 6  # each holds one camera's pictures
+_FOLLOWED_S = 240.0
+_FEWEST_UNSHARED = 4
 _CLEAR_LEAD = 24  # three or four markers
 
 log = logging.getLogger(__name__)
@@ -34,22 +40,51 @@ class Survey:
     sightings: Sequence[Sighting] = ()
     readings: dict[Sighting, Reading] = field(default_factory=dict)
     moments: dict[str, NDArray[np.intp]] = field(default_factory=dict)  # each camera's colour picture at each
+    people: dict[str, PeopleView] = field(default_factory=dict)  # in place of markers, each on its own floor
+    no_markers: str | None = None  # why those were not used
+
+
+class NoMarkers(MmptrackError):
+    """The recording has none to calibrate from."""
 
 
 def survey_session(session: Session, settings: CalibrationSettings, progress: Progress) -> Survey:
-    """A lone depth camera needs no markers, so none are looked for."""
+    """Markers, unless there are none or people are asked for. A lone depth camera needs neither."""
+    cameras = list(session.cameras.values())
+    with_depth = [camera for camera in cameras if camera.depth is not None]
+    scans = _each("Reading depth", scan_camera, with_depth, progress)
+    if len(cameras) == 1 and scans:
+        return Survey(scans)
+    no_markers = None
+    if settings.target != "people":
+        try:
+            return _survey_markers(session, scans, settings, progress)
+        except NoMarkers as error:
+            if settings.target or len(with_depth) < len(cameras):
+                raise
+            no_markers = str(error)
+    if len(with_depth) < len(cameras):
+        raise MmptrackError("People are followed in depth, and not every camera has it. Use markers.")
+
+    def follow(camera: Camera) -> PeopleView:
+        height_m = settings.camera_height_m if camera is cameras[0] else None
+        return follow_alone(camera, scans[camera.name], rig_times_s(camera, camera.leading)[0] + _FOLLOWED_S, height_m)
+
+    log.info("Calibrating from the people who walk through the recording.")
+    return Survey(scans, people=_each("Following people", follow, with_depth, progress), no_markers=no_markers)
+
+
+def _survey_markers(
+    session: Session, scans: dict[str, Scan], settings: CalibrationSettings, progress: Progress
+) -> Survey:
     cameras = list(session.cameras.values())
     name = settings.dictionary or session.markers.dictionary
     dictionary = Dictionary(name) if name else None
-    if len(cameras) > 1 and (blind := [camera.name for camera in cameras if camera.color is None]):
-        raise MmptrackError(
-            f"{', '.join(blind)} recorded no colour, and so cannot be tied to the other cameras. Record the markers "
-            "with colour on, or give the infrared pictures as `color` with `registered: true`."
+    if blind := [camera.name for camera in cameras if camera.color is None]:
+        raise NoMarkers(
+            f"{', '.join(blind)} recorded no colour, and so cannot see markers. Record them with colour on, or give "
+            "the infrared pictures as `color` with `registered: true`."
         )
-    scans = _each("Reading depth", scan_camera, [camera for camera in cameras if camera.depth is not None], progress)
-    if len(cameras) == 1 and scans:
-        return Survey(scans)
-
     moments = choose_moments(session, settings.max_moments)
 
     def look(camera: Camera) -> tuple[list[Sighting], dict[Sighting, Reading]]:
@@ -62,12 +97,18 @@ def survey_session(session: Session, settings: CalibrationSettings, progress: Pr
     sightings = [sighting for found, _ in results for sighting in found]
     other = _likeliest_family(cameras, moments) if name and len(sightings) < len(cameras) else None
     if dictionary and other and (other.family != dictionary.family or not sightings):
-        raise MmptrackError(
+        raise NoMarkers(
             f"The markers are not from {dictionary.name}, but from {other.name} or a smaller dictionary of that "
             f"family. Give --dictionary {other.name}, or name none and let it be found."
         )
-    if dictionary is None or not sightings:
-        raise MmptrackError(
+    if dictionary is None or not _are_markers(sightings, len(cameras)):
+        if mirrored := [camera.name for camera in cameras if _is_mirrored(camera, moments[camera.name])]:
+            raise MmptrackError(
+                f"The pictures of {', '.join(mirrored)} are mirrored, as a Kinect v2 gives them: their markers "
+                "can be read only when flipped. Flip colour and depth left to right, and set each "
+                "cx to width - 1 - cx."
+            )
+        raise NoMarkers(
             f"Found no ArUco markers in {session.folder}. Print some with `mmptrack markers`, lay them flat where two "
             "cameras or more see each, at least 25 pixels wide and with their white margin, and record again."
         )
@@ -76,6 +117,19 @@ def survey_session(session: Session, settings: CalibrationSettings, progress: Pr
     if not name:
         log.info("The markers are from %s.", found_name)
     return Survey(scans, dictionary.name if name else found_name, sightings, readings, moments)
+
+
+def _are_markers(sightings: Sequence[Sighting], cameras: int) -> bool:
+    """Patterns in a room pass for a marker now and then, but seldom for the same one in two cameras, or for many."""
+    ids = {sighting.id for sighting in sightings} - set(seen_twice(sightings))
+    shared = any(len({sighting.camera for sighting in sightings if sighting.id == id}) > 1 for id in ids)
+    return shared or len(ids) >= (_FEWEST_UNSHARED if cameras > 1 else 1)
+
+
+def _is_mirrored(camera: Camera, indices: NDArray[np.intp]) -> bool:
+    album = read_album(camera, indices[:: 1 + len(indices) // 3])
+    as_given, flipped = (max(count_by_family(each).values(), default=0) for each in (album, album.mirrored()))
+    return flipped >= as_given + _CLEAR_LEAD / 2
 
 
 def _likeliest_family(cameras: Sequence[Camera], moments: Mapping[str, NDArray[np.intp]]) -> Dictionary | None:

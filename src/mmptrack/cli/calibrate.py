@@ -1,6 +1,6 @@
 """`mmptrack calibrate`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,6 +18,10 @@ from mmptrack.cli.common import (
 
 def calibrate(
     session: SessionArgument = HERE,
+    target: Annotated[
+        Literal["markers", "people"] | None,
+        typer.Option("--from", help="What to calibrate from. Default: markers if there are any, or else people."),
+    ] = None,
     marker_size: Annotated[
         float | None,
         typer.Option(metavar="M", help="The side of a marker's black square, in metres. Default: measured from depth."),
@@ -34,23 +38,30 @@ def calibrate(
 ) -> None:
     """Find where the cameras stand, and write calibration.json and a report.
 
-    A rig needs a recording of ArUco markers. A single depth camera needs none: it finds the floor. A folder with no
-    recording uses the one in its calibration/ or data/calibration/.
+    It uses ArUco markers if the recording has any, and otherwise the people who walk through it. A single depth camera
+    finds its floor. A folder with no recording uses the one in its calibration/ or data/calibration/.
 
     \b
     Example:
       mmptrack calibrate data/calibration --marker-size 0.30
     """
     from mmptrack.calibration.calibrate import calibrate as run
-    from mmptrack.calibration.checks import tabulate
+    from mmptrack.calibration.figures import tabulate
     from mmptrack.settings import load_settings
 
-    options = {"marker_size_m": marker_size, "dictionary": dictionary, "camera_height_m": camera_height}
+    options = {
+        "target": target,
+        "marker_size_m": marker_size,
+        "dictionary": dictionary,
+        "camera_height_m": camera_height,
+    }
     settings = load_settings(config, calibration=options).calibration
     with progress_bars() as progress:
         result = run(session, settings, progress)
     headings, *rows = tabulate(result.cameras)
     say(table_text([[heading.replace(" ", "\n") for heading in headings], *rows]))
+    if result.weakest:
+        say(result.weakest)
     if result.backup:
         say(f"The last calibration is kept as {result.backup}")
     say(f"Wrote {result.path} and {result.report}")

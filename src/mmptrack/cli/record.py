@@ -15,7 +15,7 @@ from mmptrack.errors import MmptrackError, import_extra
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from mmptrack.session.recorder import Take
+    from mmptrack.session.recorder import DeviceFile
 
 
 def _list_devices(asked: bool) -> None:
@@ -78,7 +78,7 @@ def record(
     with _stop_on_signals() as stop, Live(console=console(), transient=True) as live:
         warned: set[str] = set()
 
-        def show(takes: list["Take"]) -> None:
+        def show(takes: list["DeviceFile"]) -> None:
             live.update(_counts(takes).append("\nCtrl-C ends the recording."))
             for take in takes:
                 if (take.fault or take.dropped) and (news := take.fault or _dropping(take)) not in warned:
@@ -94,16 +94,16 @@ def record(
         raise MmptrackError(" ".join(faults) + kept)
 
 
-def _dropping(take: "Take") -> str:
+def _dropping(take: "DeviceFile") -> str:
     return f"{take.part.name} drops frames. Give it a USB controller of its own, or lower --fps."
 
 
-def _figures(take: "Take") -> dict[str, object]:
+def _figures(take: "DeviceFile") -> dict[str, object]:
     role, serial = take.part.role, take.part.device.serial
     return {"serial": serial, "role": role, "frames": take.captures, "dropped": take.dropped, "seconds": take.seconds}
 
 
-def _counts(takes: list["Take"]) -> "Text":
+def _counts(takes: list["DeviceFile"]) -> "Text":
     from rich.text import Text
 
     line = "{0.part.name} ({0.part.role}): {0.seconds:.1f} s, {0.captures} frames, {0.dropped} dropped"

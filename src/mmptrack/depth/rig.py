@@ -41,9 +41,15 @@ class DepthRig:
         indices = (int(self.session.timeline.depth[name][frame]) for name in self.streams)
         return [None if n < 0 else stream.read(n) for n, stream in zip(indices, self.streams.values(), strict=True)]
 
-    def sample(self, name: str, frames: range, count: int) -> tuple[NDArray[np.float64], NDArray[np.uint16]]:
-        """The times and the pictures of at most that many of one camera's frames, evenly spread."""
-        timeline = self.session.timeline
-        chosen = frames.start + np.flatnonzero(timeline.depth[name][frames.start : frames.stop] >= 0)
-        chosen = chosen[spread_indices(len(chosen), count)]
-        return timeline.times_s[chosen], sample_depth(self.streams[name], timeline.depth[name][chosen].tolist())
+    def sample(self, name: str, frames: NDArray[np.intp]) -> NDArray[np.uint16]:
+        """One camera's pictures of those frames."""
+        return sample_depth(self.streams[name], self.session.timeline.depth[name][frames].tolist())
+
+    def frames_of(self, name: str, frames: range) -> NDArray[np.intp]:
+        """Those in which that camera has a picture."""
+        return frames.start + np.flatnonzero(self.session.timeline.depth[name][frames.start : frames.stop] >= 0)
+
+    def spread(self, name: str, frames: range, count: int) -> NDArray[np.intp]:
+        """At most that many of one camera's frames, evenly spread."""
+        own = self.frames_of(name, frames)
+        return own[spread_indices(len(own), count)]

@@ -1,6 +1,6 @@
 """The lag at which two records of the same people's motion agree. Records are arrays of (moments, cells)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +8,8 @@ from numpy.typing import NDArray
 from scipy import fft, ndimage
 
 Record = NDArray[np.float32]
-Plan = Callable[[float, int], Record]
-"""Gives the floor, turned by an angle and with so many cells a side, as (moments, x, y)."""
 
 _COMPONENTS = 32
-_TURN = np.radians(10)
-_COARSE_CELLS, _FINE_CELLS = 32, 80
 _MIN_OVERLAP = 0.3  # as a share of the shorter record
 _PEAK_S = 0.6  # how far to either side a true peak reaches
 
@@ -38,45 +34,6 @@ def lag_by_place(pairs: Sequence[tuple[Record, Record]], rate: float) -> Lag:
     correlation = scores.max() / (np.linalg.norm(a) * np.linalg.norm(b) + 1e-12)
     # A weak match may be someone else who took the same path, so it must stand out more.
     return _peak(scores, len(a), len(b), rate, chance=max(2.0, 1.4 / max(correlation, 1e-3)))
-
-
-def lag_by_plan(plan_a: Plan, plan_b: Plan, rate: float) -> Lag:
-    """For floor plans that differ by an unknown turn and shift: every one is tried at every lag."""
-    a = _blurred(_change(plan_a(0, _COARSE_CELLS), rate))
-    moments_b = len(plan_b(0, 1))
-    shape = (_padded(len(a), moments_b), *a.shape[1:])
-    spectrum_a = fft.rfftn(a, shape)
-
-    def best_by_lag(angle: float) -> NDArray[np.float32]:
-        spectrum_b = fft.rfftn(_change(plan_b(angle, _COARSE_CELLS), rate), shape)
-        return fft.irfftn(spectrum_a * spectrum_b.conj(), shape).max(axis=(1, 2))
-
-    scores = np.array([best_by_lag(turn * _TURN) for turn in range(round(2 * np.pi / _TURN))])
-    lag = _peak(scores.max(axis=0), len(a), moments_b, rate, chance=2.5)
-    if not lag.sure:
-        return lag
-    moments = round(lag.lag_s * rate)
-    return Lag(_refined(plan_a, plan_b, int(scores[:, moments].argmax()) * _TURN, moments, rate) / rate, lag.clarity)
-
-
-def _refined(plan_a: Plan, plan_b: Plan, angle: float, lag: int, rate: float) -> float:
-    """The lag in moments, on finer plans: on coarse ones, a small error of place passes for one of time."""
-    a = _blurred(_change(plan_a(0, _FINE_CELLS), rate))
-    spectra_a = fft.rfft2(a)
-    lags = np.arange(lag - _reach(rate) // 2 - 1, lag + _reach(rate) // 2 + 2)
-    scores = np.zeros(len(lags))
-    for turn in np.arange(-0.75, 1, 0.25):
-        spectra_b = fft.rfft2(_change(plan_b(angle + turn * _TURN, _FINE_CELLS), rate)).conj()
-        for index, each in enumerate(map(int, lags)):
-            first, end = max(0, each), min(len(a), len(spectra_b) + each)
-            product = np.einsum("txy,txy->xy", spectra_a[first:end], spectra_b[first - each : end - each])
-            scores[index] = max(scores[index], fft.irfft2(product).max())
-    best = 1 + int(scores[1:-1].argmax())
-    return lags[best] + _vertex(*scores[best - 1 : best + 2])
-
-
-def _blurred(plans: Record) -> Record:
-    return ndimage.gaussian_filter(plans, (0, 0.7, 0.7), mode="wrap")
 
 
 def lag_by_activity(a: Sequence[Record], b: Sequence[Record], rate: float) -> Lag:

@@ -7,11 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.poses.floor import floor_from_depth
-from mmptrack.calibration.poses.graph import Rig
-from mmptrack.calibration.room.scan import scan_camera
 from mmptrack.depth.background import learn_background
-from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, transform
 from mmptrack.session.camera import Camera
@@ -20,7 +16,6 @@ from mmptrack.session.clocks import rig_times_s
 _COLUMNS, _ROWS = 16, 12  # of cells in a picture
 _CELL_PX = 6
 _SIZE = (_COLUMNS * _CELL_PX, _ROWS * _CELL_PX)  # of the thumbnails
-_PLAN_SIDE_M = 9.6  # a larger room wraps round
 _BACKGROUND_SAMPLES = 40
 _MIN_PICTURES = 10
 _COLOR_CHANGE = 25
@@ -56,31 +51,6 @@ class Motion:
             areas_px = areas_m2[seen] * other.lens.fx * other.lens.fy / points[seen, 2] ** 2
             counts += np.bincount((moments[seen] * _ROWS + row) * _COLUMNS + column, areas_px, len(counts))
         return (counts / (2 * _CELL_PX**2)).clip(0, 1).astype(np.float32).reshape(len(self.times_s), -1)
-
-    def plan(self, angle: float, cells: int) -> NDArray[np.float32]:
-        """How much of people stands on each cell of the floor, turned by that angle, (times, x, y)."""
-        assert self.footprints is not None
-        moments, places, areas_m2 = self.footprints
-        turned = places * np.complex64(np.exp(1j * angle) * cells / _PLAN_SIDE_M)
-        x, y = (np.floor(axis).astype(int) % cells for axis in (turned.real, turned.imag))
-        plan = np.bincount((moments * cells + x) * cells + y, areas_m2, len(self.times_s) * cells**2)
-        return plan.astype(np.float32).reshape(-1, cells, cells)
-
-    @cached_property
-    def footprints(self) -> tuple[NDArray[np.intp], NDArray[np.complex64], NDArray[np.float32]] | None:
-        """`_points` dropped onto the floor that this camera finds by itself, as x + iy. None without a floor."""
-        camera, name = self.camera, self.camera.name
-        if camera.depth is None:
-            return None
-        alone = {name: np.eye(4)}
-        ups = {} if camera.up_in_depth is None else {name: camera.up_in_depth}
-        try:
-            up = floor_from_depth(alone, {name: scan_camera(camera)}, ups, Rig(alone), None)[:3]
-        except MmptrackError:
-            return None
-        x_axis = np.linalg.svd(up[None])[2][1]
-        moments, points, areas_m2 = self._points(_BODY_THICKNESS_M / 2)
-        return moments, (points @ (x_axis + 1j * np.cross(up, x_axis))).astype(np.complex64), areas_m2
 
     def _points(self, behind_m: float) -> tuple[NDArray[np.intp], NDArray[np.float32], NDArray[np.float32]]:
         """For each foreground pixel: its moment, the point that far behind it, and the area that it covers."""

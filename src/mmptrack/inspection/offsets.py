@@ -8,9 +8,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.calibration.people.agreement import PeopleView
+from mmptrack.calibration.people.follow import follow_alone
+from mmptrack.calibration.people.network import tie_cameras
+from mmptrack.calibration.room.scan import scan_camera
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert
-from mmptrack.inspection.lags import Lag, Plan, Record, lag_by_activity, lag_by_place, lag_by_plan
+from mmptrack.inspection.lags import Lag, Record, lag_by_activity, lag_by_place
 from mmptrack.inspection.motion import Motion, read_motion
 from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
@@ -46,7 +50,9 @@ def estimate_offsets(
     duration_s = max(np.ptp(camera.leading.times_s) for camera in session.cameras.values())
     lags = {index: Lag() for index in range(1, len(groups))}
     for window_s in _WINDOWS_S:
-        motions = _read(groups, window_s, rate, workers, progress)
+        until_s = _ends_s(groups, window_s)
+        lags |= _lags_by_heads(groups, until_s, workers)
+        motions = [] if all(lag.sure for lag in lags.values()) else _read(groups, until_s, rate, workers, progress)
         # A group that is tied helps in its turn, since not every view overlaps the first.
         tied = [0, *(index for index, lag in lags.items() if lag.sure)]
         for known in tied:
@@ -58,15 +64,47 @@ def estimate_offsets(
                 progress("Matching motion", len(tied) - 1, len(lags))
         if len(tied) == len(groups) or duration_s <= window_s:
             break
+    lags[0] = Lag(0.0, np.inf)
+    first = _in_step_with_most(groups, lags, rate) if every else 0
     return {
         camera.name: OffsetEstimate(
-            round((camera.time_offset_s or 0.0) + lag.lag_s, 3) if lag.clarity else None,
-            reference_of(groups[0]).name,
+            round((camera.time_offset_s or 0.0) + lag.lag_s - lags[first].lag_s, 3) if lag.clarity else None,
+            reference_of(groups[first]).name,
             lag.sure,
-            round(lag.clarity, 2),
+            round(min(lag.clarity, lags[first].clarity), 2),
         )
-        for index, lag in lags.items()
+        for index, lag in sorted(lags.items())
+        if index != first
         for camera in groups[index]
+    }
+
+
+def _in_step_with_most(groups: Sequence[Sequence[Camera]], lags: dict[int, Lag], rate: float) -> int:
+    """The group to keep its times, so that one late camera puts no other out of step."""
+    sure = [index for index, lag in sorted(lags.items()) if lag.sure and groups[index][0].clock == groups[0][0].clock]
+    return max(sure, key=lambda index: sum(abs(lags[other].lag_s - lags[index].lag_s) < 0.5 / rate for other in sure))
+
+
+def _lags_by_heads(
+    groups: Sequence[Sequence[Camera]], until_s: dict[Camera, float], workers: int | None
+) -> dict[int, Lag]:
+    """As `calibrate` finds them, for the groups whose depth cameras it can tie to the first."""
+
+    def follow(camera: Camera) -> PeopleView | None:
+        try:
+            return follow_alone(camera, scan_camera(camera), until_s[camera])
+        except MmptrackError:
+            return None  # it finds no floor
+
+    cameras = [camera for camera in until_s if camera.depth is not None]
+    followed = ordered_map(follow, cameras, workers) if len(cameras) > 1 else [None] * len(cameras)
+    views = {camera.name: view for camera, view in zip(cameras, followed, strict=True) if view}
+    offsets_s = tie_cameras(views, {name: name for name in views}).offsets_s if views else {}
+    found_s = [[offsets_s[camera.name] for camera in group if camera.name in offsets_s] for group in groups]
+    return {
+        index: Lag(float(np.mean(own) - np.mean(found_s[0])), 1.0)
+        for index, own in enumerate(found_s)
+        if index and own and found_s[0]
     }
 
 
@@ -94,17 +132,25 @@ def _poses(session: Session) -> dict[Camera, Pose]:
     return {camera: calibration.world_from_depth(camera) for camera in session.cameras.values()}
 
 
-def _read(
-    groups: Sequence[Sequence[Camera]], window_s: float, rate: float, workers: int | None, progress: Progress
-) -> list[list[Motion]]:
+def _ends_s(groups: Sequence[Sequence[Camera]], window_s: float) -> dict[Camera, float]:
     until_s: dict[Camera, float] = {}
     for group in groups:
         until_s |= dict.fromkeys(group, min(rig_times_s(camera, camera.leading)[0] for camera in group) + window_s)
+    return until_s
+
+
+def _read(
+    groups: Sequence[Sequence[Camera]],
+    until_s: dict[Camera, float],
+    rate: float,
+    workers: int | None,
+    progress: Progress,
+) -> list[list[Motion]]:
     motions: dict[Camera, Motion | None] = {}
     read = ordered_map(lambda camera: read_motion(camera, until_s[camera], rate), until_s, workers)
     for camera, motion in zip(until_s, read, strict=True):
         motions[camera] = motion
-        progress(f"Following motion for up to {window_s:g} s", len(motions), len(until_s))
+        progress("Following motion", len(motions), len(until_s))
     return [[motion for camera in group if (motion := motions[camera])] for group in groups]
 
 
@@ -131,23 +177,17 @@ def _attempts(
     rate: float,
     evenly: Callable[[Motion, Record], Record],
 ) -> Iterator[Lag]:
-    """From the method that knows most of the cameras' places to the one that knows nothing."""
+    """For cameras whose heads cannot be compared: with their poses if those are known, then without."""
 
     def shown(motion: Motion, view: Motion) -> Record:
         if motion is view:
             return evenly(motion, motion.cells)
         return evenly(motion, motion.cells_seen_by(view, invert(poses[view.camera]) @ poses[motion.camera]))
 
-    def plan(motion: Motion) -> Plan:
-        return lambda angle, cells: evenly(motion, motion.plan(angle, cells))
-
     pairs = list(itertools.product(known, group))
     # Each pair is compared in the picture of a camera that the other has the depth to project into.
     if poses and (views := [(a, b, b if a.camera.depth else a) for a, b in pairs if a.camera.depth or b.camera.depth]):
         yield lag_by_place([(shown(a, view), shown(b, view)) for a, b, view in views], rate)
-    for a, b in pairs:
-        if a.footprints and b.footprints:
-            yield lag_by_plan(plan(a), plan(b), rate)
     yield lag_by_activity([shown(a, a) for a in known], [shown(b, b) for b in group], rate)
 
 

@@ -79,9 +79,9 @@ def _run(
     scheduler: str | None,
     progress: Progress,
 ) -> Annotated:
-    # 1. Check the rig, and learn the empty room on the way.
+    # 1. Check and mend the rig, and learn the empty room on the way.
     progress("Checking the rig", 0, 1)
-    backgrounds = [check_rig(session, span, workers) for span in spans]
+    spans, backgrounds = zip(*check_rig(session, spans, asked, workers), strict=True)
     progress("Checking the rig", 1, 1)
 
     # 2. Observe.
@@ -93,8 +93,11 @@ def _run(
     tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, session.zones)
     frames = _labelled_frames(observations, spans, settings.tracking.max_gap_s * session.timeline.fps)
     depths = [{name: background.depth for name, background in each.items()} for each in backgrounds]
+    longest = max(
+        (span for span in spans if span.frames.start in asked.frames), key=lambda span: len(span.frames), default=asked
+    )
     write_result(
-        workspace.new, session, _within(tracks, frames), frames, spans, depths, asked.calibration, settings, workers
+        workspace.new, session, _within(tracks, frames), frames, spans, depths, longest.calibration, settings, workers
     )
     annotations = Annotations.at(session.folder, workspace.new)
     progress("Tracking and labelling", 1, 2)

@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from threading import Lock
@@ -11,7 +10,7 @@ from mmptrack.annotations.spans import Span
 from mmptrack.detection.source import Source
 from mmptrack.errors import MmptrackError, import_extra
 from mmptrack.observations.chunks import save_chunk
-from mmptrack.pipeline.rig_check import check_rig
+from mmptrack.pipeline.rig_check import learn_backgrounds
 from mmptrack.pipeline.sources import open_source
 from mmptrack.session.session import open_session
 
@@ -49,8 +48,7 @@ def _open(folder: Path, pickled_span: bytes, cache: Path) -> Source:
     if not cache.is_dir():
         raise MmptrackError(f"A worker does not see {folder}. All machines must share it, under the same path.")
     session, span = open_session(folder, quiet=True), pickle.loads(pickled_span)
-    already_checked = replace(span, detection=span.detection.model_copy(update={"check_rig": False}))
-    source = open_source(session, span, check_rig(session, already_checked, workers=1))
+    source = open_source(session, span, learn_backgrounds(session, span, workers=1))
     if source.key != cache.name:
         raise MmptrackError(f"A worker has another version of mmptrack, or sees other files in {folder}.")
     source.prepare(workers=1)

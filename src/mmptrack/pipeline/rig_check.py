@@ -1,8 +1,9 @@
-"""Checking that the cameras stand where the calibration says. The same samples give each camera's background."""
+"""The first stage: the cameras' poses and clocks are checked. The same pictures give each camera's background."""
+
+from collections.abc import Sequence
 
 from mmptrack.annotations.spans import Span
-from mmptrack.calibration.room.drift import check_camera, check_views
-from mmptrack.calibration.room.overlap import StaticView
+from mmptrack.calibration.mending.take import CheckedSpan, TakeCheck
 from mmptrack.depth.background import Background, learn_background
 from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
@@ -12,17 +13,24 @@ from mmptrack.session.session import Session
 Backgrounds = dict[str, Background]  # by depth camera
 
 
-def check_rig(session: Session, span: Span, workers: int | None = None) -> Backgrounds:
-    rig, settings = DepthRig(session, span.calibration), span.detection
-
-    def sample(name: str) -> tuple[Background, StaticView | None, bool]:
-        times_s, samples = rig.sample(name, span.sampled, settings.room_samples)
-        checked = settings.check_rig and len(samples)
-        view = check_camera(session.cameras[name], span.calibration, times_s, samples) if checked else None
-        return learn_background(samples, rig.streams[name].unit_m), view, bool(samples[:, ::4, ::4].any())
-
-    backgrounds, views, readings = zip(*ordered_map(sample, rig.streams, workers), strict=True)
-    if not any(readings):
+def check_rig(session: Session, spans: Sequence[Span], asked: Span, workers: int | None = None) -> list[CheckedSpan]:
+    """Those of the spans that are not from `asked` were checked by an earlier run."""
+    checked = []
+    for span in spans:
+        if span.calibration is asked.calibration and span.detection.check_rig:
+            checked += TakeCheck(session, span, workers).mended()
+        else:
+            checked.append(CheckedSpan(span, learn_backgrounds(session, span, workers)))
+    if not any(background.depth.any() for each in checked for background in each.backgrounds.values()):
         raise MmptrackError(f"No depth picture of {session.folder} has a reading. Run `mmptrack inspect` on it.")
-    check_views({name: view for name, view in zip(rig.streams, views, strict=True) if view is not None})
-    return dict(zip(rig.streams, backgrounds, strict=True))
+    return checked
+
+
+def learn_backgrounds(session: Session, span: Span, workers: int | None = None) -> Backgrounds:
+    rig = DepthRig(session.mended(span.mends), span.calibration)
+
+    def learn(name: str) -> Background:
+        frames = rig.spread(name, span.sampled, span.detection.room_samples)
+        return learn_background(rig.sample(name, frames), rig.streams[name].unit_m)
+
+    return dict(zip(rig.streams, ordered_map(learn, rig.streams, workers), strict=True))

@@ -15,4 +15,6 @@ def require_source(session: Session) -> None:
 
 
 def open_source(session: Session, span: Span, backgrounds: Backgrounds) -> Source:
-    return DepthSource(DepthRig(session, span.calibration), backgrounds, span.detection, span.sampled)
+    return DepthSource(
+        DepthRig(session.mended(span.mends), span.calibration), backgrounds, span.detection, span.sampled
+    )

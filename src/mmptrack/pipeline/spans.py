@@ -8,17 +8,14 @@ from dataclasses import replace
 import numpy as np
 
 from mmptrack.annotations.spans import Span
+from mmptrack.calibration.poses.worlds import UNMOVED_M, common_world, misplacement_m
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.rows import runs
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
 log = logging.getLogger(__name__)
-
-_IN_VIEW_M = np.array([[0, 0, 0], [-1.5, 0, 3], [1.5, 0, 3]])  # the points by which two poses of a camera are compared
-_UNMOVED_M = 0.05
 
 
 def asked_span(
@@ -51,7 +48,9 @@ def add_span(session: Session, earlier: Sequence[Span], new: Span) -> tuple[Span
     alike = [
         number
         for number, span in enumerate(kept)
-        if span.detection == new.detection and span.calibration.agrees_with(new.calibration, session.cameras.values())
+        if span.detection == new.detection
+        and not span.mends
+        and span.calibration.agrees_with(new.calibration, session.cameras.values())
     ]
     asked = owners[new.frames.start : new.frames.stop]
     asked[~np.isin(asked, alike)] = len(kept)
@@ -75,20 +74,7 @@ def _check_kept(session: Session, kept: Sequence[Span]) -> None:
 def _in_world_of(earlier: Calibration, calibration: Calibration, session: Session) -> Calibration:
     """A rig that is calibrated again may get another origin and other axes. The cameras that stayed put tell which."""
     poses = [(earlier.world_from_depth(each), calibration.world_from_depth(each)) for each in session.cameras.values()]
-
-    def errors_m(earlier_from_new: Pose) -> list[float]:
-        offsets = (transform(then, _IN_VIEW_M) - transform(earlier_from_new @ now, _IN_VIEW_M) for then, now in poses)
-        return [float(np.linalg.norm(offset, axis=1).mean()) for offset in offsets]
-
-    if min(errors_m(np.eye(4))) < _UNMOVED_M:
+    if min(misplacement_m(*pair) for pair in poses) < UNMOVED_M:
         return calibration
     log.info("The calibration is moved into the world of the frames that were annotated earlier.")
-    return calibration.moved(min((_on_floor(*pair) for pair in poses), key=lambda move: np.median(errors_m(move))))
-
-
-def _on_floor(then: Pose, now: Pose) -> Pose:
-    """The turn about the vertical and the shift along the floor that take a camera nearest to where it stood."""
-    turn = (then @ invert(now))[:2, :2]
-    angle = math.atan2(turn[1, 0] - turn[0, 1], turn[0, 0] + turn[1, 1])
-    rotation = np.array([[math.cos(angle), -math.sin(angle), 0], [math.sin(angle), math.cos(angle), 0], [0, 0, 1]])
-    return make_pose(rotation, (then[:3, 3] - rotation @ now[:3, 3]) * [1, 1, 0])
+    return calibration.moved(common_world(poses))

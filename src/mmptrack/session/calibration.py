@@ -35,6 +35,12 @@ class Calibration:
         """The same rig in another world."""
         return replace(self, poses={name: new_from_old @ pose for name, pose in self.poses.items()})
 
+    def with_camera_at(self, camera: Camera, world_from_depth: Pose) -> "Calibration":
+        """What that camera saw from its former place is dropped."""
+        pose = world_from_depth @ invert(self.world_from_depth(camera)) @ self.poses[camera.name]
+        own = {key: value for key, value in self.extras.get(camera.name, {}).items() if key != "room"}
+        return replace(self, poses=self.poses | {camera.name: pose}, extras=self.extras | {camera.name: own})
+
     def agrees_with(self, other: "Calibration", cameras: Iterable[Camera]) -> bool:
         """Whether both put those cameras' sensors in the same places."""
         return all(

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass
-class Take:
+class DeviceFile:
     """One device's file, as far as it has come."""
 
     part: Part
@@ -47,15 +47,15 @@ def record_rig(
     folder: Path,
     settings: RecordSettings,
     stop: threading.Event | None = None,
-    report: Callable[[list[Take]], None] = lambda takes: None,
-) -> list[Take]:
+    report: Callable[[list[DeviceFile]], None] = lambda takes: None,
+) -> list[DeviceFile]:
     """Record until `stop` is set or the time is up. However it ends, every file is closed.
 
     A device that fails midway gets a `fault`, and the others go on.
     """
     pyk4a = import_extra("pyk4a", "kinect")
     stop = stop or threading.Event()
-    takes = [Take(part, folder / f"{part.name}.mkv") for part in plan_rig(attached_devices(pyk4a), settings)]
+    takes = [DeviceFile(part, folder / f"{part.name}.mkv") for part in plan_rig(attached_devices(pyk4a), settings)]
     _prepare_folder(folder, len(takes), settings)
     with ExitStack() as cleanup:
         recorders = [_Recorder(pyk4a, take, settings, cleanup) for take in takes]
@@ -91,7 +91,7 @@ def _prepare_folder(folder: Path, devices: int, settings: RecordSettings) -> Non
     log.info("%s", space)
 
 
-def _watch(folder: Path, takes: list[Take], stop: threading.Event) -> None:
+def _watch(folder: Path, takes: list[DeviceFile], stop: threading.Event) -> None:
     """End the recording while it can still be saved."""
     full = shutil.disk_usage(folder).free < _RESERVE_BYTES + sum(map(_backlog_bytes, takes))
     for take in takes:
@@ -101,14 +101,14 @@ def _watch(folder: Path, takes: list[Take], stop: threading.Event) -> None:
             stop.set()
 
 
-def _backlog_bytes(take: Take) -> int:
+def _backlog_bytes(take: DeviceFile) -> int:
     return max(0, take.handed_bytes - (take.path.stat().st_size if take.path.exists() else 0))
 
 
 class _Recorder:
     """One device and its file. `thread_safe=False` makes pyk4a release the GIL while it waits."""
 
-    def __init__(self, pyk4a: ModuleType, take: Take, settings: RecordSettings, cleanup: ExitStack) -> None:
+    def __init__(self, pyk4a: ModuleType, take: DeviceFile, settings: RecordSettings, cleanup: ExitStack) -> None:
         self._pyk4a, self._take, self._settings = pyk4a, take, settings
         self._first_us: int | None = None
         self._depths = 0

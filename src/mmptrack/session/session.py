@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.session.camera import Camera
 from mmptrack.session.description import CameraEntry, Description, Markers
 from mmptrack.session.locate import DESCRIPTION, files_in, find_description, is_session
-from mmptrack.session.timeline import Timeline, build_timeline
+from mmptrack.session.timeline import Mend, Timeline, build_timeline
 
 _PATH_KEYS = ("recording", "device_calibration", "depth", "color", "timestamps", "color_timestamps")
 
@@ -29,6 +30,7 @@ class Session:
     markers: Markers = field(default_factory=Markers)
     zones: tuple[NDArray[np.float64], ...] = ()  # excluded polygons of the floor, each (corners, 2) in metres
     lists_cameras: bool = True  # false where the cameras are the folder's Kinect files
+    mends: Mapping[str, Mend] = field(default_factory=dict)  # by camera
 
     @property
     def name(self) -> str:
@@ -37,7 +39,10 @@ class Session:
     @cached_property
     def timeline(self) -> Timeline:
         """Raises unless the cameras' clocks are tied together."""
-        return build_timeline(list(self.cameras.values()), self.folder / DESCRIPTION)
+        return build_timeline(list(self.cameras.values()), self.folder / DESCRIPTION).mended(self.mends)
+
+    def mended(self, mends: Mapping[str, Mend]) -> "Session":
+        return self if mends == self.mends else replace(self, mends=mends)
 
 
 def open_session(folder: Path, quiet: bool = False) -> Session:

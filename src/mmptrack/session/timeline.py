@@ -1,13 +1,14 @@
 """The frames of a rig, and which picture of each stream belongs to each."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.documents import Document
 from mmptrack.errors import MmptrackError
 from mmptrack.session.camera import Camera, Stream
 from mmptrack.session.clocks import check_tied, rig_times_s
@@ -15,6 +16,30 @@ from mmptrack.session.fields import MAX_PICTURES
 from mmptrack.session.pace import Pace, nearest_slots
 
 _SAME_RATE = 0.005
+
+
+class Mend(Document):
+    """Which of a camera's pictures can be used, and in which frames they truly belong."""
+
+    usable: tuple[int, int]  # those that its clock puts from this frame up to that one
+    late: tuple[tuple[int, int], ...] = ()  # from each of these frames on, by how many frames its clock is late
+
+    def late_at(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
+        starts, lags = np.array(self.late or [(0, 0)]).T
+        return lags[np.searchsorted(starts[1:], frames, "right")]
+
+    def later_by(self, late: Sequence[tuple[int, int]]) -> "Mend":
+        further = Mend(usable=self.usable, late=late)
+        starts = np.unique([start for start, _ in (*self.late, *late)]).astype(np.int64)
+        lags = self.late_at(starts) + further.late_at(starts)
+        return Mend(usable=self.usable, late=tuple(zip(starts.tolist(), lags.tolist(), strict=True)))
+
+    def applied(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
+        frames = np.arange(len(pictures))
+        own = frames + self.late_at(frames)
+        # Where the lag falls, a picture would be used twice.
+        kept = (self.usable[0] <= own) & (own < self.usable[1]) & (own > np.maximum.accumulate(np.r_[-1, own[:-1]]))
+        return np.where(kept, pictures.take(own, mode="clip"), np.int32(-1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +54,12 @@ class Timeline:
 
     def __len__(self) -> int:
         return len(self.times_s)
+
+    def mended(self, mends: Mapping[str, Mend]) -> "Timeline":
+        def each(streams: dict[str, NDArray[np.int32]]) -> dict[str, NDArray[np.int32]]:
+            return streams | {name: mend.applied(streams[name]) for name, mend in mends.items() if name in streams}
+
+        return Timeline(self.fps, self.times_s, each(self.depth), each(self.color), each(self.labelled))
 
 
 def build_timeline(cameras: Sequence[Camera], source: Path) -> Timeline:

@@ -12,7 +12,7 @@ class DetectionSettings(Section):
     weights: Path | None = None  # the shipped ones by default
     device: Literal["cpu", "cuda"] = "cpu"
     range_m: float = Field(10.0, ge=1, le=30)
-    check_rig: bool = True  # refuse a camera that moved, and a calibration that contradicts the room
+    check_rig: bool = True  # check each camera's pose and clock against the take, and mend them
     room_samples: int = Field(24, ge=1, le=200)
     interval_s: float = Field(0.14, ge=0, le=0.5)  # calm frames within it are interpolated; 0 looks at every one
     color_interval_s: float = Field(0.3, ge=0, le=60)  # between colour pictures decoded, over the whole rig

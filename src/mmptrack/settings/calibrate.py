@@ -1,11 +1,14 @@
 """Settings of `calibrate`."""
 
+from typing import Literal
+
 from pydantic import Field, PositiveFloat
 
 from mmptrack.settings.section import Section
 
 
 class CalibrationSettings(Section):
+    target: Literal["markers", "people"] | None = None  # by default markers, if the recording has them
     dictionary: str | None = None  # else as in session.yaml, else found
     marker_size_m: PositiveFloat | None = None  # of the black square; else as in session.yaml, else from depth
     marker_sizes_m: dict[int, PositiveFloat] = Field(default_factory=dict)  # by id, for those that differ

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.pictures import RecordingChanged, check_recording
+from mmptrack.annotations.pictures import RecordingChanged, check_recording, list_pictures
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import TablesEdited
 from mmptrack.annotations.store import Annotations, open_annotations
@@ -41,13 +41,14 @@ def _check_unchanged(annotations: Annotations) -> None:
         raise TablesEdited(edited, "and training would not learn that")
     for camera in annotations.cameras.values():
         check_recording(camera)
-    timeline = annotations.recordings.session.timeline
+    session = annotations.recordings.session
     same = description_digest(annotations.session_folder) == annotations.summary.description
-    same = (
-        same and list(timeline.labelled) == list(annotations.cameras) and annotations.summary.end_frame <= len(timeline)
+    same &= list(session.cameras) == list(annotations.cameras) and annotations.summary.end_frame <= len(
+        session.timeline
     )
-    if not same or any(
-        (timeline.labelled[name][own["frame"]] != own["index"]).any() for name, own in annotations.pictures.items()
+    then, keys = np.concatenate(list(annotations.pictures.values())), ["frame", "camera", "index"]
+    if not same or not np.array_equal(
+        list_pictures(session, annotations.spans, np.unique(then["frame"]))[keys], then[keys]
     ):
         raise RecordingChanged(
             f"The cameras or the times of {annotations.session_folder} have changed since it was annotated. "
@@ -58,9 +59,9 @@ def _check_unchanged(annotations: Annotations) -> None:
 def _examples(
     annotations: Annotations, span: Span, frames: NDArray[np.int64], people: People, rng: np.random.Generator
 ) -> Iterator[Examples]:
-    rig, settings = DepthRig(annotations.recordings.session, span.calibration), span.detection
+    rig, settings = DepthRig(annotations.recordings.session.mended(span.mends), span.calibration), span.detection
     backgrounds = [
-        learn_background(rig.sample(name, span.sampled, settings.room_samples)[1], stream.unit_m)
+        learn_background(rig.sample(name, rig.spread(name, span.sampled, settings.room_samples)), stream.unit_m)
         for name, stream in rig.streams.items()
     ]
     model = BackgroundModel.build(list(rig.views.values()), backgrounds, settings.range_m, Network())

@@ -23,7 +23,7 @@ def check_size(size_m: float) -> None:
 
 
 @dataclass(frozen=True, eq=False)
-class Detection:
+class FoundMarker:
     id: int
     corners_px: NDArray[np.float64]  # (4, 2), clockwise from the marker's top left
 
@@ -53,7 +53,7 @@ class Dictionary:
             return self.name
         return self.name.removesuffix("1000") + str(next(size for size in _SIZES if size > highest_id))
 
-    def detect(self, gray: NDArray[np.uint8], zoom: int = 1) -> list[Detection]:
+    def detect(self, gray: NDArray[np.uint8], zoom: int = 1) -> list[FoundMarker]:
         """With corners good to a pixel or two. Enlarging by `zoom` reads smaller and more slanted markers."""
         parameters = cv2.aruco.DetectorParameters()
         parameters.detectInvertedMarker = True
@@ -69,7 +69,7 @@ class Dictionary:
         found = list(zip(() if ids is None else ids.ravel(), corners, strict=True))
         if zoom > 1:
             found += filter(None, (self._read_blurred(gray, quad.reshape(4, 2)) for quad in unread))
-        return [Detection(int(key), (quad.reshape(4, 2).astype(float) + 0.5) / zoom - 0.5) for key, quad in found]
+        return [FoundMarker(int(key), (quad.reshape(4, 2).astype(float) + 0.5) / zoom - 0.5) for key, quad in found]
 
     @cached_property
     def _patterns(self) -> NDArray[np.float32]:

@@ -3,13 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.markers.aruco import FAMILIES, Detection, Dictionary
+from mmptrack.calibration.markers.aruco import FAMILIES, Dictionary, FoundMarker
 from mmptrack.calibration.markers.corners import fit_pattern, window
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
@@ -46,6 +46,9 @@ class Album:
     camera: Camera
     lens: Lens
     pictures: dict[int, NDArray[np.uint8]]
+
+    def mirrored(self) -> "Album":
+        return replace(self, pictures={moment: picture[:, ::-1].copy() for moment, picture in self.pictures.items()})
 
     def still(self) -> NDArray[np.uint8]:
         """With less noise, and without passers-by."""
@@ -144,7 +147,7 @@ def _is_part(small: Sighting, large: Sighting) -> bool:
     return together and cv2.pointPolygonTest(outline, middle, False) > 0
 
 
-def _is_known(found: Detection, moment: int | None, sightings: Sequence[Sighting], lens: Lens) -> bool:
+def _is_known(found: FoundMarker, moment: int | None, sightings: Sequence[Sighting], lens: Lens) -> bool:
     return any(
         known.id == found.id
         and (moment is None or moment in known.moments)

@@ -1,10 +1,10 @@
-"""The solve with depth: marker corners, depth on the markers, one floor, and clouds that meet where they overlap.
+"""The solve with depth: marker corners, depth on the markers, walkers' heads, one floor, and clouds that meet.
 
 A camera's depth sensor has a pose of its own here, tied to the colour sensor by a link that gives as much as the
 data demand: on real devices the stated transform between the two is a centimetre or two off.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
@@ -30,6 +30,8 @@ _MIN_CORNER_NOISE_PX = 0.08
 _FLAT_M = 0.003  # how flat floors and sheets are
 _PRINT_NOISE = 0.002  # between markers of one size
 _SAME_SIZE = 0.02
+_PEOPLE_RANGE_M = 3.0
+_HEADS_SAY = 0.04  # heads are biased by their hair and their pose, so they settle only what the clouds leave open
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +52,11 @@ class Solution:
 
 
 def solve_jointly(
-    rig: Rig, cameras: Mapping[str, Camera], surfaces: Mapping[str, Surface], readings: Mapping[Sighting, Reading]
+    rig: Rig,
+    cameras: Mapping[str, Camera],
+    surfaces: Mapping[str, Surface],
+    readings: Mapping[Sighting, Reading],
+    heads: Sequence[PlaneContact] = (),
 ) -> Solution:
     """`rig` stands on the floor already. Without `surfaces` this only adds the uncertainty."""
     poses: dict[Hashable, Pose] = {WORLD: np.eye(4)}
@@ -59,11 +65,11 @@ def solve_jointly(
     poses |= {marker: marker.world_from_marker for marker in rig.markers}
     frames = Frames(poses, {marker: marker.size_m for marker in rig.markers} if surfaces else {})
     corner_px = _corner_noise_px(rig)
-    link_m = _LINK_M[1]
+    link_m, weak_heads = _LINK_M[1], [replace(each, weight=_HEADS_SAY * each.weight) for each in heads]
 
     for reach_m in _REACH_M if surfaces else (0.0,):
         links = [_link(cameras[name], link_m) for name in surfaces]
-        contacts = [*links, *_corners(frames, rig, corner_px)]
+        contacts = [*links, *weak_heads, *_corners(frames, rig, corner_px)]
         if surfaces:
             contacts += [
                 *_on_markers(frames, rig, readings, reach_m),
@@ -81,6 +87,8 @@ def solve_jointly(
             misfit = sum(np.sum(link.weight * frames.residuals(link) ** 2) for link in links)
             link_m = float(np.clip(np.sqrt(misfit / max(freedom, 0.1)), *_LINK_M))
 
+    if heads:
+        covariance = frames.covariance(information + frames.normal_equations(heads)[0])
     solved = Rig(
         {name: frames.poses["color", name] for name in rig.world_from_color},
         tuple(
@@ -177,7 +185,7 @@ def _add_sizes(frames: Frames, rig: Rig, information: NDArray[np.float64], gradi
 
 
 def _uncertainty(frames: Frames, covariance: NDArray[np.float64], rig: Rig) -> dict[str, float]:
-    """Of each camera and of a point ahead of it as far as its markers, once the rig's own motion is taken out."""
+    """Of each camera and of a point ahead of it as far as its markers or people, less the rig's own motion."""
 
     def by_motion(arm: NDArray[np.float64]) -> NDArray[np.float64]:
         return np.hstack([np.eye(3), np.cross(np.eye(3), arm).T])
@@ -185,10 +193,10 @@ def _uncertainty(frames: Frames, covariance: NDArray[np.float64], rig: Rig) -> d
     names = list(rig.world_from_color)
     by_state, by_rig = np.zeros((len(names), 2, 3, len(covariance))), np.zeros((len(names), 2, 3, 6))
     for index, name in enumerate(names):
-        key = "color", name
-        pose = frames.poses[key]
         seen = [m.world_from_marker[:3, 3] for m in rig.markers if any(s.camera == name for s in m.sightings)]
-        range_m = np.median(np.linalg.norm(seen - pose[:3, 3], axis=1))
+        key = "color" if seen else "depth", name
+        pose = frames.poses[key]
+        range_m = np.median(np.linalg.norm(seen - pose[:3, 3], axis=1)) if seen else _PEOPLE_RANGE_M
         for point, arm in enumerate((np.zeros(3), pose[:3, 2] * range_m)):
             by_state[index, point][:, frames.slot(key)[:6]] = by_motion(arm)
             by_rig[index, point] = by_motion(pose[:3, 3] + arm)

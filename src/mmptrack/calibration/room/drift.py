@@ -1,7 +1,6 @@
-"""Whether a calibration still holds for a recording, judged from the static room alone."""
+"""Whether a camera has moved, and how, judged from the static room alone."""
 
-import logging
-from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,69 +14,48 @@ from mmptrack.calibration.room.fingerprint import (
     UNSEEN,
     Change,
     align,
-    coarse,
     compare,
     decode,
     search,
     static_room,
 )
-from mmptrack.calibration.room.overlap import StaticView, contradictions
 from mmptrack.calibration.room.surfaces import Surface
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.poses import Pose, transform
+from mmptrack.geometry.poses import Pose, angle_between_deg, transform
 from mmptrack.session.calibration import Calibration
-from mmptrack.session.camera import Camera
+from mmptrack.session.camera import DepthStream
 
 _BUMP = (1.6, 0.07)  # degrees and metres; either moves a person at 4 m by a good part of a body's depth
 _NUDGE = (0.7, 0.035)
 _MIN_CELLS = 60
-_OVERRIDE = "If you are sure that this is a false alarm, set detection.check_rig to false in a --config file."
-_RECALIBRATE = f"Record the markers again and run `mmptrack calibrate`. {_OVERRIDE}"
-_CUT = f"Annotate the part that suits the calibration, with --start or --end. The rest needs another. {_OVERRIDE}"
-
-log = logging.getLogger(__name__)
 
 
-def check_camera(
-    camera: Camera, calibration: Calibration, times_s: NDArray[np.float64], samples: NDArray[np.uint16]
-) -> StaticView:
-    """Refuse a depth camera that moved during these samples, or since `calibrate` stored what it saw.
+class Move(NamedTuple):
+    words: str  # as in "the camera was ..."
+    changed: NDArray[np.bool_]  # the pictures on one side of it
 
-    The result is for `check_views`.
-    """
-    assert camera.depth is not None
-    lens, world_from_depth = camera.depth.lens, calibration.world_from_depth(camera)
-    cells = coarse(samples, lens)
+
+def has_readings(cells: NDArray[np.uint16]) -> NDArray[np.bool_]:
+    """Which of the `coarse` pictures show enough to judge by."""
     readings = np.count_nonzero(cells, axis=(1, 2))
-    usable = readings >= max(_MIN_CELLS, 0.25 * readings.max(initial=0))
-    if not usable.any():
-        if not samples.any():
-            log.warning("Camera %s has no depth readings, and finds nobody. Was it covered?", camera.name)
-        return StaticView.of(cells, camera.depth, world_from_depth)
-    view = StaticView.of(cells[usable], camera.depth, world_from_depth)
-    check_take(camera, np.asarray(times_s)[usable], cells[usable], world_from_depth)
-    if calibrated := _stored_room(camera.name, calibration):
-        now = view.room.grid.reshape(1, -1, 3)
-        _check_since_calibration(camera.name, calibration, calibrated, now, world_from_depth)
-    return view
+    return readings >= max(_MIN_CELLS, 0.25 * readings.max(initial=0))
 
 
-def check_take(
-    camera: Camera,
-    times_s: NDArray[np.float64],
-    cells: NDArray[np.uint16],
-    world_from_depth: Pose,
-    remedy: str = _CUT,
-) -> None:
-    """`cells` are `coarse` pictures."""
-    assert camera.depth is not None
+def cell_points(cells: NDArray[np.uint16], stream: DepthStream, room: Surface) -> NDArray[np.float64]:
+    """For `compare`."""
+    return (room.rays * np.where(cells > 0, cells * stream.unit_m, np.nan)[..., None]).reshape(len(cells), -1, 3)
+
+
+def find_move(
+    stream: DepthStream, cells: NDArray[np.uint16], world_from_depth: Pose, or_covered: bool = False
+) -> Move | None:
+    """A bump among those `coarse` pictures."""
     if len(cells) < 2:
-        return
+        return None
     # One half of the take is free of the bump, and its pictures agree best with its own static room.
     halves = np.s_[: len(cells) // 2], np.s_[len(cells) // 2 :]
-    rooms = [static_room(cells[half], camera.depth) for half in halves]
-    views = rooms[0].rays * np.where(cells > 0, cells * camera.depth.unit_m, np.nan)[..., None]
-    views = views.reshape(len(cells), -1, 3)
+    rooms = [static_room(cells[half], stream) for half in halves]
+    views = cell_points(cells, stream, rooms[0])
     agreement = [np.sum(compare(room, views[half]) == SAME, axis=1) for room, half in zip(rooms, halves, strict=True)]
     room = rooms[int(np.argmax([np.mean(counts) for counts in agreement]))]
     unmoved = compare(room, views)
@@ -87,62 +65,48 @@ def check_take(
     lengths = sorted({1, min(2, count // 2), max(1, count // 4)}, reverse=True)
     stretches: list[slice] = [part for length in lengths for part in (np.s_[:length], np.s_[count - length :])]
     if count > 6:
-        start = int(np.argmin(np.convolve(_score(unmoved), np.ones(3), "valid")))
+        start = int(np.argmin(np.convolve(score(unmoved), np.ones(3), "valid")))
         stretches.insert(2, np.s_[start : start + 3])
-    later = np.array([static_room(cells[part], camera.depth).grid.reshape(-1, 3) for part in stretches])
+        stretches.append(np.s_[(worst := int(np.argmin(score(unmoved)))) : worst + 1])
+    later = np.array([static_room(cells[part], stream).grid.reshape(-1, 3) for part in stretches])
     changes = _changes(room, later, world_from_depth)
     for part, change in zip(stretches, changes, strict=True):
         length = len(cells[part])
         if _is_motion(change, _BUMP, caution=1 + 0.4 / length):
             moved = compare(room, views, np.tile(change.earlier_from_later, (count, 1, 1)))
-            what, changed = _describe(change), _score(moved) > _score(unmoved)
-        elif length > 1 and _is_another_view(change, room, world_from_depth):
-            what, changed = "moved", _score(unmoved) < (_score(change.unmoved) + _score(unmoved).max()) / 2
+            what, changed = describe_motion(change.earlier_from_later), score(moved) > score(unmoved)
+        elif length > 1 and _is_another_view(change, room, world_from_depth, or_covered):
+            what, changed = "moved", score(unmoved) < (score(change.unmoved) + score(unmoved).max()) / 2
         else:
             continue
         if changed.any() and not changed.all():
-            after = _first_flip(changed)
-            raise MmptrackError(
-                f"Camera {camera.name} was {what} during the recording, between {times_s[after - 1]:.1f} s and "
-                f"{times_s[after]:.1f} s. {remedy}"
-            )
-    if nudge := next((change for change in changes[:2] if _is_motion(change, _NUDGE, caution=1.3)), None):
-        log.warning("Camera %s is not quite steady: it was %s during the recording.", camera.name, _describe(nudge))
+            return Move(what, changed)
+    return None
 
 
-def _first_flip(flags: NDArray[np.bool_]) -> int:
-    """Where the flags first change for good, or at least for two in a row."""
-    flips = np.flatnonzero(flags != flags[0])
-    return int(next((index for index in flips if (flags[index : index + 2] != flags[0]).all()), flips[0]))
+def relocate(earlier: Surface, now: Surface, world_from_earlier: Pose) -> Pose | None:
+    """Where the camera stands now: the very same pose if it stayed, and None if it shows something else."""
+    (change,) = _changes(earlier, now.grid.reshape(1, -1, 3), world_from_earlier)
+    if _is_motion(change, _NUDGE):
+        return world_from_earlier @ change.earlier_from_later
+    return None if _is_another_view(change, earlier, world_from_earlier, hidden_counts=True) else world_from_earlier
 
 
-def _check_since_calibration(
-    name: str, calibration: Calibration, calibrated: Surface, now: NDArray[np.float64], world_from_depth: Pose
-) -> None:
-    (change,) = _changes(calibrated, now, world_from_depth)
-    own = _share(change.unmoved, SAME)
-    for other in calibration.extras if own < 0.85 else ():
-        room = _stored_room(other, calibration) if other != name else None
-        if room and _share(compare(room, now), SAME) > max(0.6, (1 + own) / 2, _share(change.moved, SAME) - 0.05):
+def check_not_swapped(name: str, now: Surface, calibration: Calibration, world_from_depth: Pose) -> None:
+    points, calibrated = now.grid.reshape(1, -1, 3), stored_room(name, calibration)
+    if calibrated is None or (own := _share(compare(calibrated, points), SAME)) >= 0.85:
+        return
+    (change,) = _changes(calibrated, points, world_from_depth)
+    for other in calibration.extras:
+        room = stored_room(other, calibration) if other != name else None
+        if room and _share(compare(room, points), SAME) > max(0.6, (1 + own) / 2, _share(change.moved, SAME) - 0.05):
             raise MmptrackError(
                 f"The recording of camera {name} shows what {other} saw when it was calibrated. The files, or the "
                 "cameras, were swapped: give each recording the name that its camera has in the calibration."
             )
-    if _is_motion(change, _BUMP):
-        raise MmptrackError(
-            f"Camera {name} was {_describe(change)} since it was calibrated, so its people would be labelled in the "
-            f"wrong places. {_RECALIBRATE}"
-        )
-    if _is_another_view(change, calibrated, world_from_depth, hidden_counts=True):
-        raise MmptrackError(
-            f"Camera {name} no longer shows the room that it showed when it was calibrated: it was moved or covered, "
-            f"or the calibration is of another rig. {_RECALIBRATE}"
-        )
-    if _is_motion(change, _NUDGE):
-        log.warning("Camera %s was %s since it was calibrated. Calibrate again soon.", name, _describe(change))
 
 
-def _stored_room(name: str, calibration: Calibration) -> Surface | None:
+def stored_room(name: str, calibration: Calibration) -> Surface | None:
     stored = calibration.extras.get(name, {}).get("room")
     try:
         return None if stored is None else decode(stored)
@@ -160,7 +124,7 @@ def _changes(earlier: Surface, views: NDArray[np.float64], world_from_depth: Pos
     def improve(indices: NDArray[np.intp], start: Pose) -> None:
         found = align(earlier, views[indices], np.tile(start, (len(indices), 1, 1)))
         states = compare(earlier, views[indices], found)
-        better = _score(states) > _score(moved[indices])
+        better = score(states) > score(moved[indices])
         poses[indices[better]], moved[indices[better]] = found[better], states[better]
 
     same = np.array([_share(states, SAME) for states in unmoved])
@@ -175,7 +139,7 @@ def _changes(earlier: Surface, views: NDArray[np.float64], world_from_depth: Pos
     return [Change(*fields, earlier.roughness) for fields in zip(poses, unmoved, moved, strict=True)]
 
 
-def _score(states: NDArray[np.int8]) -> NDArray[np.float64]:
+def score(states: NDArray[np.int8]) -> NDArray[np.float64]:
     return np.sum(states == SAME, axis=-1) - np.sum(states == FARTHER, axis=-1) - np.sum(states == NEARER, axis=-1) / 2
 
 
@@ -224,19 +188,6 @@ def _is_another_view(change: Change, earlier: Surface, world_from_depth: Pose, h
     return walls_gone and same < 0.6 and (farther > 0.12 or (hidden_counts and _share(high, SAME) < 0.02))
 
 
-def _describe(change: Change) -> str:
-    shift = f" and moved by {100 * change.shift_m:.0f} cm" if change.shift_m > 0.025 else ""
-    return f"turned by {change.turn_deg:.1f} degrees{shift}"
-
-
-def check_views(views: Mapping[str, StaticView]) -> None:
-    """Refuse a calibration under which cameras see through what other cameras see as solid."""
-    if not (pairs := contradictions(views)):
-        return
-    suspects = [name for name in views if all(name in pair for pair in pairs)]
-    blame = f" Most likely {' or '.join(suspects)} has the wrong pose." if suspects else ""
-    listed = "; ".join(" and ".join(pair) for pair in pairs[:6])
-    raise MmptrackError(
-        f"Under this calibration the cameras disagree about the room ({listed}): "
-        f"one sees through what the other sees as solid, so people would be labelled twice.{blame} {_RECALIBRATE}"
-    )
+def describe_motion(earlier_from_later: Pose) -> str:
+    turn_deg, shift_m = angle_between_deg(np.eye(4), earlier_from_later), np.linalg.norm(earlier_from_later[:3, 3])
+    return f"turned by {turn_deg:.1f} degrees and moved by {100 * shift_m:.0f} cm"

@@ -34,7 +34,7 @@ class StaticView:
         room = static_room(cells, stream)
         depth_m = room.grid[..., 2]
         other = (cells > 0) & (np.abs(cells * stream.unit_m - depth_m) > 0.05 + 4 * noise_m(depth_m))
-        return cls(world_from_depth, room, other.mean(axis=0) < 0.15)
+        return cls(world_from_depth, room, other.sum(axis=0) < 0.15 * len(cells))
 
 
 def contradictions(views: Mapping[str, StaticView]) -> list[tuple[str, str]]:

@@ -22,7 +22,7 @@ _FULL_GAIT_M_S = 0.7
 
 
 @dataclass(frozen=True)
-class Cue:
+class Act:
     """What someone does from a moment on, whenever they are not walking."""
 
     start_s: float
@@ -41,7 +41,7 @@ class Persona:
 
 class Performance:
     def __init__(
-        self, number: int, looks: Persona, cues: Sequence[Cue], path: Array, present: NDArray[np.bool_]
+        self, number: int, looks: Persona, cues: Sequence[Act], path: Array, present: NDArray[np.bool_]
     ) -> None:
         """`path` holds x, y and a heading that never wraps, for each step from time 0."""
         self.number, self.looks, self.cues, self.present = number, looks, tuple(cues), present

@@ -8,7 +8,7 @@ from mmptrack.simulation.chance import one_of, pick
 from mmptrack.simulation.people.bodies import STILLNESS, BodyBank, Movement, fidget, holding
 from mmptrack.simulation.people.ground import direction, heading_of, unit
 from mmptrack.simulation.people.luggage import CART_AHEAD_M
-from mmptrack.simulation.people.performance import FADE_S, Cue, Persona
+from mmptrack.simulation.people.performance import FADE_S, Act, Persona
 from mmptrack.simulation.people.postures import stand
 from mmptrack.simulation.people.skeleton import Array
 from mmptrack.simulation.people.steering import RADIUS_M, STEP_S
@@ -35,7 +35,7 @@ class Visitor:
             self.pace_m_s, self.radius_m = 0.7 * self.pace_m_s, _CART_RADIUS_M
             self.crowd.cart[index], self.crowd.ahead_m[index] = True, CART_AHEAD_M
             self.crowd.front_radius_m[index] = _CART_RADIUS_M
-        self.cues: list[Cue] = []
+        self.cues: list[Act] = []
         self.approachable = False  # may be drawn out of the present activity
         self.activity: Activity = iter(())
         self._at_ease()
@@ -61,13 +61,13 @@ class Visitor:
         if seats:
             self.begin_seated(one_of(self.rng, seats), np.inf, still=True)
         elif self.appear(self._choose_spot(0.25, 0.45)[None]):
-            self.cues = [Cue(self.venue.time_s, "stand", fidget(self.rng, stand(self.rng), STILLNESS))]
+            self.cues = [Act(self.venue.time_s, "stand", fidget(self.rng, stand(self.rng), STILLNESS))]
             self.crowd.rooted[self.index] = True
             self.activity = self._wait(np.inf)
 
     def begin_seated(self, seat: Seat, duration_s: float, still: bool = False) -> None:
         movement, place, hips_m = self.bodies.take_seat(self.rng, self.looks.figure, seat, still)
-        self.cues = [Cue(self.venue.time_s, "sit", movement, hips_m)]
+        self.cues = [Act(self.venue.time_s, "sit", movement, hips_m)]
         self._put(place)
         self._root(0.35)
         self.crowd.at_seat[self.index] = True
@@ -257,4 +257,4 @@ class Visitor:
         self._cue("stand", fidget(self.rng, holding(stand(self.rng), self.looks.hold)))
 
     def _cue(self, action: str, movement: Movement, hips_m: float = 0.0) -> None:
-        self.cues.append(Cue(self.venue.time_s, action, movement, hips_m))
+        self.cues.append(Act(self.venue.time_s, action, movement, hips_m))

@@ -1,0 +1,188 @@
+"""Checking a span against its own recording, and mending the cameras that are out of place or out of time."""
+
+import itertools
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from mmptrack.annotations.spans import Span
+from mmptrack.calibration.mending.probes import Conflict, Probes, conflicts, is_confirmed, is_suspect, probe_rig
+from mmptrack.calibration.mending.refit import refit
+from mmptrack.calibration.room.drift import check_not_swapped, describe_motion, relocate, stored_room
+from mmptrack.calibration.room.fingerprint import coarse
+from mmptrack.calibration.room.stances import Stance, find_stances
+from mmptrack.calibration.room.surfaces import Surface
+from mmptrack.depth.background import Background
+from mmptrack.depth.rig import DepthRig
+from mmptrack.errors import MmptrackError
+from mmptrack.geometry.poses import Pose, invert, transform
+from mmptrack.session.session import Session
+from mmptrack.session.timeline import Mend
+
+_ON_FLOOR_M = 0.05
+_UNUSABLE = Mend(usable=(0, 0))
+_REMEDY = (
+    "Run `mmptrack calibrate` on this take or on new markers, and `mmptrack inspect --motion` for its clocks. If you "
+    "are sure that this is a false alarm, set detection.check_rig to false in a --config file."
+)
+
+log = logging.getLogger(__name__)
+
+
+class CheckedSpan(NamedTuple):
+    span: Span
+    backgrounds: dict[str, Background]  # by depth camera
+
+
+class _Anchor(NamedTuple):
+    """What a camera shows from a pose that is known."""
+
+    room: Surface
+    world_from_depth: Pose
+
+
+class TakeCheck:
+    """The span is cut wherever a camera was bumped. The longest part comes first, and the others start from its rig."""
+
+    def __init__(self, session: Session, span: Span, workers: int | None) -> None:
+        self._session, self._span, self._workers = session, span, workers
+        self._given = DepthRig(session, span.calibration)
+        self._first_probes = self._probe(span, span.sampled)
+        self._stances = {name: own for name in self._given.streams if (own := self._find_stances(name))}
+        self._anchors = {name: self._anchor(name) for name in self._stances}
+        self._late: dict[str, tuple[tuple[int, int], ...]] = {}
+
+    def mended(self) -> list[CheckedSpan]:
+        frames = self._span.frames
+        cuts = {
+            stance.frames.start for own in self._stances.values() for stance in own if stance.frames.start in frames
+        }
+        parts = itertools.starmap(range, itertools.pairwise(sorted({frames.start, *cuts, frames.stop})))
+        checked = [self._mend(part) for part in sorted(parts, key=len, reverse=True)]
+        return sorted(checked, key=lambda each: each.span.frames.start)
+
+    def _rig(self, span: Span) -> DepthRig:
+        return DepthRig(self._session.mended(span.mends), span.calibration)
+
+    def _probe(self, span: Span, frames: range) -> dict[str, Probes]:
+        return probe_rig(self._rig(span), frames, span.sampled, span.detection.room_samples, self._workers)
+
+    def _find_stances(self, name: str) -> list[Stance]:
+        rig, probes = self._given, self._first_probes[name]
+        if len(probes.frames) and not probes.cells.any():
+            log.warning("Camera %s has no depth readings, and finds nobody. Was it covered?", name)
+        stream, pose = rig.streams[name], rig.views[name].world_from_depth
+        return find_stances(
+            stream,
+            pose,
+            self._span.sampled,
+            probes.frames,
+            probes.cells,
+            lambda frame: coarse(rig.sample(name, np.array([frame])), stream.lens),
+        )
+
+    def _anchor(self, name: str) -> _Anchor:
+        """The room that `calibrate` stored, or else the longest stance of those whose floor suits the given pose."""
+        calibration, pose = self._span.calibration, self._given.views[name].world_from_depth
+        stances = sorted(self._stances[name], key=lambda stance: -len(stance.frames))
+        check_not_swapped(name, stances[0].room, calibration, pose)
+        on_floor = np.array([np.sum(np.abs(transform(pose, each.room.points)[:, 2]) < _ON_FLOOR_M) for each in stances])
+        return _Anchor(
+            stored_room(name, calibration) or stances[np.argmax(on_floor >= 0.8 * on_floor.max())].room, pose
+        )
+
+    def _mend(self, frames: range) -> CheckedSpan:
+        stances = {
+            name: [own[0], *(each for each in own if each.frames.start <= frames.start)][-1]
+            for name, own in self._stances.items()
+        }
+        poses = {
+            name: relocate(self._anchors[name].room, each.room, self._anchors[name].world_from_depth)
+            for name, each in stances.items()
+        }
+        mends = {
+            name: Mend(usable=(each.frames.start, each.frames.stop), late=self._late.get(name, ()))
+            for name, each in stances.items()
+        }
+        lost = {name for name, pose in poses.items() if pose is None}
+        span = self._part(frames, poses, mends)
+        as_given = span.calibration is self._span.calibration and not span.mends and frames == self._span.frames
+        probes = self._first_probes if as_given else self._probe(span, frames)
+        present = [name for name in stances if probes[name].cells.any()]
+
+        if len(present) > 1 and (lost or is_suspect(probes)):
+            found = refit(self._rig(span), present, frames, self._workers)
+            self._anchors |= {name: _Anchor(stances[name].room, pose) for name, pose in found.poses.items()}
+            mends |= {name: mends[name].later_by(late) for name, late in found.late.items()}
+            self._late = {name: mend.late for name, mend in mends.items() if mend.late} | self._late
+            if found.poses or found.late:
+                probes = self._probe(span := self._part(frames, poses := poses | found.poses, mends), frames)
+
+        lost = {name for name in lost if not is_confirmed(probes, name)}
+        if left_out := self._left_out(probes, lost):
+            probes = self._probe(span := self._part(frames, poses, mends | dict.fromkeys(left_out, _UNUSABLE)), frames)
+        self._tell(span)
+        return CheckedSpan(span, {name: each.background for name, each in probes.items()})
+
+    def _part(self, frames: range, poses: Mapping[str, Pose | None], mends: Mapping[str, Mend]) -> Span:
+        calibration, whole = self._span.calibration, Mend(usable=(self._span.sampled.start, self._span.sampled.stop))
+        for name, pose in poses.items():
+            if pose is not None and not np.array_equal(pose, self._given.views[name].world_from_depth):
+                calibration = calibration.with_camera_at(self._session.cameras[name], pose)
+        needed = {name: mend for name, mend in mends.items() if mend != whole}
+        return replace(self._span, frames=frames, calibration=calibration, mends=needed)
+
+    def _left_out(self, probes: Mapping[str, Probes], lost: Collection[str]) -> set[str]:
+        """A camera that is wrong for a while is left out for that time. One that may be always wrong is refused."""
+        bumped = {name for name, own in self._stances.items() if len(own) > 1}
+        if always := sorted(set(lost) - bumped):
+            raise MmptrackError(
+                f"Camera {always[0]} no longer shows the room that it showed when it was calibrated, and the people do "
+                f"not show where it stands: it was moved or covered, or the calibration is of another rig. {_REMEDY}"
+            )
+        found = conflicts({name: each for name, each in probes.items() if name not in lost})
+        left_out = set(lost) | {name for conflict in found for name in bumped.intersection(conflict.cameras)}
+        if unexplained := [conflict for conflict in found if not left_out.intersection(conflict.cameras)]:
+            raise MmptrackError(_explain(unexplained))
+        return left_out
+
+    def _tell(self, span: Span) -> None:
+        timeline, rig = self._session.timeline, self._rig(span)
+        start_s, end_s = timeline.times_s[[span.frames[0], span.frames[-1]]] + (0, 1 / timeline.fps)
+        when = "" if span.frames == self._span.frames else f" from {start_s:.1f} s to {end_s:.1f} s"
+        for name, view in rig.views.items():
+            mend, given = span.mends.get(name), self._given.views[name].world_from_depth
+            if mend == _UNUSABLE:
+                log.warning(
+                    "Camera %s was moved or covered%s, and could not be placed. Its depth is left out for that time, "
+                    "and its pictures have no labels.",
+                    name,
+                    when,
+                )
+                continue
+            if not np.array_equal(view.world_from_depth, given):
+                motion = describe_motion(invert(given) @ view.world_from_depth)
+                log.warning("Mended the pose of %s%s: it is %s from its calibration.", name, when, motion)
+            if mend and (lags_s := mend.late_at(np.array(span.frames)) / timeline.fps).any():
+                late = " to ".join(dict.fromkeys(f"{lag_s:+.2f} s" for lag_s in (lags_s.min(), lags_s.max())))
+                log.warning("Mended the clock of %s%s: it is off by %s.", name, when, late)
+
+
+def _explain(found: Sequence[Conflict]) -> str:
+    pairs = list(dict.fromkeys(conflict.cameras for conflict in found))
+    suspects = [name for name in pairs[0] if all(name in pair for pair in pairs)]
+    blame = f" Most likely {' or '.join(suspects)} has the wrong pose or clock." if suspects else ""
+    times_s = [time_s for conflict in found for time_s in conflict.window_s or ()]
+    what = (
+        f"have the people in different places between {min(times_s):.0f} s and {max(times_s):.0f} s"
+        if times_s
+        else "disagree about the room, where one sees through what the other sees as solid"
+    )
+    listed = "; ".join(" and ".join(pair) for pair in pairs[:6])
+    return (
+        f"Under this calibration some cameras ({listed}) {what}, so people would be labelled twice. Too few walk where "
+        f"both see them to mend that.{blame} {_REMEDY}"
+    )

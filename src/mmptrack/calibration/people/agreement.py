@@ -1,0 +1,130 @@
+"""Whether cameras see the same people in the same places."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.calibration.people.heads import Heads
+from mmptrack.calibration.people.paths import LONGEST_STEP_S, Paths, distances_m
+from mmptrack.calibration.room.surfaces import Surface
+from mmptrack.geometry.poses import Pose, invert, transform
+
+SAME_HEAD_M = 0.25  # farther apart, two cameras' clouds of one person are detected as two
+_CLOSE_M = 0.2
+_LEAST_FOUND = 0.45  # sound pairs find 0.6 to 0.9, since people hide one another
+_NEAREST_M, _CLEAR_M = 0.8, 0.25
+_MARGIN = 0.8  # of the picture's half width and height; many sensors leave the rim and the corners unlit
+
+
+@dataclass(frozen=True, eq=False)
+class PeopleView:
+    """The people as one depth camera has them, under some pose and clock."""
+
+    world_from_depth: Pose
+    paths: Paths  # in that world
+    sampled_s: NDArray[np.float64]  # the times of the pictures that were searched
+    room: Surface
+
+    @staticmethod
+    def of(heads: Heads, sampled_s: NDArray[np.float64], room: Surface, world_from_depth: Pose) -> "PeopleView":
+        """From heads in the camera's own frame."""
+        return PeopleView(world_from_depth, Paths.of(heads.moved(world_from_depth)), sampled_s, room)
+
+    def placed(self, world_from_depth: Pose) -> "PeopleView":
+        paths = self.paths.moved(world_from_depth @ invert(self.world_from_depth))
+        return replace(self, world_from_depth=world_from_depth, paths=paths)
+
+    def retimed(self, offsets_s: Callable[[NDArray[np.float64]], NDArray[np.float64] | float]) -> "PeopleView":
+        """With those offsets added to its times."""
+        times_s, sampled_s = (each + offsets_s(each) for each in (self.paths.heads.times_s, self.sampled_s))
+        return replace(self, paths=self.paths.retimed(times_s), sampled_s=np.sort(sampled_s))
+
+    def during(self, start_s: float, end_s: float) -> "PeopleView":
+        sampled_s = self.sampled_s[(start_s <= self.sampled_s) & (self.sampled_s < end_s)]
+        return replace(self, paths=self.paths.during(start_s, end_s), sampled_s=sampled_s)
+
+    @cached_property
+    def _range_m(self) -> float:
+        """Up to which it is known to find heads."""
+        depths_m = transform(invert(self.world_from_depth), self.paths.heads.points_m)[:, 2]
+        return float(np.quantile(depths_m, 0.9)) if len(depths_m) else 0.0
+
+    def should_see(self, heads: Heads) -> NDArray[np.bool_]:
+        """Which of another camera's heads lie in plain view of this one, at a time that it was searched."""
+        points = transform(invert(self.world_from_depth), heads.points_m)
+        index, cells = self.room.cells_under(points)
+        off_center = (2 * (np.array(cells).T + 0.5) / self.room.smooth.shape - 1) / _MARGIN
+        depths_m = points[index, 2]
+        plain = (np.sum(off_center**4, axis=1) < 1) & (depths_m > _NEAREST_M) & (depths_m < self._range_m)
+        seen = np.bincount(index, plain & ~(self.room.grid[cells][:, 2] < depths_m + _CLEAR_M), len(points)) > 0
+        sampled_s = np.r_[-np.inf, self.sampled_s, np.inf]
+        after = sampled_s.searchsorted(heads.times_s + 1e-4)
+        covered = (heads.times_s - sampled_s[after - 1] < 1e-3) | (np.diff(sampled_s)[after - 1] < LONGEST_STEP_S)
+        return seen & covered
+
+
+class Agreement(NamedTuple):
+    expected: int  # heads of one camera that the other should see, in the direction that has fewer
+    found_share: float  # of those, in the better direction: a camera that misses heads is not misplaced
+    apart_m: NDArray[np.float64]  # on the floor, for each that was found
+
+    def is_below(self, share: float, sigmas: float) -> bool:
+        """Whether `found_share` is under that by more than chance gives."""
+        return self.expected > 0 and self.found_share + sigmas * 0.5 / self.expected**0.5 < share
+
+    @property
+    def is_conflict(self) -> bool:
+        """Whether most people would be found twice."""
+        return self.is_below(_LEAST_FOUND, sigmas=2)
+
+
+def agreement(a: PeopleView, b: PeopleView, walkers_only: bool = False) -> Agreement:
+    counts, shares, apart_m = [], [], []
+    for seen, by in ((a, b), (b, a)):
+        heads = seen.paths.heads
+        chosen = by.should_see(heads) & (seen.paths.is_walking if walkers_only else _first_in_place(heads))
+        _, offsets_m = by.paths.nearest(heads.times_s[chosen], heads.points_m[chosen])
+        found = distances_m(offsets_m) < SAME_HEAD_M
+        counts.append(len(found))
+        shares.append(found.sum() / max(1, len(found)))
+        apart_m.append(np.linalg.norm(offsets_m[found, :2], axis=1))
+    return Agreement(min(counts), float(max(shares)), np.concatenate(apart_m))
+
+
+def _first_in_place(heads: Heads) -> NDArray[np.bool_]:
+    """Someone who stands, or a coat on a chair, counts once."""
+    firsts = np.unique(np.floor(heads.points_m[:, :2] / SAME_HEAD_M) @ (1, 1j), return_index=True)[1]
+    return np.bincount(firsts, minlength=len(heads.times_s)) > 0
+
+
+def agreements(views: Mapping[str, PeopleView], walkers_only: bool = False) -> dict[tuple[str, str], Agreement]:
+    return {(a, b): agreement(views[a], views[b], walkers_only) for a, b in combinations(views, 2)}
+
+
+def head_distances_m(pairs: Mapping[tuple[str, str], Agreement], name: str) -> NDArray[np.float64]:
+    """Between that camera's heads and the same ones in any other."""
+    return np.concatenate([np.empty(0), *(each.apart_m for pair, each in pairs.items() if name in pair)])
+
+
+def closeness(offsets_m: NDArray[np.float64]) -> NDArray[np.float64]:
+    """1 for a head that is met exactly, falling to 0 for one that is missed."""
+    return (1 - (distances_m(offsets_m) / _CLOSE_M) ** 2).clip(0)
+
+
+def matched_heads(views: Mapping[str, PeopleView]) -> NDArray[np.float64]:
+    """For each camera, the `closeness` of all its heads to those of all others."""
+    return np.array(
+        [
+            sum(
+                closeness(other.paths.nearest(*view.paths.heads)[1]).sum()
+                for other in views.values()
+                if other is not view
+            )
+            for view in views.values()
+        ]
+    )

@@ -1,0 +1,92 @@
+"""`annotate` mends a rig from the people of the take."""
+
+import numpy as np
+import polars as pl
+import pytest
+from calibration.spoiling import FRAMES, copy_of, misplace
+from calibration.stage import checked, turn
+
+from mmptrack import api
+from mmptrack.annotations.store import open_annotations
+from mmptrack.calibration.poses.worlds import misplacement_m
+from mmptrack.errors import MmptrackError
+from mmptrack.evaluation.evaluate import evaluate
+from mmptrack.session.calibration import read_calibration
+from mmptrack.session.session import open_session
+from mmptrack.session.timeline import Mend
+from mmptrack.settings import Settings
+
+ERRORS = {
+    "shifted 0.1 m": lambda pose: turn(shift_m=(0, 0.1, 0)) @ pose,
+    "shifted 1 m": lambda pose: turn(shift_m=(0.6, -0.8, 0)) @ pose,
+    "pitched": lambda pose: pose @ turn(x_deg=1),
+    "rolled": lambda pose: pose @ turn(z_deg=10),
+    "panned": lambda pose: pose @ turn(y_deg=6),
+}
+
+
+def span_of(folder):
+    (span,) = checked(read_calibration(folder / "calibration.json"), *open_session(folder).cameras.values())
+    return span
+
+
+def misplaced(span, folder):
+    true = read_calibration(folder / "truth/calibration.json")
+    return {name: misplacement_m(span.calibration.poses[name], pose) for name, pose in true.poses.items()}
+
+
+def test_a_sound_rig_is_left_as_it_is(walk, caplog):
+    span = span_of(walk)
+    assert not span.mends
+    assert max(misplaced(span, walk).values()) < 1e-9
+    assert caplog.text == ""
+
+
+@pytest.mark.parametrize("error", ERRORS)
+def test_a_wrong_pose_is_mended_and_no_other_is_touched(walk, tmp_path, caplog, error):
+    name = f"cam{list(ERRORS).index(error) % 3}"
+    misplace(copy_of(walk, tmp_path), name, ERRORS[error])
+    span = span_of(tmp_path)
+    errors_m = misplaced(span, tmp_path)
+    assert errors_m.pop(name) < 0.01
+    assert max(errors_m.values()) < 1e-9
+    assert not span.mends
+    assert f"Mended the pose of {name}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "late", "within"),
+    [("cam0", 2, 0), ("cam1", 20, 0), ("cam2", -7, 0), ("cam1", FRAMES // 25, 1)],
+    ids=["2 frames", "2 seconds", "early", "drifting"],
+)
+def test_a_wrong_clock_is_mended_and_no_other_is_touched(walk, tmp_path, name, late, within):
+    shown = FRAMES - late
+    span = span_of(copy_of(walk, tmp_path, **{name: shown}))
+    assert list(span.mends) == [name]
+    used = span.mends[name].applied(FRAMES)
+    assert np.sum(used >= 0) >= len(FRAMES) - np.abs(late).max() - 1
+    assert np.abs(shown[used] - FRAMES)[used >= 0].max() <= within
+    assert max(misplaced(span, tmp_path).values()) < 1e-9
+
+
+def test_a_camera_of_another_take_is_refused(walk, tmp_path):
+    with pytest.raises(MmptrackError, match=r"people in different places.*labelled twice.*Most likely cam1"):
+        span_of(copy_of(walk, tmp_path, cam1=FRAMES[::-1]))
+
+
+def test_a_falling_lag_uses_no_picture_twice():
+    mend = Mend(usable=(1, 8), late=((0, 0), (2, 2), (5, 0)))
+    assert mend.applied(np.arange(10, 20)).tolist() == [-1, 11, 14, 15, 16, -1, -1, 17, -1, -1]
+
+
+def test_a_mended_take_has_the_right_labels_on_the_right_pictures_and_keeps_them(walk, tmp_path):
+    misplace(copy_of(walk, tmp_path, cam1=FRAMES - 4), "cam2", ERRORS["shifted 1 m"])
+    written = (tmp_path / "calibration.json").read_bytes()
+    api.annotate(tmp_path, end_s=14)
+    api.annotate(tmp_path, start_s=14, calibration=tmp_path / "annotations/calibration.json")
+    assert (tmp_path / "calibration.json").read_bytes() == written
+    assert api.read_annotations(tmp_path).tracks["id"].n_unique() == 4
+    assert evaluate(tmp_path, tmp_path / "truth", Settings()).floor.mota >= 99
+    shown = pl.read_csv(tmp_path / "annotations/frames.csv").filter(camera="cam1")
+    assert (shown["source_index"] - shown["frame"]).unique().to_list() == [4]
+    assert [list(span.mends) for span in open_annotations(tmp_path).spans] == [["cam1"]] * 2
