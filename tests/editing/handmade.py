@@ -1,5 +1,7 @@
 """A tiny two-camera session whose annotations are written by hand, so that each test knows exactly what is wrong."""
 
+import json
+
 import cv2
 import numpy as np
 import polars as pl
@@ -112,6 +114,14 @@ def annotate(folder, people, *, truth=None, joins=(), rejected=(), moved=None, s
     rooms_m = {name: floor_depth_m(pose) for name, pose in POSES.items()}
     poses = {name: moved @ pose for name, pose in poses.items()}
     return store(folder, people, poses, rooms_m, span, views, joins, rejected)
+
+
+def as_version_1(folder):
+    """Take from the log what the release did not write."""
+    new = {"rig", "bystanders", "picture"}
+    lines = (folder / "corrections.jsonl").read_text().splitlines()
+    old = [json.loads(line, object_hook=lambda each: {k: v for k, v in each.items() if k not in new}) for line in lines]
+    (folder / "corrections.jsonl").write_text("".join(json.dumps(line | {"version": 1}) + "\n" for line in old))
 
 
 def editor_of(folder):

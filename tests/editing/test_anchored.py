@@ -2,23 +2,30 @@
 
 import shutil
 
+import cv2
 import numpy as np
 import pytest
+import yaml
 from editing.handmade import (
     FAULTY,
     GHOST,
+    POSES,
     TRUTH,
     annotate,
+    as_version_1,
     assert_same,
     describe,
     editor_of,
+    floor_depth_m,
     in_order,
     relabelled,
     tracks_csv,
     walk,
 )
+from results import store
 from scipy.spatial.transform import Rotation
 
+from mmptrack.editing.correct import prepare_for_a_new_run
 from mmptrack.editing.edits import Delete, Merge, Name, Place, Position, Split, Swap
 from mmptrack.geometry.poses import make_pose
 
@@ -114,3 +121,46 @@ def test_a_split_and_an_added_person_are_not_made_twice(bare):
     right = editor.tracks.people()
     assert_same(tracks_csv(annotate(bare, right)), right)
     assert statuses(bare) == ["needless", "needless"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_corrections_lapse_when_their_pictures_are_gone_and_others_have_their_times(tmp_path, recordings, version):
+    folder = describe(tmp_path / "take", own := shutil.copytree(recordings, tmp_path / "recordings"))
+    standing = in_order(walk(1, 0, 199, (0, 0)), walk(2, 0, 199, (2, 2)))
+    editor = editor_of(annotate(folder, standing))
+    place = Place(id=1, positions=(Position(frame=5, x_m=0.3, y_m=0),))
+    for edit in (place, Delete(id=2, last=60), Name(id=1, name="Ann")):
+        editor.make([edit])
+    if version == 1:
+        as_version_1(folder)
+        prepare_for_a_new_run(editor.annotations)
+    for each in own.glob("*/*/?.*"):
+        each.unlink()
+    assert_same(tracks_csv(annotate(folder, standing)), standing[standing["frame"] < 190])
+    assert statuses(folder) == ["lapsed", "lapsed", "applied"]
+    assert all("a picture that is gone" in each.reason for each in editor_of(folder).corrected.outcomes[:2])
+
+
+def test_corrections_outlast_pictures_that_were_encoded_again(corrected, tmp_path, recordings):
+    describe(corrected, own := shutil.copytree(recordings, tmp_path / "recordings"))
+    for path in own.glob("*/color/*"):
+        cv2.imwrite(str(path), cv2.imread(str(path)), [cv2.IMWRITE_JPEG_QUALITY, 70])
+    assert_same(tracks_csv(annotate(corrected, FAULTY)), TRUTH)
+    assert statuses(corrected) == ["applied"] * 4
+
+
+@pytest.mark.parametrize(
+    "names",
+    [{"south": "door", "north": "north"}, {"south": "north", "north": "south"}, {"south": "south"}, {"north": "north"}],
+    ids=["renamed", "exchanged", "without north", "without south"],
+)
+def test_corrections_outlast_cameras_that_are_renamed_or_dropped(corrected, names):
+    editor_of(corrected).make([Place(id=3, positions=(Position(frame=50, x_m=-1, y_m=2.2),))])
+    expected = editor_of(corrected).tracks.people()
+    description = yaml.safe_load((corrected / "session.yaml").read_text())
+    description["cameras"] = {new: description["cameras"][old] for old, new in names.items()}
+    (corrected / "session.yaml").write_text(yaml.safe_dump(description))
+    poses = {new: POSES[old] for old, new in names.items()}
+    store(corrected, FAULTY, poses, {name: floor_depth_m(pose) for name, pose in poses.items()})
+    assert_same(tracks_csv(corrected), expected)
+    assert editor_of(corrected).tracks.names == {3: "side"}

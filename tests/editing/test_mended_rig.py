@@ -1,10 +1,8 @@
 """A correction never lands on someone whom it was not meant for."""
 
-import json
-
 import numpy as np
 import pytest
-from editing.handmade import POSES, annotate, assert_same, describe, editor_of, in_order, tracks_csv, walk
+from editing.handmade import POSES, annotate, as_version_1, assert_same, describe, editor_of, in_order, tracks_csv, walk
 
 from mmptrack import api
 from mmptrack.editing.correct import prepare_for_a_new_run
@@ -22,14 +20,6 @@ def off_by(x_m, y_m=0):
     """The poses with `south` that far off, and PERSON as that camera then has them."""
     poses = POSES | {"south": make_pose(np.eye(3), (x_m, y_m, 0)) @ POSES["south"]}
     return poses, walk(2, 0, 199, (x_m - 2, y_m - 1), (x_m + 2, y_m - 1))
-
-
-def as_version_1(folder):
-    """Take from the log what the release did not write."""
-    new = {"rig", "bystanders", "picture"}
-    lines = (folder / "corrections.jsonl").read_text().splitlines()
-    old = [json.loads(line, object_hook=lambda each: {k: v for k, v in each.items() if k not in new}) for line in lines]
-    (folder / "corrections.jsonl").write_text("".join(json.dumps(line | {"version": 1}) + "\n" for line in old))
 
 
 def queue_of(folder):
@@ -138,3 +128,27 @@ def test_the_doubles_of_a_simulated_rig_are_deleted_and_its_people_are_whole_aft
         cli("edit", take, "delete", id)
     assert "No longer applies" in cli("annotate", take).err
     assert api.read_annotations(take).tracks.equals(right)
+
+
+@pytest.mark.parametrize("prepared", [False, True])
+def test_a_deletion_of_version_1_spares_the_person_when_their_double_stood_far_off(bare, prepared):
+    poses, double = off_by(1.1, -0.6)
+    editor_of(annotate(bare, in_order(PERSON, double), poses=poses)).make([Delete(id=2)])
+    as_version_1(bare)
+    if prepared:
+        prepare_for_a_new_run(editor_of(annotate(bare, PERSON)).annotations)
+    assert_same(tracks_csv(annotate(bare, PERSON)), PERSON)
+    assert "logged no camera poses" in editor_of(bare).corrected.outcomes[0].reason
+    assert queue_of(bare).open[0].kind == "undeleted"
+
+
+@pytest.mark.parametrize(
+    "edit", [Delete(id=1), Split(id=1, frame=100), Place(id=1, positions=(Position(frame=9, x_m=0, y_m=0),))]
+)
+def test_without_its_result_an_edit_of_version_1_applies_to_the_same_tracks_only(bare, edit):
+    editor_of(annotate(bare, PERSON)).make([edit])
+    corrected = editor_of(bare).tracks.people()
+    as_version_1(bare)
+    assert_same(tracks_csv(annotate(bare, PERSON)), corrected)
+    fused = walk(1, 0, 199, (-2, -0.98), (2, -0.98))
+    assert_same(tracks_csv(annotate(bare, fused)), fused)

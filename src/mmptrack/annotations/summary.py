@@ -58,4 +58,6 @@ class Summary(Header):
     spans: tuple[StoredSpan, ...]
     cameras: dict[CameraName, StoredCamera]
     zones: tuple[tuple[tuple[float, float], ...], ...]
+    written_zones: tuple[tuple[tuple[float, float], ...], ...] = ()  # the same, in the axes of session.yaml
     description: str  # the `description_digest` of the session
+    migrated: bool = False  # from version 1: this is the run that corrections of that version were last shown on

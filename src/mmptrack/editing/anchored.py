@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from mmptrack.documents import Document
-from mmptrack.editing.anchors import GATE_M, Anchor, Moment, Who
+from mmptrack.editing.anchors import GATE_M, Anchor, Moment, Who, anchors_in
 from mmptrack.editing.edits import Delete, Edit, Fill, Merge, Name, Place, Position, Split, Swap
 from mmptrack.editing.resolver import AnchorResolver
 from mmptrack.editing.rig import AnchorRig, nearest_frame
@@ -59,7 +59,7 @@ class Swapped(Document):
     after: tuple[Who, Who]
 
     def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
-        tracks.check_frame(resolver.rig.frame(self.at))
+        tracks.check_frame(resolver.frame(self.at))
         links = [pair for pair in zip(self.before, self.after[::-1], strict=True) if all(pair)]
         if not links and all(self.after):
             links = [self.after]
@@ -82,7 +82,7 @@ class Deleted(Document):
     bystanders: Who | None = None  # the people nearby, who were to stay; None in version 1
 
     def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
-        frames = np.array([resolver.rig.frame(anchor) for anchor in self.path])
+        frames = np.array([resolver.frame(anchor) for anchor in self.path])
         found = np.array([resolver.person_at(tracks, anchor, strict=True) or 0 for anchor in self.path])
         deletions: list[Edit] = []
         for id in np.unique(found[found > 0]).tolist():
@@ -112,12 +112,12 @@ class Deleted(Document):
         lost = dict.fromkeys(hits.tolist(), False)
         if self.bystanders is not None:
             lost = {}
-            for anchor in (each for each in self.bystanders if each.camera in resolver.rig.clocks):
-                if hits.min() <= (frame := resolver.rig.frame(anchor)) <= hits.max():
+            for anchor in self.bystanders:
+                if hits.min() <= (frame := resolver.frame(anchor)) <= hits.max():
                     lost[frame] = lost.get(frame, False) or resolver.person_at(tracks, anchor) in (None, id)
         else:  # in version 1, only a narrowed gate tells of a neighbour
             for anchor in (each for each in self.path if each.reach_m < GATE_M):
-                if (frame := resolver.rig.frame(anchor)) in lost:
+                if (frame := resolver.frame(anchor)) in lost:
                     _, apart_m = tracks.others_during(id, tracks[id].during(frame, frame))
                     lost[frame] = apart_m.min(initial=np.inf) > 2 * anchor.reach_m + GATE_M
         return 2 * sum(lost.values()) > len(lost)
@@ -162,7 +162,7 @@ class Filled(Document):
         id, other, frame = (
             resolver.find(tracks, self.before),
             resolver.find(tracks, self.after),
-            resolver.rig.frame(self.at),
+            resolver.frame(self.at),
         )
         tracks.check_frame(frame)
         if id != other:
@@ -180,6 +180,16 @@ class Named(Document):
 
 
 Anchored = Annotated[Merged | Parted | Swapped | Deleted | Placed | Filled | Named, Field(discriminator="op")]
+
+
+def anchors_on_tracks(edit: Anchored) -> Who:
+    """Those that were made on the tracks as they stood before the edit."""
+    return edit.who if isinstance(edit, Placed) else tuple(anchors_in(edit))
+
+
+def needs_rig(edit: Anchored) -> bool:
+    """Whether it would harm a real person if it had been made on their double, or under a wrong pose."""
+    return isinstance(edit, Deleted | Parted) or (isinstance(edit, Placed) and bool(edit.who))
 
 
 def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> Anchored:

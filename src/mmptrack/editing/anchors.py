@@ -1,7 +1,7 @@
 """Saying when and who without frame numbers, ids or the world, all of which a new run may change."""
 
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -37,10 +37,23 @@ RigState = Annotated[tuple[CameraState, ...], Field(min_length=1)]
 """The pose and the clock of each depth camera in one frame. It shows whether a camera was mended since."""
 
 
-def anchors_in(value: object) -> Iterator[Anchor]:
-    """All that an edit, or a tuple of edits, holds."""
-    if isinstance(value, Anchor):
+def moments_in(value: object) -> Iterator[Moment]:
+    """All that an edit, or a tuple of edits, holds. Anchors are moments too."""
+    if isinstance(value, Moment):
         yield value
     elif isinstance(value, BaseModel | tuple):
         for part in value if isinstance(value, tuple) else vars(value).values():
-            yield from anchors_in(part)
+            yield from moments_in(part)
+
+
+def anchors_in(value: object) -> Iterator[Anchor]:
+    return (moment for moment in moments_in(value) if isinstance(moment, Anchor))
+
+
+def map_moments(value: Any, change: Callable[[Moment], Moment]) -> Any:
+    """An edit, or a tuple of edits, with each of its moments changed."""
+    if isinstance(value, Moment):
+        return change(value)
+    if isinstance(value, BaseModel):
+        return value.model_copy(update={name: map_moments(part, change) for name, part in vars(value).items()})
+    return tuple(map_moments(part, change) for part in value) if isinstance(value, tuple) else value

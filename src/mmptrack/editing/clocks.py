@@ -20,22 +20,35 @@ class CameraClock:
         self._frames = np.r_[frames[:1] - _FAR_S * fps, frames, frames[-1:] + _FAR_S * fps]
         self._times_s = np.r_[times_s[:1] - _FAR_S, times_s, times_s[-1:] + _FAR_S]
 
-    def _picture(self, frame: int) -> str | None:
+    def picture(self, frame: int) -> str | None:
         row = min(int(self._shown.searchsorted(frame)), len(self._shown) - 1)
         known = self._shown[row] == frame and self._fingerprints[row] != UNKNOWN
         return f"{self._fingerprints[row]:016x}" if known else None
 
     def moment(self, frame: int) -> Moment:
         time_s = round(_interpolate(frame, self._frames, self._times_s), 6)
-        return Moment(camera=self._camera, time_s=time_s, picture=self._picture(frame))
+        return Moment(camera=self._camera, time_s=time_s, picture=self.picture(frame))
 
     def frame(self, moment: Moment) -> int:
         """That of its picture if the run has it, since times that count pictures shift when earlier ones arrive."""
-        frame = round(_interpolate(moment.time_s, self._times_s, self._frames))
-        if moment.picture in (None, self._picture(frame)):
+        frame = self.frame_of_picture(moment)
+        return self.frame_of_time(moment) if frame is None else frame
+
+    def frame_of_time(self, moment: Moment) -> int:
+        return round(_interpolate(moment.time_s, self._times_s, self._frames))
+
+    def frame_of_picture(self, moment: Moment) -> int | None:
+        if moment.picture is None:
+            return None
+        if moment.picture == self.picture(frame := self.frame_of_time(moment)):
             return frame
-        same = self._shown[self._fingerprints == int(moment.picture or "0", 16)]
-        return int(same[np.abs(same - frame).argmin()]) if len(same) else frame
+        same = self._shown[self._fingerprints == int(moment.picture, 16)]
+        return int(same[np.abs(same - frame).argmin()]) if len(same) else None
+
+    def is_replaced(self, moment: Moment) -> bool:
+        """Whether its picture is gone, and another one has its time."""
+        gone = moment.picture is not None and self.frame_of_picture(moment) is None
+        return gone and self.picture(self.frame_of_time(moment)) is not None
 
 
 def _interpolate(x: float, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> float:

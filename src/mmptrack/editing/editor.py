@@ -7,8 +7,8 @@ from functools import cached_property
 from typing import Literal
 
 from mmptrack.annotations.store import Annotations
-from mmptrack.editing.anchored import Anchored, Deleted, anchor_edit
-from mmptrack.editing.anchors import anchors_in
+from mmptrack.editing.anchored import Anchored, Deleted, anchor_edit, anchors_on_tracks, needs_rig
+from mmptrack.editing.anchors import anchors_in, map_moments, moments_in
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, read_log
 from mmptrack.editing.resolver import AnchorResolver
@@ -55,7 +55,7 @@ class Editor:
         return AnchorRig(self.annotations)
 
     def resolver(self, entry: Entry | None = None) -> AnchorResolver:
-        return AnchorResolver(self.rig, entry.rig if entry else None)
+        return AnchorResolver(self.rig, entry.rig, by_time=False) if entry else AnchorResolver(self.rig)
 
     @property
     def tracks(self) -> Tracks:
@@ -73,10 +73,10 @@ class Editor:
         self.log, self.corrected = log, state
 
     def _replay(self, state: Corrected, entry: Entry) -> Corrected:
-        tracks, resolver = state.tracks, self.resolver(entry)
+        tracks = state.tracks
         try:
             for anchored in entry.edits:
-                for edit in anchored.edits(tracks, resolver):
+                for edit in self._edits(entry, anchored, tracks):
                     tracks = edit.apply(tracks)
         except Refusal as refusal:
             return replace(state, outcomes=(*state.outcomes, Outcome(entry, "lapsed", str(refusal))))
@@ -86,6 +86,25 @@ class Editor:
         else:
             outcome = Outcome(entry, "applied", "", stands)
         return Corrected(tracks, (*state.outcomes, outcome))
+
+    def _edits(self, entry: Entry, anchored: Anchored, tracks: Tracks) -> list[Edit]:
+        """Where a picture was replaced, or the rig was not logged, only unchanged tracks show what was meant."""
+        resolver, moments = self.resolver(entry), list(moments_in(anchored))
+        if any(map(resolver.is_replaced, moments)) and not any(map(resolver.has_shifted, moments)):
+            by_time = AnchorResolver(self.rig, entry.rig)  # as after the pictures were encoded again
+            resolver = by_time if by_time.is_unchanged(tracks, anchors_on_tracks(anchored)) else resolver
+        edits = anchored.edits(tracks, resolver)
+        if edits and not self.annotations.summary.migrated and self._lacks_rig(entry, anchored, tracks):
+            raise Refusal(
+                "It was made with mmptrack 0.1, which logged no camera poses, and the tracks have changed since. "
+                "Make it again if it is still needed."
+            )
+        return edits
+
+    def _lacks_rig(self, entry: Entry, anchored: Anchored, tracks: Tracks) -> bool:
+        """Whether the edit needs a rig that was not logged, and may not be the present one."""
+        unknown = entry.rig is None and needs_rig(anchored)
+        return unknown and not self.resolver().is_unchanged(tracks, anchors_on_tracks(anchored))
 
     def stands(self, verdict: Verdict, tracks: Tracks) -> bool:
         """Whether the people shown are still linked as they were. If a new run links them otherwise, ask again."""
@@ -134,21 +153,20 @@ class Editor:
             self.refresh()
             tracks, resolver = self.raw, self.resolver()
             for outcome in (each for each in self.corrected.outcomes if each.status != "lapsed"):
-                entry = outcome.entry
+                entry, unknown = outcome.entry, False
                 completed: list[Anchored] = []
                 for anchored in entry.edits:
+                    unknown |= self._lacks_rig(entry, anchored, tracks)
                     if isinstance(anchored, Deleted) and anchored.bystanders is None:
                         completed.append(anchored.with_bystanders(tracks, resolver))
                     else:
                         completed.append(anchored)
-                    for edit in anchored.edits(tracks, self.resolver(entry)):
+                    for edit in self._edits(entry, anchored, tracks):
                         tracks = edit.apply(tracks)
-                if entry.edits and entry.rig is None:
-                    rig = self.rig.states(anchors_in(tuple(completed)))
-                    append(
-                        self._folder,
-                        Entry(said=f"context: {entry.said}", edits=tuple(completed), rig=rig, amends=entry.key),
-                    )
+                if entry.edits and entry.rig is None and not unknown:
+                    edits = map_moments(tuple(completed), self.rig.with_picture)
+                    rig = self.rig.states(anchors_in(edits))
+                    append(self._folder, Entry(said=f"context: {entry.said}", edits=edits, rig=rig, amends=entry.key))
             self.refresh()
 
     def _catch_up(self, seen_length: int | None) -> None:

@@ -144,7 +144,7 @@ class Place(Document):
         id = tracks.next_id if self.id is None else self.id
         track = None if self.id is None else tracks[id]
         for position in self.positions:
-            tracks.check_frame(position.frame)
+            tracks.check_annotated(position.frame)
             track = placing.placed(track, position.frame, position.x_m, position.y_m, position.height_m, tracks.fps)
         assert track is not None
         placing.check_vacant(tracks, id, track)
@@ -165,6 +165,7 @@ class Fill(Document):
         track = tracks[self.id]
         if len(track.during(self.frame, self.frame)) or not track.first < self.frame < track.last:
             raise Refusal(f"Frame {self.frame} is not in a gap between two parts of {self.id}.")
+        tracks.check_annotated(self.frame)
         filled = placing.filled(track, self.frame)
         placing.check_vacant(tracks, self.id, filled)
         return tracks.changed({self.id: filled.rows})

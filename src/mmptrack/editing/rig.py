@@ -19,7 +19,7 @@ _BYSTANDER_M = 3.0  # how far a wrong pose or clock may put a double from its pe
 
 class AnchorRig:
     def __init__(self, annotations: Annotations) -> None:
-        self._annotations = annotations
+        self._annotations, self.fps = annotations, annotations.summary.fps
         self.clocks = {
             name: CameraClock(name, pictures, annotations.summary.fps)
             for name, pictures in annotations.pictures.items()
@@ -35,10 +35,16 @@ class AnchorRig:
         """Each camera's `world_from_depth`."""
         return self._poses[self._annotations.span_numbers(frame)]
 
-    def frame(self, moment: Moment) -> int:
-        if moment.camera not in self.clocks:
-            raise Refusal(f'The session no longer has the camera "{moment.camera}".')
-        return self.clocks[moment.camera].frame(moment)
+    def camera_with(self, moment: Moment) -> str | None:
+        """The camera that now has the moment's picture, whatever it is named."""
+        names = sorted(self.clocks, key=lambda name: name != moment.camera)
+        return next((name for name in names if self.clocks[name].frame_of_picture(moment) is not None), None)
+
+    def with_picture(self, moment: Moment) -> Moment:
+        """For a moment of version 1, which had only its time."""
+        if (clock := self.clocks.get(moment.camera)) is None:
+            return moment
+        return moment.model_copy(update={"picture": moment.picture or clock.picture(clock.frame(moment))})
 
     def _best_camera(self, frame: int, point_m: Sequence[float]) -> str:
         """The nearest depth camera that looks at the point, since it mostly decides where a person is found."""
@@ -92,7 +98,7 @@ class AnchorRig:
 
     def states(self, anchors: Iterable[Anchor]) -> tuple[RigState, ...]:
         """One for each span that the anchors lie in, at the first of them."""
-        frames = np.sort([self.frame(anchor) for anchor in anchors if anchor.camera in self.clocks])
+        frames = np.sort([self.clocks[each.camera].frame(each) for each in anchors if each.camera in self.clocks])
         firsts = frames[np.unique(self._annotations.span_numbers(frames), return_index=True)[1]]
         names = [camera.name for camera in self._cameras if camera.depth is not None] or list(self.clocks)
         return tuple(

@@ -1,6 +1,6 @@
 """People's tracks as immutable values, so that an edit shares every track that it leaves alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -76,6 +76,7 @@ class Tracks:
     by_id: Mapping[int, Track]
     next_id: int  # ids are never used twice
     names: Mapping[int, str] = field(default_factory=dict)
+    spans: Sequence[range] = ()  # the annotated parts of `frames`; all of them if empty
 
     @staticmethod
     def of_rows(people: People, fps: float, frames: range) -> "Tracks":
@@ -87,7 +88,8 @@ class Tracks:
     @staticmethod
     def raw(annotations: Annotations) -> "Tracks":
         summary = annotations.summary
-        return Tracks.of_rows(annotations.raw.people, summary.fps, summary.frames)
+        tracks = Tracks.of_rows(annotations.raw.people, summary.fps, summary.frames)
+        return replace(tracks, spans=[range(*span.frames) for span in summary.spans])
 
     def __getitem__(self, id: int) -> Track:
         if id not in self.by_id:
@@ -103,6 +105,13 @@ class Tracks:
             raise Refusal(
                 f"Frame {frame} is outside the annotated frames, {self.frames.start} to {self.frames.stop - 1}."
             )
+
+    def check_annotated(self, frame: int) -> None:
+        """For an edit that adds a position, which no table would show between two spans."""
+        self.check_frame(frame)
+        if self.spans and not any(frame in span for span in self.spans):
+            spans = ", ".join(f"{span.start} to {span.stop - 1}" for span in self.spans)
+            raise Refusal(f"Frame {frame} lies in a gap between the annotated frames: {spans}. Annotate it first.")
 
     def people(self, first: int | None = None, last: int | None = None) -> People:
         """The rows under their present ids, by frame and then id: of all frames, or of first to last."""

@@ -2,12 +2,14 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 
 import av
 import cv2
 
 from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.summary import Summary
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing, require_writable
 from mmptrack.progress import Progress, silent
@@ -30,10 +32,7 @@ def render_video(
     summary = annotations.summary
     frames = annotations.frames_between(start_s, end_s)
     if not len(frames):
-        raise MmptrackError(
-            f"No annotated frame lies between --start and --end. The annotations run from "
-            f"{summary.first_frame / summary.fps:.1f} s to {summary.end_frame / summary.fps:.1f} s."
-        )
+        raise MmptrackError(f"No annotated frame lies between --start and --end. {_extent(summary)}")
     painter = painter_of(annotations, width)
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
@@ -52,6 +51,15 @@ def render_video(
             progress("Rendering", done, len(frames))
         container.mux(stream.encode())
     return len(frames)
+
+
+def _extent(summary: Summary) -> str:
+    def seconds(first: int, end: int) -> str:
+        return f"from {first / summary.fps:.1f} s to {end / summary.fps:.1f} s"
+
+    pairs = pairwise(span.frames for span in summary.spans)
+    gaps = "".join(f", with a gap {seconds(end, first)}" for (_, end), (first, _) in pairs if end < first)
+    return f"The annotations run {seconds(summary.first_frame, summary.end_frame)}{gaps}."
 
 
 def _check_target(annotations: Annotations, path: Path) -> None:

@@ -34,14 +34,14 @@ def _doubt(edit: Anchored, tracks: Tracks, resolver: AnchorResolver) -> Doubt | 
     id, frame = suspect
     if isinstance(edit, Deleted):
         return doubt_at(tracks, "undeleted", LAPSED_SCORE, tracks[id].since(tracks[id].visit_at(frame)[0])[0], id)
-    if isinstance(edit, Parted | Swapped) and edit.at.camera in resolver.rig.clocks:
-        frame = min(resolver.rig.frame(edit.at), tracks[id].last)
+    if isinstance(edit, Parted | Swapped) and resolver.has(edit.at):
+        frame = min(resolver.frame(edit.at), tracks[id].last)
     return doubt_at(tracks, "lapsed", LAPSED_SCORE, tracks[id].since(frame)[0], id)
 
 
 def _unplaced(edit: Placed, tracks: Tracks, resolver: AnchorResolver) -> Doubt | None:
     """Someone who was added by hand, where the camera of each anchor has them."""
-    versions = [resolver.versions(anchor) for anchor in edit.path if anchor.camera in resolver.rig.clocks]
+    versions = [resolver.versions(anchor) for anchor in edit.path if resolver.has(anchor)]
     places = {each.frames[0]: each.points_m[0] for each in versions if each.frames[0] in tracks.frames}
     if not places:
         return None

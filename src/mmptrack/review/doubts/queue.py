@@ -14,6 +14,7 @@ from mmptrack.editing.anchored import Merged, Parted, Swapped
 from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.edits import Edit
 from mmptrack.editing.log import Entry, Verdict
+from mmptrack.editing.resolver import AnchorResolver
 from mmptrack.editing.rig import SIDE_S
 from mmptrack.editing.tracks import NO_TRACKER_ID, Refusal, Track, Tracks
 from mmptrack.review.doubts import identity, presence
@@ -92,8 +93,8 @@ class QueueBuilder:
     def queue(self, corrected: Corrected) -> Queue:
         tracks = corrected.tracks
         verdicts = [each.entry.verdict for each in corrected.outcomes if each.entry.verdict and each.verdict_stands]
-        rig = self.editor.rig
-        answers = Nearby(tracks, ((rig.frame(each.at), each) for each in verdicts if each.at.camera in rig.clocks))
+        resolver = self.editor.resolver()
+        answers = Nearby(tracks, ((resolver.frame(each.at), each) for each in verdicts if resolver.has(each.at)))
         doubts = [now for doubt in self.found() if (now := self._carried(doubt, tracks))]
         unanswered: dict[tuple[int, tuple[float, float], bool], Doubt] = {}
         for doubt in (
@@ -134,13 +135,16 @@ class QueueBuilder:
 
     def _relinked(self, corrected: Corrected) -> Iterator[Doubt]:
         """Visits that now follow another one than the tracker chose, as the side effect of an edit elsewhere."""
-        tracks, rig = corrected.tracks, self.editor.rig
+        tracks = corrected.tracks
         meant: list[tuple[int, None]] = []
-        for edit in (edit for each in corrected.outcomes if each.status == "applied" for edit in each.entry.edits):
-            if isinstance(edit, Parted | Swapped):
-                meant.append((rig.frame(edit.at), None))
-            elif isinstance(edit, Merged):
-                meant += [(rig.frame(who[0]) - tracks.count(SIDE_S[0]), None) for who in (edit.kept, edit.merged)]
+        for entry in (each.entry for each in corrected.outcomes if each.status == "applied"):
+            resolver, side = AnchorResolver(self.editor.rig, entry.rig), tracks.count(SIDE_S[0])
+            for edit in entry.edits:
+                if isinstance(edit, Parted | Swapped):
+                    meant.append((resolver.frame(edit.at), None))
+                elif isinstance(edit, Merged):
+                    firsts = filter(resolver.has, (edit.kept[0], edit.merged[0]))
+                    meant += [(resolver.frame(anchor) - side, None) for anchor in firsts]
         cuts = Nearby(tracks, meant)
         for id, track in tracks.by_id.items():
             for first in [] if track is self._raw.by_id.get(id) else track.visits[:, 0].tolist():
