@@ -81,3 +81,50 @@ def test_tables_that_a_kill_left_half_replaced_do_not_pass_for_hand_edits(take, 
 def test_a_full_disk_is_named_when_an_array_does_not_fit():
     with pytest.raises(OSError, match="No space left"):
         save_array(Path("/dev/full"), bytearray(10**6))
+
+
+@pytest.mark.parametrize("format", ["mot", "mmptrack", "aicity", "wildtrack", "coco"])
+def test_boxes_of_an_id_that_the_tracks_lack_are_refused(take, cli, format):
+    remove_person(take / "annotations" / "tracks.csv", 3)
+    said = cli("export", take, "--format", format, "--no-images", status=1).err
+    assert "cam0.csv has boxes of id 3" in said and "tracks.csv lacks" in said
+
+
+@pytest.mark.parametrize(("table", "column"), [("tracks.csv", "height_m"), ("boxes/cam0.csv", "visibility")])
+def test_a_column_that_was_removed_is_named(take, cli, table, column):
+    pl.read_csv(path := take / "annotations" / table).drop(column).write_csv(path)
+    assert f"has no column {column}" in cli("export", take, "--no-images", status=1).err
+
+
+@pytest.mark.parametrize("command", [["export", "--no-images"], ["evaluate"]])
+def test_cubes_do_not_pass_over_edited_boxes(take, cli, command):
+    path = take / "annotations" / "boxes" / "cam0.csv"
+    pl.read_csv(path).with_columns(pl.col("right") + 9).write_csv(path)
+    assert "would not show that" in cli(*command, take, "--boxes", "cube", status=1).err
+
+
+def test_a_missing_log_is_named_when_it_is_what_stops_an_export(take, cli):
+    cli("edit", take, "delete", 1)
+    remove_person(take / "annotations" / "boxes" / "cam0.csv", 3)
+    (take / "corrections.jsonl").unlink()
+    assert "corrections.jsonl is missing" in cli("export", take, "--no-images", status=1).err
+
+
+def test_only_a_video_says_that_it_does_not_show_an_edit(take, cli):
+    remove_person(take / "annotations" / "boxes" / "cam0.csv", 3)
+    assert "does not show" not in cli("export", take, "--no-images").err
+    said = cli("render", take, "--end", 0.3, "--width", 640).err
+    assert "does not show" in said and "as they stand" not in said
+
+
+def test_a_new_simulation_deletes_only_annotations_that_can_be_made_again(take, cli):
+    command = ("simulate", take, "--duration", 0.2, "--cameras", 1, "--sensor", "NFOV_2X2BINNED")
+    edited = remove_person(table := take / "annotations" / "tracks.csv", 3)
+    (notes := take / "annotations" / "boxes" / "notes.txt").write_text("mine")
+    said = cli(*command, status=1).err
+    assert str(table) in said and str(notes) in said
+    assert (table.read_bytes(), notes.read_text()) == (edited, "mine")
+    table.unlink()
+    notes.unlink()
+    cli(*command)
+    assert not (take / "annotations").exists()

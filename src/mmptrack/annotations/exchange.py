@@ -27,8 +27,18 @@ def check_replaceable(session_folder: Path, cameras: Iterable[str]) -> None:
     ours = is_annotated(session_folder) or any((folder / name).is_dir() for name in (RAW, *VERSION_1_PARTS))
     if not ours and folder.exists() and any(path.name[0] != "." for path in folder.iterdir()):
         raise MmptrackError(f"{folder} was not made by mmptrack, and would be replaced. Move or rename it.")
-    if edited := edited_tables(folder, _stamp(folder), cameras):
-        raise TablesEdited(edited)
+    if edited := edited_tables(folder, stamp := _stamp(folder), cameras):
+        raise TablesEdited(edited, stamp)
+
+
+def users_files(session_folder: Path) -> list[Path]:
+    """What `annotations/` holds that no run would make again: tables changed by hand, and files of the user's own."""
+    folder = session_folder / FOLDER
+    stamp = _stamp(folder)
+    own = {folder / name for name in (*_OWN, *stamp.checksums)}
+    files = (path for path in sorted(folder.rglob("*")) if path.is_file() and not fnmatchcase(path.name, _SCRATCH))
+    added = [path for path in files if own.isdisjoint((path, *path.parents))]
+    return edited_tables(folder, stamp, ()) + added
 
 
 def _stamp(folder: Path) -> Stamp:

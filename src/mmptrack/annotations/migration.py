@@ -1,20 +1,23 @@
 """Version 1 of `annotations/` to version 2.
 
 Version 1 kept no lenses, no times of the cameras' own and nothing that identifies a picture. Those come from the
-recordings, once. The CSV files stay as they are.
+recordings, once. The CSV files stay as they are. A session that has changed since is refused.
 """
 
 import atexit
 import logging
+import math
 import shutil
 import tempfile
 import zlib
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.annotations.evidence import changed_cameras, changed_lenses, newer_cameras, shows_the_walkers
 from mmptrack.annotations.pictures import PICTURE, UNKNOWN, PictureRow
 from mmptrack.annotations.raw import FRAME_TIME, RAW, RawResult, load_array
 from mmptrack.annotations.result import SETTINGS, summarise, write_summary
@@ -26,9 +29,8 @@ from mmptrack.annotations.tables import read_frames
 from mmptrack.documents import Document, read_json, read_yaml
 from mmptrack.errors import MmptrackError
 from mmptrack.files import require_writable, sync
-from mmptrack.geometry.poses import invert, transform
-from mmptrack.observations.people import PERSON, PERSON_VIEW, Origin, People, TrackingResult
-from mmptrack.rows import converted, floor_m, from_columns, spread_indices
+from mmptrack.observations.people import PERSON, PERSON_VIEW, Origin, TrackingResult
+from mmptrack.rows import converted, from_columns
 from mmptrack.session.calibration import Calibration, read_calibration
 from mmptrack.session.locate import CALIBRATION
 from mmptrack.session.session import Session, open_session
@@ -39,9 +41,11 @@ log = logging.getLogger(__name__)
 _AUTOMATIC, VERSION_1_STAMP, _SHOWN = "automatic", "published.json", "published.npy"
 VERSION_1_PARTS = (_AUTOMATIC, VERSION_1_STAMP, _SHOWN)
 
-_PROBES, _FEWEST_PROBES = 24, 6
-_WALKED_M = 0.5  # within a second
-_CHEST, _ON_THE_BODY_M = 0.7, 0.3
+_SAME_RATE = 0.005
+
+
+class SessionChanged(MmptrackError):
+    """It is not the one that a result of version 1 was made from, so that result stays as it is."""
 
 
 class _Published(Document):
@@ -51,23 +55,40 @@ class _Published(Document):
     lapsed: tuple[str, ...] = ()
 
 
+class _Converted(NamedTuple):
+    raw: RawResult
+    summary: Summary
+    session: Session
+    same_times: bool  # whether the cameras' own times still mean the moments that they did
+
+    def save(self, raw_folder: Path) -> None:
+        self.raw.save(raw_folder)
+        write_stamp(raw_folder, version_1_stamp(self.session.folder / FOLDER, list(self.session.cameras)))
+
+    def opened_aside(self) -> Annotations:
+        """In a temporary folder that lasts as long as the process."""
+        temporary = Path(tempfile.mkdtemp(prefix="mmptrack-"))
+        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
+        self.save(temporary / RAW)
+        return Annotations(self.session.folder, self.session.folder / FOLDER, temporary / RAW, self.summary)
+
+
 def migrate(session_folder: Path) -> Annotations:
-    """In place; or, for a folder that cannot be written, into a temporary one that lasts as long as the process."""
+    """In place, or aside for a folder that cannot be written. Nothing is written if the session has changed."""
     folder = session_folder / FOLDER
     try:
         for each in (session_folder, folder):
             require_writable(each)
     except MmptrackError:
-        temporary = Path(tempfile.mkdtemp(prefix="mmptrack-"))
-        atexit.register(shutil.rmtree, temporary, ignore_errors=True)
-        return Annotations(session_folder, folder, temporary / RAW, _convert(session_folder, temporary / RAW))
+        return _checked(_convert(session_folder)).opened_aside()
     with writing_lock(session_folder):
         if read_json(folder / SUMMARY, Header).version < FORMAT_VERSION:
+            result = _checked(_convert(session_folder))
             shutil.rmtree(folder / RAW, ignore_errors=True)  # of a migration that was cut short
-            summary = _convert(session_folder, folder / RAW)
+            result.save(folder / RAW)
             for path in filter(Path.is_file, (folder / RAW).rglob("*")):
                 sync(path)
-            write_summary(folder, summary)  # until here, the folder is a whole one of version 1
+            write_summary(folder, result.summary)  # until here, the folder is a whole one of version 1
             for name in (VERSION_1_STAMP, _SHOWN):
                 (folder / name).unlink(missing_ok=True)
             for name in (_AUTOMATIC, "detections"):
@@ -75,7 +96,15 @@ def migrate(session_folder: Path) -> Annotations:
     return Annotations.at(session_folder, folder)
 
 
-def _convert(session_folder: Path, raw_folder: Path) -> Summary:
+def open_for_corrections(session_folder: Path) -> Annotations | None:
+    """After `SessionChanged`: fit only to replay the log over. None if not even the moments of the log hold."""
+    result = _convert(session_folder)
+    if any(changed_cameras(result.session, result.raw.pictures)):
+        result.raw.pictures["fingerprint"] = UNKNOWN  # so that the log is tied to none of them
+    return result.opened_aside() if result.same_times else None
+
+
+def _convert(session_folder: Path) -> _Converted:
     folder = session_folder / FOLDER
     header = read_json(folder / SUMMARY, Header)
     with or_damaged(folder):
@@ -90,17 +119,43 @@ def _convert(session_folder: Path, raw_folder: Path) -> Summary:
         for name, camera in session.cameras.items()
         if camera.depth is not None
     }
-    pictures = _pictures(session, listed, _shows(session, calibration, tracks.people, header.fps))
-    if (pictures["fingerprint"] == UNKNOWN).any():
-        log.warning(
-            "%s has changed since it was annotated. For its pictures, run `mmptrack annotate` again.", session_folder
-        )
+    same_rate = math.isclose(session.timeline.fps, header.fps, rel_tol=_SAME_RATE)
+    same_times = same_rate and shows_the_walkers(session, calibration, listed, tracks.people, header.fps)
     frames = listed.unique("frame", maintain_order=True).sort("frame")
     times = from_columns(FRAME_TIME, len(frames), frame=frames["frame"], time_s=frames["time_s"])
     spans = [Span(header.frames, header.frames, calibration, settings.detection)]
-    RawResult(tracks, times, pictures, spans, [backgrounds]).save(raw_folder)
-    write_stamp(raw_folder, version_1_stamp(folder, list(session.cameras)))
-    return summarise(session, spans, header.fps, header.made_by, header.run)
+    raw = RawResult(tracks, times, _pictures(session, listed, same_times), spans, [backgrounds])
+    summary = summarise(session, spans, header.fps, header.made_by, header.run)
+    return _Converted(raw, summary.model_copy(update={"migrated": True}), session, same_times)
+
+
+def _checked(result: _Converted) -> _Converted:
+    """Refuses a session that has provably changed, and says what cannot be known."""
+    session, tracks, folder = result.session, result.raw.tracks, result.session.folder / FOLDER
+    with or_damaged(folder):
+        shown = converted(np.load(folder / _SHOWN), PERSON) if (folder / _SHOWN).exists() else tracks.people
+    changes = [
+        *changed_cameras(session, result.raw.pictures),
+        *changed_lenses(folder, session, result.raw.spans[0].calibration, shown, tracks.shapes),
+    ]
+    if changes:
+        raise SessionChanged(
+            f"{session.folder} has changed since it was annotated with mmptrack 0.1: {'; '.join(changes)}. Its result "
+            "is left as it is. Restore the recordings and session.yaml, or run `mmptrack annotate` again; corrections "
+            "are kept."
+        )
+    log.info(
+        "%s is from mmptrack 0.1, which kept nothing that identifies a picture. The recordings as they are now are "
+        "taken for the labelled ones: if you have replaced any pictures since, run `mmptrack annotate` again.",
+        folder,
+    )
+    if newer := newer_cameras(session, folder / SUMMARY):
+        log.warning(
+            "The files of %s are newer than %s. Unless they were only copied, run `mmptrack annotate` again.",
+            ", ".join(newer),
+            folder,
+        )
+    return result
 
 
 def _open(
@@ -134,7 +189,7 @@ def _tracks(folder: Path) -> TrackingResult:
     return TrackingResult(people, shapes, converted(looks, PERSON_VIEW), descriptors, joins, rejected)
 
 
-def _pictures(session: Session, listed: pl.DataFrame, shows_the_people: bool) -> NDArray[PictureRow]:
+def _pictures(session: Session, listed: pl.DataFrame, same_times: bool) -> NDArray[PictureRow]:
     """A camera's pictures are taken for the labelled ones only if the recording still puts each in its frame."""
     parts = []
     for number, (name, camera) in enumerate(session.cameras.items()):
@@ -144,31 +199,10 @@ def _pictures(session: Session, listed: pl.DataFrame, shows_the_people: bool) ->
         # Past the end of a recording that was cut since, its clock goes on at the frame rate.
         beyond = (indices - len(stream) + 1).clip(0)
         rows["time_s"] = stream.times_s[indices - beyond] + beyond / session.timeline.fps
-        if shows_the_people and frames.max(initial=0) < len(now) and np.array_equal(now[frames], indices):
+        if same_times and frames.max(initial=0) < len(now) and np.array_equal(now[frames], indices):
             rows["fingerprint"] = stream.fingerprints(indices)
         parts.append(rows)
     return np.concatenate(parts)
-
-
-def _shows(session: Session, calibration: Calibration, people: People, fps: float) -> bool:
-    """Whether depth still has the walkers where the tracks have them. Numbers alone miss pictures that all shifted."""
-    rows, step = people[np.argsort(people["id"], kind="stable")], max(1, round(fps))
-    walked = np.linalg.norm(floor_m(rows[step:]) - floor_m(rows[:-step]), axis=1) > _WALKED_M
-    rows = rows[:-step][walked & (rows["id"][step:] == rows["id"][:-step])]
-    rows = rows[(rows["origin"] == Origin.DETECTED) & (rows["frame"] < len(session.timeline))]
-    rows = rows[spread_indices(len(rows), _PROBES)]
-    found = np.zeros(len(rows), bool)
-    for name, camera in session.cameras.items():
-        if (stream := camera.depth) is None:
-            continue
-        chests = np.column_stack([floor_m(rows), _CHEST * rows["height_m"]])
-        chests = transform(invert(calibration.world_from_depth(camera)), chests)
-        pixels, indices = stream.lens.project(chests), session.timeline.depth[name][rows["frame"]]
-        for n in np.flatnonzero(stream.lens.contains(pixels) & (indices >= 0) & ~found):
-            if (depth := stream.read(int(indices[n]))) is not None:
-                u, v = np.floor(pixels[n] + 0.5).astype(int)
-                found[n] = abs(depth[v, u] * stream.unit_m - chests[n, 2]) < _ON_THE_BODY_M
-    return len(rows) < _FEWEST_PROBES or found.mean() > 0.5
 
 
 def version_1_stamp(folder: Path, cameras: list[str] | None = None) -> Stamp:
@@ -184,7 +218,10 @@ def version_1_stamp(folder: Path, cameras: list[str] | None = None) -> Stamp:
         total = zlib.crc32(path.read_bytes(), total)
     checksums = {name: (checksum(folder / name),) for name in names if total == published.checksum or name == FRAMES}
     corrected = (folder / _SHOWN).exists()
-    return Stamp(source=published.source, checksums=checksums, corrected=corrected, lapsed=published.lapsed)
+    unsure = total != published.checksum
+    return Stamp(
+        source=published.source, checksums=checksums, corrected=corrected, lapsed=published.lapsed, unsure=unsure
+    )
 
 
 def _camera_order(listed: pl.DataFrame) -> list[str]:

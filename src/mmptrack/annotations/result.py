@@ -34,8 +34,12 @@ def write_result(
     calibration: Calibration,
     settings: Settings,
     workers: int | None = None,
+    zones: Sequence[NDArray[np.float64]] | None = None,
 ) -> None:
-    """`frames` are those that get labels. `calibration` and `settings` are this run's own."""
+    """`frames` are those that get labels. `calibration` and `settings` are this run's own.
+
+    `zones` are the session's in the world of the spans, where that has other axes.
+    """
     times = from_columns(FRAME_TIME, len(frames), frame=frames, time_s=session.timeline.times_s[frames])
     raw = RawResult(tracks, times, list_pictures(session, frames), spans, backgrounds)
     raw.save(folder / RAW, workers)
@@ -46,11 +50,18 @@ def write_result(
     for array in (tracks.people, raw.pictures, *(pose for span in spans for pose in span.calibration.poses.values())):
         run.update(np.ascontiguousarray(array).view(np.uint8).data)
     write_summary(
-        folder, summarise(session, spans, session.timeline.fps, f"mmptrack {__version__}", run.hexdigest()[:16])
+        folder, summarise(session, spans, session.timeline.fps, f"mmptrack {__version__}", run.hexdigest()[:16], zones)
     )
 
 
-def summarise(session: Session, spans: Sequence[Span], fps: float, made_by: str, run: str) -> Summary:
+def summarise(
+    session: Session,
+    spans: Sequence[Span],
+    fps: float,
+    made_by: str,
+    run: str,
+    zones: Sequence[NDArray[np.float64]] | None = None,
+) -> Summary:
     return Summary(
         made_by=made_by,
         run=run,
@@ -62,7 +73,8 @@ def summarise(session: Session, spans: Sequence[Span], fps: float, made_by: str,
             for span in spans
         ],
         cameras={name: StoredCamera.of(camera) for name, camera in session.cameras.items()},
-        zones=[zone.tolist() for zone in session.zones],
+        zones=[zone.tolist() for zone in zones or session.zones],
+        written_zones=[zone.tolist() for zone in session.zones],
         description=description_digest(session.folder),
     )
 

@@ -17,11 +17,13 @@ _STAMP = "tables.json"
 class TablesEdited(MmptrackError):
     """A table holds changes that are not in the log, and that writing it would discard."""
 
-    def __init__(self, paths: list[Path], obstacle: str = "and writing the tables again would discard that") -> None:
+    def __init__(
+        self, paths: list[Path], stamp: "Stamp", obstacle: str = "and writing the tables again would discard that"
+    ) -> None:
         super().__init__(
-            f"{', '.join(map(str, paths))} {'were' if len(paths) > 1 else 'was'} changed by hand or damaged, "
-            f"{obstacle}. Rename or delete {'them' if len(paths) > 1 else 'it'}, and the tables are made afresh. Then "
-            "make the change with `mmptrack edit` or `mmptrack review`, which keep it through every new run."
+            f"{describe_edits(paths, stamp)}, {obstacle}. Rename or delete {'them' if len(paths) > 1 else 'it'}, and "
+            "the tables are made afresh. Then make the change with `mmptrack edit` or `mmptrack review`, which keep "
+            "it through every new run."
         )
 
 
@@ -32,6 +34,14 @@ class Stamp(Document):
     )  # by path: what mmptrack wrote there, and may just have replaced
     corrected: bool = False  # whether the tables differ from the raw result
     lapsed: tuple[str, ...] = ()  # a sentence for each correction that has no effect
+    unsure: bool = False  # some table was changed under version 1, which cannot tell which
+
+
+def describe_edits(paths: list[Path], stamp: Stamp) -> str:
+    names = ", ".join(map(str, paths))
+    if stamp.unsure:
+        return f"{names} may have been changed by hand (mmptrack 0.1 noted only that one or more of its tables were)"
+    return f"{names} {'were' if len(paths) > 1 else 'was'} changed by hand or damaged"
 
 
 def table_names(cameras: Iterable[str]) -> list[str]:

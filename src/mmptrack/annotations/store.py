@@ -1,7 +1,7 @@
 """An `annotations/` folder, opened for reading."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -142,7 +142,12 @@ class Annotations:
     def require_unedited(self) -> None:
         """Call this before anything that leads to writing the tables."""
         if edited := self.edited_tables():
-            raise TablesEdited(edited)
+            raise TablesEdited(edited, read_stamp(self.raw_folder))
+
+    def refuse_edits_to(self, names: Collection[str], obstacle: str) -> None:
+        """Call this before anything that passes over these tables."""
+        if edited := [path for path in self.edited_tables() if path.relative_to(self.folder).as_posix() in names]:
+            raise TablesEdited(edited, read_stamp(self.raw_folder), obstacle)
 
 
 @contextmanager

@@ -27,21 +27,23 @@ def read_frames(folder: Path) -> pl.DataFrame:
     return _read(folder / FRAMES, ("frame", "camera", "source_index"), ("time_s",))
 
 
-def read_tracks(folder: Path) -> pl.DataFrame:
+def read_tracks(folder: Path, *needed: str) -> pl.DataFrame:
     """`frame, id, x_m, y_m, scored`, and `time_s, height_m` if the file has them."""
-    return _read(folder / TRACKS, ("frame", "id", "x_m", "y_m"), ("time_s", "height_m", "scored"))
+    return _read(folder / TRACKS, ("frame", "id", "x_m", "y_m"), ("time_s", "height_m", "scored"), needed)
 
 
-def read_boxes(folder: Path, camera: str) -> pl.DataFrame:
+def read_boxes(folder: Path, camera: str, *needed: str) -> pl.DataFrame:
     """`frame, id, left, top, right, bottom, scored`, and `visibility, visible_left...` if the file has them."""
     path = as_spelt(folder / BOXES) / f"{camera}.csv"
-    return _read(path, ("frame", "id", *EDGES), ("visibility", *_VISIBLE_EDGES, "scored"))
+    return _read(path, ("frame", "id", *EDGES), ("visibility", *_VISIBLE_EDGES, "scored"), needed)
 
 
-def _read(path: Path, required: tuple[str, ...], optional: tuple[str, ...]) -> pl.DataFrame:
-    """Known columns as numbers and further ones as text. Only optional columns may have empty cells."""
+def _read(
+    path: Path, required: tuple[str, ...], optional: tuple[str, ...], needed: tuple[str, ...] = ()
+) -> pl.DataFrame:
+    """Known columns as numbers and further ones as text. Only optional ones, even if `needed`, may have empty cells."""
     path = as_spelt(path)
-    cells, separator = _cells(path, read_text(path, MAX_TABLE_BYTES), required)
+    cells, separator = _cells(path, read_text(path, MAX_TABLE_BYTES), (*required, *needed))
     numeric = [name for name in (*required, *optional) if name in cells.columns and name != "camera"]
     table = cells.with_columns(_number(name, decimal_comma=separator != ",") for name in numeric)
 

@@ -27,5 +27,5 @@ def render(
 
     path = out or session / "preview.mp4"
     with progress_bars() as progress:
-        count = render_video(open_corrected(session), path, start, end, width or WIDTH, progress)
+        count = render_video(open_corrected(session, reads_tables=False), path, start, end, width or WIDTH, progress)
     say(f"Wrote {count} frames to {path}.")

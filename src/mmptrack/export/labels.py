@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from mmptrack.annotations.stamp import FRAMES, TablesEdited, boxes_name
+from mmptrack.annotations.stamp import FRAMES, TRACKS, boxes_name
 from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
@@ -80,6 +80,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
             lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
         else:
             lens, boxes = camera.labelled.lens, boxes_of_kind(annotations, camera.name, dataset.kind)
+        _check_ids(annotations, camera, boxes, ids)
         lens, boxes = _scaled(lens, boxes, settings.scale)
         boxes = boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility)
         indices = annotations.picture_indices[camera.name]
@@ -103,9 +104,17 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
 
 def _check_hand_edits(annotations: Annotations, redrawn: list[Camera]) -> None:
     """Boxes and tracks are exported as they stand. An edit that the export would pass over is refused."""
-    unread = {annotations.folder / name for name in (FRAMES, *(boxes_name(camera.name) for camera in redrawn))}
-    if edited := [path for path in annotations.edited_tables() if path in unread]:
-        raise TablesEdited(edited, "and this export would not show that")
+    unread = [FRAMES, *(boxes_name(camera.name) for camera in redrawn)]
+    annotations.refuse_edits_to(unread, "and this export would not show that")
+
+
+def _check_ids(annotations: Annotations, camera: Camera, boxes: pl.DataFrame, ids: dict[int, int]) -> None:
+    if unknown := set(boxes["id"].unique()) - set(ids):
+        raise MmptrackError(
+            f"{annotations.folder / boxes_name(camera.name)} has boxes of id {min(unknown)}, which "
+            f"{annotations.folder / TRACKS} lacks. Make the same change in both, or delete the changed table and use "
+            "`mmptrack edit`."
+        )
 
 
 def _scaled(lens: Lens, boxes: pl.DataFrame, scale: float) -> tuple[Lens, pl.DataFrame]:

@@ -50,7 +50,7 @@ class Take:
 
     @cached_property
     def tracks(self) -> pl.DataFrame:
-        return read_tracks(self.annotations.folder)
+        return read_tracks(self.annotations.folder, "height_m")
 
     @cached_property
     def people(self) -> People:

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from mmptrack.annotations.stamp import TRACKS, boxes_name
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import read_boxes, read_tracks
 from mmptrack.errors import MmptrackError
@@ -12,12 +13,16 @@ from mmptrack.labelling.cubes import cube_boxes
 
 def boxes_of_kind(annotations: Annotations, camera_name: str, kind: str) -> pl.DataFrame:
     """`frame, id, left, top, right, bottom, visibility`. Someone wholly hidden has no visible box."""
-    boxes, stored = read_boxes(annotations.folder, camera_name), annotations.settings.boxes
+    needed = ["visibility", *(f"visible_{edge}" for edge in EDGES if kind == "visible")]
+    boxes, stored = read_boxes(annotations.folder, camera_name, *needed), annotations.settings.boxes
     if kind == "visible":
         boxes = boxes.with_columns(pl.col(f"visible_{edge}").alias(edge) for edge in EDGES).drop_nulls(EDGES)
     elif kind == "cube" and stored.volume != "cube":
+        annotations.refuse_edits_to(
+            [boxes_name(camera_name)], f"and cubes, which come from {TRACKS}, would not show that"
+        )
         camera = annotations.cameras[camera_name]
-        boxes = boxes.join(read_tracks(annotations.folder), on=["frame", "id"], maintain_order="left")
+        boxes = boxes.join(read_tracks(annotations.folder, "height_m"), on=["frame", "id"], maintain_order="left")
         columns_m, cubes = boxes["x_m", "y_m", "height_m"].to_numpy(), np.empty((len(boxes), 4))
         numbers = annotations.span_numbers(boxes["frame"].to_numpy())
         for number, span in enumerate(annotations.spans):

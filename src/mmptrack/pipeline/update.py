@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmptrack.annotations.stamp import Stamp, read_stamp, write_stamp
+from mmptrack.annotations.stamp import Stamp, TablesEdited, describe_edits, read_stamp, write_stamp
 from mmptrack.annotations.store import Annotations, open_annotations, writing_lock
 from mmptrack.annotations.writing import has_tables, read_shown, write_tables
 from mmptrack.editing.correct import correct, source_digest
@@ -18,12 +18,13 @@ from mmptrack.session.session import description_digest
 log = logging.getLogger(__name__)
 
 
-def open_corrected(session_folder: Path, workers: int | None = None) -> Annotations:
+def open_corrected(session_folder: Path, workers: int | None = None, reads_tables: bool = True) -> Annotations:
     """The annotations, with their tables up to date. Warns of whatever the tables do not show."""
     annotations = update_tables(open_annotations(session_folder), workers)
-    warn_of_lapsed(annotations, read_stamp(annotations.raw_folder))
-    for path in annotations.edited_tables():
-        log.warning("%s was changed by hand, and is read as it stands. Pictures of the tracks do not show that.", path)
+    warn_of_lapsed(annotations, stamp := read_stamp(annotations.raw_folder))
+    if edited := annotations.edited_tables():
+        effect = "Tables are read as they stand" if reads_tables else "What is drawn does not show such changes"
+        log.warning("%s. %s.", describe_edits(edited, stamp), effect)
     if _description_changed(annotations):
         log.warning(
             "The session.yaml of %s has changed since it was annotated. The labels follow it once you annotate again.",
@@ -39,7 +40,7 @@ def update_tables(annotations: Annotations, workers: int | None = None) -> Annot
     with writing_lock(annotations.session_folder):
         annotations = open_annotations(annotations.session_folder)  # `annotate` may have replaced it meanwhile
         if not _is_current(annotations):
-            annotations.require_unedited()
+            _require_unedited(annotations)
             (people, stamp), shown = correct(annotations), read_shown(annotations)
             if shown is None:
                 write_tables(annotations, people, label(annotations, people, workers), stamp)
@@ -49,6 +50,18 @@ def update_tables(annotations: Annotations, workers: int | None = None) -> Annot
             else:
                 write_tables(annotations, people, relabel(annotations, people, shown, workers), stamp)
     return annotations
+
+
+def _require_unedited(annotations: Annotations) -> None:
+    try:
+        annotations.require_unedited()
+    except TablesEdited as error:
+        path = annotations.session_folder / CORRECTIONS
+        if path.exists() or not read_stamp(annotations.raw_folder).corrected:
+            raise
+        raise MmptrackError(
+            f"{path} is missing, and the tables show its corrections. Restore it. To go on without it: {error}"
+        ) from error
 
 
 def warn_of_lapsed(annotations: Annotations, stamp: Stamp) -> None:

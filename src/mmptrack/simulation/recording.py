@@ -13,6 +13,7 @@ import numpy as np
 import yaml
 from threadpoolctl import threadpool_limits
 
+from mmptrack.annotations.exchange import users_files
 from mmptrack.annotations.truth import writing_truth
 from mmptrack.errors import MmptrackError
 from mmptrack.files import nearest_existing, read_text, require_writable, write_text
@@ -148,6 +149,11 @@ def _check_replaceable(folder: Path) -> None:
         raise MmptrackError(f"{folder} exists, and `simulate` did not write it. Name a new or an empty folder.")
     if (folder / CORRECTIONS).exists():
         raise MmptrackError(f"{folder} holds {CORRECTIONS}, which a new session would void. Name another folder.")
+    if own := users_files(folder):
+        raise MmptrackError(
+            f"A new session would delete what was changed or added by hand: {', '.join(map(str, own[:5]))}"
+            f"{' and more' if own[5:] else ''}. Move that away, or name another folder."
+        )
 
 
 def _earlier(folder: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.pictures import RecordingChanged, check_recording
 from mmptrack.annotations.spans import Span
-from mmptrack.annotations.stamp import TablesEdited
+from mmptrack.annotations.stamp import table_names
 from mmptrack.annotations.store import Annotations, open_annotations
 from mmptrack.depth.background import learn_background
 from mmptrack.depth.rig import DepthRig
@@ -37,8 +37,7 @@ def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> E
 
 def _check_unchanged(annotations: Annotations) -> None:
     """Depth is read through the session as it is now, so each frame must still have the pictures that it had."""
-    if edited := annotations.edited_tables():
-        raise TablesEdited(edited, "and training would not learn that")
+    annotations.refuse_edits_to(table_names(annotations.cameras), "and training would not learn that")
     for camera in annotations.cameras.values():
         check_recording(camera)
     timeline = annotations.recordings.session.timeline
