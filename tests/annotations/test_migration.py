@@ -5,6 +5,7 @@ Its log holds every kind of edit, an undo, a redo and an answer. `expected/` is 
 
 import errno
 import json
+import os
 import shutil
 import zipfile
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 
 from mmptrack import api
 from mmptrack.annotations import migration
@@ -118,6 +120,78 @@ def test_pictures_that_shifted_before_the_migration_are_not_taken_for_the_labell
         for path, picture in zip(paths, pictures[-5:] + pictures[:-5], strict=True):
             path.write_bytes(picture)
     released = tables(old)
-    assert "has changed since it was annotated" in cli("export", old, status=1).err
-    cli("export", old, "--no-images")
-    assert tables(old) == released
+    for options in ([], ["--no-images"]):
+        assert "has changed since it was annotated" in cli("export", old, *options, status=1).err
+    assert (version(old), tables(old)) == (1, released)
+    cli("annotate", old)
+    assert not any(entry.rig for entry in read_log(old).done)
+
+
+def describe(take, change):
+    description = yaml.safe_load((take / "session.yaml").read_text())
+    change(description["cameras"]["cam1"])
+    (take / "session.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
+
+
+def stored(take):
+    return {path: path.read_bytes() for path in (take / "annotations").rglob("*") if path.is_file()}
+
+
+CHANGES = {
+    "time offset": lambda take: describe(take, lambda camera: camera.update(time_offset_s=1.0)),
+    "focal length": lambda take: describe(take, lambda camera: camera["color_intrinsics"].update(fx=78)),
+    "principal point": lambda take: describe(take, lambda camera: camera["color_intrinsics"].update(cy=46)),
+    "another camera's pictures": lambda take: shutil.copytree(
+        take / "cam0/color", take / "cam1/color", dirs_exist_ok=True
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_changed_session_leaves_the_result_untouched_until_it_is_restored(old, cli, tmp_path, change):
+    backup, before = shutil.copytree(old, tmp_path / "backup"), stored(old)
+    CHANGES[change](old)
+    for command in (["edit", old, "list"], ["export", old], ["annotate", old, "--start", 2]):
+        said = cli(*command, status=1).err
+        assert "cam1" in said and "Restore the recordings and session.yaml" in said
+    assert stored(old) == before
+    shutil.copyfile(backup / "session.yaml", old / "session.yaml")
+    shutil.copytree(backup / "cam1", old / "cam1", dirs_exist_ok=True)
+    assert_opens_whole(old, cli, tmp_path / "out")
+
+
+@pytest.mark.parametrize("change", ["time offset", "focal length"])
+def test_a_new_run_replaces_the_result_of_a_changed_session_and_completes_its_corrections(old, cli, change):
+    description = (old / "session.yaml").read_text()
+    CHANGES[change](old)
+    cli("annotate", old)
+    assert version(old) == 2
+    assert [bool(entry.rig) for entry in read_log(old).done if entry.edits] == [True] * 10
+    (old / "session.yaml").write_text(description)
+    cli("annotate", old)
+    assert cli("edit", old, "list", "--json").json == json.loads((old / "expected" / "list.json").read_text())
+    assert api.read_annotations(old).names == {2: "Zoë"}
+
+
+def test_its_corrections_apply_to_an_equal_run_after_the_result_was_deleted(old, cli):
+    shutil.rmtree(old / "annotations")
+    cli("annotate", old)
+    assert cli("edit", old, "list", "--json").json == json.loads((old / "expected" / "list.json").read_text())
+
+
+@pytest.mark.parametrize(("renewed", "named"), [("cam1/color/*", True), ("cam?/*/*", False)])
+def test_migration_says_once_what_it_cannot_know_and_names_newer_pictures(old, cli, renewed, named):
+    later_s = (old / "annotations" / "annotations.json").stat().st_mtime + 60
+    for path in old.glob(renewed):
+        os.utime(path, (later_s, later_s))
+    said = cli("edit", old, "list").err
+    assert "taken for the labelled ones" in said
+    assert ("The files of cam1 are newer" in said) == named
+    assert not cli("edit", old, "list").err
+
+
+def test_one_table_edited_under_the_release_is_not_blamed_on_all(old, cli):
+    path = old / "annotations" / "boxes" / "cam0.csv"
+    pl.read_csv(path).with_columns(pl.col("left") - 3, pl.col("right") + 3).write_csv(path)
+    for said in (cli("export", old, "--no-images").err, cli("edit", old, "undo", status=1).err):
+        assert "may have been changed by hand" in said and "were changed" not in said

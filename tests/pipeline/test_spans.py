@@ -6,10 +6,12 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
+import yaml
 from scipy.spatial.transform import Rotation
 
 from mmptrack import api
-from mmptrack.geometry.poses import make_pose
+from mmptrack.annotations.store import open_annotations
+from mmptrack.geometry.poses import make_pose, transform
 from mmptrack.session.calibration import read_calibration, write_calibration
 
 
@@ -96,3 +98,49 @@ def test_spans_that_cannot_be_kept_are_not_dropped_in_silence(take, cli):
     summary = take / "annotations" / "annotations.json"
     summary.write_text(json.dumps(json.loads(summary.read_text()) | {"spans": "lost"}))
     assert "Cannot add to the annotations" in cli("annotate", take, "--start", 2, status=1).err
+
+
+def describe(take, change):
+    description = yaml.safe_load((take / "session.yaml").read_text())
+    change(description)
+    (take / "session.yaml").write_text(yaml.safe_dump(description, sort_keys=False))
+
+
+def test_a_new_zone_moves_with_its_calibration_and_an_earlier_one_stays(take, cli, tmp_path):
+    outside = [[40, 40], [41, 40], [41, 41]]
+    describe(take, lambda session: session.update(zones={"outside": {"exclude": outside}}))
+    annotate(cli, take, "--end", 4)
+    centre = api.read_annotations(take).tracks.filter(frame=30).select("x_m", "y_m").row(0)
+    square = centre + 0.4 * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+    other_world = make_pose(Rotation.from_euler("z", 90, degrees=True).as_matrix(), (1, 2, 0))
+    write_calibration(tmp_path / "later.json", read_calibration(take / "calibration.json").moved(other_world))
+    written = transform(other_world, np.column_stack([square, np.zeros(4)]))[:, :2].tolist()
+    describe(take, lambda session: session["zones"].update(desk={"exclude": written}))
+    for options in (("--start", 4, "--end", 6, "--calibration", tmp_path / "later.json"), ("--start", 6)):
+        annotate(cli, take, *options)
+        for zone, expected in zip(open_annotations(take).zones, (outside, square), strict=True):
+            np.testing.assert_allclose(zone, expected, atol=1e-4)
+        assert np.abs(api.read_annotations(take).tracks["x_m", "y_m"].to_numpy() - centre).max(axis=1).min() > 0.39
+
+
+@pytest.mark.parametrize(
+    "change", [lambda cameras: cameras["cam1"].update(time_offset_s=-1.0), lambda cameras: cameras.pop("cam1")]
+)
+def test_frames_that_have_other_pictures_now_are_not_added_to(take, cli, change):
+    annotate(cli, take, "--end", 2)
+    before = api.read_annotations(take).frames
+    describe(take, lambda session: change(session["cameras"]))
+    assert "no longer has the picture of" in cli("annotate", take, "--start", 7, status=1).err
+    assert api.read_annotations(take).frames.equals(before)
+    assert annotate(cli, take, "--end", 2)["frames"] == 30
+
+
+def test_a_gap_between_spans_is_named_by_whatever_would_work_in_it(take, cli):
+    annotate(cli, take, "--end", 3)
+    annotate(cli, take, "--start", 5)
+    tracks = api.read_annotations(take).tracks
+    id = min(set(tracks.filter(frame=44)["id"]) & set(tracks.filter(frame=75)["id"]))
+    for edit in (("fill", id), ("place", id, "--at", 1, 1), ("place", "--at", 1, 1)):
+        assert "0 to 44, 75 to 119" in cli("edit", take, *edit, "--frame", 60, status=1).err
+    assert not (take / "corrections.jsonl").exists()
+    assert "a gap from 3.0 s to 5.0 s" in cli("render", take, "--start", 3.5, "--end", 4.5, status=1).err

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.annotations.exchange import check_replaceable
+from mmptrack.annotations.migration import SessionChanged, open_for_corrections
 from mmptrack.annotations.result import write_result
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import TablesEdited
@@ -20,6 +21,7 @@ from mmptrack.labelling.coverage import Coverage
 from mmptrack.labelling.label import label
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
+from mmptrack.pipeline.earlier import take_over
 from mmptrack.pipeline.observe import observe
 from mmptrack.pipeline.rig_check import check_rig
 from mmptrack.pipeline.sources import open_source, require_source
@@ -65,14 +67,17 @@ def annotate(
         log.warning("%s", problem)
     asked = asked_span(session, load_calibration(session, calibration), settings.detection, start_s, end_s)
     with open_workspace(session) as workspace:
-        asked, spans = add_span(session, _earlier_spans(session, start_s is not None or end_s is not None), asked)
-        return _run(session, asked, spans, settings, workspace, workers, scheduler, progress)
+        earlier, given = _earlier_result(session, start_s is not None or end_s is not None), asked.calibration
+        asked, spans = add_span(session, earlier.spans if earlier else [], asked)
+        zones = take_over(session, earlier, asked, given)
+        return _run(session, asked, spans, zones, settings, workspace, workers, scheduler, progress)
 
 
 def _run(
     session: Session,
     asked: Span,
     spans: Sequence[Span],
+    zones: Sequence[NDArray[np.float64]],
     settings: Settings,
     workspace: Workspace,
     workers: int | None,
@@ -90,11 +95,20 @@ def _run(
 
     # 3. Track, and keep that raw result.
     progress("Tracking and labelling", 0, 2)
-    tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, session.zones)
+    tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, zones)
     frames = _labelled_frames(observations, spans, settings.tracking.max_gap_s * session.timeline.fps)
     depths = [{name: background.depth for name, background in each.items()} for each in backgrounds]
     write_result(
-        workspace.new, session, _within(tracks, frames), frames, spans, depths, asked.calibration, settings, workers
+        workspace.new,
+        session,
+        _within(tracks, frames),
+        frames,
+        spans,
+        depths,
+        asked.calibration,
+        settings,
+        workers,
+        zones,
     )
     annotations = Annotations.at(session.folder, workspace.new)
     progress("Tracking and labelling", 1, 2)
@@ -111,21 +125,24 @@ def _run(
     return Annotated(session.folder / FOLDER, sum(len(span.frames) for span in spans), found, frames_detected, damaged)
 
 
-def _earlier_spans(session: Session, adding: bool) -> list[Span]:
-    """Those to keep. Refuses now if the last result cannot be replaced, rather than after the work."""
+def _earlier_result(session: Session, adding: bool) -> Annotations | None:
+    """The one to add to. Refuses now if the last result cannot be replaced, rather than after the work."""
     try:
         previous = open_annotations(session.folder) if is_annotated(session.folder) else None
         check_replaceable(session.folder, session.cameras)
         if previous:
             prepare_for_a_new_run(previous)
-        return previous.spans if previous and adding else []
+        # Reading the spans here shows any damage to them.
+        return previous if previous and adding and previous.spans else None
     except (NewerFormat, TablesEdited):
         raise
     except MmptrackError as error:
         check_replaceable(session.folder, session.cameras)  # a damaged result may be
         if adding:
             raise MmptrackError(f"Cannot add to the annotations; leave out --start and --end. {error}") from error
-        return []
+        if isinstance(error, SessionChanged) and (previous := open_for_corrections(session.folder)):
+            prepare_for_a_new_run(previous)
+        return None
 
 
 def _labelled_frames(observations: Observations, spans: Sequence[Span], longest_gap: float) -> NDArray[np.int64]:
