@@ -17,6 +17,9 @@ import yaml
 
 from mmptrack import api
 from mmptrack.annotations import migration
+from mmptrack.annotations.evidence import shows_the_walkers
+from mmptrack.annotations.store import open_annotations
+from mmptrack.annotations.tables import read_frames
 from mmptrack.editing.log import read_log
 
 
@@ -195,3 +198,12 @@ def test_one_table_edited_under_the_release_is_not_blamed_on_all(old, cli):
     pl.read_csv(path).with_columns(pl.col("left") - 3, pl.col("right") + 3).write_csv(path)
     for said in (cli("export", old, "--no-images").err, cli("edit", old, "undo", status=1).err):
         assert "may have been changed by hand" in said and "were changed" not in said
+
+
+def test_walkers_are_recognised_in_the_depth_of_an_overhead_camera(real_session):
+    result = open_annotations(api.annotate(real_session("overhead"), end_s=12).parent)
+    session, calibration, people = result.recordings.session, result.spans[0].calibration, result.raw.people
+    listed, fps = read_frames(result.folder), result.summary.fps
+    assert shows_the_walkers(session, calibration, listed, people, fps)
+    shifted = listed.with_columns(pl.col("source_index") + round(fps))
+    assert not shows_the_walkers(session, calibration, shifted, people, fps)

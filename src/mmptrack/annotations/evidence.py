@@ -15,14 +15,14 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.geometry.shapes import FIGURE, rings_of
-from mmptrack.observations.people import Origin, People
+from mmptrack.observations.people import Origin, People, PersonRow
 from mmptrack.rows import floor_m, spread_indices
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.session import Session
 
 _PROBES, _FEWEST_PROBES = 24, 6
 _WALKED_M = 0.5  # within a second
-_CHEST, _ON_THE_BODY_M = 0.7, 0.3
+_CHEST, _ON_THE_BODY_M = 0.7, 0.35
 _SAME_EDGE_PX = 0.1
 _EXACT_SHARE = 0.25  # of the edges; the rest may be cut by the image, or moved by hand
 _FILE_TIME_STEP_S = 2.0  # on the coarsest file system
@@ -42,13 +42,20 @@ def shows_the_walkers(
         if (stream := camera.depth) is None:
             continue
         chests = np.column_stack([floor_m(rows), _CHEST * rows["height_m"]])
-        chests = transform(invert(calibration.world_from_depth(camera)), chests)
+        chests = transform(invert(pose := calibration.world_from_depth(camera)), chests)
         pixels, indices = stream.lens.project(chests), _depth_indices(session, name, listed, rows["frame"])
         for n in np.flatnonzero(stream.lens.contains(pixels) & (indices >= 0) & ~found):
             if (depth := stream.read(int(indices[n]))) is not None:
                 u, v = np.floor(pixels[n] + 0.5).astype(int)
-                found[n] = abs(depth[v, u] * stream.unit_m - chests[n, 2]) < _ON_THE_BODY_M
+                seen_m = transform(pose, chests[n] * depth[v, u] * stream.unit_m / chests[n, 2])
+                found[n] = _is_on_upper_body(seen_m, rows[n])
     return len(rows) < _FEWEST_PROBES or found.mean() > 0.5
+
+
+def _is_on_upper_body(point_m: NDArray[np.float64], person: PersonRow) -> bool:
+    """From overhead, the ray to the chest meets the head or a shoulder."""
+    height_m, aside_m = person["height_m"], np.hypot(point_m[0] - person["x_m"], point_m[1] - person["y_m"])
+    return bool(aside_m < _ON_THE_BODY_M and height_m / 2 < point_m[2] < height_m + _ON_THE_BODY_M)
 
 
 def _depth_indices(session: Session, name: str, listed: pl.DataFrame, frames: NDArray[np.int32]) -> NDArray[np.int64]:
