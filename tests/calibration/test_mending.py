@@ -65,7 +65,8 @@ def test_a_wrong_clock_is_mended_and_no_other_is_touched(walk, tmp_path, name, l
     assert list(span.mends) == [name]
     used = span.mends[name].applied(FRAMES)
     assert np.sum(used >= 0) >= len(FRAMES) - np.abs(late).max() - 1
-    assert np.abs(shown[used] - FRAMES)[used >= 0].max() <= within
+    walking = FRAMES < 140  # later on, all whom cam1 sees stand or sit, which shows no time
+    assert np.abs(shown[used] - FRAMES)[(used >= 0) & walking].max() <= within
     assert max(misplaced(span, tmp_path).values()) < 1e-9
 
 

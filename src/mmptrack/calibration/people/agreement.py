@@ -6,8 +6,10 @@ from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy import ndimage
 
 from mmptrack.calibration.people.heads import Heads
 from mmptrack.calibration.people.paths import LONGEST_STEP_S, Paths, distances_m
@@ -16,9 +18,9 @@ from mmptrack.geometry.poses import Pose, invert, transform
 
 SAME_HEAD_M = 0.25  # farther apart, two cameras' clouds of one person are detected as two
 _CLOSE_M = 0.2
-_LEAST_FOUND = 0.45  # sound pairs find 0.6 to 0.9, since people hide one another
+_LEAST_FOUND = 0.35  # sound pairs find 0.6 to 0.9, since people hide one another
 _NEAREST_M, _CLEAR_M = 0.8, 0.25
-_MARGIN = 0.8  # of the picture's half width and height; many sensors leave the rim and the corners unlit
+_MARGIN = 0.06  # of the picture's width, within which a head may be cut off
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,13 +56,22 @@ class PeopleView:
         depths_m = transform(invert(self.world_from_depth), self.paths.heads.points_m)[:, 2]
         return float(np.quantile(depths_m, 0.9)) if len(depths_m) else 0.0
 
+    @cached_property
+    def _lit(self) -> NDArray[np.bool_]:
+        """The cells well within those where it has readings: many sensors leave the corners of the picture dark."""
+        read = ~np.isnan(self.room.grid[..., 2])
+        read[self.room.cells_under(transform(invert(self.world_from_depth), self.paths.heads.points_m))[1]] = True
+        lit = np.zeros(read.shape, np.uint8)
+        if read.any():
+            cv2.fillConvexPoly(lit, cv2.convexHull(np.argwhere(read)[:, ::-1].astype(np.int32)), 1)
+        return ndimage.binary_erosion(lit, iterations=max(1, round(_MARGIN * lit.shape[1])))
+
     def should_see(self, heads: Heads) -> NDArray[np.bool_]:
         """Which of another camera's heads lie in plain view of this one, at a time that it was searched."""
         points = transform(invert(self.world_from_depth), heads.points_m)
         index, cells = self.room.cells_under(points)
-        off_center = (2 * (np.array(cells).T + 0.5) / self.room.smooth.shape - 1) / _MARGIN
         depths_m = points[index, 2]
-        plain = (np.sum(off_center**4, axis=1) < 1) & (depths_m > _NEAREST_M) & (depths_m < self._range_m)
+        plain = self._lit[cells] & (depths_m > _NEAREST_M) & (depths_m < self._range_m)
         seen = np.bincount(index, plain & ~(self.room.grid[cells][:, 2] < depths_m + _CLEAR_M), len(points)) > 0
         sampled_s = np.r_[-np.inf, self.sampled_s, np.inf]
         after = sampled_s.searchsorted(heads.times_s + 1e-4)

@@ -43,7 +43,7 @@ def tie_cameras(views: Mapping[str, PeopleView], clocks: Mapping[str, str]) -> C
         a, b = (views[name] for name in pair)
         found = align(a.paths, b.paths, TIED_LAG_S if clocks[pair[0]] == clocks[pair[1]] else np.inf)
         # A chance match explains some paths, but then each camera has walkers whom the other should see and does not.
-        by_chance = agreement(a, _joined(b, found), walkers_only=True).is_below(0.5, sigmas=1)
+        by_chance = agreement(a, _joined(b, found), walkers_only=True).is_conflict
         return found._replace(walked_m=0.0) if by_chance else found
 
     pairs = list(itertools.combinations(views, 2))
