@@ -1,13 +1,14 @@
 """What one depth camera saw during the calibration recording: the static room, and who moved through it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.calibration.room.blobs import Blob, find_blobs
 from mmptrack.calibration.room.fingerprint import coarse
-from mmptrack.calibration.room.surfaces import Surface
+from mmptrack.calibration.room.surfaces import Surface, noise_m
 from mmptrack.depth.background import learn_background, sample_depth
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.planes import Points
@@ -15,7 +16,10 @@ from mmptrack.rows import spread_indices
 from mmptrack.session.camera import Camera
 
 _SAMPLES = 16
-_BODY_AREA_M2 = (0.1, 1.2)
+_MORE_SAMPLES = 48  # where walkers are few
+_ENOUGH_BLOBS = 24
+_MAX_BODY_AREA_M2 = 1.2
+_MAX_SCATTER = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +30,21 @@ class Scan:
     cells: NDArray[np.uint16]  # the `coarse` picture at each of those times
     room_m: NDArray[np.float32]
     surface: Surface
-    movers: list[Points]  # things of a person's size that are not part of the room
+    blobs: list[Blob]  # whatever is not part of the room
+    scatter: float  # of the room's readings about smooth surfaces, in units of `noise_m`; at least 1
+
+    @property
+    def movers(self) -> list[Points]:
+        """The blobs of a person's size."""
+        return [blob.points for blob in self.blobs if blob.area_m2 < _MAX_BODY_AREA_M2]
+
+    @cached_property
+    def averaged(self) -> Surface:
+        """The surface in cells large enough to show planes through the scatter, as of passive stereo."""
+        factor = round(self.scatter)
+        if factor == 1:
+            return self.surface
+        return Surface.from_depth(self.room_m, self.surface.lens, self.surface.smooth.shape[1] // factor)
 
 
 def scan_camera(camera: Camera) -> Scan:
@@ -39,21 +57,19 @@ def scan_camera(camera: Camera) -> Scan:
         raise MmptrackError(f"Camera {camera.name} has no depth readings. Check it with `mmptrack inspect`.")
     surface = Surface.from_depth(room_m, stream.lens)
     few = np.s_[:: surface.step, :: surface.step]
-    pixel_m2 = surface.step**2 / (stream.lens.fx * stream.lens.fy)
-    movers = [
-        mover
-        for sample in samples
-        for mover in _movers(sample[few] * stream.unit_m, room_m[few], stream.lens.rays[few], pixel_m2)
-    ]
-    return Scan(stream.times_s[indices], coarse(samples, stream.lens), room_m, surface, movers)
+    cell_m2 = surface.step**2 / (stream.lens.fx * stream.lens.fy)
+
+    def blobs_in(pictures: NDArray[np.uint16]) -> list[Blob]:
+        return find_blobs(pictures[:, *few] * np.float32(stream.unit_m), room_m[few], stream.lens.rays[few], cell_m2)
+
+    blobs = blobs_in(samples)
+    if len(blobs) < _ENOUGH_BLOBS:
+        blobs += blobs_in(sample_depth(stream, np.setdiff1d(spread_indices(len(stream), _MORE_SAMPLES), indices)))
+    return Scan(stream.times_s[indices], coarse(samples, stream.lens), room_m, surface, blobs, _scatter(surface))
 
 
-def _movers(depth_m: NDArray, room_m: NDArray, rays: NDArray, pixel_m2: float) -> list[Points]:
-    """`pixel_m2` is the area that a pixel covers at a depth of one metre."""
-    square = np.ones((3, 3), np.uint8)
-    even = cv2.dilate(depth_m, square) - depth_m < 0.3
-    ahead = (depth_m > 0) & ((room_m == 0) | (depth_m < 0.95 * room_m - 0.05)) & even & ~np.isnan(rays[..., 0])
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(ahead.astype(np.uint8), connectivity=4)
-    area_m2 = np.bincount(labels.ravel(), depth_m.ravel() ** 2, count) * pixel_m2
-    sized = (area_m2 > _BODY_AREA_M2[0]) & (area_m2 < _BODY_AREA_M2[1]) & (stats[:, cv2.CC_STAT_AREA] > 60)
-    return [rays[labels == label] * depth_m[labels == label, None] for label in np.flatnonzero(sized) if label]
+def _scatter(surface: Surface) -> float:
+    """The median second difference of inverse depth, which is zero over a plane."""
+    before, z, after = (surface.grid[:, part, 2] for part in (np.s_[:-4], np.s_[2:-2], np.s_[4:]))
+    bends = np.abs(z / before + z / after - 2) * z / 2 / noise_m(z)
+    return float(np.clip(np.median(bends[bends >= 0]), 1, _MAX_SCATTER)) if (bends >= 0).any() else 1.0
