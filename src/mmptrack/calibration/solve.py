@@ -229,7 +229,11 @@ def _measure(
             color_offset_cm=100 * float(np.linalg.norm(apart @ (0, 0, 2, 1))) if name in surfaces and seen else None,
             uncertainty_cm=100 * uncertainty_m[name] if name in uncertainty_m else None,
         )
-        if name in surfaces and (floor := floor_fit(world_from_depth[name], surfaces[name])):
+        if (
+            len(poses) + len(rig.markers) > 1
+            and name in surfaces
+            and (floor := floor_fit(world_from_depth[name], surfaces[name]))
+        ):
             figures[name] = replace(figures[name], floor_offset_cm=100 * floor[0], floor_tilt_deg=floor[1])
     return figures
 

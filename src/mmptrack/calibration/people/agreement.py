@@ -9,7 +9,6 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from mmptrack.calibration.people.heads import Heads
 from mmptrack.calibration.people.paths import LONGEST_STEP_S, Paths, distances_m
@@ -17,10 +16,11 @@ from mmptrack.calibration.room.surfaces import Surface
 from mmptrack.geometry.poses import Pose, invert, transform
 
 SAME_HEAD_M = 0.25  # farther apart, two cameras' clouds of one person are detected as two
+_HEAD_LOST_M = 0.35
 _CLOSE_M = 0.2
 _LEAST_FOUND = 0.35  # sound pairs find 0.6 to 0.9, since people hide one another
 _NEAREST_M, _CLEAR_M = 0.8, 0.25
-_MARGIN = 0.06  # of the picture's width, within which a head may be cut off
+_MARGIN = 0.04  # of the picture's width, within which a head may be cut off
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,8 @@ class PeopleView:
         lit = np.zeros(read.shape, np.uint8)
         if read.any():
             cv2.fillConvexPoly(lit, cv2.convexHull(np.argwhere(read)[:, ::-1].astype(np.int32)), 1)
-        return ndimage.binary_erosion(lit, iterations=max(1, round(_MARGIN * lit.shape[1])))
+        side = 2 * round(_MARGIN * lit.shape[1]) + 1
+        return cv2.erode(lit, np.ones((side, side), np.uint8), borderValue=[0]) > 0
 
     def should_see(self, heads: Heads) -> NDArray[np.bool_]:
         """Which of another camera's heads lie in plain view of this one, at a time that it was searched."""
@@ -100,7 +101,8 @@ def agreement(a: PeopleView, b: PeopleView, walkers_only: bool = False) -> Agree
         heads = seen.paths.heads
         chosen = by.should_see(heads) & (seen.paths.is_walking if walkers_only else _first_in_place(heads))
         _, offsets_m = by.paths.nearest(heads.times_s[chosen], heads.points_m[chosen])
-        found = distances_m(offsets_m) < SAME_HEAD_M
+        # Dark hair may return no depth to one camera, which then takes the shoulders for the head.
+        found = (np.linalg.norm(offsets_m[:, :2], axis=1) < SAME_HEAD_M) & (np.abs(offsets_m[:, 2]) < _HEAD_LOST_M)
         counts.append(len(found))
         shares.append(found.sum() / max(1, len(found)))
         apart_m.append(np.linalg.norm(offsets_m[found, :2], axis=1))

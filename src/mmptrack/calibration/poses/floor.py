@@ -97,9 +97,9 @@ def floor_from_depth(
     if not (floor.votes.confirm or rig.markers or (stated and floor.source is _Source.DEPTH)):
         check_range(scans, walkers, None if stated else room.camera_heights(floor.plane).max())
     if floor.source is _Source.FEET:
-        log.warning("No floor shows in the depth, so it was placed under people's feet, to within about 10 cm.")
+        log.warning("%s sees no floor, so it was placed under people's feet, to within about 10 cm.", names)
     elif floor.source is _Source.STATED:
-        log.warning("No floor shows in the depth, so it was placed by --camera-height, and is only as exact as that.")
+        log.warning("%s sees no floor, so it was placed by --camera-height, and is only as exact as that.", names)
     return floor.plane
 
 

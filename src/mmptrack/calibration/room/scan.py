@@ -11,14 +11,12 @@ from mmptrack.calibration.room.fingerprint import coarse
 from mmptrack.calibration.room.surfaces import Surface, noise_m
 from mmptrack.depth.background import learn_background, sample_depth
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.planes import Points
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import Camera
 
 _SAMPLES = 16
 _MORE_SAMPLES = 48  # where walkers are few
 _ENOUGH_BLOBS = 24
-_MAX_BODY_AREA_M2 = 1.2
 _MAX_SCATTER = 4
 
 
@@ -32,11 +30,6 @@ class Scan:
     surface: Surface
     blobs: list[Blob]  # whatever is not part of the room
     scatter: float  # of the room's readings about smooth surfaces, in units of `noise_m`; at least 1
-
-    @property
-    def movers(self) -> list[Points]:
-        """The blobs of a person's size."""
-        return [blob.points for blob in self.blobs if blob.area_m2 < _MAX_BODY_AREA_M2]
 
     @cached_property
     def averaged(self) -> Surface:
