@@ -142,9 +142,10 @@ def timed_camera(name, depth=None, color=None, **fields):
 
 
 class Crowd:
-    """Cylinders with heads that stroll and pause in a room 6 m square, seen from its corners."""
+    """Cylinders that stroll and pause in a room 6 m square, seen from its corners."""
 
-    def __init__(self, seed, people=4, seconds=200):
+    def __init__(self, seed, people=4, seconds=200, heads=False):
+        self.parts_m = [(0.22, 1.5), (0.1, 1.75)] if heads else [(0.22, 1.75)]  # radius and top
         rng = np.random.default_rng(seed)
         self.colors = rng.integers(0, 255, (people, 3))
         self.routes = []
@@ -168,7 +169,7 @@ class Crowd:
         depth = np.tile(floor, (len(times_s), 1, 1))
         color = np.full((*depth.shape, 3), 128, np.uint8)
         square = (rays[..., :2] ** 2).sum(axis=-1)
-        bodies = itertools.product(zip(self.routes, self.colors, strict=True), [(0.22, 1.7), (0.1, 1.95)])
+        bodies = itertools.product(zip(self.routes, self.colors, strict=True), self.parts_m)
         for ((at_s, places), shade), (radius_m, top_m) in bodies:
             x, y = (np.interp(times_s, at_s, places[:, axis])[:, None, None] - eye[axis] for axis in (0, 1))
             along = (rays[..., 0] * x + rays[..., 1] * y) / square

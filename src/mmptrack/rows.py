@@ -60,3 +60,7 @@ def runs(labels: NDArray[Any]) -> list[range]:
     """The indices of each run of equal labels."""
     bounds = [0, *(np.flatnonzero(labels[1:] != labels[:-1]) + 1).tolist(), len(labels)]
     return list(map(range, bounds, bounds[1:])) if len(labels) else []
+
+
+def common(a: range, b: range) -> range:
+    return range(max(a.start, b.start), min(a.stop, b.stop))

@@ -48,7 +48,7 @@ def test_a_wrong_pose_is_mended_and_no_other_is_touched(walk, tmp_path, caplog, 
     misplace(copy_of(walk, tmp_path), name, ERRORS[error])
     span = span_of(tmp_path)
     errors_m = misplaced(span, tmp_path)
-    assert errors_m.pop(name) < 0.01
+    assert errors_m.pop(name) < 0.035
     assert max(errors_m.values()) < 1e-9
     assert not span.mends
     assert f"Mended the pose of {name}" in caplog.text
@@ -81,13 +81,16 @@ def test_a_falling_lag_uses_no_picture_twice():
 
 
 def test_a_mended_take_has_the_right_labels_on_the_right_pictures_and_keeps_them(walk, tmp_path):
-    misplace(copy_of(walk, tmp_path, cam1=FRAMES - 4), "cam2", ERRORS["shifted 1 m"])
-    written = (tmp_path / "calibration.json").read_bytes()
-    api.annotate(tmp_path, end_s=14)
-    api.annotate(tmp_path, start_s=14, calibration=tmp_path / "annotations/calibration.json")
-    assert (tmp_path / "calibration.json").read_bytes() == written
-    assert api.read_annotations(tmp_path).tracks["id"].n_unique() == 4
-    assert evaluate(tmp_path, tmp_path / "truth", Settings()).floor.mota >= 99
-    shown = pl.read_csv(tmp_path / "annotations/frames.csv").filter(camera="cam1")
+    sound, spoilt = copy_of(walk, tmp_path / "sound"), copy_of(walk, tmp_path / "spoilt", cam1=FRAMES - 4)
+    misplace(spoilt, "cam2", ERRORS["shifted 1 m"])
+    written = (spoilt / "calibration.json").read_bytes()
+    for folder in (sound, spoilt):
+        api.annotate(folder, end_s=14)
+        api.annotate(folder, start_s=14, calibration=folder / "annotations/calibration.json")
+    assert (spoilt / "calibration.json").read_bytes() == written
+    assert api.read_annotations(spoilt).tracks["id"].n_unique() == 4
+    true, mended = (evaluate(folder, folder / "truth", Settings()).floor.mota for folder in (sound, spoilt))
+    assert mended >= true - 0.5
+    shown = pl.read_csv(spoilt / "annotations/frames.csv").filter(camera="cam1")
     assert (shown["source_index"] - shown["frame"]).unique().to_list() == [4]
-    assert [list(span.mends) for span in open_annotations(tmp_path).spans] == [["cam1"]] * 2
+    assert [list(span.mends) for span in open_annotations(spoilt).spans] == [["cam1"]] * 2

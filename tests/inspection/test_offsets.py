@@ -59,7 +59,7 @@ def test_cameras_of_one_clock_get_one_offset_unless_each_is_checked(tmp_path):
 
 @pytest.mark.parametrize("late", range(3))
 def test_one_late_camera_puts_no_other_out_of_step(tmp_path, late):
-    cameras = [camera(Crowd(4), n, 5 - 0.2 * (n == late), 15, clock="wired") for n in range(3)]
+    cameras = [camera(Crowd(4, heads=True), n, 5 - 0.2 * (n == late), 15, clock="wired") for n in range(3)]
     offsets_s = {name: each.time_offset_s for name, each in estimate(tmp_path, *cameras, every=True).items()}
     assert offsets_s.pop(f"c{late}") == pytest.approx(-0.2, abs=0.02)
     assert list(offsets_s.values()) == pytest.approx([0], abs=0.02)
@@ -69,7 +69,7 @@ def test_the_printed_lines_tie_unwired_kinects(cli, tmp_path):
     for name, corner, start_s in [("left", 0, 5), ("007", 2, 6.4)]:
         pictures = (
             cv2.resize(each, (320, 288), interpolation=0)
-            for each in Crowd(5).film(corner, start_s + np.arange(75) / 5)[0]
+            for each in Crowd(5, heads=True).film(corner, start_s + np.arange(75) / 5)[0]
         )
         stored = {200_000 * k: picture.astype(">u2").tobytes() for k, picture in enumerate(pictures)}
         write_mkv(tmp_path / f"{name}.mkv", Track("DEPTH", "b16g", (320, 288), stored))

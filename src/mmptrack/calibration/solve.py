@@ -10,7 +10,7 @@ from mmptrack.calibration.figures import CameraFigures, Limits, faults, limits_o
 from mmptrack.calibration.markers.sightings import Sighting
 from mmptrack.calibration.people.agreement import agreements, head_distances_m
 from mmptrack.calibration.people.follow import clock_names, time_offsets_s
-from mmptrack.calibration.people.network import CameraNetwork, explain_network, rig_of, tie_cameras
+from mmptrack.calibration.people.network import CameraNetwork, explain_network, rig_of, settled, tie_cameras
 from mmptrack.calibration.poses.bundle import solve_markers
 from mmptrack.calibration.poses.floor import floor_from_depth, floor_from_markers
 from mmptrack.calibration.poses.graph import Placement, Rig, best_placements, camera_groups, find_placements, seen_twice
@@ -56,8 +56,9 @@ def solve(
         network = tie_cameras(survey.people, clock_names(list(cameras.values())))
         if len(network.groups) > 1:
             raise MmptrackError(explain_network(network))
-        rig, notes = rig_of(network, cameras), _clock_notes(cameras, network)
-        solution = solve_jointly(rig, cameras, surfaces, {}, network.contacts)
+        solution = solve_jointly(rig_of(network, cameras), cameras, surfaces, {}, network.contacts)
+        network = settled(network, solution.world_from_depth)
+        notes = _clock_notes(cameras, network)
     else:
         rig, notes = _from_markers(list(cameras), survey, sizes) if survey.sightings else (_alone(cameras), [])
         rig = rig.moved(_standing_on(_find_floor(rig, cameras, survey, settings), rig.world_from_color))
@@ -77,7 +78,7 @@ def solve(
     world_from_depth = {name: poses[name] @ cameras[name].color_from_depth for name in surfaces}
     figures = _measure(rig, poses, world_from_depth, survey, solution.uncertainty_m)
     if network:
-        figures = _with_people(figures, network, world_from_depth)
+        figures = _with_people(figures, network)
     views = {
         name: StaticView.of(survey.scans[name].cells, camera.depth, world_from_depth[name])
         for name, camera in cameras.items()
@@ -103,11 +104,8 @@ def _clock_notes(cameras: Mapping[str, Camera], network: CameraNetwork) -> list[
     return [advice] if lines else []
 
 
-def _with_people(
-    figures: Mapping[str, CameraFigures], network: CameraNetwork, world_from_depth: Mapping[str, Pose]
-) -> dict[str, CameraFigures]:
-    views = {name: view.placed(world_from_depth[name]) for name, view in network.views.items()}
-    pairs, measured = agreements(views, walkers_only=True), {}
+def _with_people(figures: Mapping[str, CameraFigures], network: CameraNetwork) -> dict[str, CameraFigures]:
+    pairs, measured = agreements(network.views, walkers_only=True), {}
     for name, own in figures.items():
         apart_m = head_distances_m(pairs, name)
         distance_cm = 100 * float(np.median(apart_m)) if len(apart_m) else None

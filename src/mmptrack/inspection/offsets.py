@@ -51,7 +51,7 @@ def estimate_offsets(
     lags = {index: Lag() for index in range(1, len(groups))}
     for window_s in _WINDOWS_S:
         until_s = _ends_s(groups, window_s)
-        lags |= _lags_by_heads(groups, until_s, workers)
+        lags |= {} if poses else _lags_by_heads(groups, until_s, workers)
         motions = [] if all(lag.sure for lag in lags.values()) else _read(groups, until_s, rate, workers, progress)
         # A group that is tied helps in its turn, since not every view overlaps the first.
         tied = [0, *(index for index, lag in lags.items() if lag.sure)]

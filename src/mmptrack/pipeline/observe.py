@@ -12,6 +12,7 @@ from mmptrack.parallel import ordered_map
 from mmptrack.pipeline.cluster import observe_on_cluster
 from mmptrack.pipeline.workspace import Workspace
 from mmptrack.progress import Progress
+from mmptrack.rows import common
 
 log = logging.getLogger(__name__)
 
@@ -27,11 +28,11 @@ def observe(
     """Each span has its source. Also counts the frames that no earlier run had observed."""
     caches = workspace.open_caches([source.key for source in sources])
     wanted = [
-        [chunk for chunk in source.chunks if _common(chunk, span.frames)]
+        [chunk for chunk in source.chunks if common(chunk, span.frames)]
         for span, source in zip(spans, sources, strict=True)
     ]
     files = [
-        (chunk_path(cache, chunk), _common(chunk, span.frames))
+        (chunk_path(cache, chunk), common(chunk, span.frames))
         for span, cache, chunks in zip(spans, caches, wanted, strict=True)
         for chunk in chunks
     ]
@@ -48,7 +49,7 @@ def observe(
         else:
             finished = _observe_here(source, cache, missing, workers)
         for _, chunk in zip(finished, missing, strict=True):
-            done += len(_common(chunk, span.frames))
+            done += len(common(chunk, span.frames))
             progress("Finding people", done, total)
     frames = range(spans[0].frames.start, spans[-1].frames.stop)
     return load_chunks(files, frames, workspace.session_folder), total - reused
@@ -57,7 +58,3 @@ def observe(
 def _observe_here(source: Source, cache: Path, chunks: Sequence[range], workers: int | None) -> Iterator[None]:
     source.prepare(workers)
     return ordered_map(lambda chunk: save_chunk(cache, source.observe(chunk)), chunks, workers)
-
-
-def _common(a: range, b: range) -> range:
-    return range(max(a.start, b.start), min(a.stop, b.stop))

@@ -48,9 +48,7 @@ def add_span(session: Session, earlier: Sequence[Span], new: Span) -> tuple[Span
     alike = [
         number
         for number, span in enumerate(kept)
-        if span.detection == new.detection
-        and not span.mends
-        and span.calibration.agrees_with(new.calibration, session.cameras.values())
+        if span.detection == new.detection and span.calibration.agrees_with(new.calibration, session.cameras.values())
     ]
     asked = owners[new.frames.start : new.frames.stop]
     asked[~np.isin(asked, alike)] = len(kept)

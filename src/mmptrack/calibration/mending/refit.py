@@ -14,18 +14,18 @@ from mmptrack.calibration.people.clocks import WINDOW_S, Lags, late_frames, on_t
 from mmptrack.calibration.people.follow import follow_people, own_level
 from mmptrack.calibration.people.network import rig_of, tie_cameras
 from mmptrack.calibration.poses.joint import solve_jointly
-from mmptrack.calibration.poses.worlds import common_world, misplacement_m
+from mmptrack.calibration.poses.worlds import common_world
 from mmptrack.calibration.room.scan import scan_camera
 from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.poses import Pose
+from mmptrack.geometry.poses import Pose, angle_between_deg
 from mmptrack.parallel import ordered_map
 from mmptrack.session.camera import Camera, DepthStream
 
 _TIED_S = 40.0  # the busiest stretch, from which the poses are solved
 _LEVEL = (0.05, 1.5)  # metres and degrees, within which a pose's floor serves for finding heads
-_MOVED_M = 0.03
-_SURE_M = 0.05
+_TURNED_DEG, _SHIFTED_M = 0.6, 0.03
+_SURE_M = 0.06
 _GAIN = 1.05  # in some camera's matched heads, without which the poses stay
 
 
@@ -105,8 +105,11 @@ def _moved_cameras(
         return {}
     given_from_solved = common_world([(given[name], pose) for name, pose in solved.items()])
     poses = {name: given_from_solved @ pose for name, pose in solved.items()}
-    return {
-        name: pose
-        for name, pose in poses.items()
-        if misplacement_m(given[name], pose) > max(_MOVED_M, solution.uncertainty_m[name])
-    }
+
+    def has_moved(name: str) -> bool:
+        shift_m = np.linalg.norm(poses[name][:3, 3] - given[name][:3, 3])
+        return angle_between_deg(poses[name], given[name]) > _TURNED_DEG or bool(
+            shift_m > max(_SHIFTED_M, 1.5 * solution.uncertainty_m[name])
+        )
+
+    return {name: pose for name, pose in poses.items() if has_moved(name)}

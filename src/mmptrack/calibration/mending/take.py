@@ -19,6 +19,7 @@ from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert, transform
+from mmptrack.rows import common
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Mend
 
@@ -56,13 +57,17 @@ class TakeCheck:
         self._late: dict[str, tuple[tuple[int, int], ...]] = {}
 
     def mended(self) -> list[CheckedSpan]:
-        frames = self._span.frames
-        cuts = {
-            stance.frames.start for own in self._stances.values() for stance in own if stance.frames.start in frames
-        }
-        parts = itertools.starmap(range, itertools.pairwise(sorted({frames.start, *cuts, frames.stop})))
-        checked = [self._mend(part) for part in sorted(parts, key=len, reverse=True)]
-        return sorted(checked, key=lambda each: each.span.frames.start)
+        sampled, asked = self._span.sampled, self._span.frames
+        cuts = {sampled.start, sampled.stop, *(stance.frames.start for own in self._stances.values() for stance in own)}
+        checked = []
+        for part in sorted(itertools.starmap(range, itertools.pairwise(sorted(cuts))), key=len, reverse=True):
+            if frames := common(part, asked):
+                span, backgrounds = self._mend(part)
+                checked.append(CheckedSpan(replace(span, frames=frames), backgrounds))
+        checked.sort(key=lambda each: each.span.frames.start)
+        for each in checked:
+            self._tell(each.span)
+        return checked
 
     def _rig(self, span: Span) -> DepthRig:
         return DepthRig(self._session.mended(span.mends), span.calibration)
@@ -109,7 +114,7 @@ class TakeCheck:
         }
         lost = {name for name, pose in poses.items() if pose is None}
         span = self._part(frames, poses, mends)
-        as_given = span.calibration is self._span.calibration and not span.mends and frames == self._span.frames
+        as_given = span.calibration is self._span.calibration and not span.mends and frames == self._span.sampled
         probes = self._first_probes if as_given else self._probe(span, frames)
         present = [name for name in stances if probes[name].cells.any()]
 
@@ -124,7 +129,6 @@ class TakeCheck:
         lost = {name for name in lost if not is_confirmed(probes, name)}
         if left_out := self._left_out(probes, lost):
             probes = self._probe(span := self._part(frames, poses, mends | dict.fromkeys(left_out, _UNUSABLE)), frames)
-        self._tell(span)
         return CheckedSpan(span, {name: each.background for name, each in probes.items()})
 
     def _part(self, frames: range, poses: Mapping[str, Pose | None], mends: Mapping[str, Mend]) -> Span:

@@ -64,7 +64,7 @@ class PeopleView:
         lit = np.zeros(read.shape, np.uint8)
         if read.any():
             cv2.fillConvexPoly(lit, cv2.convexHull(np.argwhere(read)[:, ::-1].astype(np.int32)), 1)
-        side = 2 * round(_MARGIN * lit.shape[1]) + 1
+        side = 2 * round(_MARGIN * self.room.smooth.shape[1]) + 1
         return cv2.erode(lit, np.ones((side, side), np.uint8), borderValue=[0]) > 0
 
     def should_see(self, heads: Heads) -> NDArray[np.bool_]:

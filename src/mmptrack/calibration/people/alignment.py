@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from mmptrack.calibration.people.paths import WALKING_M_S, Paths, distances_m
 from mmptrack.calibration.poses.worlds import floor_motion
-from mmptrack.geometry.poses import Pose, transform
+from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.rows import spread_indices
 
 
@@ -44,11 +44,18 @@ class Alignment(NamedTuple):
         enough = self.walked_m >= ALIGNMENT.least_walked_m and self.spread_m >= ALIGNMENT.least_spread_m
         return enough and self.rival_share < ALIGNMENT.rival_share
 
+    def inverted(self) -> "Alignment":
+        return self._replace(a_from_b=invert(self.a_from_b), lag_s=-self.lag_s)
+
+    def differs(self, other: "Alignment", points_b_m: NDArray[np.float64]) -> bool:
+        apart_m = np.linalg.norm(transform(other.a_from_b - self.a_from_b, points_b_m), axis=1).mean()
+        return bool(apart_m + abs(other.lag_s - self.lag_s) > ALIGNMENT.distinct_m)
+
 
 UNALIGNED = Alignment(np.eye(4), 0.0, 0.0, 0.0)
 
 
-def align(a: Paths, b: Paths, max_lag_s: float) -> Alignment:
+def align(a: Paths, b: Paths, max_lag_s: float, placed: bool = False) -> Alignment:
     """Each camera's paths are in a frame of its own, with the floor at Z = 0."""
     walkers = np.flatnonzero(b.is_walking)
     angles, shifts_m, lags_s = _proposals(a, b, max_lag_s)
@@ -66,12 +73,7 @@ def align(a: Paths, b: Paths, max_lag_s: float) -> Alignment:
         refined.append(refine(a, b, floor_motion(angles[best], shifts_m[best]), lags_s[best]))
         scores[np.abs(xy - xy[best]).mean(axis=1) + np.abs(lags_s - lags_s[best]) < 1.5 * ALIGNMENT.distinct_m] = 0
     winner = max(refined, key=lambda each: each.walked_m, default=UNALIGNED)
-
-    def differs(other: Alignment) -> bool:
-        apart_m = np.linalg.norm(transform(other.a_from_b - winner.a_from_b, points_m), axis=1).mean()
-        return bool(apart_m + abs(other.lag_s - winner.lag_s) > ALIGNMENT.distinct_m)
-
-    rival_m = max((each.walked_m for each in refined if differs(each)), default=0.0)
+    rival_m = max((each.walked_m for each in refined if winner.differs(each, points_m)), default=0.0)
     return winner._replace(rival_share=rival_m / max(winner.walked_m, 1e-9))
 
 
@@ -113,8 +115,11 @@ def _proposals(
     return angles, ours.middles_m[i] - np.exp(1j * angles) * theirs.middles_m[j], ours.times_s[i] - theirs.times_s[j]
 
 
-def refine(a: Paths, b: Paths, a_from_b: Pose, lag_s: float) -> Alignment:
-    """Gauss-Newton on the turn, the shift and the lag, with the matches made anew in each round."""
+def refine(a: Paths, b: Paths, a_from_b: Pose, lag_s: float, placed: bool = False) -> Alignment:
+    """Gauss-Newton on the turn, the shift and the lag, with the matches made anew in each round.
+
+    Cameras that are `placed` already keep their poses, and so show their lag more exactly.
+    """
     walkers = np.flatnonzero(b.is_walking)
     some = walkers[spread_indices(len(walkers), _MATCHED)]
     for gate_m in ALIGNMENT.gates_m:
@@ -127,7 +132,9 @@ def refine(a: Paths, b: Paths, a_from_b: Pose, lag_s: float) -> Alignment:
         center_m, ones = xy_m.mean(), np.ones(len(xy_m))
         by_state = np.column_stack([1j * (xy_m - center_m), ones, 1j * ones, -velocities_m_s])
         normal, gradient = by_state.conj().T @ by_state, by_state.conj().T @ (offsets_m[close, :2] @ (1, 1j))
-        angle, x_m, y_m, later_s = np.linalg.solve(normal.real + 0.1 * np.eye(4), -gradient.real)
+        angle, x_m, y_m, later_s = np.linalg.solve(
+            normal.real + np.diag([1e9 if placed else 0.1] * 3 + [0.1]), -gradient.real
+        )
         a_from_b = floor_motion(angle, center_m * (1 - np.exp(1j * angle)) + x_m + 1j * y_m) @ a_from_b
         lag_s += later_s
     heads = some[close]

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmptrack.calibration.people.agreement import PeopleView, agreement
-from mmptrack.calibration.people.alignment import ALIGNMENT, Alignment, align, refine
+from mmptrack.calibration.people.alignment import ALIGNMENT, UNALIGNED, Alignment, align, refine
 from mmptrack.calibration.people.paths import distances_m
 from mmptrack.calibration.poses.contacts import PlaneContact
 from mmptrack.calibration.poses.graph import Rig
 from mmptrack.geometry.planes import Points
-from mmptrack.geometry.poses import invert, transform
+from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import Camera
@@ -44,20 +44,31 @@ def tie_cameras(views: Mapping[str, PeopleView], clocks: Mapping[str, str]) -> C
         found = align(a.paths, b.paths, TIED_LAG_S if clocks[pair[0]] == clocks[pair[1]] else np.inf)
         # A chance match explains some paths, but then each camera has walkers whom the other should see and does not.
         by_chance = agreement(a, _joined(b, found), walkers_only=True).is_conflict
-        return found._replace(walked_m=0.0) if by_chance else found
+        return UNALIGNED if by_chance else found
 
     pairs = list(itertools.combinations(views, 2))
     alignments = dict(zip(pairs, ordered_map(aligned, pairs), strict=True))
     placed, offsets_s, group_of = dict(views), dict.fromkeys(views, 0.0), {name: name for name in views}
-    # Kruskal's maximum spanning tree. One of two groups is moved into the other's world and time.
-    for (a, b), found in sorted(alignments.items(), key=lambda item: -item[1].walked_m):
-        if found.is_sure and group_of[a] != group_of[b]:
-            to_a = placed[a].world_from_depth @ invert(views[a].world_from_depth)
-            from_b = views[b].world_from_depth @ invert(placed[b].world_from_depth)
-            move = found._replace(
-                a_from_b=to_a @ found.a_from_b @ from_b, lag_s=offsets_s[a] + found.lag_s - offsets_s[b]
-            )
-            for name in [name for name in views if group_of[name] == group_of[b]]:
+
+    def move_by(a: str, b: str) -> Alignment:
+        """That which brings the group of b into the world and the time of the group of a."""
+        found = alignments[a, b] if (a, b) in alignments else alignments[b, a].inverted()
+        to_a = placed[a].world_from_depth @ invert(views[a].world_from_depth)
+        from_b = views[b].world_from_depth @ invert(placed[b].world_from_depth)
+        return found._replace(a_from_b=to_a @ found.a_from_b @ from_b, lag_s=offsets_s[a] + found.lag_s - offsets_s[b])
+
+    # Kruskal's maximum spanning tree. Pairs that propose the same move between two groups add up their paths.
+    for a, b in sorted(pairs, key=lambda pair: -alignments[pair].walked_m):
+        if group_of[a] == group_of[b]:
+            continue
+        ours, theirs = ([name for name in views if group_of[name] == group_of[each]] for each in (a, b))
+        move, heads_m = move_by(a, b), placed[b].paths.heads.points_m
+        proposed = (move_by(*pair) for pair in itertools.product(ours, theirs))
+        walked_m = sum(
+            each.walked_m for each in proposed if move.walked_m and each.walked_m and not move.differs(each, heads_m)
+        )
+        if move._replace(walked_m=walked_m).is_sure:
+            for name in theirs:
                 placed[name], group_of[name] = _joined(placed[name], move), group_of[a]
                 offsets_s[name] += move.lag_s
     groups = [[name for name in views if group_of[name] == group] for group in dict.fromkeys(group_of.values())]
@@ -70,6 +81,12 @@ def tie_cameras(views: Mapping[str, PeopleView], clocks: Mapping[str, str]) -> C
     return _balanced({name: placed[name] for name in groups[0]}, offsets_s, groups, ambiguous)
 
 
+def settled(network: CameraNetwork, world_from_depth: Mapping[str, Pose]) -> CameraNetwork:
+    """Under the poses that the clouds gave."""
+    views = {name: view.placed(world_from_depth[name]) for name, view in network.views.items()}
+    return _balanced(views, network.offsets_s, network.groups, network.ambiguous, placed=True)
+
+
 def _joined(view: PeopleView, move: Alignment) -> PeopleView:
     return view.placed(move.a_from_b @ view.world_from_depth).retimed(lambda _: move.lag_s)
 
@@ -79,12 +96,13 @@ def _balanced(
     offsets_s: Mapping[str, float],
     groups: list[list[str]],
     ambiguous: list[tuple[str, str]],
+    placed: bool = False,
 ) -> CameraNetwork:
     """With every pair that shares walkers, not only those of the tree: least squares on the lags, and all matches."""
     names, walked_m, contacts = list(views), dict.fromkeys(offsets_s, 0.0), []
     rows, lags_s = [np.eye(len(names))[0]], [-offsets_s[names[0]]]
     for (i, a), (j, b) in itertools.combinations(enumerate(names), 2):
-        found = refine(views[a].paths, views[b].paths, np.eye(4), 0.0)
+        found = refine(views[a].paths, views[b].paths, np.eye(4), 0.0, placed)
         if found.walked_m >= ALIGNMENT.least_walked_m / 2 and abs(found.lag_s) < ALIGNMENT.distinct_m / 2:
             rows.append(np.sqrt(found.walked_m) * (np.eye(len(names))[j] - np.eye(len(names))[i]))
             lags_s.append(np.sqrt(found.walked_m) * found.lag_s)
