@@ -1,6 +1,7 @@
 """`calibrate` without markers."""
 
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -37,7 +38,7 @@ def test_people_alone_calibrate_a_rig_and_the_report_names_its_weakest_camera(wa
     weakest = max(result.cameras, key=lambda name: result.cameras[name].uncertainty_cm)
     assert page.index(f"The weakest camera is {weakest}: the uncertainty") < page.index("every check")
     assert "limit 5.0 cm" in page
-    assert "marker" not in page[page.index("<h1>") :]
+    assert "marker" not in re.sub("<[^>]*>", "", page).lower()
 
 
 @pytest.mark.parametrize("late", ["cam0", "cam2"])
@@ -45,7 +46,9 @@ def test_a_late_clock_is_found_on_the_way_and_only_that_one_is_named(walk, tmp_p
     result = calibrate(copy_of(walk, tmp_path, **{late: FRAMES - 12}))
     assert_within_its_uncertainty(tmp_path, result)
     assert caplog.text.count("time_offset_s") == 1
-    assert float(caplog.text.split(f"{late}: time_offset_s:")[1]) == pytest.approx(-1.2, abs=0.05)  # half a frame
+    assert float(re.search(rf"{late} needs time_offset_s (\S+)\. ", caplog.text)[1]) == pytest.approx(
+        -1.2, abs=0.05
+    )  # half a frame
 
 
 @pytest.mark.parametrize("shown", [0 * FRAMES, FRAMES[::-1]], ids=["nobody walks", "other walks"])

@@ -99,8 +99,10 @@ def solve(
 
 def _clock_notes(cameras: Mapping[str, Camera], network: CameraNetwork) -> list[str]:
     offsets_s = time_offsets_s(list(cameras.values()), network.offsets_s)
-    lines = "".join(f"\n  {name}: time_offset_s: {offset_s}" for name, offset_s in offsets_s.items())
-    advice = f"The people show that some clocks are off. In the session.yaml of this recording, set:{lines}"
+    lines = ", ".join(f"{name} needs time_offset_s {offset_s}" for name, offset_s in offsets_s.items())
+    advice = (
+        f"The clocks of this recording differ: {lines}. `mmptrack inspect --motion` prints the lines for session.yaml."
+    )
     return [advice] if lines else []
 
 
