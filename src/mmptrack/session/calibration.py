@@ -1,4 +1,4 @@
-"""`calibration.json`: where each camera stands."""
+"""`calibration.json`: where each camera stands, and the lenses that `calibrate` estimated."""
 
 import json
 import re
@@ -14,15 +14,18 @@ from numpy.typing import NDArray
 from mmptrack.documents import Document, read_json
 from mmptrack.errors import MmptrackError
 from mmptrack.files import write_text
+from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.session.camera import Camera
+from mmptrack.session.description import Intrinsics
 from mmptrack.session.fields import MAX_CAMERAS, CameraName, PoseRows, pose_of
 from mmptrack.session.locate import find_calibration
 
 if TYPE_CHECKING:
     from mmptrack.session.session import Session
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_VERSION_WITHOUT_LENSES = 1  # written where it suffices, so that earlier releases can read the file
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,15 +33,17 @@ class Calibration:
     poses: dict[str, Pose]  # `world_from_color`, but `world_from_depth` for the cameras in `of_depth`
     of_depth: frozenset[str] = frozenset()
     extras: dict[str, dict[str, Any]] = field(default_factory=dict)  # further JSON for each camera
+    lenses: dict[str, Lens] = field(default_factory=dict)  # of colour cameras without stated intrinsics
 
     def moved(self, new_from_old: Pose) -> "Calibration":
         """The same rig in another world."""
         return replace(self, poses={name: new_from_old @ pose for name, pose in self.poses.items()})
 
     def agrees_with(self, other: "Calibration", cameras: Iterable[Camera]) -> bool:
-        """Whether both put those cameras' sensors in the same places."""
+        """Whether both put those cameras' sensors in the same places, with the same estimated lenses."""
         return all(
             np.allclose(pose(self, camera), pose(other, camera), rtol=0, atol=1e-6)
+            and self.lenses.get(camera.name) == other.lenses.get(camera.name)
             for camera in cameras
             for pose in (Calibration.world_from_depth, Calibration.world_from_color)
         )
@@ -67,6 +72,7 @@ class _Entry(Document):
     world_from_color: PoseRows | None = None
     world_from_depth: PoseRows | None = None
     color_from_depth: PoseRows | None = None
+    estimated_intrinsics: Intrinsics | None = None
 
     @pydantic.model_validator(mode="after")
     def _has_one_pose(self) -> Self:
@@ -76,7 +82,9 @@ class _Entry(Document):
         return self
 
     def extras(self) -> dict[str, Any]:
-        return self.model_dump(exclude={"world_from_color", "world_from_depth"}, exclude_unset=True)
+        return self.model_dump(
+            exclude={"world_from_color", "world_from_depth", "estimated_intrinsics"}, exclude_unset=True
+        )
 
 
 class _File(Document):
@@ -92,18 +100,24 @@ def read_calibration(path: Path) -> Calibration:
         {name: pose_of(entry.world_from_color or entry.world_from_depth or []) for name, entry in cameras.items()},
         frozenset(name for name, entry in cameras.items() if entry.world_from_depth),
         {name: extras for name, entry in cameras.items() if (extras := entry.extras())},
+        {name: entry.estimated_intrinsics.lens for name, entry in cameras.items() if entry.estimated_intrinsics},
     )
 
 
 def write_calibration(path: Path, calibration: Calibration) -> None:
+    lenses = {
+        name: {"estimated_intrinsics": Intrinsics.of(lens).model_dump()} for name, lens in calibration.lenses.items()
+    }
     cameras = {
         name: {
             "world_from_depth" if name in calibration.of_depth else "world_from_color": pose.tolist(),
+            **lenses.get(name, {}),
             **calibration.extras.get(name, {}),
         }
         for name, pose in calibration.poses.items()
     }
-    text = json.dumps({"version": FORMAT_VERSION, "cameras": cameras}, indent=2, ensure_ascii=False, allow_nan=False)
+    version = FORMAT_VERSION if lenses else _VERSION_WITHOUT_LENSES
+    text = json.dumps({"version": version, "cameras": cameras}, indent=2, ensure_ascii=False, allow_nan=False)
     one_row_a_line = re.sub(r"\[\n[-+\d\s.,e]*\]", lambda row: json.dumps(json.loads(row[0])), text)
     write_text(path, one_row_a_line + "\n")
 
@@ -114,6 +128,34 @@ def load_calibration(session: "Session", path: Path | None = None) -> Calibratio
     calibration = read_calibration(path)
     check_calibration(calibration, session, path)
     return calibration
+
+
+def with_lenses(session: "Session", calibration: Calibration) -> "Session":
+    """The session with the lenses that the calibration estimated. Raises unless every camera then has its own."""
+    cameras = {name: _with_lens(camera, calibration.lenses.get(name)) for name, camera in session.cameras.items()}
+    return session if cameras == session.cameras else replace(session, cameras=cameras)
+
+
+def _with_lens(camera: Camera, estimated: Lens | None) -> Camera:
+    lens = camera.labelled.lens
+    if estimated is None and not camera.lens_known:
+        raise MmptrackError(
+            f"{camera.name} has no color_intrinsics in session.yaml, and its calibration holds no estimate of them. "
+            "Run `mmptrack calibrate`, which estimates them, or give the intrinsics that its pose was found with."
+        )
+    if estimated is None or (camera.lens_known and estimated == lens):
+        return camera
+    if camera.lens_known:
+        raise MmptrackError(
+            f"{camera.name} has stated intrinsics, but was calibrated without them, and its pose suits only the lens "
+            "that was estimated then. Run `mmptrack calibrate` again, or remove its color_intrinsics from session.yaml."
+        )
+    if (estimated.width, estimated.height) != (lens.width, lens.height):
+        raise MmptrackError(
+            f"{camera.name} recorded pictures of {lens.width} x {lens.height}, but its lens was estimated from ones of "
+            f"{estimated.width} x {estimated.height}. Run `mmptrack calibrate` on a recording of the same size."
+        )
+    return camera.with_color_lens(estimated)
 
 
 def check_calibration(calibration: Calibration, session: "Session", path: Path) -> None:

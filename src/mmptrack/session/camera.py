@@ -1,8 +1,9 @@
 """One camera of a rig and its streams of pictures."""
 
+import copy
 import logging
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -23,6 +24,12 @@ TIMESTAMPS_CLOCK = "timestamps files"
 STREAM_WORDS = {"depth": "depth", "color": "colour"}  # keys of `Camera.streams`, for messages
 _NAMED_DAMAGE = 3
 _FINGERPRINT_SAMPLES = 32
+
+
+def placeholder_lens(width: int, height: int) -> Lens:
+    """For pictures without intrinsics: a pinhole of an ordinary angle, good enough to read them and find markers."""
+    focal_px = 0.75 * max(width, height)
+    return Lens(width, height, focal_px, focal_px, (width - 1) / 2, (height - 1) / 2)
 
 
 class Stream(ABC):
@@ -115,6 +122,14 @@ class Camera:
     device: Device | None = None
     up_in_depth: NDArray[np.float64] | None = None  # a unit vector, from an accelerometer: good to a few degrees
     problems: tuple[str, ...] = ()  # found on opening, each with its remedy
+    lens_known: bool = True  # if not, only the size of the colour lens is true: see `placeholder_lens`
+
+    def with_color_lens(self, lens: Lens) -> "Camera":
+        """The same pictures, with that lens known."""
+        assert self.color is not None
+        color = copy.copy(self.color)
+        color.lens = lens
+        return replace(self, color=color, lens_known=True)
 
     @property
     def labelled(self) -> DepthStream | ColorStream:

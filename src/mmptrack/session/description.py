@@ -6,7 +6,15 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from mmptrack.documents import Document
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.fields import MAX_CAMERAS, MAX_DISTANCE_M, MAX_IMAGE_SIDE, CameraName, PoseRows, check_distinct
+from mmptrack.session.fields import (
+    MAX_CAMERAS,
+    MAX_DISTANCE_M,
+    MAX_IMAGE_SIDE,
+    MIN_IMAGE_SIDE,
+    CameraName,
+    PoseRows,
+    check_distinct,
+)
 
 FORMAT_VERSION = 1
 
@@ -21,8 +29,8 @@ def _flattened(value: Any) -> Any:
 
 
 class Intrinsics(Document):
-    width: int = Field(ge=8, le=MAX_IMAGE_SIDE)
-    height: int = Field(ge=8, le=MAX_IMAGE_SIDE)
+    width: int = Field(ge=MIN_IMAGE_SIDE, le=MAX_IMAGE_SIDE)
+    height: int = Field(ge=MIN_IMAGE_SIDE, le=MAX_IMAGE_SIDE)
     fx: float
     fy: float
     cx: float
@@ -38,6 +46,12 @@ class Intrinsics(Document):
         if len(self.distortion) not in (0, 1, 2, 4, 5, 8, 12, 14) or any(self.distortion[8:]):
             raise ValueError("distortion takes 4, 5 or 8 numbers, in OpenCV's order: k1, k2, p1, p2, k3, k4, k5, k6")
         return self
+
+    @staticmethod
+    def of(lens: Lens) -> "Intrinsics":
+        """For a lens of OpenCV's model."""
+        sizes = {key: getattr(lens, key) for key in ("width", "height", "fx", "fy", "cx", "cy")}
+        return Intrinsics(**sizes, distortion=list(lens.distortion))
 
     @property
     def lens(self) -> Lens:
@@ -88,7 +102,7 @@ class CameraEntry(Document):
         if self.depth:
             return "a camera with depth and no color", depth, [*timing, "depth_unit_m"]
         if self.color:
-            return "a camera with color and no depth", color, timing
+            return "a camera with color and no depth", ["color"], [*timing, "color_intrinsics"]
         raise ValueError("give the camera a recording, or depth, or color")
 
 

@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 from mmptrack.geometry.poses import Pose, make_pose, nearest_rotation
 
 MAX_CAMERAS = 64
-MAX_IMAGE_SIDE = 8192
+MIN_IMAGE_SIDE, MAX_IMAGE_SIDE = 8, 8192
 MAX_PICTURES = 5_000_000  # in a stream or a timeline: 46 hours at 30 frames a second
 MAX_DISTANCE_M = 200.0
 

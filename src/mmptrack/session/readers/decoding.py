@@ -8,6 +8,7 @@ import simplejpeg
 from numpy.typing import NDArray
 
 from mmptrack.geometry.lens import Lens
+from mmptrack.session.fields import MAX_IMAGE_SIDE, MIN_IMAGE_SIDE
 
 # Quirks that many cameras put into every picture, and that change no pixel.
 _HARMLESS = re.compile(r"\b\d{1,2} extraneous bytes before marker 0xd9|JFIF revision|Adobe color|Invalid SOS")
@@ -20,6 +21,12 @@ class DamagedPicture(Exception):
 def check_size(width: int, height: int, lens: Lens) -> None:
     if (width, height) != (lens.width, lens.height):
         raise DamagedPicture(f"is {width} x {height}, but the intrinsics are for {lens.width} x {lens.height}")
+
+
+def check_limits(width: int, height: int) -> None:
+    """Those that intrinsics put on a size, for pictures that come without."""
+    if min(width, height) < MIN_IMAGE_SIDE or max(width, height) > MAX_IMAGE_SIDE:
+        raise DamagedPicture(f"is {width} x {height}, outside {MIN_IMAGE_SIDE} to {MAX_IMAGE_SIDE} pixels a side")
 
 
 def reduced_size(lens: Lens, reduction: int) -> tuple[int, int]:

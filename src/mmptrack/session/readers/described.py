@@ -25,8 +25,9 @@ def open_described(name: str, entry: CameraEntry, paths: dict[str, Path], fps: f
     if entry.depth_intrinsics:
         depth = _open_depth(paths["depth"], entry.depth_intrinsics.lens, entry.depth_unit_m)
         _check_unit(depth, where)
-    if entry.color and (intrinsics := entry.color_intrinsics or entry.depth_intrinsics):
-        color = _open_color(paths["color"], intrinsics.lens)
+    intrinsics = entry.color_intrinsics or entry.depth_intrinsics
+    if entry.color:
+        color = _open_color(paths["color"], intrinsics.lens if intrinsics else None)
     streams: dict[str, Stream] = {
         key: stream for key, stream in (("depth", depth), ("color", color)) if stream is not None
     }
@@ -43,6 +44,7 @@ def open_described(name: str, entry: CameraEntry, paths: dict[str, Path], fps: f
         pose_of(entry.color_from_depth) if entry.color_from_depth else np.eye(4),
         clock=TIMESTAMPS_CLOCK if "timestamps" in paths else START_CLOCK,
         problems=tuple(problem for stream in streams.values() for problem in _naming(stream, "timestamps" in paths)),
+        lens_known=intrinsics is not None,
     )
 
 
@@ -69,7 +71,7 @@ def _open_depth(path: Path, lens: Lens, unit_m: float) -> DepthStream:
     return VideoDepth(path, lens, unit_m)
 
 
-def _open_color(path: Path, lens: Lens) -> ColorStream:
+def _open_color(path: Path, lens: Lens | None) -> ColorStream:
     if path.is_dir():
         return FolderColor(path, lens)
     from mmptrack.session.readers.video import VideoColor

@@ -16,10 +16,10 @@ from PIL import Image
 from mmptrack.errors import MmptrackError, explained
 from mmptrack.files import fingerprint
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.camera import ColorStream, DepthStream, Stream
+from mmptrack.session.camera import ColorStream, DepthStream, Stream, placeholder_lens
 from mmptrack.session.fields import MAX_IMAGE_SIDE
 from mmptrack.session.locate import files_in, zeroed
-from mmptrack.session.readers.decoding import DamagedPicture, check_size, decode_jpeg, reduce, whole_jpeg
+from mmptrack.session.readers.decoding import DamagedPicture, check_limits, check_size, decode_jpeg, reduce, whole_jpeg
 
 _LOSSLESS = {".png", ".tif", ".tiff", ".pgm"}
 _SUFFIXES = _LOSSLESS | {".jpg", ".jpeg", ".bmp", ".webp", ".ppm"}
@@ -32,13 +32,14 @@ _TRIED_ON_OPENING = 20
 
 
 class Folder(Stream):
-    def __init__(self, folder: Path, lens: Lens, preferred: set[str]) -> None:
+    def __init__(self, folder: Path, lens: Lens | None, preferred: set[str]) -> None:
         names = files_in(folder, preferred) or files_in(folder, _SUFFIXES)
         if not names:
             raise MmptrackError(f"{folder} holds no pictures ({', '.join(sorted(preferred))}). Check the path.")
-        self.folder, self.lens = folder, lens
+        self.folder = folder
         self.names, self.strays = _without_strays(names)
         self.times_s = np.arange(len(self.names), dtype=float)
+        self.lens = lens or placeholder_lens(*self._usual_size())
 
     @cached_property
     def files(self) -> tuple[Path, ...]:  # type: ignore[override]
@@ -65,14 +66,18 @@ class Folder(Stream):
 
     def _check_header(self, data: bytes) -> str:
         """Pillow's name for the kind of pixel. The size is checked here so that nothing huge is ever decoded."""
-        try:
-            with Image.open(io.BytesIO(data), formats=_FORMATS) as header:
-                check_size(*header.size, self.lens)
-                return header.mode
-        except Image.DecompressionBombError as error:
-            raise DamagedPicture(f"is larger than the limit of {MAX_IMAGE_SIDE} pixels a side") from error
-        except (OSError, ValueError, SyntaxError) as error:
-            raise DamagedPicture("is damaged, or is not a picture") from error
+        size, mode = _read_header(data)
+        check_size(*size, self.lens)
+        return mode
+
+    def _usual_size(self) -> tuple[int, int]:
+        """Among the first pictures."""
+        self._check_start(_checked_size)
+        sizes: Counter[tuple[int, int]] = Counter()
+        for index in range(min(len(self), _TRIED_ON_OPENING)):
+            with suppress(DamagedPicture):
+                sizes[_checked_size(self._bytes(index))] += 1
+        return sizes.most_common(1)[0][0]
 
     def _check_start(self, check: Callable[[bytes], object]) -> None:
         """One bad picture is damage, but if the first ones all fail, the folder or its description is wrong."""
@@ -84,6 +89,22 @@ class Folder(Stream):
             except DamagedPicture as fault:
                 faults.append(f"{self.folder / self.names[index]} {fault}")
         raise MmptrackError(f"{faults[0]}. Correct the pictures, or the camera's entry in session.yaml.")
+
+
+def _read_header(data: bytes) -> tuple[tuple[int, int], str]:
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as header:
+            return header.size, header.mode
+    except Image.DecompressionBombError as error:
+        raise DamagedPicture(f"is larger than the limit of {MAX_IMAGE_SIDE} pixels a side") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise DamagedPicture("is damaged, or is not a picture") from error
+
+
+def _checked_size(data: bytes) -> tuple[int, int]:
+    size, _ = _read_header(data)
+    check_limits(*size)
+    return size
 
 
 def _without_strays(names: list[str]) -> tuple[list[str], list[str]]:
@@ -141,7 +162,7 @@ class FolderDepth(Folder, DepthStream):
 
 
 class FolderColor(Folder, ColorStream):
-    def __init__(self, folder: Path, lens: Lens) -> None:
+    def __init__(self, folder: Path, lens: Lens | None) -> None:
         super().__init__(folder, lens, _SUFFIXES)
         self._check_start(self._check_header)
 

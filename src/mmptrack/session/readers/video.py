@@ -7,19 +7,22 @@ from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.camera import ColorStream, DepthStream, Stream
-from mmptrack.session.readers.decoding import DamagedPicture, check_size
+from mmptrack.session.camera import ColorStream, DepthStream, Stream, placeholder_lens
+from mmptrack.session.readers.decoding import DamagedPicture, check_limits, check_size
 from mmptrack.session.readers.video_track import VideoTrack
 
 
 class _Video(Stream):
-    def __init__(self, path: Path, lens: Lens, track_index: int | None = None) -> None:
-        self._track, self.lens = VideoTrack(path, track_index), lens
+    def __init__(self, path: Path, lens: Lens | None, track_index: int | None = None) -> None:
+        self._track = VideoTrack(path, track_index)
         self.times_s, self.files, self.stated_fps = self._track.times_s, (path,), self._track.fps
+        self.lens = lens or placeholder_lens(*self._track.size)
         try:
-            check_size(*self._track.size, lens)
+            check_size(*self._track.size, self.lens)
+            check_limits(*self._track.size)
         except DamagedPicture as fault:
-            raise MmptrackError(f"{path} {fault}. In session.yaml, give the intrinsics of this size.") from fault
+            remedy = "In session.yaml, give the intrinsics of this size" if lens else "Convert it to such a size"
+            raise MmptrackError(f"{path} {fault}. {remedy}.") from fault
 
     def _read(self, index: int, pixel_format: str, reduction: int = 1) -> NDArray | None:
         try:
