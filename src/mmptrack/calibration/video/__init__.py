@@ -1,0 +1,1 @@
+"""Plain video cameras join a rig whose depth cameras are solved."""
