@@ -55,31 +55,47 @@ def unhidden(estimate: Estimate, points: Points, silhouettes: Silhouettes, room:
 
 
 class Linearised(NamedTuple):
-    """The points outside the silhouettes, weighted so that residuals are in standard deviations."""
+    """The points that pull on the fit, weighted so that residuals are in standard deviations."""
 
     times_s: NDArray[np.float64]
     residuals: NDArray[np.float64]
     jacobian: NDArray[np.float64]  # (n, UNKNOWNS)
 
 
-def linearise(estimate: Estimate, points: Points, silhouettes: Silhouettes, scale: float) -> Linearised:
-    """With Geman-McClure weights, whose `scale` is in cells."""
+def linearise(
+    estimate: Estimate, points: Points, silhouettes: Silhouettes, scale: float, whole_bodies: bool = False
+) -> Linearised:
+    """With Geman-McClure weights, whose `scale` is in cells.
+
+    Of `whole_bodies`, each one's topmost point must lie on the outline. Depth sees more heads and shoulders than
+    feet, so people would otherwise sink into their silhouettes.
+    """
     landing = land(estimate, points, silhouettes)
     distances, slopes = silhouettes.distance_at(landing.frames, landing.cells)
-    outside = (distances > 0) & (distances < 4 * scale)
-    rows, distances = landing.rows[outside], distances[outside]
-    by_step = estimate.jacobian(landing.places[outside], points.velocities[rows])
-    jacobian = np.nan_to_num(np.einsum("ni,nij->nj", slopes[outside] / silhouettes.cell_px, by_step))
+    used = distances > 0
+    if whole_bodies:
+        downward = np.argsort(landing.cells[:, 1])
+        tops = downward[np.unique(points.bodies[landing.rows[downward]], return_index=True)[1]]
+        used[tops[slopes[tops, 1] < -0.5]] = True  # where the nearest outline is above
+    used &= np.abs(distances) < 4 * scale
+    rows, distances = landing.rows[used], distances[used]
+    by_step = estimate.jacobian(landing.places[used], points.velocities[rows])
+    jacobian = np.nan_to_num(np.einsum("ni,nij->nj", slopes[used] / silhouettes.cell_px, by_step))
     weights = np.sqrt(min(1, _INDEPENDENT_POINTS / max(1, len(rows)))) / scale / (1 + (distances / scale) ** 2)
     return Linearised(points.times_s[rows], weights * distances, weights[:, None] * jacobian)
 
 
 def align(
-    estimate: Estimate, points: Points, silhouettes: Silhouettes, scales: Iterable[float], free: int = UNKNOWNS
+    estimate: Estimate,
+    points: Points,
+    silhouettes: Silhouettes,
+    scales: Iterable[float],
+    free: int,
+    whole_bodies: bool = False,
 ) -> Estimate:
     """Graduated non-convexity: one reweighted Gauss-Newton step at each of falling scales."""
     for scale in scales:
-        _, residuals, jacobian = linearise(estimate, points, silhouettes, scale)
+        _, residuals, jacobian = linearise(estimate, points, silhouettes, scale, whole_bodies)
         estimate = estimate.improved(jacobian.T @ jacobian, _SHORT_STEP * jacobian.T @ residuals, free)
     return estimate
 

@@ -13,7 +13,7 @@ from mmptrack.calibration.video.silhouettes import Silhouettes
 from mmptrack.calibration.video.walkers import Points, Walkers
 from mmptrack.rows import take
 
-_FINALISTS = 8
+_FINALISTS, _BODIES = 8, 500
 _FEW_POINTS, _SOME_POINTS, _MANY_POINTS = 1000, 5000, 30000
 # The scale of the loss at each step, in cells.
 _ROUGH, _MIDDLE, _FINE = np.geomspace(12, 4, 10), np.geomspace(5, 1.5, 8), np.geomspace(1.5, 0.7, 12)
@@ -41,7 +41,9 @@ class Scene:
     def refine(self, estimate: Estimate, free: int) -> Estimate:
         if free == POSE_AND_CLOCK:  # a change of lens can throw the walkers far off
             estimate = self._align(estimate, self._points(estimate, _SOME_POINTS), _MIDDLE, free)
-        return self._align(estimate, self._points(estimate, _MANY_POINTS), _FINE, free)
+        points = self._points(estimate, len(self.walkers.points.places))
+        points = take(points, np.isin(points.bodies, np.unique(self._visible(estimate, points).bodies)[:_BODIES]))
+        return self._align(estimate, points, _FINE, free, whole_bodies=True)
 
     def figures(self, estimate: Estimate, free: int) -> VideoFit:
         match = self._match(estimate, _MANY_POINTS, free)
@@ -82,9 +84,11 @@ class Scene:
     def _match(self, estimate: Estimate, count: int, free: int) -> Match:
         return measure(estimate, self._visible(estimate, self._points(estimate, count)), self.silhouettes, free)
 
-    def _align(self, estimate: Estimate, points: Points, scales: NDArray[np.float64], free: int) -> Estimate:
+    def _align(
+        self, estimate: Estimate, points: Points, scales: NDArray[np.float64], free: int, whole_bodies: bool = False
+    ) -> Estimate:
         """What the room hides depends on the pose, so it is worked out again on the way."""
         for _ in range(_ROUNDS):
-            estimate = align(estimate, self._visible(estimate, points), self.silhouettes, scales, free)
+            estimate = align(estimate, self._visible(estimate, points), self.silhouettes, scales, free, whole_bodies)
             scales = np.full(len(scales), scales[-1])
         return estimate

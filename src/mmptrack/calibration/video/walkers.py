@@ -34,6 +34,7 @@ class Points(NamedTuple):
     times_s: NDArray[np.float64]
     places: NDArray[np.float64]  # (n, 3)
     velocities: NDArray[np.float64]  # (n, 3)
+    bodies: NDArray[np.intp]  # a number for each walker and instant, in random order
 
 
 class Track(NamedTuple):
@@ -102,7 +103,7 @@ def read_walkers(
     instants_s = max((view.times_s[paced_indices(view.times_s, span_s, STEP_S)] for view in views), key=len)
     bodies: list[_Body] = []
     for time_s in instants_s.tolist():
-        if clouds := [cloud for view in views if (cloud := view.cloud_at(time_s)) is not None]:
+        if clouds := [seen for view in views if (seen := view.cloud_at(time_s)) is not None]:
             bodies += _find_bodies(time_s, join(clouds), rng)
 
     times_s, heads = np.array([body.time_s for body in bodies]), np.reshape([body.head for body in bodies], (-1, 3))
@@ -112,11 +113,13 @@ def read_walkers(
     for rows in tracklets:
         velocities[rows, :2] = np.gradient(heads[rows, :2], times_s[rows], axis=0)
     walking = np.flatnonzero(np.linalg.norm(velocities, axis=1) > _WALKING_M_S)
-    parts = [Points(*bodies[n].cloud[:2], np.tile(velocities[n], (len(bodies[n].cloud.places), 1))) for n in walking]
-    points = join([Points(np.empty(0), np.empty((0, 3)), np.empty((0, 3))), *parts])
+    cloud = join([_Cloud(np.empty(0), np.empty((0, 3)), np.empty(0)), *(bodies[n].cloud for n in walking)])
+    owners = np.repeat(walking, np.array([len(bodies[n].cloud.places) for n in walking], np.intp))
+    numbers = rng.permutation(len(bodies))
+    points = Points(cloud.times_s, cloud.places, velocities[owners], numbers[owners])
     return Walkers(
         take(points, rng.permutation(len(points.places))),
-        take(Points(times_s, heads, velocities), walking),
+        take(Points(times_s, heads, velocities, numbers), walking),
         [Track(times_s[rows], heads[rows]) for rows in tracklets],
         np.concatenate([view.room() for view in views]),
     )
