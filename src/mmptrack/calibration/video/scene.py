@@ -41,9 +41,7 @@ class Scene:
     def refine(self, estimate: Estimate, free: int) -> Estimate:
         if free == POSE_AND_CLOCK:  # a change of lens can throw the walkers far off
             estimate = self._align(estimate, self._points(estimate, _SOME_POINTS), _MIDDLE, free)
-        points = self._points(estimate, len(self.walkers.points.places))
-        points = take(points, np.isin(points.bodies, np.unique(self._visible(estimate, points).bodies)[:_BODIES]))
-        return self._align(estimate, points, _FINE, free, whole_bodies=True)
+        return self._align(estimate, self._bodies(estimate), _FINE, free, whole_bodies=True)
 
     def figures(self, estimate: Estimate, free: int) -> VideoFit:
         match = self._match(estimate, _MANY_POINTS, free)
@@ -67,10 +65,16 @@ class Scene:
 
         They also leave a false minimum, which no derivative shows.
         """
-        points = self._points(estimate, 2 * _SOME_POINTS)
+        points = self._bodies(estimate)
         seen_s = self._visible(estimate, points).times_s
         early = points.times_s < (np.median(seen_s) if len(seen_s) else 0)
-        return [self._align(estimate, take(points, half), _MIDDLE, free) for half in (early, ~early)]
+        scales = np.concatenate([_MIDDLE, _FINE[::2]])
+        return [self._align(estimate, take(points, half), scales, free, whole_bodies=True) for half in (early, ~early)]
+
+    def _bodies(self, estimate: Estimate) -> Points:
+        """All points of some bodies in view."""
+        points = self._points(estimate, len(self.walkers.points.places))
+        return take(points, np.isin(points.bodies, np.unique(self._visible(estimate, points).bodies)[:_BODIES]))
 
     def _points(self, estimate: Estimate, count: int) -> Points:
         """Some of those that the video has pictures of."""
