@@ -2,8 +2,9 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from mmptrack.calibration.room.fingerprint import encode
 from mmptrack.calibration.room.stances import stretches
 from mmptrack.calibration.solve import SolvedRig, solve
 from mmptrack.calibration.survey import Survey, survey_session
+from mmptrack.calibration.video.join import contradicted_lenses, join_videos
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing, require_writable
 from mmptrack.geometry.poses import invert
@@ -26,12 +28,13 @@ from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, write_calibration
 from mmptrack.session.camera import Camera
 from mmptrack.session.locate import CALIBRATION, find_marker_session
-from mmptrack.session.session import open_session
+from mmptrack.session.session import Session, open_session
 from mmptrack.settings.calibrate import CalibrationSettings
 
 REPORT = "calibration.html"
 FAILED_REPORT = "calibration-failed.html"
 _MISSTATED_CM = 0.7
+_STRAY_IDS = 2  # so few markers that fail may be patterns in the room
 
 log = logging.getLogger(__name__)
 
@@ -69,14 +72,15 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
     session = open_session(find_marker_session(folder))
     require_writable(folder, "Make it writable, or run `mmptrack calibrate` in one that links to it as calibration/.")
     cameras = session.cameras
-    sizes = StatedSizes(settings.marker_size_m or session.markers.size_m, settings.marker_sizes_m)
     suspicions = [text for camera in cameras.values() for text in odd_intrinsics(camera)]
     with threadpool_limits(1):  # the matrices are small, and the cameras are read in parallel
         survey = survey_session(session, settings, progress)
-        try:
-            outcome = solve(cameras, survey, sizes, settings)
-        except MmptrackError as error:
-            outcome = SolvedRig.failed(str(error))
+        outcome = _solve_all(session, survey, settings)
+        if outcome.faults and settings.target is None and survey.scans and 0 < len(survey.ids) <= _STRAY_IDS:
+            with suppress(MmptrackError):
+                of_people = survey_session(session, settings.model_copy(update={"target": "people"}), progress)
+                if not (by_people := _solve_all(session, of_people, settings)).faults:
+                    survey, outcome = of_people, by_people
     for camera in cameras.values():
         _check_still(camera, survey, outcome)
 
@@ -106,6 +110,35 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
     )
 
 
+def _solve_all(session: Session, survey: Survey, settings: CalibrationSettings) -> SolvedRig:
+    """A camera with only colour joins afterwards, unless markers and a stated lens let it take part in the solve."""
+    cameras, sizes = (
+        session.cameras,
+        StatedSizes(settings.marker_size_m or session.markers.size_m, settings.marker_sizes_m),
+    )
+
+    def solved(names: Collection[str]) -> SolvedRig:
+        if not names:
+            return SolvedRig.failed("No camera has depth or color_intrinsics. Give the intrinsics of at least one.")
+        own = replace(survey, sightings=[sighting for sighting in survey.sightings if sighting.camera in names])
+        try:
+            return solve({name: cameras[name] for name in names}, own, sizes, settings)
+        except MmptrackError as error:
+            return SolvedRig.failed(str(error))
+
+    names = [name for name, each in cameras.items() if each.depth is not None or (each.lens_known and survey.sightings)]
+    outcome = solved(names)
+    if survey.scans and len(survey.scans) < len(names):
+        causes = contradicted_lenses(solved(survey.scans), cameras, survey.sightings)
+        outcome = replace(outcome, faults=causes or outcome.faults)
+    if not outcome.faults:
+        outcome = join_videos(outcome, cameras, survey.sightings)
+    if needed := ", ".join(f"{name} needs time_offset_s {value}" for name, value in outcome.time_offsets_s.items()):
+        note = f"The clocks of this recording differ: {needed}. Set that in its session.yaml."
+        outcome = replace(outcome, notes=[*outcome.notes, note])
+    return outcome
+
+
 def _check_still(camera: Camera, survey: Survey, outcome: SolvedRig) -> None:
     if camera.depth is not None:
         scan = survey.scans[camera.name]
@@ -132,7 +165,7 @@ def _calibration(cameras: Mapping[str, Camera], survey: Survey, outcome: SolvedR
         if misstated:
             extras[name]["color_from_depth"] = (invert(outcome.rig.world_from_color[name]) @ poses[name]).tolist()
         extras[name]["room"] = encode(survey.scans[name].room_m, camera.depth.lens)
-    return Calibration(poses, frozenset(of_depth), extras)
+    return Calibration(poses, frozenset(of_depth), extras, outcome.lenses)
 
 
 def _back_up(path: Path) -> Path | None:

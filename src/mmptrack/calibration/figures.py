@@ -4,6 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
+from mmptrack.geometry.poses import Pose
 from mmptrack.session.camera import Camera
 from mmptrack.settings.calibrate import CalibrationSettings
 
@@ -30,6 +33,11 @@ class CameraFigures:
     uncertainty_cm: float | None = None
     walked_m: float | None = None  # on paths that it shares with other cameras
     head_distance_cm: float | None = None  # between its walkers and theirs
+    focal_px: float | None = None  # where it was estimated
+
+
+def pitch_deg(world_from_camera: Pose) -> float:
+    return float(-np.degrees(np.arcsin(np.clip(world_from_camera[2, 2], -1, 1))))
 
 
 class Column(NamedTuple):
@@ -49,6 +57,7 @@ class Column(NamedTuple):
 COLUMNS = {
     "height_m": Column("Height m", "Its height above the floor", ".3f", "m"),
     "pitch_deg": Column("Pitch deg", "How far it looks down", ".1f", "degrees"),
+    "focal_px": Column("Focal px", "Its estimated focal length", ".0f", "px"),
     "markers": Column("Seen", "Its sightings of markers", "d"),
     "walked_m": Column("Walked m", "The paths that it shares with other cameras", ".0f", "m"),
     "reprojection_px": Column(

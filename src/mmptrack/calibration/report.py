@@ -2,7 +2,7 @@
 
 import base64
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 
@@ -28,6 +28,8 @@ class _Row:
 
 
 def write_report(path: Path, session: Session, survey: Survey, outcome: SolvedRig) -> None:
+    joined = outcome.world_from_color.keys() - outcome.rig.world_from_color.keys()
+    survey = replace(survey, sightings=[sighting for sighting in survey.sightings if sighting.camera not in joined])
     colors = plots.camera_colors(list(session.cameras))
     poses = outcome.world_from_color
     views = {
@@ -51,7 +53,11 @@ def write_report(path: Path, session: Session, survey: Survey, outcome: SolvedRi
         graph=plots.draw_graph(survey.sightings, rejected, colors) if survey.sightings else None,
         plan=plots.draw_plan(outcome.rig, poses, views, colors) if poses else None,
         room=plots.draw_room(views, colors) if views else None,
-        cameras={name: _sightings(c, survey, outcome) for name, c in session.cameras.items() if survey.sightings},
+        cameras={
+            name: _sightings(c, survey, outcome)
+            for name, c in session.cameras.items()
+            if survey.sightings and name not in joined
+        },
     )
     write_text(path, page)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mmptrack.calibration.checks import cloud_distances_m, floor_fit, reprojection_px
-from mmptrack.calibration.figures import CameraFigures, Limits, faults, limits_of
+from mmptrack.calibration.figures import CameraFigures, Limits, faults, limits_of, pitch_deg
 from mmptrack.calibration.markers.sightings import Sighting
 from mmptrack.calibration.people.agreement import agreements, head_distances_m
 from mmptrack.calibration.people.follow import clock_names, time_offsets_s
@@ -21,6 +21,7 @@ from mmptrack.calibration.poses.start import planar_poses, start_rig
 from mmptrack.calibration.room.overlap import StaticView, contradictions
 from mmptrack.calibration.survey import Survey
 from mmptrack.errors import MmptrackError
+from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.planes import GROUND, Plane, move_plane, world_on_floor
 from mmptrack.geometry.poses import Pose, invert
 from mmptrack.session.camera import Camera
@@ -40,6 +41,8 @@ class SolvedRig:
     scale_error: float | None = None
     faults: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    time_offsets_s: dict[str, float] = field(default_factory=dict)  # for session.yaml, of the cameras that need one
+    lenses: dict[str, Lens] = field(default_factory=dict)  # that were estimated
 
     @classmethod
     def failed(cls, cause: str) -> "SolvedRig":
@@ -51,16 +54,17 @@ def solve(
 ) -> SolvedRig:
     """A start from markers or people, the solve with depth, the checks. Raises where there is no answer to check."""
     surfaces = {name: scan.surface for name, scan in survey.scans.items()}
-    network = None
+    network, notes, offsets_s = None, list[str](), dict[str, float]()
     if survey.people:
         network = tie_cameras(survey.people, clock_names(list(cameras.values())))
         if len(network.groups) > 1:
             raise MmptrackError(explain_network(network))
         solution = solve_jointly(rig_of(network, cameras), cameras, surfaces, {}, network.contacts)
         network = settled(network, solution.world_from_depth)
-        notes = _clock_notes(cameras, network)
+        offsets_s = time_offsets_s(list(cameras.values()), network.offsets_s)
     else:
-        rig, notes = _from_markers(list(cameras), survey, sizes) if survey.sightings else (_alone(cameras), [])
+        is_alone = len(cameras) == 1 and not survey.sightings
+        rig, notes = (_alone(cameras), []) if is_alone else _from_markers(list(cameras), survey, sizes)
         rig = rig.moved(_standing_on(_find_floor(rig, cameras, survey, settings), rig.world_from_color))
         solution = Solution(rig, {}, {})
         if rig.markers:
@@ -94,16 +98,7 @@ def solve(
     if scale_error is not None and abs(scale_error) > 0.02:
         text = sizes.explain(scale_error)
         (found if abs(scale_error) > settings.max_scale_error else notes).insert(0, text)
-    return SolvedRig(rig, poses, figures, limits, scale_error, found, notes)
-
-
-def _clock_notes(cameras: Mapping[str, Camera], network: CameraNetwork) -> list[str]:
-    offsets_s = time_offsets_s(list(cameras.values()), network.offsets_s)
-    lines = ", ".join(f"{name} needs time_offset_s {offset_s}" for name, offset_s in offsets_s.items())
-    advice = (
-        f"The clocks of this recording differ: {lines}. `mmptrack inspect --motion` prints the lines for session.yaml."
-    )
-    return [advice] if lines else []
+    return SolvedRig(rig, poses, figures, limits, scale_error, found, notes, offsets_s)
 
 
 def _with_people(figures: Mapping[str, CameraFigures], network: CameraNetwork) -> dict[str, CameraFigures]:
@@ -221,7 +216,7 @@ def _measure(
         ]
         figures[name] = CameraFigures(
             height_m=float(pose[2, 3]),
-            pitch_deg=float(-np.degrees(np.arcsin(np.clip(pose[2, 2], -1, 1)))),
+            pitch_deg=pitch_deg(pose),
             markers=len(seen),
             reprojection_px=errors_px.get(name),
             scale_error=float(np.median(ratios)) - 1 if ratios else None,

@@ -43,6 +43,10 @@ class Survey:
     people: dict[str, PeopleView] = field(default_factory=dict)  # in place of markers, each on its own floor
     no_markers: str | None = None  # why those were not used
 
+    @property
+    def ids(self) -> set[int]:
+        return {sighting.id for sighting in self.sightings}
+
 
 class NoMarkers(MmptrackError):
     """The recording has none to calibrate from."""
@@ -60,14 +64,16 @@ def survey_session(session: Session, settings: CalibrationSettings, progress: Pr
         try:
             return _survey_markers(session, scans, settings, progress)
         except NoMarkers as error:
-            if settings.target or len(with_depth) < len(cameras):
+            if settings.target or not with_depth:
                 raise
             no_markers = str(error)
-    if len(with_depth) < len(cameras):
-        raise MmptrackError("People are followed in depth, and not every camera has it. Use markers.")
+    if not with_depth:
+        raise MmptrackError(f"People are followed in depth, and no camera of {session.folder} has it. Use markers.")
+    if len(with_depth) == 1:
+        return Survey(scans, no_markers=no_markers)
 
     def follow(camera: Camera) -> PeopleView:
-        height_m = settings.camera_height_m if camera is cameras[0] else None
+        height_m = settings.camera_height_m if camera is with_depth[0] else None
         return follow_alone(camera, scans[camera.name], rig_times_s(camera, camera.leading)[0] + _FOLLOWED_S, height_m)
 
     log.info("Calibrating from the people who walk through the recording.")
@@ -95,6 +101,14 @@ def _survey_markers(
     dictionary = dictionary or _likeliest_family(cameras, moments)
     results = _each("Finding markers", look, cameras, progress).values() if dictionary else ()
     sightings = [sighting for found, _ in results for sighting in found]
+    counts = Counter(sighting.camera for sighting in sightings)
+    with_few = [camera.name for camera in cameras if counts[camera.name] < _FEWEST_UNSHARED]
+    if mirrored := [name for name in with_few if _is_mirrored(session.cameras[name], moments[name])]:
+        raise MmptrackError(
+            f"The pictures of {', '.join(mirrored)} are mirrored, as a Kinect v2 gives them: their markers "
+            "can be read only when flipped. Flip colour and depth left to right, and set each "
+            "cx to width - 1 - cx."
+        )
     other = _likeliest_family(cameras, moments) if name and len(sightings) < len(cameras) else None
     if dictionary and other and (other.family != dictionary.family or not sightings):
         raise NoMarkers(
@@ -102,12 +116,6 @@ def _survey_markers(
             f"family. Give --dictionary {other.name}, or name none and let it be found."
         )
     if dictionary is None or not _are_markers(sightings, len(cameras)):
-        if mirrored := [camera.name for camera in cameras if _is_mirrored(camera, moments[camera.name])]:
-            raise MmptrackError(
-                f"The pictures of {', '.join(mirrored)} are mirrored, as a Kinect v2 gives them: their markers "
-                "can be read only when flipped. Flip colour and depth left to right, and set each "
-                "cx to width - 1 - cx."
-            )
         raise NoMarkers(
             f"Found no ArUco markers in {session.folder}. Print some with `mmptrack markers`, lay them flat where two "
             "cameras or more see each, at least 25 pixels wide and with their white margin, and record again."

@@ -29,7 +29,7 @@ from mmptrack.pipeline.spans import add_span, asked_span
 from mmptrack.pipeline.update import warn_of_lapsed
 from mmptrack.pipeline.workspace import Workspace, open_workspace
 from mmptrack.progress import Progress, silent
-from mmptrack.session.calibration import load_calibration
+from mmptrack.session.calibration import load_calibration, with_lenses
 from mmptrack.session.session import Session, open_session
 from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
@@ -65,9 +65,11 @@ def annotate(
     require_source(session)
     for _, problem in timing_problems(list(session.cameras.values()), session.timeline):
         log.warning("%s", problem)
-    asked = asked_span(session, load_calibration(session, calibration), settings.detection, start_s, end_s)
+    given = load_calibration(session, calibration)
+    session = with_lenses(session, given)
+    asked = asked_span(session, given, settings.detection, start_s, end_s)
     with open_workspace(session) as workspace:
-        earlier, given = _earlier_result(session, start_s is not None or end_s is not None), asked.calibration
+        earlier = _earlier_result(session, start_s is not None or end_s is not None)
         asked, spans = add_span(session, earlier.spans if earlier else [], asked)
         zones = take_over(session, earlier, asked, given)
         return _run(session, asked, spans, zones, settings, workspace, workers, scheduler, progress)
