@@ -14,6 +14,7 @@ from mmptrack.calibration.markers.readings import Reading, read_markers
 from mmptrack.calibration.markers.sightings import Sighting, choose_moments, count_by_family, find_sightings, read_album
 from mmptrack.calibration.people.agreement import PeopleView
 from mmptrack.calibration.people.follow import follow_alone
+from mmptrack.calibration.people.paths import LONGEST_STEP_S
 from mmptrack.calibration.poses.graph import seen_twice
 from mmptrack.calibration.room.scan import Scan, scan_camera
 from mmptrack.errors import MmptrackError
@@ -22,6 +23,7 @@ from mmptrack.progress import Progress
 from mmptrack.session.camera import Camera
 from mmptrack.session.clocks import rig_times_s
 from mmptrack.session.session import Session
+from mmptrack.session.timing import pace_of
 from mmptrack.settings.calibrate import CalibrationSettings
 
 T = TypeVar("T")
@@ -64,13 +66,19 @@ def survey_session(session: Session, settings: CalibrationSettings, progress: Pr
         try:
             return _survey_markers(session, scans, settings, progress)
         except NoMarkers as error:
-            if settings.target or not with_depth:
+            if settings.target or settings.dictionary or settings.marker_size_m or not with_depth:
                 raise
             no_markers = str(error)
     if not with_depth:
         raise MmptrackError(f"People are followed in depth, and no camera of {session.folder} has it. Use markers.")
     if len(with_depth) == 1:
         return Survey(scans, no_markers=no_markers)
+    if slow := [camera for camera in with_depth if pace_of(camera.leading).fps < 1 / LONGEST_STEP_S]:
+        cause = (
+            f"People cannot be followed in {slow[0].name}, which has {pace_of(slow[0].leading).fps:.1f} pictures a "
+            "second. Calibrating from them takes 2 or more."
+        )
+        raise MmptrackError("\n".join(filter(None, [no_markers, cause])))
 
     def follow(camera: Camera) -> PeopleView:
         height_m = settings.camera_height_m if camera is with_depth[0] else None
@@ -136,8 +144,8 @@ def _are_markers(sightings: Sequence[Sighting], cameras: int) -> bool:
 
 def _is_mirrored(camera: Camera, indices: NDArray[np.intp]) -> bool:
     album = read_album(camera, indices[:: 1 + len(indices) // 3])
-    as_given, flipped = (max(count_by_family(each).values(), default=0) for each in (album, album.mirrored()))
-    return flipped >= as_given + _CLEAR_LEAD / 2
+    lead = max(count_by_family(album.mirrored()).values(), default=0) - _CLEAR_LEAD / 2
+    return lead >= 0 and lead >= max(count_by_family(album).values(), default=0)
 
 
 def _likeliest_family(cameras: Sequence[Camera], moments: Mapping[str, NDArray[np.intp]]) -> Dictionary | None:

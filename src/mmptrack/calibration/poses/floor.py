@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.calibration.poses.depth_unit import check_range, check_stature
-from mmptrack.calibration.poses.floor_fit import Anchor, Clues, fit_floor, planes_under_feet
-from mmptrack.calibration.poses.floor_room import Room
+from mmptrack.calibration.poses.floor_fit import Clues, KnownHeight, fit_floor, planes_under_feet
+from mmptrack.calibration.poses.floor_room import RoomPlanes
 from mmptrack.calibration.poses.graph import Rig
 from mmptrack.calibration.poses.walkers import Votes, Walkers
 from mmptrack.calibration.room.scan import Scan
@@ -43,7 +43,7 @@ class _Source(Enum):
     STATED = "stated"
 
 
-_DOUBT = {_Source.FEET: 0.25, _Source.STATED: 1.2}  # in the units of `Room.oddness`
+_DOUBT = {_Source.FEET: 0.25, _Source.STATED: 1.2}  # in the units of `RoomPlanes.oddness`
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +65,8 @@ class _Stated:
         return bool(abs(height(plane, self.eye) - self.height_m) < 0.15 + 0.1 * self.height_m)
 
     @property
-    def anchor(self) -> Anchor:
-        return Anchor(self.eye[None], self.height_m, 0.02 + 0.02 * self.height_m)
+    def anchor(self) -> KnownHeight:
+        return KnownHeight(self.eye[None], self.height_m, 0.02 + 0.02 * self.height_m)
 
 
 def floor_from_depth(
@@ -77,7 +77,7 @@ def floor_from_depth(
     camera_height_m: float | None,
 ) -> Plane:
     """In the rig's frame. `ups` has gravity's opposite in the depth frames of the cameras that measured it."""
-    room = Room.of(rig_from_depth, scans, ups, rig.markers)
+    room = RoomPlanes.of(rig_from_depth, scans, ups, rig.markers)
     walkers = Walkers.of([(rig_from_depth[name], blob) for name, scan in scans.items() for blob in scan.blobs])
     stated = _Stated(next(iter(rig.world_from_color.values()))[:3, 3], camera_height_m) if camera_height_m else None
     names = ", ".join(scans)
@@ -103,14 +103,14 @@ def floor_from_depth(
     return floor.plane
 
 
-def _seen(room: Room, clues: Clues) -> Iterator[_Candidate]:
+def _seen(room: RoomPlanes, clues: Clues) -> Iterator[_Candidate]:
     for plane, count in room.planes:
         floor = _checked_by_people(plane, room, clues) if _is_possible(plane, room) else None
         if floor is not None:
             yield _Candidate(floor, _Source.DEPTH, count / len(room.points), clues.walkers.votes(floor))
 
 
-def _checked_by_people(plane: Plane, room: Room, clues: Clues) -> Plane | None:
+def _checked_by_people(plane: Plane, room: RoomPlanes, clues: Clues) -> Plane | None:
     """Refit a strip of floor with the people on it, and drop a small plane that is tilted against them.
 
     People who keep to one path stand on any plane through it, so their own vertical has to agree as well.
@@ -119,7 +119,7 @@ def _checked_by_people(plane: Plane, room: Room, clues: Clues) -> Plane | None:
         return plane
     on, others = room.points_on(plane), room.large_normals(besides=plane)
     if len(on) > 3 and np.linalg.eigvalsh(np.cov(on.T))[1] < _BROAD_M**2:
-        plane = fit_floor(plane, replace(clues, anchors=[*clues.anchors, Anchor(on, 0, _SURFACE_SIGMA_M)])).plane
+        plane = fit_floor(plane, replace(clues, anchors=[*clues.anchors, KnownHeight(on, 0, _SURFACE_SIGMA_M)])).plane
         if len(room.points_on(plane)) < len(on) / 2:
             return None
     if len(on) > _DOMINANT_SHARE * len(room.points):
@@ -138,7 +138,7 @@ def _under_feet(clues: Clues) -> Iterator[_Candidate]:
             yield _Candidate(fit.plane, _Source.FEET, 0, votes)
 
 
-def _at_height(stated: _Stated, room: Room, clues: Clues) -> Iterator[_Candidate]:
+def _at_height(stated: _Stated, room: RoomPlanes, clues: Clues) -> Iterator[_Candidate]:
     """Level with gravity, a ceiling or a table, or square to two walls or to people's bodies."""
     normals = room.large_normals()[:4]
     axes = [*normals, *(np.cross(a, b) for a, b in combinations(normals, 2) if abs(a @ b) < 0.7)]
@@ -157,14 +157,14 @@ def _at_height(stated: _Stated, room: Room, clues: Clues) -> Iterator[_Candidate
                 yield _Candidate(fit.plane, _Source.STATED, 0, votes)
 
 
-def _is_possible(plane: Plane, room: Room) -> bool:
+def _is_possible(plane: Plane, room: RoomPlanes) -> bool:
     heights = room.camera_heights(plane)
     return (
         _MOUNT_HEIGHT_M[0] < heights.min() and heights.max() < _MOUNT_HEIGHT_M[1] and room.beneath(plane) < _MAX_BENEATH
     )
 
 
-def _best(candidates: Sequence[_Candidate], room: Room) -> _Candidate | None:
+def _best(candidates: Sequence[_Candidate], room: RoomPlanes) -> _Candidate | None:
     floors = [floor for floor in candidates if _is_possible(floor.plane, room)]
     floors = [floor for floor in floors if not any(_yields(floor, other, room) for other in floors)]
     most = max((floor.votes.standing + floor.votes.against for floor in floors), default=0)
@@ -178,7 +178,7 @@ def _best(candidates: Sequence[_Candidate], room: Room) -> _Candidate | None:
 
 
 def _best_at_height(
-    names: str, unaided: _Candidate | None, candidates: Sequence[_Candidate], room: Room, stated: _Stated
+    names: str, unaided: _Candidate | None, candidates: Sequence[_Candidate], room: RoomPlanes, stated: _Stated
 ) -> _Candidate | None:
     """A stated height overrules an inferred floor, but not one that is seen and walked on."""
     floor = _best([candidate for candidate in candidates if stated.allows(candidate.plane)], room)
@@ -192,7 +192,7 @@ def _best_at_height(
     return floor
 
 
-def _yields(floor: _Candidate, other: _Candidate, room: Room) -> bool:
+def _yields(floor: _Candidate, other: _Candidate, room: RoomPlanes) -> bool:
     """An inferred plane yields to the same one seen, and a shelf to a level surface that lies lower."""
     if other.source is not _Source.DEPTH or floor.plane[:3] @ other.plane[:3] < 0.985:
         return False
@@ -205,7 +205,7 @@ def _yields(floor: _Candidate, other: _Candidate, room: Room) -> bool:
     return as_good and 0.15 < drop_m < 1.3 and (drop_m > 0.4 or 5 * other.share > floor.share)
 
 
-def _is_confirmed(floor: _Candidate, room: Room, stated: _Stated | None) -> bool:
+def _is_confirmed(floor: _Candidate, room: RoomPlanes, stated: _Stated | None) -> bool:
     if room.oddness(floor.plane) == np.inf or floor.votes.refute:
         return False
     if floor.votes.confirm:
@@ -218,7 +218,7 @@ def _is_confirmed(floor: _Candidate, room: Room, stated: _Stated | None) -> bool
     return room.oddness(floor.plane) < _MAX_ODDNESS and room.confirms(floor.plane)
 
 
-def _refusal(names: str, floor: _Candidate | None, room: Room, stated: _Stated | None) -> str:
+def _refusal(names: str, floor: _Candidate | None, room: RoomPlanes, stated: _Stated | None) -> str:
     near = f" about {stated.height_m:g} m below the first camera" if stated else ""
     found = f"Found no floor{near} in the depth of {names}."
     if floor:
@@ -238,7 +238,7 @@ def floor_from_markers(rig: Rig) -> Plane:
     cameras = list(rig.world_from_color.values())
     tolerance = 0.02 * float(np.median(np.linalg.norm(corners[:, 0] - cameras[0][:3, 3], axis=1)))
     points = corners.reshape(-1, 3)
-    room = Room(cameras, points, np.repeat(faces, 4, axis=0), np.full(len(points), tolerance))
+    room = RoomPlanes(cameras, points, np.repeat(faces, 4, axis=0), np.full(len(points), tolerance))
     planes = find_planes(points, room.normals, room.tolerance, min_points=4)
 
     def oddness(found: tuple[Plane, int]) -> float:

@@ -20,7 +20,7 @@ _ANNEALING = (4, 3, 2, 1.5, 1, 1, 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Anchor:
+class KnownHeight:
     """Points that lie at a known height above the floor."""
 
     points: Points
@@ -35,7 +35,7 @@ class Clues:
     walkers: Walkers
     normals: Points  # of the room's large planes
     gravity_up: NDArray[np.float64] | None
-    anchors: Sequence[Anchor]
+    anchors: Sequence[KnownHeight]
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ _LOWEST_M = 0.55  # nearer beneath a camera is more often the desk that it stand
 
 
 @dataclass(frozen=True, eq=False)
-class Room:
+class RoomPlanes:
     """In the rig's frame."""
 
     cameras: Sequence[Pose]
@@ -43,7 +43,7 @@ class Room:
         scans: Mapping[str, Scan],
         ups: Mapping[str, NDArray[np.float64]],
         markers: Sequence[Marker],
-    ) -> "Room":
+    ) -> "RoomPlanes":
         few = np.s_[:: len(scans)]
         views = [(rig_from_depth[name], scan.averaged, scan.scatter) for name, scan in scans.items()]
         tolerance = np.concatenate([2.5 * scatter * noise_m(surface.points[few, 2]) for _, surface, scatter in views])
