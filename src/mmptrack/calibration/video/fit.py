@@ -9,7 +9,7 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
 from mmptrack.session.camera import Camera
 
-MAX_UNCERTAINTY_M = 0.10
+MAX_UNCERTAINTY_M = {"markers": 0.10, "people": 0.07}  # silhouettes can also be biased, which this figure misses
 MAX_FOCAL_UNCERTAINTY = 0.05
 MIN_AGREEMENT = 0.75
 _FAIR_FOCAL_ERROR = {"markers": 0.02, "people": 0.06}  # silhouettes bias the focal length by a few per cent

@@ -62,7 +62,8 @@ def fit_to_markers(camera: Camera, sightings: Sequence[Sighting], rig: Rig) -> V
             f"{_MAX_ERROR * lens.width:.1f}). Check that the markers are flat and the cameras still."
         )
     if not (
-        fit.uncertainty_m <= MAX_UNCERTAINTY_M and (camera.lens_known or fit.focal_uncertainty <= MAX_FOCAL_UNCERTAINTY)
+        fit.uncertainty_m <= MAX_UNCERTAINTY_M["markers"]
+        and (camera.lens_known or fit.focal_uncertainty <= MAX_FOCAL_UNCERTAINTY)
     ):
         doubt = "" if camera.lens_known else f"its focal length could be {fit.focal_uncertainty:.0%} out, and "
         raise MmptrackError(

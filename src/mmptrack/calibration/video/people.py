@@ -72,10 +72,10 @@ def _fault(fit: VideoFit) -> str | None:
         return f"the walkers agree with its pictures to only {fit.agreement:.0%} (limit {MIN_AGREEMENT:.0%})"
     if fit.count < _LEAST_SIGHTINGS:
         return f"it and a depth camera see a walker together only {fit.count} times, and {_LEAST_SIGHTINGS} are needed"
-    if not fit.uncertainty_m <= MAX_UNCERTAINTY_M:
+    if not fit.uncertainty_m <= (limit_m := MAX_UNCERTAINTY_M["people"]):
         return (
             f"the walkers are too few, too close together or too unclear to fix it, so boxes could be "
-            f"{100 * fit.uncertainty_m:.0f} cm out (limit {100 * MAX_UNCERTAINTY_M:.0f})"
+            f"{100 * fit.uncertainty_m:.1f} cm out (limit {100 * limit_m:.0f})"
         )
     if not fit.focal_uncertainty <= MAX_FOCAL_UNCERTAINTY:
         return (
