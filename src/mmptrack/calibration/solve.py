@@ -10,7 +10,7 @@ from mmptrack.calibration.figures import CameraFigures, Limits, faults, limits_o
 from mmptrack.calibration.markers.sightings import Sighting
 from mmptrack.calibration.people.agreement import agreements, head_distances_m
 from mmptrack.calibration.people.follow import clock_names, time_offsets_s
-from mmptrack.calibration.people.network import CameraNetwork, explain_network, rig_of, settled, tie_cameras
+from mmptrack.calibration.people.network import CameraNetwork, explain_network, solve_network, tie_cameras
 from mmptrack.calibration.poses.bundle import solve_markers
 from mmptrack.calibration.poses.floor import floor_from_depth, floor_from_markers
 from mmptrack.calibration.poses.graph import Placement, Rig, best_placements, camera_groups, find_placements, seen_twice
@@ -59,8 +59,7 @@ def solve(
         network = tie_cameras(survey.people, clock_names(list(cameras.values())))
         if len(network.groups) > 1:
             raise MmptrackError(explain_network(network))
-        solution = solve_jointly(rig_of(network, cameras), cameras, surfaces, {}, network.contacts)
-        network = settled(network, solution.world_from_depth)
+        solution, network = solve_network(network, cameras)
         offsets_s = time_offsets_s(list(cameras.values()), network.offsets_s)
     else:
         is_alone = len(cameras) == 1 and not survey.sightings

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mmptrack.calibration.people.agreement import PeopleView
 from mmptrack.calibration.people.follow import follow_alone
-from mmptrack.calibration.people.network import tie_cameras
+from mmptrack.calibration.people.network import solve_network, tie_cameras
 from mmptrack.calibration.room.scan import scan_camera
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert
@@ -18,7 +18,7 @@ from mmptrack.inspection.lags import Lag, Record, lag_by_activity, lag_by_place
 from mmptrack.inspection.motion import Motion, read_motion
 from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
-from mmptrack.session.calibration import load_calibration
+from mmptrack.session.calibration import load_calibration, with_lenses
 from mmptrack.session.camera import Camera
 from mmptrack.session.clocks import clock_groups, rig_times_s
 from mmptrack.session.session import Session
@@ -42,16 +42,16 @@ def estimate_offsets(
     session: Session, every: bool = False, workers: int | None = None, progress: Progress = silent
 ) -> dict[str, OffsetEstimate]:
     """For the cameras outside the largest group that shares a clock, or for `every` camera but one."""
-    groups = _groups(list(session.cameras.values()), every)
-    if len(groups) == 1:
+    if len(_groups(list(session.cameras.values()), every)) == 1:
         return {}
-    poses = _poses(session)
+    session, poses = _calibrated(session)
+    groups = _groups(list(session.cameras.values()), every)
     rate = min(_MAX_RATE, *(max(pace_of(camera.leading).fps for camera in group) for group in groups))
     duration_s = max(np.ptp(camera.leading.times_s) for camera in session.cameras.values())
     lags = {index: Lag() for index in range(1, len(groups))}
     for window_s in _WINDOWS_S:
         until_s = _ends_s(groups, window_s)
-        lags |= {} if poses else _lags_by_heads(groups, until_s, workers)
+        lags |= _lags_by_heads(groups, until_s, workers)
         motions = [] if all(lag.sure for lag in lags.values()) else _read(groups, until_s, rate, workers, progress)
         # A group that is tied helps in its turn, since not every view overlaps the first.
         tied = [0, *(index for index, lag in lags.items() if lag.sure)]
@@ -99,7 +99,9 @@ def _lags_by_heads(
     cameras = [camera for camera in until_s if camera.depth is not None]
     followed = ordered_map(follow, cameras, workers) if len(cameras) > 1 else [None] * len(cameras)
     views = {camera.name: view for camera, view in zip(cameras, followed, strict=True) if view}
-    offsets_s = tie_cameras(views, {name: name for name in views}).offsets_s if views else {}
+    if not views or len((network := tie_cameras(views, {name: name for name in views})).views) < 2:
+        return {}
+    offsets_s = solve_network(network, {camera.name: camera for camera in cameras})[1].offsets_s
     found_s = [[offsets_s[camera.name] for camera in group if camera.name in offsets_s] for group in groups]
     return {
         index: Lag(float(np.mean(own) - np.mean(found_s[0])), 1.0)
@@ -122,14 +124,15 @@ def _groups(cameras: list[Camera], every: bool) -> list[list[Camera]]:
     return groups
 
 
-def _poses(session: Session) -> dict[Camera, Pose]:
-    """The world from each camera's leading stream, if the rig is calibrated."""
+def _calibrated(session: Session) -> tuple[Session, dict[Camera, Pose]]:
+    """With any estimated lenses, and the world from each camera's leading stream, if the rig is calibrated."""
     try:
         calibration = load_calibration(session)
+        session = with_lenses(session, calibration)
     except MmptrackError:
         log.info("Matching motion without a calibration. With one, a few seconds of it are enough.")
-        return {}
-    return {camera: calibration.world_from_depth(camera) for camera in session.cameras.values()}
+        return session, {}
+    return session, {camera: calibration.world_from_depth(camera) for camera in session.cameras.values()}
 
 
 def _ends_s(groups: Sequence[Sequence[Camera]], window_s: float) -> dict[Camera, float]:

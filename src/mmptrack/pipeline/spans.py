@@ -41,6 +41,11 @@ def add_span(session: Session, earlier: Sequence[Span], new: Span) -> tuple[Span
     if not kept:
         return new, [new]
     _check_kept(session, kept)
+    if any(span.calibration.lenses != new.calibration.lenses for span in kept):
+        raise MmptrackError(
+            f"The earlier frames of {session.folder} were annotated with another estimate of a video's lens, and so "
+            "cannot be kept. Give their calibration, or annotate all of it again, without --start and --end."
+        )
     new = replace(new, calibration=_in_world_of(kept[0].calibration, new.calibration, session))
     owners = np.full(len(session.timeline), -1)
     for number, span in enumerate(kept):

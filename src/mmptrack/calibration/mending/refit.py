@@ -12,8 +12,7 @@ from mmptrack.calibration.checks import floor_fit
 from mmptrack.calibration.people.agreement import PeopleView, matched_heads
 from mmptrack.calibration.people.clocks import WINDOW_S, Lags, late_frames, on_time
 from mmptrack.calibration.people.follow import follow_people, own_level
-from mmptrack.calibration.people.network import rig_of, tie_cameras
-from mmptrack.calibration.poses.joint import solve_jointly
+from mmptrack.calibration.people.network import solve_network, tie_cameras
 from mmptrack.calibration.poses.worlds import common_world
 from mmptrack.calibration.room.scan import scan_camera
 from mmptrack.depth.rig import DepthRig
@@ -98,8 +97,7 @@ def _moved_cameras(
     network = tie_cameras(busiest, dict.fromkeys(views, ""))
     if len(network.views) < 2:
         return {}
-    rooms = {name: view.room for name, view in network.views.items()}
-    solution = solve_jointly(rig_of(network, cameras), cameras, rooms, {}, network.contacts)
+    solution, _ = solve_network(network, cameras)
     solved = {name: pose for name, pose in solution.world_from_depth.items() if solution.uncertainty_m[name] < _SURE_M}
     if len(solved) < 2:
         return {}

@@ -11,8 +11,9 @@ from mmptrack.calibration.people.alignment import ALIGNMENT, UNALIGNED, Alignmen
 from mmptrack.calibration.people.paths import distances_m
 from mmptrack.calibration.poses.contacts import PlaneContact
 from mmptrack.calibration.poses.graph import Rig
+from mmptrack.calibration.poses.joint import Solution, solve_jointly
 from mmptrack.geometry.planes import Points
-from mmptrack.geometry.poses import Pose, invert, transform
+from mmptrack.geometry.poses import invert, transform
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import Camera
@@ -79,12 +80,6 @@ def tie_cameras(views: Mapping[str, PeopleView], clocks: Mapping[str, str]) -> C
         if group_of[a] != group_of[b] and found._replace(rival_share=0).is_sure
     ]
     return _balanced({name: placed[name] for name in groups[0]}, offsets_s, groups, ambiguous)
-
-
-def settled(network: CameraNetwork, world_from_depth: Mapping[str, Pose]) -> CameraNetwork:
-    """Under the poses that the clouds gave."""
-    views = {name: view.placed(world_from_depth[name]) for name, view in network.views.items()}
-    return _balanced(views, network.offsets_s, network.groups, network.ambiguous, placed=True)
 
 
 def _joined(view: PeopleView, move: Alignment) -> PeopleView:
@@ -156,8 +151,10 @@ def explain_network(network: CameraNetwork) -> str:
     )
 
 
-def rig_of(network: CameraNetwork, cameras: Mapping[str, Camera]) -> Rig:
-    """As a start for the solve with depth."""
-    return Rig(
-        {name: view.world_from_depth @ invert(cameras[name].color_from_depth) for name, view in network.views.items()}
-    )
+def solve_network(network: CameraNetwork, cameras: Mapping[str, Camera]) -> tuple[Solution, CameraNetwork]:
+    """The solve with depth, and the network under its poses, which show the clocks more exactly."""
+    views = network.views
+    start = Rig({name: view.world_from_depth @ invert(cameras[name].color_from_depth) for name, view in views.items()})
+    solution = solve_jointly(start, cameras, {name: view.room for name, view in views.items()}, {}, network.contacts)
+    views = {name: view.placed(solution.world_from_depth[name]) for name, view in views.items()}
+    return solution, _balanced(views, network.offsets_s, network.groups, network.ambiguous, placed=True)

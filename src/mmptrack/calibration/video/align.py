@@ -100,23 +100,23 @@ def align(
     return estimate
 
 
-class Match(NamedTuple):
+class Overlap(NamedTuple):
     points: int
     agreement: float  # Cohen's kappa: the share of points on foreground, beyond what the usual foreground would catch
     error_px: float
     covariance: NDArray[np.float64]
 
 
-def measure(estimate: Estimate, points: Points, silhouettes: Silhouettes, free: int) -> Match:
+def measure(estimate: Estimate, points: Points, silhouettes: Silhouettes, free: int) -> Overlap:
     landing = land(estimate, points, silhouettes)
     if not len(landing.rows):
-        return Match(0, 0.0, math.inf, np.eye(UNKNOWNS))
+        return Overlap(0, 0.0, math.inf, np.eye(UNKNOWNS))
     distances = silhouettes.distance_at(landing.frames, landing.cells)[0]
     chance = float(silhouettes.usual_at(landing.cells).mean())
     agreement = (float(np.mean(distances < _ON_OUTLINE)) - chance) / max(1 - chance, 1e-3)
     error_px = math.sqrt(np.mean(np.clip(distances, 0, _STRAY) ** 2)) * float(silhouettes.cell_px[0])
     covariance = _covariance(linearise(estimate, points, silhouettes, _ON_OUTLINE), free)
-    return Match(len(distances), agreement, error_px, covariance)
+    return Overlap(len(distances), agreement, error_px, covariance)
 
 
 def _covariance(system: Linearised, free: int) -> NDArray[np.float64]:

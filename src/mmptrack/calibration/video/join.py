@@ -83,7 +83,7 @@ def _with_video(outcome: SolvedRig, camera: Camera, fit: VideoFit, is_tied: bool
         outcome,
         world_from_color=outcome.world_from_color | {name: fit.world_from_color},
         figures=outcome.figures | {name: figures},
-        limits=outcome.limits | {name: {"uncertainty_cm": 100 * MAX_UNCERTAINTY_M}},
+        limits=outcome.limits | {name: {"uncertainty_cm": 100 * MAX_UNCERTAINTY_M[fit.source]}},
         lenses=outcome.lenses | ({} if camera.lens_known else {name: fit.lens}),
         time_offsets_s=outcome.time_offsets_s | ({} if in_step else {name: offset_s}),
     )

@@ -12,10 +12,10 @@ from mmptrack.calibration.video.fit import (
     VideoFit,
     tested_against,
 )
-from mmptrack.calibration.video.scene import Scene
+from mmptrack.calibration.video.matcher import Matcher
 from mmptrack.calibration.video.search import search
 from mmptrack.calibration.video.silhouettes import Silhouettes, busiest_span, read_silhouettes
-from mmptrack.calibration.video.walkers import Walkers, read_walkers
+from mmptrack.calibration.video.walkers import WalkerClouds, read_walkers
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert
 from mmptrack.session.camera import Camera
@@ -42,16 +42,18 @@ def fit_to_people(
     `world_from_color` to try first, which spares the search if it leads to a fit. Compare the result with it.
     """
     silhouettes, walkers, offsets_s = _observe(camera, depth_cameras, world_from_depth, offsets_s)
-    scene, lens = Scene(silhouettes, walkers), camera.labelled.lens
+    matcher, lens = Matcher(silhouettes, walkers), camera.labelled.lens
     lenses = [lens] * camera.lens_known + starting_lenses(lens.width, lens.height)
 
     found = fit = None
     if start is not None:
-        found = scene.best(scene.ballot.at_pose(invert(start), lenses[:1] if camera.lens_known else lenses, offsets_s))
-        fit = scene.figures(found, UNKNOWNS) if found else None
+        found = matcher.best(
+            matcher.ballot.at_pose(invert(start), lenses[:1] if camera.lens_known else lenses, offsets_s)
+        )
+        fit = matcher.figures(found, UNKNOWNS) if found else None
     if fit is None or _fault(fit):
-        found = scene.best(search(silhouettes, walkers, scene.ballot, lenses, offsets_s, _HYPOTHESES))
-        fit = scene.figures(found, UNKNOWNS) if found else None
+        found = matcher.best(search(silhouettes, walkers, matcher.ballot, lenses, offsets_s, _HYPOTHESES))
+        fit = matcher.figures(found, UNKNOWNS) if found else None
     if found is None or fit is None or (fit.agreement or 0) < MIN_AGREEMENT:
         raise MmptrackError(
             f"{camera.name}: what moves in its pictures does not match the walkers that depth sees, with its clock "
@@ -60,8 +62,8 @@ def fit_to_people(
             f"front of it; or give a rough time_offset_s. {_WALK}"
         )
     if camera.lens_known and not _fault(fit):
-        stated = scene.refine(found.with_lens(lens), POSE_AND_CLOCK)
-        fit = tested_against(camera, scene.figures(stated, POSE_AND_CLOCK), fit)
+        stated = matcher.refine(found.with_lens(lens), POSE_AND_CLOCK)
+        fit = tested_against(camera, matcher.figures(stated, POSE_AND_CLOCK), fit)
     if fault := _fault(fit):
         raise MmptrackError(f"{camera.name}: {fault}. {_WALK}")
     return fit
@@ -87,7 +89,7 @@ def _fault(fit: VideoFit) -> str | None:
 
 def _observe(
     camera: Camera, depth_cameras: Sequence[Camera], world_from_depth: Mapping[str, Pose], offsets_s: Span
-) -> tuple[Silhouettes, Walkers, Span]:
+) -> tuple[Silhouettes, WalkerClouds, Span]:
     """A window of the one recording and all of the other that may coincide with it, and the offsets that remain."""
     depth_cameras = [each for each in depth_cameras if each.depth is not None]
     if camera.color is None or not depth_cameras:

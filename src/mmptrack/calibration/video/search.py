@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from mmptrack.calibration.video.estimate import Estimate
 from mmptrack.calibration.video.silhouettes import Silhouettes
 from mmptrack.calibration.video.tracklets import link_tracklets
-from mmptrack.calibration.video.walkers import STEP_S, Track, Walkers
+from mmptrack.calibration.video.walkers import STEP_S, HeadTrack, WalkerClouds
 from mmptrack.geometry.lens import Lens, pixel_of
 from mmptrack.geometry.poses import Pose, look_at, move
 from mmptrack.jit import kernel
@@ -49,7 +49,7 @@ class _Hypotheses(NamedTuple):
 class Ballot:
     """How much more often than by chance the walkers land on foreground, for a given camera."""
 
-    def __init__(self, silhouettes: Silhouettes, walkers: Walkers) -> None:
+    def __init__(self, silhouettes: Silhouettes, walkers: WalkerClouds) -> None:
         size = tuple(side // _COARSE + 1 for side in silhouettes.distances.shape[:0:-1])
         masks = (cv2.resize((d < 0).astype("f4"), size, interpolation=cv2.INTER_AREA) for d in silhouettes.distances)
         blurred = np.array([cv2.GaussianBlur(mask, (0, 0), _BLUR_CELLS) for mask in masks])
@@ -110,7 +110,7 @@ def _count(
 
 def search(
     silhouettes: Silhouettes,
-    walkers: Walkers,
+    walkers: WalkerClouds,
     ballot: Ballot,
     lenses: Sequence[Lens],
     offsets_s: tuple[float, float],
@@ -170,7 +170,7 @@ def _blobs(silhouettes: Silhouettes) -> tuple[NDArray[np.float64], ...]:
 
 
 def _pairings(
-    seed: _Seed, tracks: Sequence[Track], offsets_s: tuple[float, float]
+    seed: _Seed, tracks: Sequence[HeadTrack], offsets_s: tuple[float, float]
 ) -> Iterator[tuple[NDArray[np.float64], NDArray[np.float64]]]:
     """Offsets at which a track lasts through the seed, and its tops and centroids then, (offsets, 2 n, 3)."""
     for track in tracks:

@@ -37,16 +37,16 @@ class Points(NamedTuple):
     bodies: NDArray[np.intp]  # a number for each walker and instant, in random order
 
 
-class Track(NamedTuple):
+class HeadTrack(NamedTuple):
     times_s: NDArray[np.float64]
     heads: NDArray[np.float64]  # (n, 3): over the middle of the body, at its top
 
 
 @dataclass(frozen=True, eq=False)
-class Walkers:
+class WalkerClouds:
     points: Points  # in random order, so that any leading part is a fair sample
     heads: Points  # one for each walker and instant, in order of time
-    tracks: list[Track]
+    tracks: list[HeadTrack]
     room: NDArray[np.float64]  # (n, 3), on the static surfaces
 
 
@@ -97,7 +97,7 @@ class _Foreground:
 
 def read_walkers(
     cameras: Sequence[Camera], world_from_depth: Mapping[str, Pose], span_s: tuple[float, float]
-) -> Walkers:
+) -> WalkerClouds:
     """Whoever stands is left out: either background may have learnt them."""
     views, rng = [_Foreground(camera, world_from_depth[camera.name]) for camera in cameras], np.random.default_rng(0)
     instants_s = max((view.times_s[paced_indices(view.times_s, span_s, STEP_S)] for view in views), key=len)
@@ -117,10 +117,10 @@ def read_walkers(
     owners = np.repeat(walking, np.array([len(bodies[n].cloud.places) for n in walking], np.intp))
     numbers = rng.permutation(len(bodies))
     points = Points(cloud.times_s, cloud.places, velocities[owners], numbers[owners])
-    return Walkers(
+    return WalkerClouds(
         take(points, rng.permutation(len(points.places))),
         take(Points(times_s, heads, velocities, numbers), walking),
-        [Track(times_s[rows], heads[rows]) for rows in tracklets],
+        [HeadTrack(times_s[rows], heads[rows]) for rows in tracklets],
         np.concatenate([view.room() for view in views]),
     )
 

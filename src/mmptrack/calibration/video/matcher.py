@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.video.align import Match, align, measure, unhidden
+from mmptrack.calibration.video.align import Overlap, align, measure, unhidden
 from mmptrack.calibration.video.estimate import FOCAL, POSE_AND_CLOCK, UNKNOWNS, WITH_FOCAL, Estimate
 from mmptrack.calibration.video.fit import VideoFit
 from mmptrack.calibration.video.search import Ballot
 from mmptrack.calibration.video.silhouettes import Silhouettes
-from mmptrack.calibration.video.walkers import Points, Walkers
+from mmptrack.calibration.video.walkers import Points, WalkerClouds
 from mmptrack.rows import take
 
 _FINALISTS, _BODIES = 8, 500
@@ -20,8 +20,8 @@ _ROUGH, _MIDDLE, _FINE = np.geomspace(12, 4, 10), np.geomspace(5, 1.5, 8), np.ge
 _ROUNDS = 3
 
 
-class Scene:
-    def __init__(self, silhouettes: Silhouettes, walkers: Walkers) -> None:
+class Matcher:
+    def __init__(self, silhouettes: Silhouettes, walkers: WalkerClouds) -> None:
         self.silhouettes, self.walkers, self.ballot = silhouettes, walkers, Ballot(silhouettes, walkers)
 
     def best(self, hypotheses: Sequence[Estimate]) -> Estimate | None:
@@ -85,7 +85,7 @@ class Scene:
     def _visible(self, estimate: Estimate, points: Points) -> Points:
         return unhidden(estimate, points, self.silhouettes, self.walkers.room)
 
-    def _match(self, estimate: Estimate, count: int, free: int) -> Match:
+    def _match(self, estimate: Estimate, count: int, free: int) -> Overlap:
         return measure(estimate, self._visible(estimate, self._points(estimate, count)), self.silhouettes, free)
 
     def _align(
