@@ -1,10 +1,12 @@
 """`annotate` mends a rig from the people of the take."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
 from calibration.spoiling import FRAMES, copy_of, misplace
-from calibration.stage import checked, turn
+from calibration.stage import HeldDepth, checked, turn
 
 from mmptrack import api
 from mmptrack.annotations.store import open_annotations
@@ -68,6 +70,21 @@ def test_a_wrong_clock_is_mended_and_no_other_is_touched(walk, tmp_path, name, l
     walking = FRAMES < 140  # later on, all whom cam1 sees stand or sit, which shows no time
     assert np.abs(shown[used] - FRAMES)[(used >= 0) & walking].max() <= within
     assert max(misplaced(span, tmp_path).values()) < 1e-9
+
+
+def test_a_clock_that_jumps_for_a_minute_of_a_long_take_is_mended_there_and_only_there(walk):
+    forth_and_back = np.tile(np.r_[FRAMES[:150], FRAMES[150:0:-1]], 10)  # five minutes
+    late = np.where((np.arange(3000) >= 1800) & (np.arange(3000) < 2400), 5, 0)
+    cameras = []
+    for name, camera in open_session(walk).cameras.items():
+        pictures = [camera.depth.read(index) for index in range(151)]
+        shown = forth_and_back[np.arange(3000) - late * (name == "cam2")]
+        stream = HeldDepth(camera.depth.lens, [pictures[index] for index in shown])
+        stream.times_s = stream.times_s / 10
+        cameras.append(replace(camera, depth=stream))
+    (span,) = checked(read_calibration(walk / "calibration.json"), *cameras)
+    assert list(span.mends) == ["cam2"]
+    assert np.mean(span.mends["cam2"].late_at(np.arange(3000)) == late) > 0.98
 
 
 def test_a_camera_of_another_take_is_refused(walk, tmp_path):

@@ -20,7 +20,6 @@ from mmptrack.rows import spread_indices
 
 _INTERVAL_S = 3.0  # at most
 _NEARBY_FRAMES = 3  # among which one is sought that no camera dropped
-_ROOM_PICTURES = 48
 _WINDOW_S = 45.0  # a fault that lasts this long is not lost in a long sound take
 _FEWEST_HEADS = 12
 _SOUND_SHARE = 0.55  # of the heads that two cameras should both see
@@ -62,7 +61,7 @@ def probe_rig(rig: DepthRig, frames: range, sampled: range, samples: int, worker
             if len(rig.streams) > 1:
                 heads.append((times_s[frame], finder.find(depth)))
         seen = cells.any(axis=(1, 2))
-        room = StaticView.of(cells[seen][spread_indices(seen.sum(), _ROOM_PICTURES)], stream, pose)
+        room = StaticView.of(cells[seen], stream, pose)
         return Probes(
             background, probed, cells, room, PeopleView.of(heads_of(heads), times_s[probed[seen]], room.room, pose)
         )
@@ -93,16 +92,19 @@ def conflicts(probes: Mapping[str, Probes]) -> list[Conflict]:
     return found
 
 
-def is_suspect(probes: Mapping[str, Probes]) -> bool:
-    """Whether the rig needs a closer look, which costs only time if it is sound."""
-    for _, pairs in _agreements(probes):
-        distances_m = (head_distances_m(pairs, name) for name in probes)
-        if any(len(own) >= _FEWEST_HEADS and np.quantile(own, 0.75) > _SOUND_M for own in distances_m):
-            return True
-        if any(each.is_below(_SOUND_SHARE, sigmas=1) for each in pairs.values()):
-            return True
+def suspect_windows(probes: Mapping[str, Probes]) -> list[tuple[float, float]]:
+    """Those that need a closer look, the worst first. Looking at a sound one costs only time."""
     floors = (floor_fit(each.room.world_from_depth, each.room.room) for each in probes.values())
-    return any(floor and floor[1] > _LEVEL_DEG for floor in floors) or bool(conflicts(probes))
+    rooms = {name: each.room for name, each in probes.items()}
+    room_is_off = any(floor and floor[1] > _LEVEL_DEG for floor in floors) or bool(contradictions(rooms))
+    ranked = []
+    for window_s, pairs in _agreements(probes):
+        distances_m = [head_distances_m(pairs, name) for name in probes]
+        apart_m = max((np.quantile(own, 0.75) for own in distances_m if len(own) >= _FEWEST_HEADS), default=0.0)
+        missed = sum(each.is_below(_SOUND_SHARE, sigmas=1) for each in pairs.values())
+        if missed or apart_m > _SOUND_M or room_is_off:
+            ranked.append((missed + apart_m, window_s))
+    return [window_s for _, window_s in sorted(ranked, reverse=True)]
 
 
 def is_confirmed(probes: Mapping[str, Probes], name: str) -> bool:

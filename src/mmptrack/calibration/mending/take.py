@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmptrack.annotations.spans import Span
-from mmptrack.calibration.mending.probes import Conflict, Probes, conflicts, is_confirmed, is_suspect, probe_rig
+from mmptrack.calibration.mending.probes import Conflict, Probes, conflicts, is_confirmed, probe_rig, suspect_windows
 from mmptrack.calibration.mending.refit import refit
 from mmptrack.calibration.room.drift import check_not_swapped, describe_motion, relocate, stored_room
 from mmptrack.calibration.room.fingerprint import coarse
@@ -24,6 +24,7 @@ from mmptrack.session.session import Session
 from mmptrack.session.timeline import Mend
 
 _ON_FLOOR_M = 0.05
+_TRIALS = 3
 _UNUSABLE = Mend(usable=(0, 0))
 _REMEDY = (
     "Run `mmptrack calibrate` on this take or on new markers, and `mmptrack inspect --motion` for its clocks. If you "
@@ -118,7 +119,7 @@ class TakeCheck:
         probes = self._first_probes if as_given else self._probe(span, frames)
         present = [name for name in stances if probes[name].cells.any()]
 
-        if len(present) > 1 and (lost or is_suspect(probes)):
+        if len(present) > 1 and (lost or self._needs_refit(span, present, probes)):
             found = refit(self._rig(span), present, frames, self._workers)
             self._anchors |= {name: _Anchor(stances[name].room, pose) for name, pose in found.poses.items()}
             mends |= {name: mends[name].later_by(late) for name, late in found.late.items()}
@@ -130,6 +131,19 @@ class TakeCheck:
         if left_out := self._left_out(probes, lost):
             probes = self._probe(span := self._part(frames, poses, mends | dict.fromkeys(left_out, _UNUSABLE)), frames)
         return CheckedSpan(span, {name: each.background for name, each in probes.items()})
+
+    def _needs_refit(self, span: Span, names: list[str], probes: Mapping[str, Probes]) -> bool:
+        """Following everyone is slow, so in a long take a few trials must first find something to mend."""
+        times_s = self._session.timeline.times_s
+        trials = [range(*times_s.searchsorted(window_s).tolist()) for window_s in suspect_windows(probes)[:_TRIALS]]
+        if 2 * sum(map(len, trials)) > len(span.frames):
+            return True
+        rig = self._rig(span)
+        for frames in trials:
+            present = [name for name in names if len(rig.frames_of(name, frames)) > 1]
+            if len(present) > 1 and any(refit(rig, present, frames, self._workers)):
+                return True
+        return False
 
     def _part(self, frames: range, poses: Mapping[str, Pose | None], mends: Mapping[str, Mend]) -> Span:
         calibration, whole = self._span.calibration, Mend(usable=(self._span.sampled.start, self._span.sampled.stop))

@@ -1,5 +1,6 @@
 """Whether a camera has moved, and how, judged from the static room alone."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,7 @@ from mmptrack.session.camera import DepthStream
 _BUMP = (1.6, 0.07)  # degrees and metres; either moves a person at 4 m by a good part of a body's depth
 _NUDGE = (0.7, 0.035)
 _MIN_CELLS = 60
+_BLOCK = 32  # pictures; the most changed of each block are looked into
 
 
 class Move(NamedTuple):
@@ -41,9 +43,19 @@ def has_readings(cells: NDArray[np.uint16]) -> NDArray[np.bool_]:
     return readings >= max(_MIN_CELLS, 0.25 * readings.max(initial=0))
 
 
-def cell_points(cells: NDArray[np.uint16], stream: DepthStream, room: Surface) -> NDArray[np.float64]:
-    """For `compare`."""
-    return (room.rays * np.where(cells > 0, cells * stream.unit_m, np.nan)[..., None]).reshape(len(cells), -1, 3)
+def compare_cells(
+    room: Surface, cells: NDArray[np.uint16], stream: DepthStream, pose: Pose | None = None
+) -> NDArray[np.int8]:
+    """`compare` for `coarse` pictures, a block at a time since a long take has thousands."""
+    states = []
+    for block in _blocks(cells):
+        points = (room.rays * np.where(block > 0, block * stream.unit_m, np.nan)[..., None]).reshape(len(block), -1, 3)
+        states.append(compare(room, points, None if pose is None else np.tile(pose, (len(block), 1, 1))))
+    return np.concatenate(states)
+
+
+def _blocks(rows: NDArray) -> list[NDArray]:
+    return np.array_split(rows, math.ceil(len(rows) / _BLOCK))
 
 
 def find_move(
@@ -55,25 +67,28 @@ def find_move(
     # One half of the take is free of the bump, and its pictures agree best with its own static room.
     halves = np.s_[: len(cells) // 2], np.s_[len(cells) // 2 :]
     rooms = [static_room(cells[half], stream) for half in halves]
-    views = cell_points(cells, stream, rooms[0])
-    agreement = [np.sum(compare(room, views[half]) == SAME, axis=1) for room, half in zip(rooms, halves, strict=True)]
+    agreement = [
+        np.sum(compare_cells(room, cells[half], stream) == SAME, axis=1)
+        for room, half in zip(rooms, halves, strict=True)
+    ]
     room = rooms[int(np.argmax([np.mean(counts) for counts in agreement]))]
-    unmoved = compare(room, views)
+    unmoved = compare_cells(room, cells, stream)
 
     # People spoil single pictures, so judge stretches: at both ends, and where the room looks most changed.
     count = len(cells)
     lengths = sorted({1, min(2, count // 2), max(1, count // 4)}, reverse=True)
     stretches: list[slice] = [part for length in lengths for part in (np.s_[:length], np.s_[count - length :])]
-    if count > 6:
-        start = int(np.argmin(np.convolve(score(unmoved), np.ones(3), "valid")))
-        stretches.insert(2, np.s_[start : start + 3])
-        stretches.append(np.s_[(worst := int(np.argmin(score(unmoved)))) : worst + 1])
+    for length in (3, 1) if count > 6 else ():
+        fits = np.convolve(score(unmoved), np.ones(length), "valid")
+        starts = [int(block[fits[block].argmin()]) for block in _blocks(np.arange(len(fits)))]
+        stretches += [np.s_[start : start + length] for start in starts]
+    stretches.sort(key=lambda part: -len(cells[part]))
     later = np.array([static_room(cells[part], stream).grid.reshape(-1, 3) for part in stretches])
     changes = _changes(room, later, world_from_depth)
     for part, change in zip(stretches, changes, strict=True):
         length = len(cells[part])
         if _is_motion(change, _BUMP, caution=1 + 0.4 / length):
-            moved = compare(room, views, np.tile(change.earlier_from_later, (count, 1, 1)))
+            moved = compare_cells(room, cells, stream, change.earlier_from_later)
             what, changed = describe_motion(change.earlier_from_later), score(moved) > score(unmoved)
         elif length > 1 and _is_another_view(change, room, world_from_depth, or_covered):
             what, changed = "moved", score(unmoved) < (score(change.unmoved) + score(unmoved).max()) / 2

@@ -13,10 +13,12 @@ from mmptrack.depth.background import learn_background
 from mmptrack.geometry.lens import Lens, pixel_of
 from mmptrack.geometry.poses import Pose, angle_between_deg, make_pose, move
 from mmptrack.jit import kernel
+from mmptrack.rows import spread_indices
 from mmptrack.session.camera import DepthStream
 
 _VERSION = 1
 _COLUMNS = 40
+_ROOM_PICTURES = 48
 _REACH_M = (0.5, 0.4, 0.3, 0.2, 0.15, 0.1, 0.07, 0.05, 0.03, 0.02)
 _DAMPING = 2.0  # cells' worth of belief in no shift and no further turn, which settles what the room leaves open
 # The states of a later view's cell. The last two are for outlines, which show a turn even when depth drifts as a
@@ -43,9 +45,8 @@ def coarse_surface(cells_m: NDArray[np.floating], lens: Lens) -> Surface:
 
 def static_room(cells: NDArray[np.uint16], stream: DepthStream) -> Surface:
     """From `coarse` pictures."""
-    return coarse_surface(
-        learn_background(np.ascontiguousarray(cells), stream.unit_m).depth * stream.unit_m, stream.lens
-    )
+    some = cells[spread_indices(len(cells), _ROOM_PICTURES)]
+    return coarse_surface(learn_background(some, stream.unit_m).depth * stream.unit_m, stream.lens)
 
 
 def encode(room_m: NDArray[np.float32], lens: Lens) -> dict[str, Any]:

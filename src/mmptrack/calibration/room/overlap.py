@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mmptrack.calibration.room.fingerprint import static_room
 from mmptrack.calibration.room.surfaces import Surface, noise_m
 from mmptrack.geometry.poses import Pose, invert, transform
+from mmptrack.rows import spread_indices
 from mmptrack.session.camera import DepthStream
 
 _CLEARANCE_M = 0.17  # closer than this, two clouds of one person still merge
@@ -20,6 +21,7 @@ _HEADINGS = np.radians(np.arange(0, 180, 30))
 _AXES = np.vstack([np.column_stack([np.cos(_HEADINGS), np.sin(_HEADINGS), 0 * _HEADINGS]), [0, 0, 1]])
 _MIN_AREA_M2 = 0.6
 _MIN_SHARE = 0.2
+_PICTURES = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +33,7 @@ class StaticView:
     @classmethod
     def of(cls, cells: NDArray[np.uint16], stream: DepthStream, world_from_depth: Pose) -> "StaticView":
         """From `coarse` pictures."""
-        room = static_room(cells, stream)
+        room, cells = static_room(cells, stream), cells[spread_indices(len(cells), _PICTURES)]
         depth_m = room.grid[..., 2]
         other = (cells > 0) & (np.abs(cells * stream.unit_m - depth_m) > 0.05 + 4 * noise_m(depth_m))
         return cls(world_from_depth, room, other.sum(axis=0) < 0.15 * len(cells))

@@ -6,14 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.room.drift import cell_points, find_move, has_readings, score
-from mmptrack.calibration.room.fingerprint import compare, static_room
+from mmptrack.calibration.room.drift import compare_cells, find_move, has_readings, score
+from mmptrack.calibration.room.fingerprint import static_room
 from mmptrack.calibration.room.surfaces import Surface
 from mmptrack.geometry.poses import Pose
-from mmptrack.rows import runs, spread_indices
+from mmptrack.rows import runs
 from mmptrack.session.camera import DepthStream
-
-_ROOM_PICTURES = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +35,13 @@ def find_stances(
     usable = has_readings(cells)
     probed, cells = probed[usable], cells[usable]
     parts = [cells[part.start : part.stop] for part in _still(stream, cells, world_from_depth)]
-    rooms = [static_room(own[spread_indices(len(own), _ROOM_PICTURES)], stream) for own in parts]
+    rooms = [static_room(own, stream) for own in parts]
 
     def reach(own: int, other: int, start: int, end: int) -> int:
         """The last frame from `start` toward `end` that still shows the room of that part."""
 
         def fit(some: NDArray[np.uint16]) -> float:
-            return float(np.median(score(compare(rooms[own], cell_points(some, stream, rooms[own])))))
+            return float(np.median(score(compare_cells(rooms[own], some, stream))))
 
         least, step = (2 * fit(parts[own]) + fit(parts[other])) / 3, 1 if end > start else -1
         for frame in range(start + step, end, step):
