@@ -41,9 +41,9 @@ def test_people_alone_calibrate_a_rig_and_the_report_names_its_weakest_camera(wa
     assert "marker" not in re.sub("<[^>]*>", "", page).lower()
 
 
-@pytest.mark.parametrize("late", ["cam0", "cam2"])
-def test_a_late_clock_is_found_on_the_way_and_only_that_one_is_named(walk, tmp_path, caplog, late):
-    result = calibrate(copy_of(walk, tmp_path, **{late: FRAMES - 12}))
+@pytest.mark.parametrize(("late", "frames"), [("cam0", 12), ("cam2", 40)])
+def test_a_late_clock_is_found_on_the_way_and_only_that_one_is_named(walk, tmp_path, caplog, late, frames):
+    result = calibrate(copy_of(walk, tmp_path, **{late: FRAMES - frames}))
     assert_within_its_uncertainty(tmp_path, result)
     assert caplog.text.count("time_offset_s") == 1
     assert float(re.search(rf"{late} needs time_offset_s (\S+)\. ", caplog.text)[1]) == pytest.approx(

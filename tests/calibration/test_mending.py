@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import polars as pl
 import pytest
@@ -21,6 +22,7 @@ from mmptrack.settings import Settings
 ERRORS = {
     "shifted 0.1 m": lambda pose: turn(shift_m=(0, 0.1, 0)) @ pose,
     "shifted 1 m": lambda pose: turn(shift_m=(0.6, -0.8, 0)) @ pose,
+    "far out": lambda pose: turn(shift_m=(2.5, 2, 0)) @ pose @ turn(y_deg=25),
     "pitched": lambda pose: pose @ turn(x_deg=1),
     "rolled": lambda pose: pose @ turn(z_deg=10),
     "panned": lambda pose: pose @ turn(y_deg=6),
@@ -58,8 +60,8 @@ def test_a_wrong_pose_is_mended_and_no_other_is_touched(walk, tmp_path, caplog, 
 
 @pytest.mark.parametrize(
     ("name", "late", "within"),
-    [("cam0", 2, 0), ("cam1", 20, 0), ("cam2", -7, 0), ("cam1", FRAMES // 25, 1)],
-    ids=["2 frames", "2 seconds", "early", "drifting"],
+    [("cam0", 2, 0), ("cam1", 20, 0), ("cam2", -7, 0), ("cam0", 45, 0), ("cam1", FRAMES // 25, 1)],
+    ids=["2 frames", "2 seconds", "early", "4.5 seconds", "drifting"],
 )
 def test_a_wrong_clock_is_mended_and_no_other_is_touched(walk, tmp_path, name, late, within):
     shown = FRAMES - late
@@ -70,6 +72,27 @@ def test_a_wrong_clock_is_mended_and_no_other_is_touched(walk, tmp_path, name, l
     walking = FRAMES < 140  # later on, all whom cam1 sees stand or sit, which shows no time
     assert np.abs(shown[used] - FRAMES)[(used >= 0) & walking].max() <= within
     assert max(misplaced(span, tmp_path).values()) < 1e-9
+
+
+def test_two_wrong_clocks_each_keep_one_lag(walk, tmp_path):
+    span = span_of(copy_of(walk, tmp_path, cam1=FRAMES - 10, cam2=FRAMES + 7))
+    assert {name: {lag for _, lag in mend.late} for name, mend in span.mends.items()} == {"cam1": {10}, "cam2": {-7}}
+
+
+def test_a_lone_camera_is_put_on_the_floor_that_it_sees(walk):
+    camera, true = open_session(walk).cameras["cam0"], read_calibration(walk / "calibration.json")
+    (span,) = checked(true.moved(turn(shift_m=(0, 0, 0.3))), camera)
+    assert misplacement_m(span.calibration.poses["cam0"], true.poses["cam0"]) < 0.01
+
+
+def test_a_camera_that_is_covered_in_the_middle_is_left_out_for_that_time(walk, tmp_path):
+    copy_of(walk, tmp_path)
+    for frame in range(70, 140):
+        (path := tmp_path / f"cam1/depth/{frame:06}.png").unlink()
+        cv2.imwrite(str(path), np.full((288, 320), 300, np.uint16))
+    api.annotate(tmp_path)
+    shown = pl.read_csv(tmp_path / "annotations/frames.csv").filter(camera="cam1")
+    assert shown["frame"].to_list() == [*range(70), *range(140, 200)]
 
 
 def test_a_clock_that_jumps_for_a_minute_of_a_long_take_is_mended_there_and_only_there(walk):
@@ -109,5 +132,6 @@ def test_a_mended_take_has_the_right_labels_on_the_right_pictures_and_keeps_them
     true, mended = (evaluate(folder, folder / "truth", Settings()).floor.mota for folder in (sound, spoilt))
     assert mended >= true - 0.5
     shown = pl.read_csv(spoilt / "annotations/frames.csv").filter(camera="cam1")
-    assert (shown["source_index"] - shown["frame"]).unique().to_list() == [4]
+    assert shown["frame"].to_list() == list(range(196))
+    assert shown["source_index"].to_list() == list(range(4, 200))
     assert [list(span.mends) for span in open_annotations(spoilt).spans] == [["cam1"]] * 2

@@ -137,7 +137,7 @@ def weakest(figures: Mapping[str, CameraFigures], limits: Mapping[str, Limits]) 
     share, name, key = max(measured)
     remedy = _remedy(key, figures[name])
     if share <= 1:
-        remedy = "Nothing needs doing." if share < _COMFORTABLE else f"That is good enough to use. {remedy}"
+        remedy = "It can stay as it is." if share < _COMFORTABLE else f"That is good enough to use. {remedy}"
     subject = f"The weakest camera is {name}" if len(figures) > 1 else f"The weakest figure of {name}"
     return f"{subject}: {_statement(key, figures[name], limits[name])}. {remedy}"
 

@@ -8,8 +8,8 @@ import numpy as np
 from mmptrack.calibration.checks import cloud_distances_m, floor_fit, reprojection_px
 from mmptrack.calibration.figures import CameraFigures, Limits, faults, limits_of, pitch_deg
 from mmptrack.calibration.markers.sightings import Sighting
-from mmptrack.calibration.people.agreement import agreements, head_distances_m
-from mmptrack.calibration.people.follow import clock_names, time_offsets_s
+from mmptrack.calibration.people.agreement import agreements, pooled
+from mmptrack.calibration.people.follow import time_offsets_s
 from mmptrack.calibration.people.network import CameraNetwork, explain_network, solve_network, tie_cameras
 from mmptrack.calibration.poses.bundle import solve_markers
 from mmptrack.calibration.poses.floor import floor_from_depth, floor_from_markers
@@ -56,7 +56,7 @@ def solve(
     surfaces = {name: scan.surface for name, scan in survey.scans.items()}
     network, notes, offsets_s = None, list[str](), dict[str, float]()
     if survey.people:
-        network = tie_cameras(survey.people, clock_names(list(cameras.values())))
+        network = tie_cameras(survey.people)
         if len(network.groups) > 1:
             raise MmptrackError(explain_network(network))
         solution, network = solve_network(network, cameras)
@@ -103,7 +103,7 @@ def solve(
 def _with_people(figures: Mapping[str, CameraFigures], network: CameraNetwork) -> dict[str, CameraFigures]:
     pairs, measured = agreements(network.views, walkers_only=True), {}
     for name, own in figures.items():
-        apart_m = head_distances_m(pairs, name)
+        apart_m = pooled(pairs, name).apart_m
         distance_cm = 100 * float(np.median(apart_m)) if len(apart_m) else None
         measured[name] = replace(own, walked_m=network.walked_m[name], head_distance_cm=distance_cm)
     return measured

@@ -68,7 +68,7 @@ def survey_session(session: Session, settings: CalibrationSettings, progress: Pr
         except NoMarkers as error:
             if settings.target or settings.dictionary or settings.marker_size_m or not with_depth:
                 raise
-            no_markers = str(error)
+            no_markers = str(error) if any(camera.color is not None for camera in cameras) else None
     if not with_depth:
         raise MmptrackError(f"People are followed in depth, and no camera of {session.folder} has it. Use markers.")
     if len(with_depth) == 1:

@@ -99,7 +99,7 @@ def _lags_by_heads(
     cameras = [camera for camera in until_s if camera.depth is not None]
     followed = ordered_map(follow, cameras, workers) if len(cameras) > 1 else [None] * len(cameras)
     views = {camera.name: view for camera, view in zip(cameras, followed, strict=True) if view}
-    if not views or len((network := tie_cameras(views, {name: name for name in views})).views) < 2:
+    if not views or len((network := tie_cameras(views)).views) < 2:
         return {}
     offsets_s = solve_network(network, {camera.name: camera for camera in cameras})[1].offsets_s
     found_s = [[offsets_s[camera.name] for camera in group if camera.name in offsets_s] for group in groups]

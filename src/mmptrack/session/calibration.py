@@ -224,8 +224,12 @@ def _check_pose(calibration: Calibration, camera: Camera, path: Path) -> None:
 
 
 def _some_points(camera: Camera) -> NDArray[np.float64]:
-    """A sparse cloud from the middle of the recording, in the depth camera's frame."""
-    if camera.depth is None or (picture := camera.depth.read(len(camera.depth) // 2)) is None:
+    """A sparse cloud in the depth camera's frame, from the picture of a few that sees farthest: one may be covered."""
+    if camera.depth is None:
+        return np.empty((0, 3))
+    pictures = (camera.depth.read(int(share * len(camera.depth))) for share in (0.05, 0.5, 0.95))
+    picture = max((each for each in pictures if each is not None), key=lambda each: each[::8, ::8].sum(), default=None)
+    if picture is None:
         return np.empty((0, 3))
     step = max(1, len(picture) // 40)
     rows, columns = step * np.array(np.nonzero(picture[::step, ::step]))

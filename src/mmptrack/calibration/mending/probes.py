@@ -1,20 +1,26 @@
 """A glance at a take: a picture of every depth camera every few seconds, all of the same frames."""
 
-import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.calibration.checks import floor_fit
-from mmptrack.calibration.people.agreement import Agreement, PeopleView, agreements, head_distances_m
+from mmptrack.calibration.people.agreement import (
+    Conflict,
+    PeopleView,
+    agreements,
+    agreements_in_time,
+    first_in_place,
+    pooled,
+)
 from mmptrack.calibration.people.heads import HeadFinder, heads_of
 from mmptrack.calibration.room.fingerprint import coarse
 from mmptrack.calibration.room.overlap import StaticView, contradictions
 from mmptrack.depth.background import Background, learn_background
 from mmptrack.depth.rig import DepthRig
+from mmptrack.geometry.poses import transform
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import spread_indices
 
@@ -22,9 +28,11 @@ _INTERVAL_S = 3.0  # at most
 _NEARBY_FRAMES = 3  # among which one is sought that no camera dropped
 _WINDOW_S = 45.0  # a fault that lasts this long is not lost in a long sound take
 _FEWEST_HEADS = 12
-_SOUND_SHARE = 0.55  # of the heads that two cameras should both see
+_LONELY_SHARE = 0.1
+_SOUND_SHARE = 0.52  # of the heads that two cameras should both see
 _LEVEL_DEG = 0.5
-_SOUND_M = 0.07  # within which three quarters of heads meet in a rig that needs no closer look
+_LEVEL_COSINE, _TABLE_M, _FLOOR_OFF_M, _FEWEST_FLOOR_CELLS = 0.95, 0.55, 0.08, 40
+_SOUND_M = 0.08  # within which three quarters of heads meet in a rig that needs no closer look
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +44,6 @@ class Probes:
     cells: NDArray[np.uint16]  # the `coarse` picture of each
     room: StaticView
     people: PeopleView
-
-
-class Conflict(NamedTuple):
-    cameras: tuple[str, str]
-    window_s: tuple[float, float] | None  # None where they disagree about the room
 
 
 def probe_rig(rig: DepthRig, frames: range, sampled: range, samples: int, workers: int | None) -> dict[str, Probes]:
@@ -84,41 +87,45 @@ def _shared_frames(rig: DepthRig, frames: range, fewest: int) -> NDArray[np.intp
     return frames.start + np.unique(nearby[np.arange(len(nearby)), cameras[nearby].argmax(axis=1)])
 
 
-def conflicts(probes: Mapping[str, Probes]) -> list[Conflict]:
-    """Where most people would be found twice, as the room shows or the people do."""
-    found = [Conflict(pair, None) for pair in contradictions({name: each.room for name, each in probes.items()})]
-    for window_s, pairs in _agreements(probes):
-        found += [Conflict(pair, window_s) for pair, each in pairs.items() if each.is_conflict]
-    return found
-
-
 def suspect_windows(probes: Mapping[str, Probes]) -> list[tuple[float, float]]:
     """Those that need a closer look, the worst first. Looking at a sound one costs only time."""
     floors = (floor_fit(each.room.world_from_depth, each.room.room) for each in probes.values())
-    rooms = {name: each.room for name, each in probes.items()}
-    room_is_off = any(floor and floor[1] > _LEVEL_DEG for floor in floors) or bool(contradictions(rooms))
-    ranked = []
-    for window_s, pairs in _agreements(probes):
-        distances_m = [head_distances_m(pairs, name) for name in probes]
+    room_is_off = any(floor and floor[1] > _LEVEL_DEG for floor in floors) or bool(room_conflicts(probes))
+    views, ranked = {name: each.people for name, each in probes.items()}, []
+    pairs = agreements(views)
+    places = {name: first_in_place(view.paths.heads).sum() for name, view in views.items()}
+    # A pose that is far out puts a camera's people where no other is expected to see them.
+    has_loner = any(
+        count >= _FEWEST_HEADS and len(pooled(pairs, name).apart_m) < _LONELY_SHARE * count
+        for name, count in places.items()
+    )
+    for window_s, pairs in agreements_in_time(views, _WINDOW_S):
+        distances_m = [pooled(pairs, name).apart_m for name in views]
         apart_m = max((np.quantile(own, 0.75) for own in distances_m if len(own) >= _FEWEST_HEADS), default=0.0)
-        missed = sum(each.is_below(_SOUND_SHARE, sigmas=1) for each in pairs.values())
-        if missed or apart_m > _SOUND_M or room_is_off:
-            ranked.append((missed + apart_m, window_s))
-    return [window_s for _, window_s in sorted(ranked, reverse=True)]
+        if room_is_off or has_loner or apart_m > _SOUND_M:
+            ranked.append((apart_m, window_s))
+    longest_s = max((np.ptp(view.sampled_s) for view in views.values() if len(view.sampled_s)), default=0.0)
+    for length_s in (_WINDOW_S, np.clip(longest_s / 3, 1, _WINDOW_S / 2)):
+        for window_s, pairs in agreements_in_time(views, length_s):
+            if missed := sum(pooled(pairs, name).is_below(_SOUND_SHARE, sigmas=2) for name in views):
+                ranked.append((missed, window_s))
+    return list(dict.fromkeys(window_s for _, window_s in sorted(ranked, reverse=True)))
+
+
+def room_conflicts(probes: Mapping[str, Probes]) -> list[Conflict]:
+    return [Conflict(pair, None) for pair in contradictions({name: each.room for name, each in probes.items()})]
 
 
 def is_confirmed(probes: Mapping[str, Probes], name: str) -> bool:
     """Whether another camera has that one's people in the same places."""
     pairs = agreements({name: each.people for name, each in probes.items()})
-    return any(
-        name in pair and each.expected >= _FEWEST_HEADS and each.found_share >= _SOUND_SHARE
-        for pair, each in pairs.items()
-    )
+    met = pooled(pairs, name)
+    return met.expected >= 2 * _FEWEST_HEADS and met.found_share >= _SOUND_SHARE
 
 
-def _agreements(probes: Mapping[str, Probes]) -> Iterator[tuple[tuple[float, float], dict[tuple[str, str], Agreement]]]:
-    times_s = np.concatenate([np.empty(0), *(each.people.sampled_s for each in probes.values())])
-    if len(times_s):
-        edges_s = np.linspace(times_s.min(), times_s.max() + 1e-3, 1 + max(1, round(np.ptp(times_s) / _WINDOW_S)))
-        for window_s in itertools.pairwise(edges_s.tolist()):
-            yield window_s, agreements({name: each.people.during(*window_s) for name, each in probes.items()})
+def is_off_its_floor(probes: Probes) -> bool:
+    """Whether it sees level surfaces below the height of a table, and most of them are not at Z = 0."""
+    pose, room = probes.room.world_from_depth, probes.room.room
+    heights_m = transform(pose, room.points[room.normals @ pose[2, :3] > _LEVEL_COSINE])[:, 2]
+    low_m = heights_m[heights_m < _TABLE_M]
+    return len(low_m) >= _FEWEST_FLOOR_CELLS and bool(np.median(np.abs(low_m)) > _FLOOR_OFF_M)

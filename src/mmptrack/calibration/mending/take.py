@@ -7,10 +7,19 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmptrack.annotations.spans import Span
-from mmptrack.calibration.mending.probes import Conflict, Probes, conflicts, is_confirmed, probe_rig, suspect_windows
-from mmptrack.calibration.mending.refit import refit
+from mmptrack.calibration.mending.probes import (
+    Probes,
+    is_confirmed,
+    is_off_its_floor,
+    probe_rig,
+    room_conflicts,
+    suspect_windows,
+)
+from mmptrack.calibration.mending.refit import Refit, on_own_floor, refit
+from mmptrack.calibration.people.agreement import Conflict
 from mmptrack.calibration.room.drift import check_not_swapped, describe_motion, relocate, stored_room
 from mmptrack.calibration.room.fingerprint import coarse
 from mmptrack.calibration.room.stances import Stance, find_stances
@@ -19,12 +28,13 @@ from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert, transform
-from mmptrack.rows import common
+from mmptrack.rows import common, runs
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Mend
 
 _ON_FLOOR_M = 0.05
 _TRIALS = 3
+_NAMED_STEPS = 3
 _UNUSABLE = Mend(usable=(0, 0))
 _REMEDY = (
     "Run `mmptrack calibrate` on this take or on new markers, and `mmptrack inspect --motion` for its clocks. If you "
@@ -110,7 +120,7 @@ class TakeCheck:
             for name, each in stances.items()
         }
         mends = {
-            name: Mend(usable=(each.frames.start, each.frames.stop), late=self._late.get(name, ()))
+            name: Mend(usable=self._usable(each.frames), late=self._late.get(name, ()))
             for name, each in stances.items()
         }
         lost = {name for name, pose in poses.items() if pose is None}
@@ -119,16 +129,20 @@ class TakeCheck:
         probes = self._first_probes if as_given else self._probe(span, frames)
         present = [name for name in stances if probes[name].cells.any()]
 
+        found = Refit({}, {}, [])
         if len(present) > 1 and (lost or self._needs_refit(span, present, probes)):
             found = refit(self._rig(span), present, frames, self._workers)
+        elif len(present) == 1 and not lost and is_off_its_floor(probes[name := present[0]]):
+            pose = on_own_floor(self._rig(span), name, frames)
+            found = found if pose is None else Refit({name: pose}, {}, [])
+        if found.poses or found.late:
             self._anchors |= {name: _Anchor(stances[name].room, pose) for name, pose in found.poses.items()}
             mends |= {name: mends[name].later_by(late) for name, late in found.late.items()}
             self._late = {name: mend.late for name, mend in mends.items() if mend.late} | self._late
-            if found.poses or found.late:
-                probes = self._probe(span := self._part(frames, poses := poses | found.poses, mends), frames)
+            probes = self._probe(span := self._part(frames, poses := poses | found.poses, mends), frames)
 
         lost = {name for name in lost if not is_confirmed(probes, name)}
-        if left_out := self._left_out(probes, lost):
+        if left_out := self._left_out([*room_conflicts(probes), *found.conflicts], lost):
             probes = self._probe(span := self._part(frames, poses, mends | dict.fromkeys(left_out, _UNUSABLE)), frames)
         return CheckedSpan(span, {name: each.background for name, each in probes.items()})
 
@@ -145,15 +159,20 @@ class TakeCheck:
                 return True
         return False
 
+    def _usable(self, frames: range) -> tuple[int, int]:
+        """A late clock needs pictures from beyond the span."""
+        sampled, end = self._span.sampled, len(self._session.timeline)
+        return 0 if frames.start == sampled.start else frames.start, end if frames.stop == sampled.stop else frames.stop
+
     def _part(self, frames: range, poses: Mapping[str, Pose | None], mends: Mapping[str, Mend]) -> Span:
-        calibration, whole = self._span.calibration, Mend(usable=(self._span.sampled.start, self._span.sampled.stop))
+        calibration, whole = self._span.calibration, Mend(usable=self._usable(self._span.sampled))
         for name, pose in poses.items():
             if pose is not None and not np.array_equal(pose, self._given.views[name].world_from_depth):
                 calibration = calibration.with_camera_at(self._session.cameras[name], pose)
         needed = {name: mend for name, mend in mends.items() if mend != whole}
         return replace(self._span, frames=frames, calibration=calibration, mends=needed)
 
-    def _left_out(self, probes: Mapping[str, Probes], lost: Collection[str]) -> set[str]:
+    def _left_out(self, found: Sequence[Conflict], lost: Collection[str]) -> set[str]:
         """A camera that is wrong for a while is left out for that time. One that may be always wrong is refused."""
         bumped = {name for name, own in self._stances.items() if len(own) > 1}
         if always := sorted(set(lost) - bumped):
@@ -161,7 +180,7 @@ class TakeCheck:
                 f"Camera {always[0]} no longer shows the room that it showed when it was calibrated, and the people do "
                 f"not show where it stands: it was moved or covered, or the calibration is of another rig. {_REMEDY}"
             )
-        found = conflicts({name: each for name, each in probes.items() if name not in lost})
+        found = [conflict for conflict in found if not set(lost).intersection(conflict.cameras)]
         left_out = set(lost) | {name for conflict in found for name in bumped.intersection(conflict.cameras)}
         if unexplained := [conflict for conflict in found if not left_out.intersection(conflict.cameras)]:
             raise MmptrackError(_explain(unexplained))
@@ -170,7 +189,7 @@ class TakeCheck:
     def _tell(self, span: Span) -> None:
         timeline, rig = self._session.timeline, self._rig(span)
         start_s, end_s = timeline.times_s[[span.frames[0], span.frames[-1]]] + (0, 1 / timeline.fps)
-        when = "" if span.frames == self._span.frames else f" from {start_s:.1f} s to {end_s:.1f} s"
+        when = "" if len(span.frames) == len(timeline) else f" from {start_s:.1f} s to {end_s:.1f} s"
         for name, view in rig.views.items():
             mend, given = span.mends.get(name), self._given.views[name].world_from_depth
             if mend == _UNUSABLE:
@@ -185,8 +204,21 @@ class TakeCheck:
                 motion = describe_motion(invert(given) @ view.world_from_depth)
                 log.warning("Mended the pose of %s%s: it is %s from its calibration.", name, when, motion)
             if mend and (lags_s := mend.late_at(np.array(span.frames)) / timeline.fps).any():
-                late = " to ".join(dict.fromkeys(f"{lag_s:+.2f} s" for lag_s in (lags_s.min(), lags_s.max())))
-                log.warning("Mended the clock of %s%s: it is off by %s.", name, when, late)
+                log.warning(
+                    "Mended the clock of %s%s: it is off by %s.",
+                    name,
+                    when,
+                    _lags(lags_s, timeline.times_s[span.frames]),
+                )
+
+
+def _lags(lags_s: NDArray[np.float64], times_s: NDArray[np.float64]) -> str:
+    steps = runs(lags_s)
+    if len(steps) > _NAMED_STEPS:
+        return f"{lags_s[0]:+.2f} s at first and {lags_s[-1]:+.2f} s at last, in {len(steps) - 1} steps"
+    return ", then by ".join(
+        f"{lags_s[step[0]]:+.2f} s" + f" from {times_s[step[0]]:.0f} s" * (step[0] > 0) for step in steps
+    )
 
 
 def _explain(found: Sequence[Conflict]) -> str:
@@ -201,6 +233,6 @@ def _explain(found: Sequence[Conflict]) -> str:
     )
     listed = "; ".join(" and ".join(pair) for pair in pairs[:6])
     return (
-        f"Under this calibration some cameras ({listed}) {what}, so people would be labelled twice. Too few walk where "
-        f"both see them to mend that.{blame} {_REMEDY}"
+        f"Under this calibration some cameras ({listed}) {what}, so people would be labelled twice. The people do "
+        f"not show how to mend that.{blame} {_REMEDY}"
     )

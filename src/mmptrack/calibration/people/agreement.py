@@ -1,6 +1,6 @@
 """Whether cameras see the same people in the same places."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -18,7 +18,7 @@ from mmptrack.geometry.poses import Pose, invert, transform
 SAME_HEAD_M = 0.25  # farther apart, two cameras' clouds of one person are detected as two
 _HEAD_LOST_M = 0.35
 _CLOSE_M = 0.2
-_LEAST_FOUND = 0.35  # sound pairs find 0.6 to 0.9, since people hide one another
+_LEAST_FOUND = 0.4  # sound pairs find 0.6 to 1, since people hide one another
 _NEAREST_M, _CLEAR_M = 0.8, 0.25
 _MARGIN = 0.04  # of the picture's width, within which a head may be cut off
 
@@ -84,6 +84,7 @@ class Agreement(NamedTuple):
     expected: int  # heads of one camera that the other should see, in the direction that has fewer
     found_share: float  # of those, in the better direction: a camera that misses heads is not misplaced
     apart_m: NDArray[np.float64]  # on the floor, for each that was found
+    both_ways: int  # expected in the two directions together
 
     def is_below(self, share: float, sigmas: float) -> bool:
         """Whether `found_share` is under that by more than chance gives."""
@@ -99,17 +100,17 @@ def agreement(a: PeopleView, b: PeopleView, walkers_only: bool = False) -> Agree
     counts, shares, apart_m = [], [], []
     for seen, by in ((a, b), (b, a)):
         heads = seen.paths.heads
-        chosen = by.should_see(heads) & (seen.paths.is_walking if walkers_only else _first_in_place(heads))
+        chosen = by.should_see(heads) & (seen.paths.is_walking if walkers_only else first_in_place(heads))
         _, offsets_m = by.paths.nearest(heads.times_s[chosen], heads.points_m[chosen])
         # Dark hair may return no depth to one camera, which then takes the shoulders for the head.
         found = (np.linalg.norm(offsets_m[:, :2], axis=1) < SAME_HEAD_M) & (np.abs(offsets_m[:, 2]) < _HEAD_LOST_M)
         counts.append(len(found))
         shares.append(found.sum() / max(1, len(found)))
         apart_m.append(np.linalg.norm(offsets_m[found, :2], axis=1))
-    return Agreement(min(counts), float(max(shares)), np.concatenate(apart_m))
+    return Agreement(min(counts), float(max(shares)), np.concatenate(apart_m), sum(counts))
 
 
-def _first_in_place(heads: Heads) -> NDArray[np.bool_]:
+def first_in_place(heads: Heads) -> NDArray[np.bool_]:
     """Someone who stands, or a coat on a chair, counts once."""
     firsts = np.unique(np.floor(heads.points_m[:, :2] / SAME_HEAD_M) @ (1, 1j), return_index=True)[1]
     return np.bincount(firsts, minlength=len(heads.times_s)) > 0
@@ -119,9 +120,11 @@ def agreements(views: Mapping[str, PeopleView], walkers_only: bool = False) -> d
     return {(a, b): agreement(views[a], views[b], walkers_only) for a, b in combinations(views, 2)}
 
 
-def head_distances_m(pairs: Mapping[tuple[str, str], Agreement], name: str) -> NDArray[np.float64]:
-    """Between that camera's heads and the same ones in any other."""
-    return np.concatenate([np.empty(0), *(each.apart_m for pair, each in pairs.items() if name in pair)])
+def pooled(pairs: Mapping[tuple[str, str], Agreement], name: str) -> Agreement:
+    """That camera's with all others, in both directions."""
+    own = [each for pair, each in pairs.items() if name in pair]
+    expected, apart_m = sum(each.both_ways for each in own), np.concatenate([np.empty(0), *(e.apart_m for e in own)])
+    return Agreement(expected, len(apart_m) / max(1, expected), apart_m, expected)
 
 
 def closeness(offsets_m: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -141,3 +144,27 @@ def matched_heads(views: Mapping[str, PeopleView]) -> NDArray[np.float64]:
             for view in views.values()
         ]
     )
+
+
+def agreements_in_time(
+    views: Mapping[str, PeopleView], length_s: float
+) -> Iterator[tuple[tuple[float, float], dict[tuple[str, str], Agreement]]]:
+    """In windows of about that length, which overlap by half."""
+    times_s = np.concatenate([np.empty(0), *(view.sampled_s for view in views.values())])
+    if len(times_s):
+        halves = max(2, round(2 * np.ptp(times_s) / length_s))
+        edges_s = np.linspace(times_s.min(), times_s.max() + 1e-3, halves + 1).tolist()
+        for window_s in zip(edges_s, edges_s[2:], strict=False):
+            yield window_s, agreements({name: view.during(*window_s) for name, view in views.items()})
+
+
+class Conflict(NamedTuple):
+    """Two cameras would find most people twice."""
+
+    cameras: tuple[str, str]
+    window_s: tuple[float, float] | None  # None where they disagree about the room
+
+
+def conflicts(views: Mapping[str, PeopleView], length_s: float) -> list[Conflict]:
+    windows = agreements_in_time(views, length_s)
+    return [Conflict(pair, window_s) for window_s, pairs in windows for pair, each in pairs.items() if each.is_conflict]

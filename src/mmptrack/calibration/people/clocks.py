@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.calibration.people.agreement import PeopleView, closeness
-from mmptrack.calibration.people.network import TIED_LAG_S
+from mmptrack.calibration.people.network import USUAL_LAG_S
 
 Lags = NDArray[np.int64]  # in frames, for each window of time
 
@@ -37,7 +37,7 @@ def _best_lags(
     name: str, views: Mapping[str, PeopleView], starts_s: NDArray[np.float64], fps: float
 ) -> tuple[Lags, float]:
     """And what they gain over none."""
-    paths, most = views[name].paths, round(TIED_LAG_S * fps)
+    paths, most = views[name].paths, round(USUAL_LAG_S * fps)
     times_s, points_m = paths.heads.times_s[paths.is_walking], paths.heads.points_m[paths.is_walking]
     windows, lags = starts_s[1:].searchsorted(times_s, "right"), np.arange(-most, most + 1)
     scores = np.zeros((len(starts_s), len(lags)))

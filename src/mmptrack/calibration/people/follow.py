@@ -23,11 +23,11 @@ RATE = 6.0  # pictures a second, at most
 _BACKGROUND_SAMPLES = 16
 
 
-def own_level(camera: Camera, scan: Scan, height_m: float | None = None) -> Pose:
+def own_level(camera: Camera, scan: Scan, height_m: float | None = None, quiet: bool = False) -> Pose:
     """`level_from_depth`: a world on the floor that this camera finds by itself, with its origin under the camera."""
     alone = {camera.name: np.eye(4)}
     ups = {} if camera.up_in_depth is None else {camera.name: camera.up_in_depth}
-    return world_on_floor(floor_from_depth(alone, {camera.name: scan}, ups, Rig(alone), height_m))
+    return world_on_floor(floor_from_depth(alone, {camera.name: scan}, ups, Rig(alone), height_m, quiet))
 
 
 def follow_people(

@@ -18,7 +18,8 @@ from mmptrack.parallel import ordered_map
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import Camera
 
-TIED_LAG_S = 2.5  # the most by which cameras that share a clock are searched for being off
+USUAL_LAG_S = 2.5  # within which lags are searched more densely, and followed as they change
+_CLEARLY_MORE = 1.5
 
 _LEAST_NOISE_M = 0.02
 _ALONG_WEIGHT = 0.05  # along the two lines of sight, where an error in the size of heads never averages out
@@ -37,15 +38,19 @@ class CameraNetwork:
     contacts: list[PlaneContact]  # between the frames ("depth", name)
 
 
-def tie_cameras(views: Mapping[str, PeopleView], clocks: Mapping[str, str]) -> CameraNetwork:
-    """Each view stands on its own floor. Cameras of different `clocks` may be off by any time."""
+def tie_cameras(views: Mapping[str, PeopleView]) -> CameraNetwork:
+    """Each view stands on its own floor. Their clocks may be off by any time, but most often by little."""
 
     def aligned(pair: tuple[str, str]) -> Alignment:
         a, b = (views[name] for name in pair)
-        found = align(a.paths, b.paths, TIED_LAG_S if clocks[pair[0]] == clocks[pair[1]] else np.inf)
-        # A chance match explains some paths, but then each camera has walkers whom the other should see and does not.
-        by_chance = agreement(a, _joined(b, found), walkers_only=True).is_conflict
-        return UNALIGNED if by_chance else found
+        best = UNALIGNED
+        for max_lag_s in (USUAL_LAG_S, np.inf):
+            found = align(a.paths, b.paths, max_lag_s)
+            # A chance match explains some paths, but leaves each camera with walkers whom the other should see.
+            is_better = found.walked_m > _CLEARLY_MORE * best.walked_m
+            if is_better and not agreement(a, _joined(b, found), walkers_only=True).is_conflict:
+                best = found
+        return best
 
     pairs = list(itertools.combinations(views, 2))
     alignments = dict(zip(pairs, ordered_map(aligned, pairs), strict=True))

@@ -75,6 +75,7 @@ def floor_from_depth(
     ups: Mapping[str, NDArray[np.float64]],
     rig: Rig,
     camera_height_m: float | None,
+    quiet: bool = False,
 ) -> Plane:
     """In the rig's frame. `ups` has gravity's opposite in the depth frames of the cameras that measured it."""
     room = RoomPlanes.of(rig_from_depth, scans, ups, rig.markers)
@@ -96,7 +97,7 @@ def floor_from_depth(
     # People, markers, or a stated height that the depth bears out show the scale.
     if not (floor.votes.confirm or rig.markers or (stated and floor.source is _Source.DEPTH)):
         check_range(scans, walkers, None if stated else room.camera_heights(floor.plane).max())
-    if floor.source is _Source.FEET:
+    if floor.source is _Source.FEET and not quiet:
         log.warning("%s sees no floor, so it was placed under people's feet, to within about 10 cm.", names)
     elif floor.source is _Source.STATED:
         log.warning("%s sees no floor, so it was placed by --camera-height, and is only as exact as that.", names)

@@ -194,7 +194,7 @@ def _is_another_view(change: Change, earlier: Surface, world_from_depth: Pose, h
     same, farther = _share(states, SAME), _share(states, FARTHER)
     if compared < 3 * _MIN_CELLS:
         return False
-    if same < min(0.25, farther / 2) or (hidden_counts and same < 0.04):
+    if same < min(0.25, farther / 2) or (hidden_counts and (same < 0.04 or _share(states, NEARER) > 0.8)):
         return True
     if states.size != earlier.smooth.size:  # another depth mode
         return False
