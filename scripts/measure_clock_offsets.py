@@ -13,14 +13,14 @@ from pathlib import Path
 import numpy as np
 
 from mmptrack.inspection.offsets import estimate_offsets
-from mmptrack.session.camera import Camera, Stream
+from mmptrack.session.camera import Camera, ColorStream
 from mmptrack.session.session import Session, open_session
 
 TRIALS = {"18 s, 1.4 s apart": (18, 1.4), "9 s, no moment shared": (9, 11.0)}
 
 
-class Excerpt(Stream):
-    """A stretch of a stream, on a clock that starts with it."""
+class Excerpt(ColorStream):
+    """A stretch of a colour or depth stream, on a clock that starts with it."""
 
     def __init__(self, stream, start_s, seconds):
         elapsed_s = stream.times_s - stream.times_s[0] - start_s

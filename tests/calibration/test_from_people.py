@@ -47,7 +47,7 @@ def test_a_late_clock_is_found_on_the_way_and_only_that_one_is_named(walk, tmp_p
     assert_within_its_uncertainty(tmp_path, result)
     assert caplog.text.count("time_offset_s") == 1
     assert float(re.search(rf"{late} needs time_offset_s (\S+)\. ", caplog.text)[1]) == pytest.approx(
-        -1.2, abs=0.05
+        -frames / 10, abs=0.05
     )  # half a frame
 
 

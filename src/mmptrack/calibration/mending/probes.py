@@ -32,7 +32,7 @@ _LONELY_SHARE = 0.1
 _SOUND_SHARE = 0.52  # of the heads that two cameras should both see
 _LEVEL_DEG = 0.5
 _LEVEL_COSINE, _TABLE_M, _FLOOR_OFF_M, _FEWEST_FLOOR_CELLS = 0.95, 0.55, 0.08, 40
-_SOUND_M = 0.08  # within which three quarters of heads meet in a rig that needs no closer look
+_SOUND_M = 0.075  # within which three quarters of heads meet in a rig that needs no closer look
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +101,7 @@ def suspect_windows(probes: Mapping[str, Probes]) -> list[tuple[float, float]]:
     )
     for window_s, pairs in agreements_in_time(views, _WINDOW_S):
         distances_m = [pooled(pairs, name).apart_m for name in views]
-        apart_m = max((np.quantile(own, 0.75) for own in distances_m if len(own) >= _FEWEST_HEADS), default=0.0)
+        apart_m = max(map(_least_apart_m, distances_m))
         if room_is_off or has_loner or apart_m > _SOUND_M:
             ranked.append((apart_m, window_s))
     longest_s = max((np.ptp(view.sampled_s) for view in views.values() if len(view.sampled_s)), default=0.0)
@@ -110,6 +110,12 @@ def suspect_windows(probes: Mapping[str, Probes]) -> list[tuple[float, float]]:
             if missed := sum(pooled(pairs, name).is_below(_SOUND_SHARE, sigmas=2) for name in views):
                 ranked.append((missed, window_s))
     return list(dict.fromkeys(window_s for _, window_s in sorted(ranked, reverse=True)))
+
+
+def _least_apart_m(distances_m: NDArray[np.float64]) -> float:
+    """The upper quartile, less what chance may have added."""
+    count = len(distances_m)
+    return float(np.quantile(distances_m, 0.75)) / (1 + count**-0.5) if count >= _FEWEST_HEADS else 0.0
 
 
 def room_conflicts(probes: Mapping[str, Probes]) -> list[Conflict]:
