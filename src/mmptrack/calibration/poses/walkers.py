@@ -14,6 +14,7 @@ from mmptrack.geometry.poses import Pose, transform
 _BODY_AREA_M2 = (0.1, 1.2)
 _STATURE_M = (0.9, 1.35, 2.05, 2.4)  # from children and the seated, over adults, to raised arms
 _MAX_SPREAD_M = 0.3  # the standard deviation of one body in plan
+_SAME_PLACE_M = 0.1
 _SUNK_M = 0.25
 _AFLOAT_M = 0.45
 _WAIST_M = 1.1  # dark trousers may return no depth, so a body that ends lower counts neither way
@@ -158,4 +159,7 @@ class Walkers:
 
     def votes(self, plane: Plane) -> Votes:
         each = self.each_vote(plane)
-        return Votes(float(each.clip(0).sum()), float((-each).clip(0).sum()), len(each))
+        # A chair that was moved, or the top of a door, objects again in every picture.
+        objecting = self.centres[each < 0]
+        repeats = np.sum(np.linalg.norm(objecting[:, None] - objecting, axis=2) < _SAME_PLACE_M, axis=1)
+        return Votes(float(each.clip(0).sum()), float(np.sum(repeats**-0.5)), len(each))
