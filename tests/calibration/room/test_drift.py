@@ -91,6 +91,16 @@ def test_camera_bumped_and_put_back_between_two_probes_is_timed_to_the_frame(emp
         assert span.mends["left"].usable == (span.frames.start, span.frames.stop)
 
 
+@pytest.mark.parametrize("bump", BUMPS)
+def test_bump_that_fills_the_middle_third_of_a_take_is_found(bump):
+    camera = depth_camera([LEFT] * 8 + [BUMPS[bump]] * 8 + [LEFT] * 8, crowds(24, people=5), name="left")
+    assert [span.frames for span in checked(Calibration({"left": LEFT}), camera)] == [
+        range(8),
+        range(8, 16),
+        range(16, 24),
+    ]
+
+
 def test_camera_turned_right_away_is_refused(empty):
     with pytest.raises(MmptrackError, match="Camera left no longer shows the room"):
         checked(calibrated(**empty), depth_camera([panned(75)] * 3, name="left"))

@@ -23,12 +23,14 @@ from mmptrack.calibration.room.fingerprint import (
 from mmptrack.calibration.room.surfaces import Surface
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, angle_between_deg, transform
+from mmptrack.rows import spread_indices
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import DepthStream
 
 _BUMP = (1.6, 0.07)  # degrees and metres; either moves a person at 4 m by a good part of a body's depth
 _NUDGE = (0.7, 0.035)
 _MIN_CELLS = 60
+_PIECE = 5  # pictures that show a room through its people
 _BLOCK = 32  # pictures; the most changed of each block are looked into
 
 
@@ -64,12 +66,12 @@ def find_move(
     """A bump among those `coarse` pictures."""
     if len(cells) < 2:
         return None
-    # One half of the take is free of the bump, and its pictures agree best with its own static room.
-    halves = np.s_[: len(cells) // 2], np.s_[len(cells) // 2 :]
-    rooms = [static_room(cells[half], stream) for half in halves]
+    # Some piece of the take is free of bumps, and its pictures agree best with its own static room.
+    pieces = np.array_split(cells, np.clip(len(cells) // _PIECE, 2, 4))
+    rooms = [static_room(piece, stream) for piece in pieces]
     agreement = [
-        np.sum(compare_cells(room, cells[half], stream) == SAME, axis=1)
-        for room, half in zip(rooms, halves, strict=True)
+        np.sum(compare_cells(room, piece[spread_indices(len(piece), _BLOCK)], stream) == SAME, axis=1)
+        for room, piece in zip(rooms, pieces, strict=True)
     ]
     room = rooms[int(np.argmax([np.mean(counts) for counts in agreement]))]
     unmoved = compare_cells(room, cells, stream)
