@@ -112,10 +112,8 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
 
 def _solve_all(session: Session, survey: Survey, settings: CalibrationSettings) -> SolvedRig:
     """A camera with only colour joins afterwards, unless markers and a stated lens let it take part in the solve."""
-    cameras, sizes = (
-        session.cameras,
-        StatedSizes(settings.marker_size_m or session.markers.size_m, settings.marker_sizes_m),
-    )
+    cameras = session.cameras
+    sizes = StatedSizes(settings.marker_size_m or session.markers.size_m, settings.marker_sizes_m)
 
     def solved(names: Collection[str]) -> SolvedRig:
         if not names:
