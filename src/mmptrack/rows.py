@@ -64,3 +64,8 @@ def runs(labels: NDArray[Any]) -> list[range]:
 
 def common(a: range, b: range) -> range:
     return range(max(a.start, b.start), min(a.stop, b.stop))
+
+
+def indices_at_rate(times_s: NDArray[np.float64], rate: float) -> NDArray[np.intp]:
+    """Of about `rate` of those times in each second."""
+    return np.unique(np.floor((times_s - times_s[:1]) * rate + 0.25), return_index=True)[1]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.depth.background import learn_background
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, transform
+from mmptrack.rows import indices_at_rate
 from mmptrack.session.camera import Camera
 from mmptrack.session.clocks import rig_times_s
 
@@ -63,7 +64,7 @@ class Motion:
 def read_motion(camera: Camera, until_s: float, rate: float) -> Motion | None:
     """From its start until that time of the rig, at about `rate` pictures a second. None if there are too few."""
     times_s = rig_times_s(camera, camera.leading)
-    _, indices = np.unique(np.floor((times_s[times_s <= until_s] - times_s[0]) * rate + 0.25), return_index=True)
+    indices = indices_at_rate(times_s[times_s <= until_s], rate)
     thumbnails = {index: small for index in indices.tolist() if (small := _thumbnail(camera, index)) is not None}
     if len(thumbnails) < _MIN_PICTURES:
         return None

@@ -10,7 +10,6 @@ from mmptrack.annotations.pictures import RecordingChanged, check_recording, lis
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import table_names
 from mmptrack.annotations.store import Annotations, open_annotations
-from mmptrack.depth.background import learn_background
 from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.network import Network
@@ -19,6 +18,7 @@ from mmptrack.editing.correct import correct
 from mmptrack.geometry.polygons import inside_any
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.observations.people import People
+from mmptrack.pipeline.rig_check import learn_backgrounds
 from mmptrack.rows import join
 from mmptrack.session.session import description_digest
 from mmptrack.training.examples import Examples, TrueBodies, cut_examples
@@ -59,10 +59,7 @@ def _examples(
     annotations: Annotations, span: Span, frames: NDArray[np.int64], people: People, rng: np.random.Generator
 ) -> Iterator[Examples]:
     rig, settings = DepthRig(annotations.recordings.session.mended(span.mends), span.calibration), span.detection
-    backgrounds = [
-        learn_background(rig.sample(name, rig.spread(name, span.sampled, settings.room_samples)), stream.unit_m)
-        for name, stream in rig.streams.items()
-    ]
+    backgrounds = list(learn_backgrounds(annotations.recordings.session, span).values())
     model = BackgroundModel.build(list(rig.views.values()), backgrounds, settings.range_m, Network())
     scene, room_cells = model.scene, room_peaks(model.room.columns)[:, CELL]
 

@@ -99,16 +99,15 @@ def suspect_windows(probes: Mapping[str, Probes]) -> list[tuple[float, float]]:
         count >= _FEWEST_HEADS and len(pooled(pairs, name).apart_m) < _LONELY_SHARE * count
         for name, count in places.items()
     )
-    for window_s, pairs in agreements_in_time(views, _WINDOW_S):
-        distances_m = [pooled(pairs, name).apart_m for name in views]
-        apart_m = max(map(_least_apart_m, distances_m))
+    long_windows = list(agreements_in_time(views, _WINDOW_S))
+    for window_s, pairs in long_windows:
+        apart_m = max(_least_apart_m(pooled(pairs, name).apart_m) for name in views)
         if room_is_off or has_loner or apart_m > _SOUND_M:
             ranked.append((apart_m, window_s))
     longest_s = max((np.ptp(view.sampled_s) for view in views.values() if len(view.sampled_s)), default=0.0)
-    for length_s in (_WINDOW_S, np.clip(longest_s / 3, 1, _WINDOW_S / 2)):
-        for window_s, pairs in agreements_in_time(views, length_s):
-            if missed := sum(pooled(pairs, name).is_below(_SOUND_SHARE, sigmas=2) for name in views):
-                ranked.append((missed, window_s))
+    for window_s, pairs in (*long_windows, *agreements_in_time(views, np.clip(longest_s / 3, 1, _WINDOW_S / 2))):
+        if missed := sum(pooled(pairs, name).is_below(_SOUND_SHARE, sigmas=2) for name in views):
+            ranked.append((missed, window_s))
     return list(dict.fromkeys(window_s for _, window_s in sorted(ranked, reverse=True)))
 
 

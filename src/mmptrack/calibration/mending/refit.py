@@ -20,6 +20,7 @@ from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, angle_between_deg
 from mmptrack.parallel import ordered_map
+from mmptrack.rows import runs
 from mmptrack.session.camera import Camera, DepthStream
 
 _TIED_S = 40.0  # the busiest stretch, from which the poses are solved
@@ -98,7 +99,7 @@ def _steady_lags(offsets_s: Mapping[str, float], fps: float) -> dict[str, int]:
 
 
 def _steps(starts: NDArray[np.int64], lags: Lags) -> tuple[tuple[int, int], ...]:
-    changes = np.flatnonzero(np.r_[True, np.diff(lags) != 0])
+    changes = [run.start for run in runs(lags)]
     frames = np.maximum.accumulate(starts[changes] - lags[changes])
     return tuple(zip(frames.tolist(), lags[changes].tolist(), strict=True))
 

@@ -14,12 +14,12 @@ from mmptrack.calibration.room.surfaces import Surface
 from mmptrack.depth.background import learn_background, sample_depth
 from mmptrack.geometry.planes import world_on_floor
 from mmptrack.geometry.poses import Pose
-from mmptrack.rows import spread_indices
+from mmptrack.rows import indices_at_rate, spread_indices
 from mmptrack.session.camera import Camera, DepthStream
 from mmptrack.session.clocks import rig_times_s, untied_groups
 from mmptrack.session.timing import pace_of
 
-RATE = 6.0  # pictures a second, at most
+_RATE = 6.0  # pictures a second, at most
 _BACKGROUND_SAMPLES = 16
 
 
@@ -34,7 +34,7 @@ def follow_people(
     stream: DepthStream, times_s: NDArray[np.float64], room: Surface, level_from_depth: Pose
 ) -> PeopleView:
     """In the first pictures of the stream, which are taken to have those times."""
-    indices = paced(times_s)
+    indices = indices_at_rate(times_s, _RATE)
     samples = sample_depth(stream, indices[spread_indices(len(indices), _BACKGROUND_SAMPLES)])
     heads = HeadFinder(stream, learn_background(samples, stream.unit_m), level_from_depth).follow(
         indices, times_s[indices]
@@ -47,11 +47,6 @@ def follow_alone(camera: Camera, scan: Scan, until_s: float, height_m: float | N
     assert camera.depth is not None
     times_s = rig_times_s(camera, camera.depth)
     return follow_people(camera.depth, times_s[times_s <= until_s], scan.surface, own_level(camera, scan, height_m))
-
-
-def paced(times_s: NDArray[np.float64]) -> NDArray[np.intp]:
-    """The indices of about `RATE` pictures in each second."""
-    return np.unique(np.floor((times_s - times_s[:1]) * RATE + 0.25), return_index=True)[1]
 
 
 def clock_names(cameras: Sequence[Camera]) -> dict[str, str]:
