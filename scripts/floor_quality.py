@@ -60,7 +60,9 @@ def film(seed):
     rng = np.random.default_rng(seed)
     mount, device = list(MOUNTS)[seed % len(MOUNTS)], MAKES[rng.choice(SENSORS)](rng).binned(2)
     while True:
-        room = make_room(rng.choice([kind for kind in KINDS if kind != "hall"]), rng, clutter=rng.uniform(0, 0.5))
+        room = make_room(
+            rng.choice([kind for kind in KINDS if kind not in ("hall", "warehouse")]), rng, clutter=rng.uniform(0, 0.5)
+        )
         scene, pose = Triangles.still(room.mesh), random_pose(room, mount, rng)
         glimpse, watched = Renderer(sketch(device.depth_lens), pose, scene), room.floor.free & room.inside
         spots = cell_centres(room.floor, watched)

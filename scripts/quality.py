@@ -2,7 +2,7 @@
 
     python scripts/quality.py DATA [--work DIR] [--only NAME ...]
 
-DATA holds sessions/, furniture/ and motions/. The simulated rooms take 18 GB under DIR, and are kept for the next run.
+DATA holds sessions/, furniture/ and motions/. The simulated rooms take 21 GB under DIR, and are kept for the next run.
 """
 
 import argparse
@@ -25,6 +25,12 @@ ROOMS = {
     "workshop": {"seed": 103, "calibration_error_m": 0.02, "dropped": 0.02},
     "cafe": {"seed": 104, "still": 1},
     "office": {"seed": 105, "calibration_error_m": 0.02, "still": 1},
+    "racks": {"room": "warehouse", "duration_s": 15, "seed": 106, "cameras": 4, "carts": 1},
+    "doors": {"room": "lobby", "duration_s": 15, "seed": 107, "doors": 4, "carts": 2, "hard": True, "people": 8},
+    "plain-camera": {"room": "shop", "duration_s": 15, "seed": 11, "cameras": 4, "color_only_cameras": 1}
+    | {"dropped": 0.02, "hard": True},
+    "far-crowd": {"room": "hall", "duration_s": 15, "seed": 108, "far": True, "people": 12, "cameras": 2}
+    | {"sensor": "structured-light"},
 }
 VISIBLE = ("classroom", "classroom-seated", "corridor", "kinect-ring-1", "kinect-ring-2", "kinect-ring-3")
 COUNTED = ("five-people", "empty-office", "hall")
@@ -35,7 +41,7 @@ def simulated_room(name: str, data: Path, work: Path) -> Path:
         if not (work / "bodies.npz").is_file():
             build_bank(data / "motions" / "motions.npz", work / "bodies.npz", 0)
         assets = {"furniture": data / "furniture", "bodies": work / "bodies.npz", "held_out": True}
-        simulate(work / name, SimulationSettings(room=name, duration_s=60, **assets, **ROOMS[name]))
+        simulate(work / name, SimulationSettings(**{"room": name, "duration_s": 60} | assets | ROOMS[name]))
     return work / name
 
 

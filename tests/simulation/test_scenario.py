@@ -1,9 +1,14 @@
 import numpy as np
 import pytest
 
-from mmptrack.geometry.poses import invert, transform
+from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.settings.simulate import SimulationSettings
+from mmptrack.simulation.rooms.furniture import open_rack, shelves
 from mmptrack.simulation.scenario import make_scenario
+from mmptrack.simulation.sensors.render import Renderer, Triangles
+from mmptrack.simulation.shapes import Finish, block
+from mmptrack.simulation.world import Person, WorldState
 
 PLAIN = {"room": "bare", "cameras": 1, "color": "OFF", "sensor": "NFOV_2X2BINNED"}
 
@@ -27,3 +32,32 @@ def test_other_people_leave_the_room_and_the_rig_as_they_were():
     few, many = (make_scenario(SimulationSettings(**PLAIN, people=count, duration_s=1)) for count in (1, 3))
     np.testing.assert_array_equal(few.cameras[0].depth.view.room.z_m, many.cameras[0].depth.view.room.z_m)
     assert [len(scenario.play(0).people) for scenario in (few, many)] == [1, 3]
+
+
+def test_a_room_has_the_doors_and_the_carts_asked_for():
+    scenario = make_scenario(SimulationSettings(**PLAIN, people=2, carts=2, doors=4, moved_furniture=0, duration_s=1))
+    moment = scenario.play(0)
+    assert len(scenario.room.doors) == 4
+    for person, cart in zip(moment.people, moment.props[:-4], strict=True):
+        assert np.linalg.norm(cart.vertices.mean(0)[:2] - (person.x_m, person.y_m)) == pytest.approx(0.8, abs=0.15)
+
+
+def test_a_far_crowd_keeps_its_distance_and_is_in_the_picture():
+    scenario = make_scenario(SimulationSettings(**PLAIN | {"sensor": "structured-light"}, far=True, duration_s=1))
+    (camera,) = scenario.cameras
+    chests = np.array([(person.x_m, person.y_m, 1.3) for person in scenario.play(0).people])
+    assert camera.depth.view.sees(chests, 9.5).all()
+    assert not camera.depth.view.sees(chests, 4.5).any()
+
+
+def test_a_person_shows_in_part_through_an_open_rack_and_not_through_shelves():
+    lens, eye = Lens(320, 240, 300, 300, 160, 120), look_at((3, 0, 1.8), (-0.5, 0, 0.9))
+    figure = Person(1, block(0.3, 0.5, (0, 1.7), Finish((0, 0, 0), 1)).placed(-0.5, 0), -0.5, 0, "stand")
+
+    def visibility(maker):
+        view = Renderer(lens, eye, Triangles.still(maker(np.random.default_rng(0), 2.0, 2.0).mesh))
+        whole_px, visible_px = view.render(Triangles.of(WorldState((figure,))))[1][0, :, 4]
+        return visible_px / whole_px
+
+    assert visibility(shelves) == 0
+    assert 0.25 < visibility(open_rack) < 0.8

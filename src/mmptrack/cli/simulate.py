@@ -18,15 +18,18 @@ def simulate(
     duration: Annotated[float | None, _option("In seconds.", metavar="S")] = None,
     fps: Annotated[float | None, _option("Frames a second.")] = None,
     room: Annotated[
-        str | None, _option("shop, lobby, workshop, cafe, office, classroom, corridor, home, hall or bare.")
+        str | None, _option("shop, lobby, workshop, cafe, office, classroom, corridor, home, hall, warehouse or bare.")
     ] = None,
     size: Annotated[tuple[float, float] | None, _option("The room's width and length.", metavar="M M")] = None,
+    doors: Annotated[int | None, _option("How many doors, from 1 to 4.")] = None,
     people: Annotated[int | None, _option("How many people.")] = None,
     still: Annotated[int | None, _option("How many of them never move.")] = None,
+    carts: Annotated[int | None, _option("How many of them push a cart.")] = None,
     alike: Annotated[bool | None, _option("Dress everyone the same.", "--alike")] = None,
     hard: Annotated[bool | None, _option("More close encounters.", "--hard")] = None,
     cameras: Annotated[int | None, _option("How many depth cameras.")] = None,
     color_only_cameras: Annotated[int | None, _option("How many further cameras without depth.")] = None,
+    far: Annotated[bool | None, _option("Film from one end, with people 5 to 9 m away.", "--far")] = None,
     sensor: Annotated[
         str | None, _option("A Kinect depth mode such as WFOV_2X2BINNED, or kinect-v2, structured-light or stereo.")
     ] = None,
@@ -67,7 +70,10 @@ def simulate(
         "size_m": size,
         "furniture": furniture,
         "people": people,
+        "doors": doors,
         "still": still,
+        "carts": carts,
+        "far": far,
         "alike": alike,
         "hard": hard,
         "bodies": bodies,

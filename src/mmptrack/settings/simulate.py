@@ -7,7 +7,9 @@ from pydantic import Field, model_validator
 
 from mmptrack.settings.section import Section
 
-RoomKind = Literal["shop", "lobby", "workshop", "cafe", "office", "classroom", "corridor", "home", "hall", "bare"]
+RoomKind = Literal[
+    "shop", "lobby", "workshop", "cafe", "office", "classroom", "corridor", "home", "hall", "warehouse", "bare"
+]
 Sensor = Literal[
     "NFOV_UNBINNED", "NFOV_2X2BINNED", "WFOV_2X2BINNED", "WFOV_UNBINNED", "kinect-v2", "structured-light", "stereo"
 ]
@@ -22,18 +24,23 @@ class SimulationSettings(Section):
 
     room: RoomKind = "lobby"
     size_m: tuple[_Side, _Side] | None = None  # width and length; by default, what suits the kind
+    doors: int | None = Field(default=None, ge=1, le=4)  # at most one in each wall; by default 1 to 3
     moved_furniture: int = Field(default=1, ge=0, le=20)  # pieces that slide to a new place, where there is room
     furniture: Path | None = None  # a folder of meshes, used beside the built-in furniture
 
     people: int = Field(default=7, ge=0, le=200)
     still: int = Field(default=0, ge=0, le=200)  # how many of them never move
+    carts: int | None = Field(default=None, ge=0, le=200)  # how many of them push a cart; by default, a few
     alike: bool = False  # dressed the same
     hard: bool = False  # more close encounters
     bodies: Path | None = None  # a bank of bodies and motions; by default, the built-in figures
     held_out: bool = False  # of `furniture` and `bodies`, use the part that training never sees
 
-    cameras: int | None = Field(default=None, ge=1, le=32)  # by default 4, but shop 6, hall 12, corridor 2
+    cameras: int | None = Field(
+        default=None, ge=1, le=32
+    )  # by default 4, but shop and warehouse 6, hall 12, corridor 2
     color_only_cameras: int = Field(default=0, ge=0, le=8)  # in addition
+    far: bool = False  # all cameras stand at one end of the room, and people keep 5 to 9 m from them
     sensor: Sensor = "NFOV_UNBINNED"  # an Azure Kinect's depth mode, or another make
     color: ColorMode = "720P"  # other makes have one size of their own, or OFF
     dropped: float = Field(default=0.0, ge=0, le=0.9)  # the chance that a camera misses a frame
@@ -64,4 +71,6 @@ class SimulationSettings(Section):
             raise ValueError("color_only_cameras need a color other than OFF")
         if self.still > self.people:
             raise ValueError(f"still ({self.still}) cannot be more than people ({self.people})")
+        if self.carts and self.carts + self.still > self.people:
+            raise ValueError(f"carts ({self.carts}) cannot be more than people who move ({self.people - self.still})")
         return self

@@ -24,9 +24,11 @@ from mmptrack.simulation.sensors.depth_noise import DepthSensor
 from mmptrack.simulation.sensors.devices import MAKES, SensorModel, azure_kinect
 from mmptrack.simulation.sensors.markers import Printout, place_markers
 from mmptrack.simulation.sensors.render import Renderer, Triangles
-from mmptrack.simulation.sensors.rigs import USEFUL_RANGE_M, covering_rig, displaced
+from mmptrack.simulation.sensors.rigs import FAR_RANGE_M, USEFUL_RANGE_M, covering_rig, displaced, far_rig
+from mmptrack.simulation.shapes import Span
 from mmptrack.simulation.world import Floor, Mesh, Person, Play, WorldState
 
+_FAR_ROOM_M = (7.0, 10.5)
 _SLIDE_M = 0.6
 _SLIDE_S = 1.5
 _MOVABLE = (lookalikes.laden_chair, office_chair, lookalikes.coat_rack, lookalikes.boxes, lookalikes.floor_lamp)
@@ -82,12 +84,14 @@ def make_scenario(settings: SimulationSettings) -> Scenario:
     for_room, for_rig, for_markers, for_people = rng.spawn(4)
     catalogue = load_furniture(settings.furniture, settings.held_out) if settings.furniture else None
     bodies = load_bodies(settings.bodies, settings.held_out) if settings.bodies else None
-    room = make_room(settings.room, for_room, settings.size_m, catalogue)
+    size_m = settings.size_m or (_FAR_ROOM_M if settings.far else None)
+    room = make_room(settings.room, for_room, size_m, catalogue, doorways=settings.doors)
     cameras = _rig(room, settings, for_rig)
     floor, slides = _movables(room, settings, for_room)
     markers = _markers(replace(room, floor=floor), cameras, settings, for_markers)
     crowd = partial(choreograph, floor, for_people, settings.people, settings.duration_s, bodies, settings.alike)
-    people = crowd(still=settings.still, hard=settings.hard, where=_watched(room, cameras))
+    where = _watched(room, cameras, FAR_RANGE_M if settings.far else (0, USEFUL_RANGE_M))
+    people = crowd(still=settings.still, carts=settings.carts, hard=settings.hard, where=where)
 
     def play(time_s: float) -> WorldState:
         moment = people(time_s)
@@ -103,8 +107,8 @@ def _rig(room: Interior, settings: SimulationSettings, rng: Generator) -> tuple[
     if settings.is_azure_kinect and settings.color != "OFF":
         make = partial(azure_kinect, depth_mode=settings.sensor, color_mode=settings.color)
     devices = [make(rng) for _ in range(count + settings.color_only_cameras)]
-    poses = covering_rig(room, devices[0], count, rng)
-    if settings.color_only_cameras:
+    poses = far_rig(room, len(devices)) if settings.far else covering_rig(room, devices[0], count, rng)
+    if len(poses) < len(devices):
         poses += covering_rig(room, devices[0], settings.color_only_cameras, rng, beside=poses)
     color, off_m = settings.color != "OFF", settings.misalignment_m
     return tuple(
@@ -126,13 +130,13 @@ def _markers(
     return markers
 
 
-def _watched(room: Interior, cameras: Sequence[SimulatedCamera]) -> NDArray[np.bool_]:
-    """The floor on which some depth camera would see a person's chest."""
+def _watched(room: Interior, cameras: Sequence[SimulatedCamera], range_m: Span) -> NDArray[np.bool_]:
+    """The floor on which some depth camera would see a person's chest within `range_m`, and none from nearer."""
     watched = room.floor.free & room.inside
     spots = cell_centres(room.floor, watched)
     chests = np.column_stack([spots, np.full(len(spots), 1.3)])
-    seen = [camera.depth.sees(chests, USEFUL_RANGE_M) for camera in cameras if camera.depth]
-    watched[watched.copy()] = np.any(seen, axis=0)
+    too_near, seen = (np.any([c.depth.sees(chests, m) for c in cameras if c.depth], axis=0) for m in range_m)
+    watched[watched.copy()] = seen & ~too_near
     return watched
 
 

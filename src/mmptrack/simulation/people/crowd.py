@@ -30,18 +30,20 @@ def choreograph(
     alike: bool = False,
     *,
     still: int = 0,
+    carts: int | None = None,
     hard: bool = False,
     where: NDArray[np.bool_] | None = None,
 ) -> Play:
     """`count` people with ids from 1, all in the room at time 0. Past `duration_s` nobody goes anywhere.
 
-    `alike` dresses everyone the same, the first `still` people never move, and `hard` has people seek each other out
-    and come and go far more often. `where` marks the cells in which people have business, all by default.
+    `alike` dresses everyone the same, the first `still` people never move, the next `carts` push a cart, and `hard`
+    has people seek each other out and come and go far more often. `where` marks the cells in which people have
+    business, all by default.
     """
     if not count:
         return lambda time_s: WorldState(())
     venue = Venue(floor, count, where)
-    visitors = _cast(venue, rng, count, bodies or built_in_bodies(), alike, still)
+    visitors = _cast(venue, rng, count, bodies or built_in_bodies(), alike, still, carts)
     if len(venue.exits) and duration_s >= _ERRAND_S and count > still and not venue.crowd.cart[-1]:
         visitors[-1].activity = chain(visitors[-1].activity, visitors[-1].leave())
     steps = int(np.ceil(duration_s / STEP_S)) + 2
@@ -66,12 +68,13 @@ def choreograph(
 
 
 def _cast(
-    venue: Venue, rng: np.random.Generator, count: int, bodies: BodyBank, alike: bool, still: int
+    venue: Venue, rng: np.random.Generator, count: int, bodies: BodyBank, alike: bool, still: int, carts: int | None
 ) -> list[Visitor]:
     venue.time_s = -_LEAD_IN_STEPS * STEP_S
     uniform = choose_outfit(rng, feminine=False) if alike else None
-    wide_m2 = len(venue.ground.places(0.55)) * venue.ground.floor.cell_m**2
-    carts = min(int(wide_m2 / _CART_FLOOR_M2), rng.binomial(count - min(still, count), 0.08))
+    if carts is None:
+        wide_m2 = len(venue.ground.places(0.55)) * venue.ground.floor.cell_m**2
+        carts = min(int(wide_m2 / _CART_FLOOR_M2), rng.binomial(count - min(still, count), 0.08))
     visitors = []
     for index in range(count):
         carried = pick(rng, {"": 16, "basket": 2, "box": 0.7, "suitcase": 0.5})

@@ -218,6 +218,26 @@ def shelves(rng: Generator, width_m: float | None = None, top_m: float | None = 
     return piece(meshes)
 
 
+def open_rack(rng: Generator, width_m: float | None = None, top_m: float | None = None) -> Piece:
+    """Shelving that one sees through: uprights, boards, a back of wire, and some goods. Its back is on x = 0."""
+    width, top = width_m or rng.uniform(0.9, 1.8), top_m or rng.uniform(1.6, 2.1)
+    frame, depth, ys = finish(rng, 0.2, 0), rng.uniform(0.28, 0.38), (-width / 2, width / 2)
+    upright, wire = block(0.04, 0.04, (0, top), frame), block(0.006, 0.006, (0.1, top), frame)
+    meshes = [upright.placed(x, y) for x in (0.02, depth) for y in np.linspace(*ys, int(width / 1.1) + 2)]
+    meshes += [wire.placed(0.01, y) for y in np.arange(*ys, 0.12)]
+    levels, pitch = np.linspace(0.1, top, int(top / rng.uniform(0.55, 0.7)) + 1, retstep=True)
+    for z in levels:
+        meshes.append(box((0, depth), ys, (z - 0.03, z), frame))
+        y = ys[0] + 0.02
+        while (end := y + rng.uniform(0.1, 0.35)) < ys[1]:
+            if rng.random() < (0.2 if z < top else 0.05):
+                meshes.append(
+                    box((0.03, depth), (y, end), (z, z + pitch * rng.uniform(0.2, 0.6)), finish(rng, 1, 0.06))
+                )
+            y = end + 0.015
+    return piece(meshes)
+
+
 def machine(rng: Generator) -> Piece:
     surface, depth, width = finish(rng), rng.uniform(0.5, 0.9), rng.uniform(0.5, 1.3)
     base_m, top_m = rng.uniform(0.6, 1.0), rng.uniform(1.3, 1.9)

@@ -31,7 +31,7 @@ class Interior:
     doors: tuple[Door, ...]
 
 
-def _aisles(layout: Layout) -> None:
+def _aisles(shelves: Callable[[Generator, float, float], f.Piece], layout: Layout) -> None:
     """Rows of tall, two-sided shelves, with a way across every few metres."""
     rng = layout.rng
     rows, bays = int((layout.width_m - 1.5) / 2.3), int(np.ceil((layout.length_m - 1.7) / 6.5))
@@ -39,7 +39,7 @@ def _aisles(layout: Layout) -> None:
     for x in (np.arange(rows) + 1) * (layout.width_m + 0.7) / (rows + 1) - 0.35:
         for y in 0.85 + (np.arange(bays) + 0.5) * pitch:
             width, top = max(0.8, pitch - 1.75), rng.uniform(1.6, 2.0)
-            gondola = f.group([f.shelves(rng, width, top).placed(0, 0, side) for side in (0, np.pi)])
+            gondola = f.group([shelves(rng, width, top).placed(0, 0, side) for side in (0, np.pi)])
             layout.put(gondola, x, y, 0, gap_m=0)
 
 
@@ -96,7 +96,7 @@ KINDS = {
         per_m2=0.02,
         cameras=6,
         height_m=(3.1, 3.5),
-        arrange=_aisles,
+        arrange=partial(_aisles, f.shelves),
     ),
     "lobby": Kind(
         (5.8, 6.8),
@@ -157,6 +157,17 @@ KINDS = {
         cameras=12,
         height_m=(3.5, 5),
     ),
+    "warehouse": Kind(
+        (6.8, 7.6),
+        (6.8, 7.8),
+        (f.open_rack, f.open_rack, f.workbench, like.boxes, like.ladder),
+        (like.boxes,),
+        ("pallet", "cart", "box", "bin"),
+        per_m2=0.02,
+        cameras=6,
+        height_m=(3.1, 3.5),
+        arrange=partial(_aisles, f.open_rack),
+    ),
     "bare": Kind((5, 6.5), (5.5, 7), per_wall_m=0, per_m2=0),
 }
 
@@ -170,12 +181,13 @@ def make_room(
     height_m: float | None = None,
     clutter: float = 0.0,
     glossy: bool = False,
+    doorways: int | None = None,
 ) -> Interior:
     """`clutter` from 0 to 1 adds lookalikes and narrows the ways between things. Gloss is of the floor."""
     kind = KINDS[kind_name]
     width_m, length_m = size_m or (rng.uniform(*kind.width_m), rng.uniform(*kind.length_m))
     layout = Layout(rng, width_m, length_m, height_m or rng.uniform(*kind.height_m))
-    doors = build_shell(layout, int(rng.integers(1, 3)) + (layout.area_m2 > 150), glossy)
+    doors = build_shell(layout, doorways or int(rng.integers(1, 3)) + (layout.area_m2 > 150), glossy)
     if kind.arrange:
         kind.arrange(layout)
     gap_m, perimeter_m = 0.85 - 0.5 * clutter, 2 * (width_m + length_m)

@@ -17,6 +17,7 @@ from mmptrack.simulation.sensors.render import Renderer, Triangles
 from mmptrack.simulation.world import merge
 
 USEFUL_RANGE_M = 7.0
+FAR_RANGE_M = (5.0, 9.0)
 _WORTH_OF_A_FURTHER_VIEW = 0.25
 
 
@@ -70,6 +71,13 @@ def covering_rig(
         chosen = [*chosen[1:], best_beside(chosen[1:])]
     middle = room.width_m / 2, room.length_m / 2
     return [poses[n] for n in sorted(chosen, key=lambda n: np.arctan2(*(eyes[n, :2] - middle)))]
+
+
+def far_rig(room: Interior, count: int) -> list[Pose]:
+    """Poses along the wall at y = 0, all aimed at a chest in the middle of `FAR_RANGE_M`."""
+    chest = room.width_m / 2, np.mean(FAR_RANGE_M), 1.0
+    xs = (np.arange(count) + 0.5) * room.width_m / count
+    return [look_at((x, 0.5, min(2.6, room.height_m - 0.2)), chest) for x in xs]
 
 
 def _mounts(room: Interior, count: int, rng: Generator) -> Iterator[Pose]:
