@@ -58,12 +58,16 @@ def real_session(name: str, data: Path, work: Path) -> Path:
 def row(name: str, folder: Path, settings: Settings) -> list[object]:
     people = annotate(folder, settings).people
     if name in COUNTED:
-        return [name, f"{people} ids in {len(read_tracks(folder / 'annotations'))} rows", *[""] * 6]
+        return [name, f"{people} ids in {len(read_tracks(folder / 'annotations'))} rows", *[""] * 7]
     kind = "visible" if name in VISIBLE else "full"
     scores = evaluate(folder, folder / "truth", load_settings(evaluation={"boxes": kind}))
     floor, images = scores.floor, scores.images
     figures = [(floor, "mota", 2), (floor, "idf1", 2), (images, "f1", 1), (images, "idf1", 1)]
-    figures += [(images, "mean_iou", 3), (images, "mean_visibility_error", 3)]
+    figures += [
+        (images, "mean_iou", 3),
+        (images, "mean_visibility_error", 3),
+        (images, "positives_on_hidden_percent", 2),
+    ]
     values = [(getattr(part, field, None), digits) for part, field, digits in figures]
     found = f"{people} of {(floor or images).true_ids}"
     return [name, found, *("" if value is None else f"{value:.{digits}f}" for value, digits in values)]
@@ -77,8 +81,8 @@ def main() -> None:
     parser.add_argument("--config", type=Path)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
-    print("| Input | Ids | Floor MOTA | Floor IDF1 | Box F1 | Box IDF1 | Mean IoU | Visibility error |")
-    print("|---" * 8 + "|")
+    print("| Input | Ids | Floor MOTA | Floor IDF1 | Box F1 | Box IDF1 | Mean IoU | Visibility error | On hidden, % |")
+    print("|---" * 9 + "|")
     for name in options.only:
         folder = (simulated_room if name in ROOMS else real_session)(name, options.data, options.work)
         print("|", " | ".join(map(str, row(name, folder, load_settings(options.config)))), "|", flush=True)

@@ -134,3 +134,24 @@ def test_truth_of_other_cameras_or_of_nothing_is_refused(cli, session, truth):
     (truth / "boxes" / "left.csv").rename(truth / "boxes" / "door.csv")
     assert "door.csv is of no camera" in cli("evaluate", session, status=1).err
     assert "neither tracks.csv nor" in cli("evaluate", session, "--truth", session / "left", status=1).err
+
+
+@pytest.mark.parametrize("kind", ["full", "visible"])
+def test_positive_boxes_on_someone_hidden_are_counted_though_that_row_is_unscored(cli, session, scores, truth, kind):
+    path, hidden = truth / "boxes" / "left.csv", pl.col("id") == 1
+    positive = pl.read_csv(path).filter(pl.col("visibility") >= 0.25)
+    assert scores("--boxes", kind)["images"]["positives_on_hidden"] == 0
+    unseen = pl.when(~hidden).then(pl.col("^visible_.*$"))
+    change(path, lambda t: t.with_columns(unseen, visibility=pl.col("visibility") * ~hidden, scored=1 - hidden))
+    result, wrong = scores("--boxes", kind), len(positive.filter(hidden))
+    left, images = result["cameras"]["left"], result["images"]
+    assert wrong > 10
+    assert (left["positives"], left["positives_on_hidden"], left["precision"]) == (len(positive), wrong, 100)
+    assert images["positives_on_hidden_percent"] == pytest.approx(100 * wrong / images["positives"])
+    assert f"{wrong} of {images['positives']} positive boxes" in cli("evaluate", session, "--truth", truth).out
+
+
+def test_truth_without_visibility_gives_no_count_of_positives(scores, truth):
+    for path in (truth / "boxes").iterdir():
+        change(path, lambda t: t.drop("visibility"))
+    assert scores()["images"]["positives_on_hidden"] is None

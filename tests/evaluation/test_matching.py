@@ -1,6 +1,6 @@
 import polars as pl
 
-from mmptrack.evaluation.matching import compare_boxes, compare_points
+from mmptrack.evaluation.matching import compare_boxes, compare_points, true_rows
 from mmptrack.evaluation.metrics import score
 
 
@@ -48,3 +48,13 @@ def test_thousands_of_short_lived_ids_are_scored_exactly():
     truth = boxes(*((frame, 1, 0, 1) for frame in range(30_000)))
     scores = score([compare_boxes(truth, truth.with_columns(id=pl.col("frame").clip(2_999)), 0.5, 0.25)])
     assert (scores.id_switches, scores.ids, round(scores.idf1, 6)) == (27_000, 27_001, 10)
+
+
+def test_of_two_people_in_line_a_box_is_on_the_one_whom_its_id_follows():
+    def boxes(*rows):
+        table = pl.DataFrame(rows, ["frame", "id", "left"], orient="row").with_columns(pl.col("left") * 1.0)
+        return table.with_columns(top=0.0, right=pl.col("left") + 50, bottom=100.0)
+
+    truth = boxes((0, 1, 0), (1, 1, 0), (2, 1, 0), (2, 2, 4))
+    results = boxes((0, 7, 0), (1, 7, 0), (2, 7, 3), (2, 8, 500))
+    assert true_rows(truth, results, 0.25).tolist() == [0, 1, 2, -1]

@@ -22,6 +22,7 @@ _COLUMNS = {  # field: heading and format
     "ids": ("Ids", "d"),
     "true_ids": ("True ids", "d"),
     "mean_iou": ("Mean IoU", ".3f"),
+    "positives_on_hidden": ("On hidden", "d"),
 }
 
 
@@ -85,6 +86,11 @@ def describe(evaluation: "Evaluation") -> str:
     if images := evaluation.images:
         visibility = _figure("; visibility is off by {:.3f} on average", images.mean_visibility_error)
         lines.append(f"Images: {evaluation.boxes} boxes match from IoU {evaluation.min_iou:g}{visibility}.")
+        if images.positives:
+            lines.append(
+                f"On hidden: {images.positives_on_hidden} of {images.positives} positive boxes "
+                f"({images.positives_on_hidden_percent:.2f} %) are on someone under a tenth visible, scored or not."
+            )
     if len(evaluation.cameras) > 1:
         within = _figure("; with each camera on its own, IDF1 is {:.1f}", evaluation.idf1_within_cameras)
         lines.append(f"Ids are shared between cameras{within}.")

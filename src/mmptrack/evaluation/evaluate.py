@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.alignment import align
-from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points, mean_difference
+from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points, mean_difference, true_rows
 from mmptrack.evaluation.metrics import Scores, score
 from mmptrack.files import as_spelt, same_name
 from mmptrack.geometry.pairs import EDGES
@@ -21,9 +23,11 @@ from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.calibration import read_calibration
 from mmptrack.session.locate import CALIBRATION, files_in
 from mmptrack.settings import Settings
-from mmptrack.settings.export import BoxKind
+from mmptrack.settings.export import MIN_VISIBILITY, BoxKind
 
 log = logging.getLogger(__name__)
+
+HIDDEN = 0.1  # a picture shows next to nothing of someone less visible
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,22 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
         for name in cameras
     }
     in_images = score_cameras(comparisons, kind, options.min_iou)
+    positives = {}
+    for name in cameras:
+        truth = within(read_boxes(truth_folder, name), name)
+        if "visibility" in truth.columns:
+            # Someone wholly hidden has no visible box to compare with, so whole ones are used where there are any.
+            whole = annotations.box_kind if kind == "visible" and "visible_left" in truth.columns else kind
+            results = within(boxes_of_kind(annotations, name, whole), name)
+            positives[name] = _positives(truth, results, options.excusing_iou)
+    in_images = replace(
+        in_images,
+        images=in_images.images and _with_positives(in_images.images, list(positives.values())),
+        cameras={
+            name: _with_positives(scores, [positives[name]] if name in positives else [])
+            for name, scores in in_images.cameras.items()
+        },
+    )
     return replace(in_images, floor=floor, radius_m=options.radius_m if floor else None)
 
 
@@ -94,6 +114,21 @@ def score_cameras(comparisons: Mapping[str, Comparison], kind: BoxKind, min_iou:
 def _score_boxes(comparisons: Sequence[Comparison]) -> Scores:
     visibility_error = mean_difference(comparisons, "visibility")
     return replace(score(comparisons), mean_iou=_mean_similarity(comparisons), mean_visibility_error=visibility_error)
+
+
+def _positives(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float) -> NDArray[np.bool_]:
+    """For each box that an export does not call hidden, whether it is on someone who is."""
+    truth, results = truth.sort("frame", "id"), results.sort("frame", "id")
+    on_hidden = np.isin(true_rows(truth, results, min_iou), np.flatnonzero(truth["visibility"].to_numpy() < HIDDEN))
+    return on_hidden[results["visibility"].to_numpy().round(3) >= MIN_VISIBILITY]
+
+
+def _with_positives(scores: Scores, cameras: Sequence[NDArray[np.bool_]]) -> Scores:
+    if not cameras:
+        return scores
+    count, on_hidden = sum(map(len, cameras)), sum(int(each.sum()) for each in cameras)
+    percent = 100 * on_hidden / count if count else None
+    return replace(scores, positives=count, positives_on_hidden=on_hidden, positives_on_hidden_percent=percent)
 
 
 def _mean_similarity(comparisons: Sequence[Comparison]) -> float | None:

@@ -44,12 +44,25 @@ def compare_like_trackeval(truth: pl.DataFrame, results: pl.DataFrame, min_iou: 
     """MOTChallenge's way: results that are assigned to a `distractor`, among all true boxes, are dropped first."""
     truth, results = truth.sort("frame", "id"), results.sort("frame", "id")
     pairs = box_pairs(truth, results, 0.5 - _ROUNDING)
-    assigned, contests = _contests(pairs, truth["frame"].to_numpy())
-    for span in contests:
-        assigned[span] = _assign(pairs.first[span], pairs.second[span], pairs.similarity[span])
+    assigned = _assign_in_frames(pairs, truth, pairs.similarity)
     kept = np.ones(len(results), bool)
     kept[pairs.second[assigned & truth["distractor"].to_numpy()[pairs.first]]] = False
     return compare_boxes(truth.filter(pl.col("scored") != 0), results.filter(kept), min_iou, 1.0)
+
+
+def true_rows(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float) -> NDArray[np.int64]:
+    """For each result box, the row of the person that it is on, scored or not; -1 for none. Both are sorted by frame.
+
+    One person right behind another has nearly the same box, so a result prefers the person whom its id mostly follows.
+    """
+    pairs = box_pairs(truth, results, min_iou)
+    couples = pl.DataFrame({"true": truth["id"].gather(pairs.first), "id": results["id"].gather(pairs.second)})
+    assigned = pl.Series(_assign_in_frames(pairs, truth, pairs.similarity))
+    share = pl.col("assigned").sum().over("true", "id") / pl.col("assigned").sum().over("id").clip(1)
+    loyalty = couples.with_columns(assigned=assigned).select(share).to_series().to_numpy()
+    chosen, rows = _assign_in_frames(pairs, truth, pairs.similarity + loyalty), np.full(len(results), -1)
+    rows[pairs.second[chosen]] = pairs.first[chosen]
+    return rows
 
 
 def mean_difference(comparisons: Sequence[Comparison], column: str) -> float | None:
@@ -93,6 +106,14 @@ def _match(truth: pl.DataFrame, results: pl.DataFrame, pairs: Pairs) -> NDArray[
         kept = (couples[span, None] == couples[before][matched[before]]).any(axis=1)
         matched[span] = _assign(pairs.first[span], pairs.second[span], pairs.similarity[span] + _KEEPING_BONUS * kept)
     return matched
+
+
+def _assign_in_frames(pairs: Pairs, truth: pl.DataFrame, gains: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Make the most of the gains in each frame on its own."""
+    assigned, contests = _contests(pairs, truth["frame"].to_numpy())
+    for span in contests:
+        assigned[span] = _assign(pairs.first[span], pairs.second[span], gains[span])
+    return assigned
 
 
 def _contests(pairs: Pairs, frames: NDArray[np.int64]) -> tuple[NDArray[np.bool_], list[slice]]:

@@ -34,6 +34,9 @@ class Scores:
     true_ids: int
     mean_iou: float | None = None  # of matched boxes, from 0 to 1
     mean_visibility_error: float | None = None
+    positives: int | None = None  # boxes that an export with default settings does not call hidden
+    positives_on_hidden: int | None = None  # those on a person who is under a tenth visible, scored or not
+    positives_on_hidden_percent: float | None = None
     mean_distance_m: float | None = None  # of matched floor positions
     mean_height_error_m: float | None = None
 

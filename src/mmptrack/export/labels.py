@@ -23,9 +23,9 @@ from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.session.camera import Camera
 from mmptrack.session.fields import MAX_IMAGE_SIDE
-from mmptrack.settings.export import ExportSettings
+from mmptrack.settings.export import MIN_VISIBILITY, ExportSettings
 
-_DEFAULTS = {"min_visibility": 0.25, "every": 1, "val_share": 0.0}
+_DEFAULTS = {"min_visibility": MIN_VISIBILITY, "every": 1, "val_share": 0.0}
 
 
 def build_dataset(

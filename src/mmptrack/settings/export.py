@@ -8,6 +8,7 @@ from mmptrack.settings.section import Section
 
 BoxKind = Literal["full", "visible", "cube"]
 FormatName = Literal["mot", "mmptrack", "wildtrack", "aicity", "coco", "yolo", "cvat", "reid"]
+MIN_VISIBILITY = 0.25  # a person is hidden below this, unless the format or the user says otherwise
 _Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 

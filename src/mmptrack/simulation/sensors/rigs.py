@@ -75,7 +75,7 @@ def covering_rig(
 
 def far_rig(room: Interior, count: int) -> list[Pose]:
     """Poses along the wall at y = 0, all aimed at a chest in the middle of `FAR_RANGE_M`."""
-    chest = room.width_m / 2, np.mean(FAR_RANGE_M), 1.0
+    chest = room.width_m / 2, sum(FAR_RANGE_M) / 2, 1.0
     xs = (np.arange(count) + 0.5) * room.width_m / count
     return [look_at((x, 0.5, min(2.6, room.height_m - 0.2)), chest) for x in xs]
 
