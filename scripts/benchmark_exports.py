@@ -23,7 +23,8 @@ from mmptrack.annotations.result import write_result
 from mmptrack.annotations.spans import Span
 from mmptrack.geometry.poses import look_at
 from mmptrack.geometry.shapes import FIGURE
-from mmptrack.observations.people import JOIN, PERSON, PERSON_VIEW, REJECTED, TrackingResult
+from mmptrack.observations.observations import unmeasured
+from mmptrack.observations.people import BLINDNESS, JOIN, PERSON, PERSON_VIEW, REJECTED, TrackingResult
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.session import open_session
@@ -64,7 +65,15 @@ def make_session(folder: Path, frames: int) -> None:
     people["height_m"], people["score"] = 1.75, 0.9
     rooms = [dict.fromkeys(angles, np.zeros((720, 1280), np.uint16))]
     views = np.zeros(0, PERSON_VIEW), np.zeros((0, 0), np.float16)
-    tracks = TrackingResult(people, FIGURE[None], *views, np.zeros(0, JOIN), np.zeros(0, REJECTED))
+    tracks = TrackingResult(
+        people,
+        FIGURE[None],
+        unmeasured(1, CAMERAS),
+        *views,
+        np.zeros(0, JOIN),
+        np.zeros(0, REJECTED),
+        np.zeros(0, BLINDNESS),
+    )
     spans = [Span(span, span, calibration, settings.detection)]
     write_result(stored, open_session(folder), tracks, np.array(span), spans, rooms, calibration, settings)
     open_corrected(folder)

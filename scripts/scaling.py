@@ -18,7 +18,7 @@ import psutil
 
 from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH, ColorBands
 from mmptrack.geometry.shapes import FIGURE
-from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations
+from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, unmeasured
 from mmptrack.rows import from_columns
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.settings.simulate import SimulationSettings
@@ -100,7 +100,17 @@ def track_ten_hours() -> None:
     for column in range(DESCRIPTOR_LENGTH):
         descriptors[:, column] += 0.04 * rng.standard_normal(len(seen), np.float32)
     shapes, observed = np.broadcast_to(FIGURE, (len(detections), *FIGURE.shape)), np.ones((frames, 4), bool)
-    observations = Observations(range(frames), observed, detections, shapes, views, descriptors, np.zeros(4, DAMAGE))
+    observations = Observations(
+        range(frames),
+        observed,
+        np.zeros(observed.shape, np.uint64),
+        detections,
+        shapes,
+        unmeasured(len(shapes), 4),
+        views,
+        descriptors,
+        np.zeros(4, DAMAGE),
+    )
     people = track(observations, ColorBands(), FPS, TrackingSettings()).people
     print(f"\n{len(detections):,} detections of 2,000 visitors got {people['id'].max():,} ids")
 

@@ -8,7 +8,8 @@ from mmptrack.annotations.result import write_result
 from mmptrack.annotations.spans import Span
 from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
 from mmptrack.geometry.shapes import FIGURE
-from mmptrack.observations.people import JOIN, PERSON_VIEW, REJECTED, TrackingResult
+from mmptrack.observations.observations import unmeasured
+from mmptrack.observations.people import BLINDNESS, JOIN, PERSON_VIEW, REJECTED, TrackingResult
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.session import open_session
@@ -21,7 +22,13 @@ def store(folder, people, poses, rooms_m, frames=None, views=NO_VIEWS, joins=(),
     session, calibration, settings = open_session(folder), Calibration(poses), Settings()
     frames = frames or range(len(session.timeline))
     tracks = TrackingResult(
-        people, FIGURE[None], *views, np.array(list(joins), JOIN), np.array(list(rejected), REJECTED)
+        people,
+        FIGURE[None],
+        unmeasured(1, len(session.cameras)),
+        *views,
+        np.array(list(joins), JOIN),
+        np.array(list(rejected), REJECTED),
+        np.empty(0, BLINDNESS),
     )
     backgrounds = {name: np.rint(1000 * room_m).astype(np.uint16) for name, room_m in rooms_m.items()}
     spans = [Span(frames, frames, calibration, settings.detection)]

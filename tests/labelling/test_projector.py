@@ -9,6 +9,7 @@ from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.labelling.cubes import cube_boxes
 from mmptrack.labelling.projector import Projector
+from mmptrack.observations.observations import unmeasured
 from mmptrack.observations.people import PERSON
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
@@ -30,7 +31,9 @@ def boxes(places, lens=PINHOLE, room_m=None, color_only_at=None):
     people["id"], people["height_m"] = np.arange(len(places)) + 1, 1.8
     people["x_m"], people["y_m"] = np.transpose(places)
     room_m = np.zeros((480, 640), np.float32) if room_m is None else room_m
-    seen = Projector(cameras, Calibration(poses), {"a": room_m}, BoxSettings()).boxes(people, COLUMN)
+    seen = Projector(cameras, Calibration(poses), {"a": room_m}, BoxSettings()).boxes(
+        people, COLUMN, unmeasured(1, len(cameras))
+    )
     return seen["b" if color_only_at else "a"]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from mmptrack.appearance.color_bands import BANDS, QUARTILES, ColorBands
 from mmptrack.geometry.shapes import FIGURE
-from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations
+from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, unmeasured
 from mmptrack.rows import from_columns
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.tracker import track
@@ -58,7 +58,17 @@ def run(*walks, fps=15, seconds=None, zones=(), tints=((0, 0, 0),) * CAMERAS, ob
     descriptors = [describe(np.add(walks[owners[n]].color, tints[camera]), rng) for n, camera in viewed]
     descriptors = np.array(descriptors, np.float16).reshape(-1, len(describe(GREY, rng)))
     shapes = np.repeat(FIGURE[None], len(detections), axis=0)
-    observations = Observations(frames, seen, detections, shapes, views, descriptors, np.zeros(CAMERAS, DAMAGE))
+    observations = Observations(
+        frames,
+        seen,
+        np.zeros(seen.shape, np.uint64),
+        detections,
+        shapes,
+        unmeasured(len(shapes), CAMERAS),
+        views,
+        descriptors,
+        np.zeros(CAMERAS, DAMAGE),
+    )
     tracks = track(observations, appearance, fps, TrackingSettings(**settings), zones)
     found = tracks.people[~np.isnan(tracks.people["score"])]
     assert len(np.unique(tracks.people[["frame", "id"]])) == len(tracks.people)

@@ -10,6 +10,7 @@ import math
 import shutil
 import tempfile
 import zlib
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +30,8 @@ from mmptrack.annotations.tables import read_frames
 from mmptrack.documents import Document, read_json, read_yaml
 from mmptrack.errors import MmptrackError
 from mmptrack.files import require_writable, sync
-from mmptrack.observations.people import PERSON, PERSON_VIEW, Origin, TrackingResult
+from mmptrack.observations.observations import unmeasured
+from mmptrack.observations.people import BLINDNESS, PERSON, PERSON_VIEW, Origin, TrackingResult
 from mmptrack.rows import converted, from_columns
 from mmptrack.session.calibration import Calibration, read_calibration
 from mmptrack.session.locate import CALIBRATION
@@ -114,6 +116,7 @@ def _convert(session_folder: Path) -> _Converted:
             names, *depths_m = stored.values()
     rooms_m = dict(zip(names.tolist(), depths_m, strict=True))
     session = _open(session_folder, set(listed["camera"]), rooms_m, calibration)
+    tracks = replace(tracks, sightings=unmeasured(len(tracks.shapes), len(session.cameras)))
     backgrounds = {
         name: np.rint(rooms_m[name] / np.float32(camera.depth.unit_m)).astype(np.uint16)
         for name, camera in session.cameras.items()
@@ -186,7 +189,8 @@ def _tracks(folder: Path) -> TrackingResult:
     people["origin"] = np.where(np.isnan(people["score"]), Origin.FILLED, Origin.DETECTED)
     descriptors = looks["colors"].reshape(-1, np.prod(looks.dtype["colors"].shape))
     shapes, joins, rejected = (load_array(folder, name) for name in ("shapes", "joins", "rejected"))
-    return TrackingResult(people, shapes, converted(looks, PERSON_VIEW), descriptors, joins, rejected)
+    views, sightings = converted(looks, PERSON_VIEW), unmeasured(len(shapes), 0)
+    return TrackingResult(people, shapes, sightings, views, descriptors, joins, rejected, np.empty(0, BLINDNESS))
 
 
 def _pictures(session: Session, listed: pl.DataFrame, same_times: bool) -> NDArray[PictureRow]:

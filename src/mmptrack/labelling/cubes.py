@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert
-from mmptrack.labelling.silhouette import project_clamped
+from mmptrack.geometry.silhouette import project_clamped
 
 _BATCH = 256
 

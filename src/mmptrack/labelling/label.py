@@ -17,7 +17,7 @@ from mmptrack.session.camera import Camera
 from mmptrack.settings.annotate import BoxSettings
 
 _FEWEST_ROWS, _MOST_ROWS, _CHUNKS = 256, 20_000, 16
-_UNSEEN = ("id", "score", "origin")  # the columns that boxes do not depend on
+_UNSEEN = ("id", "score")  # the columns that boxes do not depend on
 
 
 class Labeller:
@@ -37,14 +37,19 @@ class Labeller:
             if number not in self._projectors:
                 span = self._annotations.spans[number]
                 backgrounds_m = self._annotations.backgrounds_m(span)
-                self._projectors[number] = Projector(self._cameras, span.calibration, backgrounds_m, self._settings)
+                recorded = {name: camera.labelled.lens for name, camera in self._annotations.cameras.items()}
+                self._projectors[number] = Projector(
+                    self._cameras, span.calibration, backgrounds_m, self._settings, recorded
+                )
             return self._projectors[number]
 
     def boxes(self, people: People, visibility: bool = True) -> dict[str, NDArray[Box]]:
         """As `Projector.boxes`."""
-        numbers, shapes = self._annotations.span_numbers(people["frame"]), self._annotations.raw.shapes
+        numbers, raw = self._annotations.span_numbers(people["frame"]), self._annotations.raw
         parts = [
-            self._projector(numbers[rows.start]).boxes(people[rows.start : rows.stop], shapes, visibility)
+            self._projector(numbers[rows.start]).boxes(
+                people[rows.start : rows.stop], raw.shapes, raw.sightings, visibility
+            )
             for rows in runs(numbers)
         ]
         return {name: np.concatenate([np.empty(0, BOX), *(part[name] for part in parts)]) for name in self._cameras}

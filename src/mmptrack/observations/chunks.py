@@ -3,11 +3,12 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mmptrack.files import replacing
-from mmptrack.geometry.shapes import DIRECTIONS, SLICES
 from mmptrack.observations.observations import DAMAGE, Observations
 
 CHUNK_FRAMES = 50
@@ -26,10 +27,10 @@ def save_chunk(folder: Path, chunk: Observations) -> None:
 def load_chunks(chunks: Sequence[tuple[Path, range]], frames: range, scratch_folder: Path) -> Observations:
     """One or more files as one run of `frames`. Each comes with the frames that are wanted of it, in order.
 
-    The shapes are most of the data, so they go to a nameless file in `scratch_folder`, which is then mapped.
+    Shapes and sightings are most of the data, so they go to nameless files in `scratch_folder`, which are then mapped.
     """
-    detections, views, descriptors, damage, seen, count = [], [], [], [], [], 0
-    with tempfile.TemporaryFile(dir=scratch_folder) as file:
+    detections, views, descriptors, damage, by_frame, count = [], [], [], [], [], 0
+    with tempfile.TemporaryFile(dir=scratch_folder) as shapes, tempfile.TemporaryFile(dir=scratch_folder) as sightings:
         for path, wanted in chunks:
             with np.load(path) as stored:
                 chunk = dict(stored)
@@ -41,19 +42,21 @@ def load_chunks(chunks: Sequence[tuple[Path, range]], frames: range, scratch_fol
             views.append(chunk["views"][own])
             descriptors.append(chunk["descriptors"][own])
             damage.append(chunk["damage"])
-            file.write(chunk["shapes"][start:stop].tobytes())
-            rows, cameras = np.nonzero(chunk["observed"])
-            rows += chunk["first_frame"]
-            inside = (wanted.start <= rows) & (rows < wanted.stop)
-            seen.append((rows[inside] - frames.start, cameras[inside]))
-        file.flush()
-        shape = count, SLICES, DIRECTIONS
-        shapes = np.asarray(np.memmap(file, np.int8, "r", shape=shape)) if count else np.empty(shape, np.int8)
-    observed, total = np.zeros((len(frames), len(damage[0])), bool), np.zeros(len(damage[0]), DAMAGE)
-    for cells in seen:
-        observed[cells] = True
+            shapes.write(chunk["shapes"][start:stop].tobytes())
+            sightings.write(chunk["sightings"][start:stop].tobytes())
+            rows = slice(wanted.start - chunk["first_frame"], wanted.stop - chunk["first_frame"])
+            by_frame.append((np.subtract(wanted, frames.start), chunk["observed"][rows], chunk["blind"][rows]))
+        mapped = _mapped(shapes, chunk["shapes"], count), _mapped(sightings, chunk["sightings"], count)
+    size = len(frames), len(damage[0])
+    observed, blind, total = np.zeros(size, bool), np.zeros(size, np.uint64), np.zeros(len(damage[0]), DAMAGE)
+    for numbers, *columns in by_frame:
+        observed[numbers], blind[numbers] = columns
     for stream in ("depth", "color"):
         total[stream] = np.sum([each[stream] for each in damage], axis=0)
-    return Observations(
-        frames, observed, np.concatenate(detections), shapes, np.concatenate(views), np.concatenate(descriptors), total
-    )
+    described = np.concatenate(views), np.concatenate(descriptors)
+    return Observations(frames, observed, blind, np.concatenate(detections), *mapped, *described, total)
+
+
+def _mapped(file: IO[bytes], like: NDArray[Any], count: int) -> NDArray[Any]:
+    file.flush()
+    return np.asarray(np.memmap(file, like.dtype, "r", shape=(count, *like.shape[1:]))) if count else like[:0]

@@ -12,6 +12,7 @@ from mmptrack.rows import Row, row_dtype
 
 class SourceKind(IntEnum):
     DEPTH = 0
+    COLOR = 1
 
 
 class Detection(Row):  # type: ignore[misc]
@@ -49,6 +50,23 @@ VIEW = row_dtype(
 )
 
 
+class Sighting(Row):  # type: ignore[misc]
+    """What one camera's labelled picture shows of a detection. Whatever was not measured is NaN."""
+
+
+SIGHTING = row_dtype(
+    Sighting,
+    visibility="f2",
+    visible=("f2", 4),  # the edges of the visible part, as shares of the whole box's width and height
+    xyxy=("f4", 4),  # the whole box in pixels, from a source that measures it in place of a body volume
+)
+
+
+def unmeasured(detections: int, cameras: int) -> NDArray[Sighting]:
+    """A read-only table that takes no memory."""
+    return np.broadcast_to(np.full(1, np.nan, SIGHTING), (detections, cameras))
+
+
 class Damage(Row):  # type: ignore[misc]
     """How many of one camera's pictures could not be read."""
 
@@ -60,8 +78,10 @@ DAMAGE = row_dtype(Damage, depth="i8", color="i8")
 class Observations:
     frames: range
     observed: NDArray[np.bool_]  # (frames, cameras): whether someone whom that camera shows would have been detected
+    blind: NDArray[np.uint64]  # (frames, cameras): the tiles of `depth.health` in which even so they would not
     detections: NDArray[Detection]  # in order of frame
     shapes: NDArray[np.int8]  # each detection's body volume, as in `geometry.shapes`; FIGURE if it was not measured
+    sightings: NDArray[Sighting]  # (detections, cameras)
     views: NDArray[CameraView]  # in order of detection
     descriptors: NDArray[np.float16]  # (views, any length): what an `Appearance` compares
     damage: NDArray[Damage]  # one row for each camera

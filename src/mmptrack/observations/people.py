@@ -6,7 +6,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.rows import Row, row_dtype
+from mmptrack.observations.observations import Observations, Sighting
+from mmptrack.rows import Row, row_dtype, runs
 
 
 class Origin(IntEnum):
@@ -68,13 +69,40 @@ class Rejected(Row):  # type: ignore[misc]
 REJECTED = row_dtype(Rejected, frame="i4", x_m="f4", y_m="f4", height_m="f4", score="f4")
 
 
+class Blindness(Row):  # type: ignore[misc]
+    """A run of frames in which one camera's depth could not have shown everyone."""
+
+
+BLINDNESS = row_dtype(
+    Blindness,
+    frame="i4",
+    end_frame="i4",  # one past the last
+    camera="i4",  # in the session's order
+    tiles="u8",  # as `depth.health` numbers them
+)
+
+
+def blindness_of(observations: Observations) -> NDArray[Blindness]:
+    """By camera, then frame."""
+    first = observations.frames.start
+    rows = [
+        (first + run.start, first + run.stop, camera, tiles[run.start])
+        for camera, tiles in enumerate(observations.blind.T)
+        for run in runs(tiles)
+        if tiles[run.start]
+    ]
+    return np.array(rows, BLINDNESS)
+
+
 @dataclass(frozen=True, eq=False)
 class TrackingResult:
     """Rows are in order of frame, then id."""
 
     people: People
     shapes: NDArray[np.int8]  # (n, SLICES, DIRECTIONS), as `geometry.shapes` defines them
+    sightings: NDArray[Sighting]  # (n, cameras): one row for each of the shapes
     views: NDArray[PersonView]
     descriptors: NDArray[np.float16]  # one for each view, equalised between cameras
     joins: NDArray[Join]
     rejected: NDArray[Rejected]
+    blind: NDArray[Blindness]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mmptrack.appearance.features import Appearance
 from mmptrack.geometry.polygons import inside_any
 from mmptrack.observations.observations import CameraView, Detection, Observations
-from mmptrack.observations.people import JOIN, PERSON_VIEW, REJECTED, TrackingResult
+from mmptrack.observations.people import JOIN, PERSON_VIEW, REJECTED, TrackingResult, blindness_of
 from mmptrack.rows import R, converted, floor_m, from_columns
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.association import associate
@@ -61,8 +61,15 @@ def track(
     )[(previous < 0) | (ids[previous] == ids[at])]
     rejected = converted(np.concatenate([unwanted, detections[people.of < 0]]), REJECTED)
     rejected, order = rejected[np.argsort(rejected["frame"], kind="stable")], _order(described)
+    measured = observations.shapes, observations.sightings
     return TrackingResult(
-        rows, observations.shapes, described[order], descriptors[order], joins[_order(joins)], rejected
+        rows,
+        *measured,
+        described[order],
+        descriptors[order],
+        joins[_order(joins)],
+        rejected,
+        blindness_of(observations),
     )
 
 

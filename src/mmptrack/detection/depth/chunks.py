@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
 from mmptrack.appearance.describe import describe_people
+from mmptrack.depth.health import BLIND, DepthMonitor
 from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.detector import NOBODY, Detector, FrameDetections
@@ -15,7 +16,7 @@ from mmptrack.detection.depth.interpolation import interpolate, pair_up
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.uncertainty import best_cameras, floor_covariances_m2
 from mmptrack.geometry.shapes import BASE, SLICES, TOP, X, Y, pack
-from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, SourceKind
+from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, SourceKind, unmeasured
 from mmptrack.rows import from_columns, join
 from mmptrack.settings.annotate import DetectionSettings
 
@@ -45,6 +46,8 @@ class ChunkObserver:
         self._turns = [self._turn(n, frames.start - 1) if frames.start else -2 for n in range(len(rig.streams))]
         # Cameras are numbered among the depth cameras until the end.
         self._observed = np.column_stack([self._timeline.depth[name][frames] >= 0 for name in rig.streams])
+        self._blind = np.zeros(self._observed.shape, np.uint64)
+        self._monitors = list(map(DepthMonitor, rig.streams.values(), background.room.backgrounds))
         self._damage = np.zeros(len(rig.streams), DAMAGE)
         none = np.empty(0, np.int64)
         self._described = [_Described(none, none, none, np.empty((0, DESCRIPTOR_LENGTH), np.float32))]
@@ -58,20 +61,17 @@ class ChunkObserver:
             pair = pair_up(found[first], found[last]) if self._may_skip(first, last) else None
             for frame in range(first + 1, last):
                 found[frame] = interpolate(*pair, (frame - first) / (last - first)) if pair else self._detect(frame)
-            interpolated += range(first + 1, last) if pair else ()
+            if pair:
+                interpolated += range(first + 1, last)
+                between = slice(first + 1 - self._frames.start, last - self._frames.start)
+                self._blind[between] = self._blind[between.stop]
+                self._observed[between] &= self._blind[between] != BLIND
         return self._observations([found[frame] for frame in self._frames], interpolated)
 
     def _detect(self, frame: int) -> FrameDetections:
-        depths, observed = self._rig.read(frame), self._observed[frame - self._frames.start]
-        read = np.array([depth is not None for depth in depths])
-        self._damage["depth"] += observed & ~read
-        observed &= read
-        if not read.any():
+        depths = self._read(frame)
+        if not self._observed[frame - self._frames.start].any():
             return NOBODY
-        for number, (name, stream) in enumerate(self._rig.streams.items()):
-            if frame not in self._rig.running[name]:
-                # What only a stopped camera saw, such as someone who never moved, is no longer known to be there.
-                depths[number] = np.zeros((stream.lens.height, stream.lens.width), np.uint16)
         scene = self._background.scene
         scene.fuse(depths)
         found = self._detector.detect(scene, frame / self._timeline.fps)
@@ -80,9 +80,27 @@ class ChunkObserver:
                 self._describe(frame, number, name, depth, found)
         return found
 
+    def _read(self, frame: int) -> list[NDArray[np.uint16] | None]:
+        """Each camera's picture, as far as it is evidence. Records what the cameras could see."""
+        depths, row = self._rig.read(frame), frame - self._frames.start
+        for number, (name, stream) in enumerate(self._rig.streams.items()):
+            if (depth := depths[number]) is not None:
+                index = int(self._timeline.depth[name][frame])
+                self._blind[row, number] = self._monitors[number].blind_tiles(index, depth)
+            elif frame not in self._rig.running[name]:
+                self._blind[row, number] = BLIND
+            else:
+                self._damage["depth"][number] += self._observed[row, number]
+            self._observed[row, number] &= depth is not None and self._blind[row, number] != BLIND
+            if self._blind[row, number] == BLIND:
+                # What only that camera saw, such as someone who never moved, is no longer known to be there.
+                depths[number] = np.zeros((stream.lens.height, stream.lens.width), np.uint16)
+        return depths
+
     def _may_skip(self, first: int, last: int) -> bool:
-        """Whether both keys have every camera that the frames between have, and no damage there would go unsaid."""
-        if not all(self._observed[key - self._frames.start].any() for key in (first, last)):
+        """Whether both keys have every camera that the frames between have, and no fault there would go unsaid."""
+        keys = np.subtract([first, last], self._frames.start)
+        if not self._observed[keys].any(axis=1).all() or np.not_equal(*self._blind[keys]).any():
             return False
         for name, stream in self._rig.streams.items():
             indices = self._timeline.depth[name][first : last + 1].tolist()
@@ -142,4 +160,7 @@ class ChunkObserver:
         observed, damage = np.zeros((len(self._frames), len(cameras)), bool), np.zeros(len(cameras), DAMAGE)
         observed[:, numbers], damage[numbers] = self._observed, self._damage
         descriptors = described.descriptor[order].astype(np.float16)
-        return Observations(self._frames, observed, detections, pack(people.support), views[order], descriptors, damage)
+        blind = np.zeros(observed.shape, np.uint64)
+        blind[:, numbers] = self._blind
+        measured = pack(people.support), unmeasured(len(frames), len(cameras))
+        return Observations(self._frames, observed, blind, detections, *measured, views[order], descriptors, damage)

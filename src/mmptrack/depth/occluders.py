@@ -33,7 +33,7 @@ def occluder_depth(
     """
     own, others = np.full((2, lens.height, lens.width), 2 * _FAR, np.float32)
     for source, cloud in points.items():
-        _splat(cloud, invert(world_from_camera), lens.parameters, own if source == name else others)
+        splat(cloud, invert(world_from_camera), lens.parameters, own if source == name else others)
     # Seen from elsewhere, a camera's points leave gaps that the surface does not have.
     others = cv2.morphologyEx(others, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
     return np.where(own <= _FAR, own, others)
@@ -56,7 +56,8 @@ def _points(
 
 
 @bare_kernel
-def _splat(points: NDArray[np.float32], m: Pose, p: NDArray[np.float64], depth: NDArray[np.float32]) -> None:
+def splat(points: NDArray[np.float32], m: Pose, p: NDArray[np.float64], depth: NDArray[np.float32]) -> None:
+    """Draw points, as `room_points` gives them, into a z-buffer, for `camera_from_world` m and lens parameters p."""
     height, width = depth.shape
     for n in range(len(points)):
         x, y, z = move(m, points[n, 0], points[n, 1], points[n, 2])

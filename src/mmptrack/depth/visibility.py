@@ -1,0 +1,258 @@
+"""How much of each body a camera shows, counted on a coarse grid of its picture.
+
+Where the camera has a depth reading of that frame, the reading decides. Elsewhere the other bodies and a z-buffer of
+the room do.
+"""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.depth.background import Background
+from mmptrack.depth.occluders import occluder_depth, room_points
+from mmptrack.depth.ownership import distance_to_body_m, owner_of
+from mmptrack.depth.view import DepthView
+from mmptrack.geometry.lens import FX, Lens
+from mmptrack.geometry.poses import Pose, invert, move, transform
+from mmptrack.geometry.shapes import BASE, TOP, Bodies, X, Y, outside_m, rings_of
+from mmptrack.geometry.silhouette import DEPTH, box_within, draw_depth, project_clamped
+from mmptrack.jit import bare_kernel, kernel
+from mmptrack.session.calibration import Calibration
+from mmptrack.session.camera import Camera
+
+WHOLE, VISIBILITY, VISIBLE = slice(0, 4), 4, slice(5, 9)
+"""The columns of `look`'s answer: the whole box, the share of the body in it that shows, and the box round that."""
+
+_CELLS = 214  # along the longer side of the picture
+_THINNEST_M = 0.025  # less of a body than this within the image is within the error of its volume
+_SLIVER = 0.02  # a smaller visible share is within the error of the volumes
+_BESIDE_M = 0.7  # what is this near a body, along the ray, may be the body itself
+_REACH_M = 0.12  # how far outside its volume a changed reading may be a body's own
+_SOLES_M = 0.04  # lower readings are the floor
+_FILL = 0.85  # the share of a volume's outline that the body fills
+_LEAST_FILL = 0.5  # with less, the volume is not where the body is
+_OWN, _HIDDEN, _PAST, _CLEAR = range(4)
+"""What a cell of a body's outline shows: the body, something before it, something behind it, or nothing known."""
+
+
+class Viewpoint(NamedTuple):
+    """One camera's labelled picture, in the form that kernels take."""
+
+    lens: NDArray[np.float64]
+    camera_from_world: Pose
+    world_from_camera: Pose
+    right: float
+    bottom: float
+    cell_px: float
+    cell_lens: NDArray[np.float64]
+    rays: NDArray[np.float32]  # of each cell
+    room_m: NDArray[np.float32]  # the depth of what stands in each cell
+
+
+class Readings(NamedTuple):
+    """A camera's own depth picture of one frame, as its labelled picture's cells find it."""
+
+    depth: NDArray[np.uint16]
+    near: NDArray[np.uint16]  # as in `Background`
+    far: NDArray[np.uint16]
+    unit_m: float
+    world_from_depth: Pose
+    rays: NDArray[np.float32]
+    pixels: NDArray[np.float32]  # for each cell, u and v at infinity, and their parallax at 1 m
+
+    @staticmethod
+    def of(view: DepthView, background: Background, viewpoint: Viewpoint) -> "Readings":
+        """Of the empty room. A frame's picture replaces `depth`."""
+        depth_from_camera = view.depth_from_world @ viewpoint.world_from_camera
+        far, near = (view.lens.project(transform(depth_from_camera, z * viewpoint.rays)) for z in (1e3, 2.0))
+        pixels = np.dstack([far + 0.5, 2 * (near - far)]).astype(np.float32)
+        limits = background.depth, background.near, background.far
+        return Readings(*limits, view.unit_m, view.world_from_depth, view.lens.rays, pixels)
+
+
+_NO_PIXELS, _NO_CELLS = np.zeros((0, 0), np.uint16), np.zeros((0, 0, 0), np.float32)
+NO_READINGS = Readings(_NO_PIXELS, _NO_PIXELS, _NO_PIXELS, 0.0, np.eye(4), _NO_CELLS, _NO_CELLS)
+
+
+def cell_lens(lens: Lens) -> tuple[int, Lens]:
+    """The side of a cell in pixels, and the lens whose pixels are the cells."""
+    side = math.ceil(max(lens.width, lens.height) / _CELLS)
+    return side, lens.reduced(side)
+
+
+def viewpoints(
+    cameras: Mapping[str, Camera], calibration: Calibration, room_m: Mapping[str, NDArray[np.float32]]
+) -> dict[str, Viewpoint]:
+    """`room_m` is each depth camera's picture of the empty room."""
+    points = {
+        name: room_points(DepthView(camera.depth.lens, calibration.world_from_depth(camera)), room_m[name])
+        for name, camera in cameras.items()
+        if camera.depth is not None and name in room_m
+    }
+    found = {}
+    for name, camera in cameras.items():
+        lens, pose = camera.labelled.lens, np.array(calibration.world_from_labelled(camera), order="C")
+        side, cells = cell_lens(lens)
+        image = lens.parameters, np.array(invert(pose), order="C"), pose, lens.width - 1.0, lens.height - 1.0
+        room = occluder_depth(name, cells, pose, points)
+        found[name] = Viewpoint(*image, float(side), cells.parameters, cells.rays, room)
+    return found
+
+
+@kernel
+def look(
+    view: Viewpoint,
+    readings: Readings,
+    bodies: Bodies,
+    shapes: NDArray[np.int8],
+    bounds: NDArray[np.int64],
+    counted: NDArray[np.bool_],
+) -> NDArray[np.float64]:
+    """A row for each body, NaN where it has no such figure.
+
+    The bodies from each bound to the next are one frame's. A frame that is not `counted` gets only whole boxes.
+    """
+    figures = np.empty((len(bodies), 9))
+    figures.fill(np.nan)
+    nearest = np.empty(view.room_m.shape, np.float32)
+    nearest.fill(np.inf)
+    for frame in range(len(bounds) - 1):
+        first, end, drawn = bounds[frame], bounds[frame + 1], []
+        for n in range(first, end):
+            rings = rings_of(shapes[n], bodies[n, X], bodies[n, Y], bodies[n, BASE], bodies[n, TOP])
+            vertices = project_clamped(rings.reshape(3, -1), view.camera_from_world, view.lens)
+            u0, v0, u1, v1 = box_within(vertices, view.right, view.bottom)
+            if min(u1 - u0, v1 - v0) < _THINNEST_M * view.lens[FX] / max(vertices[DEPTH, vertices.shape[1] // 2], 1.0):
+                continue
+            for edge, value in enumerate((u0, v0, u1, v1)):
+                figures[n, edge] = value
+            if counted[frame]:
+                x0, y0 = int(u0 / view.cell_px), int(v0 / view.cell_px)
+                patch = np.empty((int(v1 / view.cell_px) + 1 - y0, int(u1 / view.cell_px) + 1 - x0), np.float32)
+                patch.fill(np.inf)
+                draw_depth(vertices, view.cell_px, x0, y0, patch)
+                for y in range(len(patch)):
+                    front, own = nearest[y0 + y, x0:], patch[y]
+                    for x in range(len(own)):
+                        front[x] = min(front[x], own[x])
+                drawn.append((n, x0, y0, patch))
+        if not drawn:
+            continue
+        support = _in_metres(shapes[first:end])
+        for n, x0, y0, patch in drawn:
+            states = np.empty(patch.shape, np.int8)
+            _classify(view, readings, nearest, bodies[first:end], support, n - first, patch, x0, y0, states)
+            _measure(states, x0, y0, view.cell_px, figures[n])
+        for _, x0, y0, patch in drawn:
+            for y in range(len(patch)):
+                front = nearest[y0 + y, x0:]
+                for x in range(patch.shape[1]):
+                    front[x] = np.inf
+    return figures
+
+
+@kernel
+def _in_metres(shapes: NDArray[np.int8]) -> NDArray[np.float32]:
+    support = np.empty(shapes.shape, np.float32)
+    for index, centimetres in np.ndenumerate(shapes):
+        support[index] = centimetres / 100
+    return support
+
+
+@bare_kernel
+def _classify(
+    view: Viewpoint,
+    readings: Readings,
+    nearest: NDArray[np.float32],
+    bodies: Bodies,
+    support: NDArray[np.float32],
+    n: int,
+    patch: NDArray[np.float32],
+    x0: int,
+    y0: int,
+    states: NDArray[np.int8],
+) -> None:
+    """The state of each cell of body n's patch, or -1 outside its outline."""
+    for y in range(patch.shape[0]):
+        for x in range(patch.shape[1]):
+            z, row, column = patch[y, x], y0 + y, x0 + x
+            if z == np.inf:
+                states[y, x] = -1
+                continue
+            state = _read(readings, row, column, z, bodies, support, n) if len(readings.depth) else _CLEAR
+            if state == _CLEAR and (
+                nearest[row, column] < z or _in_the_way(view, row, column, z, bodies[n], support[n])
+            ):
+                state = _HIDDEN
+            states[y, x] = state
+
+
+@bare_kernel
+def _read(
+    readings: Readings, row: int, column: int, z: float, bodies: Bodies, support: NDArray[np.float32], n: int
+) -> int:
+    at, (height, width) = readings.pixels[row, column], readings.depth.shape
+    across, down = at[0] + at[2] / z, at[1] + at[3] / z
+    if not (0 <= across < width and 0 <= down < height):
+        return _CLEAR
+    u, v = int(across), int(down)
+    reading, pose = readings.depth[v, u], readings.world_from_depth
+    d = reading * readings.unit_m
+    if reading == 0:
+        return _CLEAR
+    if abs(d - z) < _BESIDE_M:
+        a, b, c = move(pose, d * readings.rays[v, u, 0], d * readings.rays[v, u, 1], d)
+        # Someone who hardly moves is part of the background, and must not hide behind themselves.
+        reach_m = 0.02 if readings.near[v, u] <= reading <= readings.far[v, u] else _REACH_M
+        outside = distance_to_body_m(a, b, c, pose, bodies[n], support[n])
+        if c > _SOLES_M and (
+            outside < 0 or (outside < reach_m and owner_of(a, b, c, pose, bodies, support, reach_m) == n)
+        ):
+            return _OWN
+    return _HIDDEN if d < z else _PAST
+
+
+@bare_kernel
+def _in_the_way(
+    view: Viewpoint, row: int, column: int, z: float, body: NDArray[np.float64], support: NDArray[np.float32]
+) -> bool:
+    room = view.room_m[row, column]
+    if not z - _BESIDE_M <= room < z:
+        return room < z
+    x, y, height = move(
+        view.world_from_camera, room * view.rays[row, column, 0], room * view.rays[row, column, 1], room
+    )
+    return outside_m(support, body[BASE], body[TOP], x - body[X], y - body[Y], height) > 0.02 + 0.008 * z
+
+
+@bare_kernel
+def _measure(states: NDArray[np.int8], x0: int, y0: int, cell_px: float, figures: NDArray[np.float64]) -> None:
+    """Fill in the visibility and the visible box of a row that has its whole box."""
+    height, width = states.shape
+    covered = own = clear = hidden = 0
+    shown = whole = (width, height, -1, -1)
+    for y in range(height):
+        first, last, first_shown, last_shown, before = width, -1, width, -1, covered - hidden
+        for x in range(width):
+            state = states[y, x]
+            if state >= 0:
+                covered, first, last = covered + 1, min(first, x), x
+                own, clear, hidden = own + (state == _OWN), clear + (state == _CLEAR), hidden + (state == _HIDDEN)
+                if state != _HIDDEN:
+                    first_shown, last_shown = min(first_shown, x), x
+        # Rows with few visible cells do not count: those come from holes in the background, or a volume's error.
+        if covered - hidden - before > max(1, (last - first) // 6):
+            shown = min(shown[0], first_shown), min(shown[1], y), max(shown[2], last_shown), y
+        if last > first:
+            whole = min(whole[0], first), min(whole[1], y), max(whole[2], last), y
+    visible = own + _FILL * clear
+    share = visible / max(visible + _FILL * hidden, _LEAST_FILL * covered) if shown[2] >= 0 else 0.0
+    figures[VISIBILITY] = share if share >= _SLIVER else 0
+    for edge in range(4 if share >= _SLIVER else 0):
+        # An edge that nothing hides is the exact one.
+        cut = ((y0 if edge % 2 else x0) + shown[edge] + edge // 2) * cell_px - 0.5
+        cut = min(max(cut, figures[edge % 2]), figures[2 + edge % 2])
+        figures[VISIBILITY + 1 + edge] = figures[edge] if shown[edge] == whole[edge] else cut
