@@ -14,7 +14,11 @@ from mmptrack.simulation.recording import simulate
 def found(*xs_m, height_m=1.7, score=1.0):
     bodies = np.array([(x, 0, 0, height_m) for x in xs_m], float).reshape(-1, 4)
     return FrameDetections(
-        np.full(len(xs_m), score, np.float32), bodies, np.zeros((len(xs_m), 12, 16), np.float32), np.ones(len(xs_m))
+        np.full(len(xs_m), score, np.float32),
+        bodies,
+        np.zeros((len(xs_m), 12, 16), np.float32),
+        np.ones(len(xs_m)),
+        np.ones((len(xs_m), 2, 5)),
     )
 
 

@@ -11,9 +11,10 @@ from mmptrack.appearance.describe import describe_people
 from mmptrack.depth.health import BLIND, DepthMonitor
 from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.depth.background_model import BackgroundModel
-from mmptrack.detection.depth.detector import NOBODY, Detector, FrameDetections
+from mmptrack.detection.depth.detector import Detector, FrameDetections, nobody
 from mmptrack.detection.depth.interpolation import interpolate, pair_up
 from mmptrack.detection.depth.network import Network
+from mmptrack.detection.depth.sightings import SightingMeter
 from mmptrack.detection.depth.uncertainty import best_cameras, floor_covariances_m2
 from mmptrack.geometry.shapes import BASE, SLICES, TOP, X, Y, pack
 from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, SourceKind, unmeasured
@@ -37,10 +38,16 @@ class ChunkObserver:
     """Detects in key frames, and in those between only where the keys leave any doubt about them."""
 
     def __init__(
-        self, rig: DepthRig, background: BackgroundModel, network: Network, settings: DetectionSettings, frames: range
+        self,
+        rig: DepthRig,
+        background: BackgroundModel,
+        meter: SightingMeter,
+        network: Network,
+        settings: DetectionSettings,
+        frames: range,
     ) -> None:
         self._rig, self._timeline, self._frames, self._background = rig, rig.session.timeline, frames, background
-        self._detector = Detector(network, background.still)
+        self._detector, self._meter = Detector(network, background.still), meter
         self._key_step = max(1, int(settings.interval_s * self._timeline.fps))
         self._color_period = max(1, round(settings.color_interval_s * self._timeline.fps * len(rig.streams)))
         self._turns = [self._turn(n, frames.start - 1) if frames.start else -2 for n in range(len(rig.streams))]
@@ -71,10 +78,10 @@ class ChunkObserver:
     def _detect(self, frame: int) -> FrameDetections:
         depths = self._read(frame)
         if not self._observed[frame - self._frames.start].any():
-            return NOBODY
+            return nobody(len(self._meter.views))
         scene = self._background.scene
         scene.fuse(depths)
-        found = self._detector.detect(scene, frame / self._timeline.fps)
+        found = self._detector.detect(scene, self._meter, frame / self._timeline.fps)
         for number, (name, depth) in enumerate(zip(self._rig.streams, depths, strict=True)):
             if depth is not None and len(found.score) and self._turn(number, frame) > self._turns[number]:
                 self._describe(frame, number, name, depth, found)
@@ -162,5 +169,7 @@ class ChunkObserver:
         descriptors = described.descriptor[order].astype(np.float16)
         blind = np.zeros(observed.shape, np.uint64)
         blind[:, numbers] = self._blind
-        measured = pack(people.support), unmeasured(len(frames), len(cameras))
+        sightings = unmeasured(len(frames), len(cameras)).copy()
+        sightings["visibility"], sightings["visible"] = people.sightings[..., 0], people.sightings[..., 1:]
+        measured = pack(people.support), sightings
         return Observations(self._frames, observed, blind, detections, *measured, views[order], descriptors, damage)

@@ -21,6 +21,7 @@ from mmptrack.detection.depth.proposals import (
     find_peaks,
     nms,
 )
+from mmptrack.detection.depth.sightings import SightingMeter
 from mmptrack.detection.depth.still import Still
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
@@ -40,9 +41,12 @@ class FrameDetections(NamedTuple):
     bodies: Bodies
     support: NDArray[np.float32]  # (n, SLICES, DIRECTIONS)
     foreground: NDArray[np.float64]  # the share of the upper body that differs from the background
+    sightings: NDArray[np.float64]  # as `SightingMeter.measure` gives them
 
 
-NOBODY = FrameDetections(_NO_PREDICTIONS.score, np.empty((0, 4)), _NO_PREDICTIONS.support, np.empty(0))
+def nobody(cameras: int) -> FrameDetections:
+    sightings = np.empty((0, cameras, 5))
+    return FrameDetections(_NO_PREDICTIONS.score, np.empty((0, 4)), _NO_PREDICTIONS.support, np.empty(0), sightings)
 
 
 class _EmptyPlaces(NamedTuple):
@@ -70,12 +74,11 @@ class Detector:
         self._occupied = np.empty((0, 2), np.int64)
         self._empty = _EmptyPlaces(self._occupied, np.empty(0, np.int64), np.empty(0, np.int64))
 
-    def detect(self, scene: Scene, time_s: float) -> FrameDetections:
+    def detect(self, scene: Scene, meter: SightingMeter, time_s: float) -> FrameDetections:
         people = self.predict(scene, time_s)
         bodies = people.body.astype(np.float64)
-        return FrameDetections(
-            people.score, *fit_bodies(scene, self._still.voxels, bodies, people.support, people.sigma)
-        )
+        bodies, support, foreground = fit_bodies(scene, self._still.voxels, bodies, people.support, people.sigma)
+        return FrameDetections(people.score, bodies, support, foreground, meter.measure(scene, bodies, support))
 
     def predict(self, scene: Scene, time_s: float) -> Predictions:
         """The network's prediction for each person, with the floor point in the world."""

@@ -48,6 +48,9 @@ def _calm_pairs(before: FrameDetections, after: FrameDetections) -> tuple[FrameD
 
 
 def interpolate(before: FrameDetections, after: FrameDetections, share: float) -> FrameDetections:
-    return FrameDetections._make(
+    between = FrameDetections._make(
         a + share * (b - a) for a, b in zip(map(np.asarray, before), map(np.asarray, after), strict=True)
     )
+    # Someone who is wholly hidden at one end has a visible box only at the other.
+    np.copyto(between.sightings, np.fmax(before.sightings, after.sightings), where=np.isnan(between.sightings))
+    return between

@@ -15,11 +15,19 @@ from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.chunks import ChunkObserver
 from mmptrack.detection.depth.network import Network
+from mmptrack.detection.depth.sightings import SightingMeter
 from mmptrack.observations.chunks import CHUNK_FRAMES
 from mmptrack.observations.observations import Observations
 from mmptrack.settings.annotate import DetectionSettings
 
-_CODE = ("appearance/describe.py", "depth/*.py", "detection/depth/*.py", "fusion/*.py", "observations/observations.py")
+_CODE = (
+    "appearance/describe.py",
+    "depth/*.py",
+    "detection/depth/*.py",
+    "fusion/*.py",
+    "geometry/silhouette.py",
+    "observations/observations.py",
+)
 
 
 class DepthSource:
@@ -44,29 +52,30 @@ class DepthSource:
 
     @cached_property
     def key(self) -> str:
-        session, digest = self._rig.session, hashlib.sha256(self._network.digest)
+        session, calibration, digest = self._rig.session, self._rig.calibration, hashlib.sha256(self._network.digest)
         timeline, settings = session.timeline, self._settings.model_dump(exclude={"weights"})
         digest.update(repr((mmptrack.__version__, self._frames, settings, list(session.cameras))).encode())
         digest.update(_rounded(timeline.fps))
         for pattern in _CODE:  # so that a change to the detector between releases is noticed too
             for path in sorted(Path(mmptrack.__file__).parent.glob(pattern)):
                 digest.update(path.read_text(encoding="utf-8").encode())
-        for name, view in self._rig.views.items():
-            camera = session.cameras[name]
-            digest.update(_rounded([view.world_from_depth, self._rig.calibration.color_from_depth(camera)]))
+        for name, camera in session.cameras.items():
+            digest.update(_rounded([calibration.world_from_depth(camera), calibration.color_from_depth(camera)]))
+            digest.update(repr(camera.depth is not None and camera.depth.unit_m).encode())
             for stream, indices in ((camera.depth, timeline.depth), (camera.color, timeline.color)):
                 if stream is not None:
                     stats = ((path.name, path.stat()) for path in stream.files)
                     files = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
-                    digest.update(repr((name, stream.lens, view.unit_m, files)).encode() + indices[name].tobytes())
+                    digest.update(repr((name, stream.lens, files)).encode() + indices[name].tobytes())
         return digest.hexdigest()[:16]
 
     def prepare(self, workers: int | None) -> None:
         views, backgrounds = list(self._rig.views.values()), [self._backgrounds[name] for name in self._rig.views]
         self._background = BackgroundModel.build(views, backgrounds, self._settings.range_m, self._network, workers)
+        self._meter = SightingMeter.of(self._rig, self._backgrounds)
 
     def observe(self, frames: range) -> Observations:
-        return ChunkObserver(self._rig, self._background, self._network, self._settings, frames).observe()
+        return ChunkObserver(self._rig, self._background, self._meter, self._network, self._settings, frames).observe()
 
 
 def _rounded(values: ArrayLike) -> bytes:
