@@ -1,13 +1,14 @@
 """How much of each body a camera shows, counted on a coarse grid of its picture.
 
 Where the camera has a depth reading of that frame, the reading decides. Elsewhere the other bodies and a z-buffer of
-the room do.
+the room do, and where nobody has vouched for the line of sight, the colour picture must have changed too.
 """
 
 import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,8 +24,11 @@ from mmptrack.jit import bare_kernel, kernel
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 
-WHOLE, VISIBILITY, VISIBLE = slice(0, 4), 4, slice(5, 9)
-"""The columns of `look`'s answer: the whole box, the share of the body in it that shows, and the box round that."""
+WHOLE, VISIBILITY, VISIBLE, DOUBT = slice(0, 4), 4, slice(5, 9), 9
+"""The columns of `look`'s answer: the whole box, the share of the body in it that shows, the box round that, and the
+share that was taken to show without evidence."""
+
+BEYOND_M = 1.0  # a line of sight that is free up to something is taken to be free this much farther
 
 _CELLS = 214  # along the longer side of the picture
 _THINNEST_M = 0.025  # less of a body than this within the image is within the error of its volume
@@ -32,10 +36,18 @@ _SLIVER = 0.02  # a smaller visible share is within the error of the volumes
 _BESIDE_M = 0.7  # what is this near a body, along the ray, may be the body itself
 _REACH_M = 0.12  # how far outside its volume a changed reading may be a body's own
 _SOLES_M = 0.04  # lower readings are the floor
-_FILL = 0.85  # the share of a volume's outline that the body fills
-_LEAST_FILL = 0.5  # with less, the volume is not where the body is
-_OWN, _HIDDEN, _PAST, _CLEAR = range(4)
-"""What a cell of a body's outline shows: the body, something before it, something behind it, or nothing known."""
+_LEGS_FILL, _TRUNK_FILL = 0.68, 0.88  # the share of a volume's outline that the body fills, below and above its middle
+_LEAST_FILL = 0.4  # with less, the volume is not where the body is
+_STRIP_M = 0.1  # so thin a part of a volume at the image's edge may hold nothing of the body
+_CHANGED = 0.7  # the share of a body's outline in which a clear view of it changes the picture, at least
+
+# What a cell of a body's outline shows.
+_OUTSIDE = 0
+_OWN = 1  # the body
+_HIDDEN = 2  # something before it
+_PAST = 3  # something behind it
+_CLEAR = 4  # no reading, along a line of sight that is known to be free
+_DOUBTFUL = 5  # no reading, and nothing known to be in the way
 
 
 class Viewpoint(NamedTuple):
@@ -50,6 +62,10 @@ class Viewpoint(NamedTuple):
     cell_lens: NDArray[np.float64]
     rays: NDArray[np.float32]  # of each cell
     room_m: NDArray[np.float32]  # the depth of what stands in each cell
+    clear_m: NDArray[
+        np.float32
+    ]  # how far each cell is known to see; `look` adds what it learns, unless that is negative
+    changed: NDArray[np.bool_]  # the cells in which this frame's colour picture shows someone; empty if not looked at
 
 
 class Readings(NamedTuple):
@@ -71,6 +87,11 @@ class Readings(NamedTuple):
         pixels = np.dstack([far + 0.5, 2 * (near - far)]).astype(np.float32)
         limits = background.depth, background.near, background.far
         return Readings(*limits, view.unit_m, view.world_from_depth, view.lens.rays, pixels)
+
+    def room_m(self) -> NDArray[np.float32]:
+        """The depth of each cell, or 0."""
+        u, v = np.nan_to_num(self.pixels[..., :2] - 0.5, nan=-1).transpose(2, 0, 1)
+        return cv2.remap(self.depth, u, v, cv2.INTER_NEAREST) * np.float32(self.unit_m)
 
 
 _NO_PIXELS, _NO_CELLS = np.zeros((0, 0), np.uint16), np.zeros((0, 0, 0), np.float32)
@@ -98,7 +119,9 @@ def viewpoints(
         side, cells = cell_lens(lens)
         image = lens.parameters, np.array(invert(pose), order="C"), pose, lens.width - 1.0, lens.height - 1.0
         room = occluder_depth(name, cells, pose, points)
-        found[name] = Viewpoint(*image, float(side), cells.parameters, cells.rays, room)
+        found[name] = Viewpoint(
+            *image, float(side), cells.parameters, cells.rays, room, np.zeros_like(room), np.zeros((0, 0), bool)
+        )
     return found
 
 
@@ -110,12 +133,14 @@ def look(
     shapes: NDArray[np.int8],
     bounds: NDArray[np.int64],
     counted: NDArray[np.bool_],
+    moving: NDArray[np.bool_],
 ) -> NDArray[np.float64]:
     """A row for each body, NaN where it has no such figure.
 
-    The bodies from each bound to the next are one frame's. A frame that is not `counted` gets only whole boxes.
+    The bodies from each bound to the next are one frame's. A frame that is not `counted` gets only whole boxes. Only
+    the bodies that are `moving`, and so are no part of the background, must change the picture.
     """
-    figures = np.empty((len(bodies), 9))
+    figures = np.empty((len(bodies), DOUBT + 1))
     figures.fill(np.nan)
     nearest = np.empty(view.room_m.shape, np.float32)
     nearest.fill(np.inf)
@@ -145,7 +170,10 @@ def look(
         for n, x0, y0, patch in drawn:
             states = np.empty(patch.shape, np.int8)
             _classify(view, readings, nearest, bodies[first:end], support, n - first, patch, x0, y0, states)
-            _measure(states, x0, y0, view.cell_px, figures[n])
+            if moving[n]:
+                _doubt(view, figures[n], patch, x0, y0, states)
+                _settle(view, patch, x0, y0, states)
+            _measure(view, bodies[n], patch, x0, y0, states, figures[n])
         for _, x0, y0, patch in drawn:
             for y in range(len(patch)):
                 front = nearest[y0 + y, x0:]
@@ -175,12 +203,12 @@ def _classify(
     y0: int,
     states: NDArray[np.int8],
 ) -> None:
-    """The state of each cell of body n's patch, or -1 outside its outline."""
+    """The state of each cell of body n's patch."""
     for y in range(patch.shape[0]):
         for x in range(patch.shape[1]):
             z, row, column = patch[y, x], y0 + y, x0 + x
             if z == np.inf:
-                states[y, x] = -1
+                states[y, x] = _OUTSIDE
                 continue
             state = _read(readings, row, column, z, bodies, support, n) if len(readings.depth) else _CLEAR
             if state == _CLEAR and (
@@ -205,12 +233,12 @@ def _read(
         return _CLEAR
     if abs(d - z) < _BESIDE_M:
         a, b, c = move(pose, d * readings.rays[v, u, 0], d * readings.rays[v, u, 1], d)
+        if c < _SOLES_M:
+            return _PAST
         # Someone who hardly moves is part of the background, and must not hide behind themselves.
         reach_m = 0.02 if readings.near[v, u] <= reading <= readings.far[v, u] else _REACH_M
         outside = distance_to_body_m(a, b, c, pose, bodies[n], support[n])
-        if c > _SOLES_M and (
-            outside < 0 or (outside < reach_m and owner_of(a, b, c, pose, bodies, support, reach_m) == n)
-        ):
+        if outside < 0 or (outside < reach_m and owner_of(a, b, c, pose, bodies, support, reach_m) == n):
             return _OWN
     return _HIDDEN if d < z else _PAST
 
@@ -229,30 +257,75 @@ def _in_the_way(
 
 
 @bare_kernel
-def _measure(states: NDArray[np.int8], x0: int, y0: int, cell_px: float, figures: NDArray[np.float64]) -> None:
-    """Fill in the visibility and the visible box of a row that has its whole box."""
+def _doubt(
+    view: Viewpoint, box: NDArray[np.float64], patch: NDArray[np.float32], x0: int, y0: int, states: NDArray[np.int8]
+) -> None:
+    """Mark the cells that only the colour picture can vouch for."""
+    across = box[2] - box[0] if box[0] == 0 or box[2] == view.right else np.inf
+    strip_px = min(across, box[3] - box[1] if box[1] == 0 or box[3] == view.bottom else np.inf)
+    for y in range(patch.shape[0]):
+        for x in range(patch.shape[1]):
+            z = patch[y, x]
+            if states[y, x] == _CLEAR and (z > view.clear_m[y0 + y, x0 + x] or strip_px * z < _STRIP_M * view.lens[FX]):
+                states[y, x] = _DOUBTFUL
+
+
+@bare_kernel
+def _settle(view: Viewpoint, patch: NDArray[np.float32], x0: int, y0: int, states: NDArray[np.int8]) -> None:
+    """Clothes may match the room in places, so the cells count one by one only if too few of them changed."""
+    doubtful = confirmed = 0
+    for y in range(states.shape[0] if len(view.changed) else 0):
+        for x in range(states.shape[1]):
+            doubtful += states[y, x] == _DOUBTFUL
+            confirmed += states[y, x] == _DOUBTFUL and view.changed[y0 + y, x0 + x]
+    clear = confirmed > _CHANGED * doubtful
+    for y in range(states.shape[0] if doubtful else 0):
+        for x in range(states.shape[1]):
+            if states[y, x] == _DOUBTFUL:
+                states[y, x] = _CLEAR if clear else _OWN if view.changed[y0 + y, x0 + x] else _HIDDEN
+                if states[y, x] != _HIDDEN and view.clear_m[y0 + y, x0 + x] >= 0:
+                    view.clear_m[y0 + y, x0 + x] = max(view.clear_m[y0 + y, x0 + x], patch[y, x] + BEYOND_M)
+
+
+@bare_kernel
+def _measure(
+    view: Viewpoint,
+    body: NDArray[np.float64],
+    patch: NDArray[np.float32],
+    x0: int,
+    y0: int,
+    states: NDArray[np.int8],
+    figures: NDArray[np.float64],
+) -> None:
+    """Fill in the rest of a row that has its whole box."""
     height, width = states.shape
-    covered = own = clear = hidden = 0
+    up, covered, visible, hidden, doubtful = view.world_from_camera[2], 0, 0.0, 0.0, 0.0
     shown = whole = (width, height, -1, -1)
     for y in range(height):
-        first, last, first_shown, last_shown, before = width, -1, width, -1, covered - hidden
+        first, last, first_shown, last_shown, unhidden = width, -1, width, -1, 0
         for x in range(width):
-            state = states[y, x]
-            if state >= 0:
-                covered, first, last = covered + 1, min(first, x), x
-                own, clear, hidden = own + (state == _OWN), clear + (state == _CLEAR), hidden + (state == _HIDDEN)
-                if state != _HIDDEN:
-                    first_shown, last_shown = min(first_shown, x), x
+            state, ray = states[y, x], view.rays[y0 + y, x0 + x]
+            if state == _OUTSIDE:
+                continue
+            height_m = up[3] + patch[y, x] * (up[0] * ray[0] + up[1] * ray[1] + up[2])
+            fill = _LEGS_FILL if 2 * height_m < body[BASE] + body[TOP] else _TRUNK_FILL
+            covered, first, last = covered + 1, min(first, x), x
+            if state == _HIDDEN:
+                hidden += fill
+            else:
+                visible += 1 if state == _OWN else 0 if state == _PAST else fill
+                doubtful += fill * (state == _DOUBTFUL)
+                unhidden, first_shown, last_shown = unhidden + 1, min(first_shown, x), x
         # Rows with few visible cells do not count: those come from holes in the background, or a volume's error.
-        if covered - hidden - before > max(1, (last - first) // 6):
+        if unhidden > max(1, (last - first) // 6):
             shown = min(shown[0], first_shown), min(shown[1], y), max(shown[2], last_shown), y
         if last > first:
             whole = min(whole[0], first), min(whole[1], y), max(whole[2], last), y
-    visible = own + _FILL * clear
-    share = visible / max(visible + _FILL * hidden, _LEAST_FILL * covered) if shown[2] >= 0 else 0.0
-    figures[VISIBILITY] = share if share >= _SLIVER else 0
+    total = max(visible + hidden, _LEAST_FILL * covered, 1)
+    share = visible / total if shown[2] >= 0 else 0.0
+    figures[VISIBILITY], figures[DOUBT] = share if share >= _SLIVER else 0, doubtful / total
     for edge in range(4 if share >= _SLIVER else 0):
         # An edge that nothing hides is the exact one.
-        cut = ((y0 if edge % 2 else x0) + shown[edge] + edge // 2) * cell_px - 0.5
+        cut = ((y0 if edge % 2 else x0) + shown[edge] + edge // 2) * view.cell_px - 0.5
         cut = min(max(cut, figures[edge % 2]), figures[2 + edge % 2])
         figures[VISIBILITY + 1 + edge] = figures[edge] if shown[edge] == whole[edge] else cut

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.tables import BOX_FIGURES
 from mmptrack.annotations.writing import BOX, Box
-from mmptrack.depth.visibility import NO_READINGS, VISIBILITY, VISIBLE, WHOLE, look, viewpoints
+from mmptrack.depth.visibility import DOUBT, NO_READINGS, VISIBILITY, VISIBLE, WHOLE, look, viewpoints
 from mmptrack.geometry.boxes import edge_shares, edges_at
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.shapes import FIGURE, Bodies
@@ -59,7 +59,7 @@ class Projector:
             seen = sighted[:, list(self._recorded).index(name)]
             measured = detected & ~np.isnan(seen["visibility"])
             counted = visibility & (np.diff(np.append(0, np.cumsum(~measured))[bounds]) > 0)
-            figures = look(view, NO_READINGS, bodies, own, bounds, counted)
+            figures = look(view, NO_READINGS, bodies, own, bounds, counted, np.zeros(len(people), bool))[:, :DOUBT]
             boxed = detected & ~np.isnan(seen["xyxy"][:, 0])
             _set_whole(figures, boxed, _through(seen["xyxy"][boxed], self._recorded[name], self._lenses[name]))
             # Nothing was measured where a gap was filled. There, nobody is more visible than when last or next seen.

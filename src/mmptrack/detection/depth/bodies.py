@@ -14,7 +14,7 @@ from mmptrack.geometry.shapes import BASE, COS, DIRECTIONS, SIN, SLICES, TOP, XY
 from mmptrack.jit import bare_kernel
 
 _CORE_CELLS = 9
-_STILL_FOREGROUND = 0.5  # with less, the body's outline is also sought among the background's voxels
+STILL_FOREGROUND = 0.5  # with less, the body's outline is also sought among the background's voxels
 _ON_THE_FLOOR_M = 0.1
 
 
@@ -57,7 +57,7 @@ def fit_bodies(
 ) -> tuple[Bodies, NDArray[np.float32], NDArray[np.float64]]:
     """The predicted bodies and their support functions, corrected, and the share of each that is foreground."""
     foreground = _foreground_shares(scene, bodies, support)
-    outlines = find_outlines(scene, room_voxels, foreground < _STILL_FOREGROUND, bodies, support, sigma)
+    outlines = find_outlines(scene, room_voxels, foreground < STILL_FOREGROUND, bodies, support, sigma)
     bodies, support = bodies.copy(), support.copy()
     for measured, curve in ((outlines.free, CORRECTION.free), (outlines.blocked, CORRECTION.blocked)):
         where = ~np.isnan(measured)

@@ -47,7 +47,7 @@ class ChunkObserver:
         frames: range,
     ) -> None:
         self._rig, self._timeline, self._frames, self._background = rig, rig.session.timeline, frames, background
-        self._detector, self._meter = Detector(network, background.still), meter
+        self._detector, self._meter = Detector(network, background.still), meter.copy()
         self._key_step = max(1, int(settings.interval_s * self._timeline.fps))
         self._color_period = max(1, round(settings.color_interval_s * self._timeline.fps * len(rig.streams)))
         self._turns = [self._turn(n, frames.start - 1) if frames.start else -2 for n in range(len(rig.streams))]
@@ -78,10 +78,10 @@ class ChunkObserver:
     def _detect(self, frame: int) -> FrameDetections:
         depths = self._read(frame)
         if not self._observed[frame - self._frames.start].any():
-            return nobody(len(self._meter.views))
+            return nobody(len(self._rig.session.cameras))
         scene = self._background.scene
         scene.fuse(depths)
-        found = self._detector.detect(scene, self._meter, frame / self._timeline.fps)
+        found = self._detector.detect(scene, self._meter, frame, frame / self._timeline.fps)
         for number, (name, depth) in enumerate(zip(self._rig.streams, depths, strict=True)):
             if depth is not None and len(found.score) and self._turn(number, frame) > self._turns[number]:
                 self._describe(frame, number, name, depth, found)

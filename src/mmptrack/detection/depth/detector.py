@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.detection.depth.bodies import fit_bodies
+from mmptrack.detection.depth.bodies import STILL_FOREGROUND, fit_bodies
 from mmptrack.detection.depth.crops import cut_crops
 from mmptrack.detection.depth.network import Network, Predictions
 from mmptrack.detection.depth.proposals import (
@@ -74,11 +74,12 @@ class Detector:
         self._occupied = np.empty((0, 2), np.int64)
         self._empty = _EmptyPlaces(self._occupied, np.empty(0, np.int64), np.empty(0, np.int64))
 
-    def detect(self, scene: Scene, meter: SightingMeter, time_s: float) -> FrameDetections:
+    def detect(self, scene: Scene, meter: SightingMeter, frame: int, time_s: float) -> FrameDetections:
         people = self.predict(scene, time_s)
         bodies = people.body.astype(np.float64)
         bodies, support, foreground = fit_bodies(scene, self._still.voxels, bodies, people.support, people.sigma)
-        return FrameDetections(people.score, bodies, support, foreground, meter.measure(scene, bodies, support))
+        sightings = meter.measure(frame, scene, bodies, support, foreground >= STILL_FOREGROUND)
+        return FrameDetections(people.score, bodies, support, foreground, sightings)
 
     def predict(self, scene: Scene, time_s: float) -> Predictions:
         """The network's prediction for each person, with the floor point in the world."""

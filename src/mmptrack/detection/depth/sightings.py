@@ -1,77 +1,91 @@
 """What each camera's labelled picture shows of each body, measured in the frame itself."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import copy
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.depth.background import Background
-from mmptrack.depth.occluders import splat
+from mmptrack.appearance.changes import read_small, without_things
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.visibility import NO_READINGS, VISIBILITY, VISIBLE, WHOLE, Readings, Viewpoint, look, viewpoints
+from mmptrack.depth.visibility import (
+    DOUBT,
+    NO_READINGS,
+    VISIBILITY,
+    VISIBLE,
+    WHOLE,
+    Readings,
+    cell_lens,
+    look,
+    viewpoints,
+)
+from mmptrack.detection.depth.background_model import BackgroundModel
+from mmptrack.detection.depth.sightlines import learn_sightlines
+from mmptrack.detection.depth.things import drawn_over, find_things
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import VOXEL_M, Columns
 from mmptrack.geometry.boxes import edge_shares
-from mmptrack.geometry.shapes import Bodies, X, Y, beyond_m, pack
-from mmptrack.jit import kernel, trailing_zeros
+from mmptrack.geometry.shapes import Bodies, pack
 
-_OWN_M = 0.1  # what changed this near a body's footprint is the body
-_EVERY_OTHER = np.uint64(0x5555555555555555)
+_MOST_DOUBT, _SURELY_SHOWN = 0.3, 0.15  # shares of a body
+_MARGIN_CELLS = 2
 
 
-@dataclass(frozen=True)
 class SightingMeter:
-    """Both are by camera, in the session's order."""
+    """It remembers which lines of sight the pictures have vouched for, so each run of frames takes a copy."""
 
-    views: dict[str, Viewpoint]
-    readings: dict[str, Readings]  # of the depth cameras
-
-    @staticmethod
-    def of(rig: DepthRig, backgrounds: Mapping[str, Background]) -> "SightingMeter":
+    def __init__(self, rig: DepthRig, model: BackgroundModel, frames: range, workers: int | None) -> None:
+        backgrounds = dict(zip(rig.views, model.room.backgrounds, strict=True))
         room_m = {name: backgrounds[name].depth * np.float32(view.unit_m) for name, view in rig.views.items()}
-        views = viewpoints(rig.session.cameras, rig.calibration, room_m)
-        return SightingMeter(
-            views, {name: Readings.of(view, backgrounds[name], views[name]) for name, view in rig.views.items()}
-        )
+        self._session, self._views = rig.session, viewpoints(rig.session.cameras, rig.calibration, room_m)
+        self._readings = {
+            name: Readings.of(view, backgrounds[name], self._views[name]) for name, view in rig.views.items()
+        }
+        self._sightlines = learn_sightlines(rig, model, self._views, frames, workers)
+        self._cells = {name: cell_lens(camera.labelled.lens)[1] for name, camera in rig.session.cameras.items()}
+        for name, sightlines in self._sightlines.items():
+            read_m = self._readings[name].room_m() if name in self._readings else np.float32(0)
+            self._views[name] = self._views[name]._replace(
+                room_m=sightlines.room_m, clear_m=np.where(read_m > 0, read_m, sightlines.clear_m)
+            )
 
-    def measure(self, scene: Scene, bodies: Bodies, support: NDArray[np.float32]) -> NDArray[np.float64]:
+    def copy(self) -> "SightingMeter":
+        """One that learns for itself."""
+        own = copy.copy(self)
+        own._views = {name: view._replace(clear_m=view.clear_m.copy()) for name, view in self._views.items()}
+        return own
+
+    def measure(
+        self, frame: int, scene: Scene, bodies: Bodies, support: NDArray[np.float32], moving: NDArray[np.bool_]
+    ) -> NDArray[np.float64]:
         """(bodies, cameras, 5): the visibility, then the visible box's edges as shares of the whole box."""
-        local = bodies - (*scene.room.grid.origin_m, 0, 0)
-        things = _things(scene.changed.columns, scene.changed.cells, local, support.max(axis=1))
-        things[:, :2] += scene.room.grid.origin_m
-        depths = dict(zip(self.readings, scene.depths, strict=True))
-        frame = bodies, pack(support), np.array([0, len(bodies)]), np.ones(1, bool)
-        figures = np.empty((len(bodies), len(self.views), VISIBLE.stop))
-        for number, (name, view) in enumerate(self.views.items()):
-            splat(things, view.camera_from_world, view.cell_lens, room_m := view.room_m.copy())
-            depth = depths.get(name)
-            readings = NO_READINGS if depth is None else self.readings[name]._replace(depth=depth)
-            figures[:, number] = look(view._replace(room_m=room_m), readings, *frame)
-        rows = figures.reshape(-1, VISIBLE.stop)
+        things, depths = find_things(scene, bodies, support), dict(zip(self._readings, scene.depths, strict=True))
+        people = bodies, pack(support), np.array([0, len(bodies)]), np.ones(1, bool), moving
+        figures = np.empty((len(bodies), len(self._views), DOUBT + 1))
+        for number, (name, empty) in enumerate(self._views.items()):
+            view, depth = empty._replace(room_m=drawn_over(empty.room_m, things, empty)), depths.get(name)
+            readings = NO_READINGS if depth is None else self._readings[name]._replace(depth=depth)
+            seen = look(view, readings, *people)
+            if _in_doubt(seen) and (changed := self._changed(name, frame, seen)) is not None:
+                seen = look(view._replace(changed=changed), readings, *people)
+            figures[:, number] = seen
+        rows = figures.reshape(-1, DOUBT + 1)
         rows[:, VISIBLE] = edge_shares(rows[:, VISIBLE], rows[:, WHOLE])
         rows[np.isnan(rows[:, VISIBILITY]), VISIBILITY] = 0
-        return figures[..., VISIBILITY:]
+        return figures[..., VISIBILITY:DOUBT]
+
+    def _changed(self, name: str, frame: int, seen: NDArray[np.float64]) -> NDArray[np.bool_] | None:
+        """The cells in which that frame's colour picture may show one of the bodies."""
+        stream = self._session.cameras[name].color
+        if stream is None or name not in self._sightlines:
+            return None
+        if (picture := read_small(stream, self._session.timeline.color[name][frame], self._cells[name])) is None:
+            return None
+        near, boxes = np.zeros(picture.shape[:2], bool), seen[~np.isnan(seen[:, 0]), WHOLE] / self._views[name].cell_px
+        for left, top, right, bottom in (boxes + _MARGIN_CELLS * np.array([-1, -1, 1, 1])).clip(0).astype(int).tolist():
+            near[top : bottom + 1, left : right + 1] = True
+        return without_things(self._sightlines[name].background.changed(picture), picture, near)
 
 
-@kernel
-def _things(
-    columns: Columns, cells: NDArray[np.int32], bodies: Bodies, footprints: NDArray[np.float32]
-) -> NDArray[np.float32]:
-    """What changed and is nobody, such as a door or a cart, as points for `splat`. All is from the grid's origin."""
-    points, count = np.empty((64 * len(cells), 4), np.float32), 0
-    for cell in cells:
-        i, j = divmod(cell, columns.shape[1])
-        x, y, someone = (i + 0.5) * VOXEL_M, (j + 0.5) * VOXEL_M, False
-        for p in range(len(bodies)):
-            dx, dy = x - bodies[p, X], y - bodies[p, Y]
-            someone = someone or (dx * dx + dy * dy < 2 and beyond_m(footprints[p], dx, dy) < _OWN_M)
-        for half in range(0 if someone else 2):
-            # One point for each pair of filled voxels, which also leaves out stray ones.
-            pairs = columns[i, j, half] & (columns[i, j, half] >> np.uint64(1)) & _EVERY_OTHER
-            while pairs:
-                z = (64 * half + np.int64(trailing_zeros(pairs)) + 1) * VOXEL_M
-                points[count, 0], points[count, 1], points[count, 2], points[count, 3] = x, y, z, 2 * VOXEL_M
-                pairs &= pairs - np.uint64(1)
-                count += 1
-    return points[:count]
+def _in_doubt(seen: NDArray[np.float64]) -> bool:
+    """Whether the colour picture is worth decoding, which costs as much as fusing a whole frame."""
+    doubt, sure = seen[:, DOUBT], seen[:, VISIBILITY] - seen[:, DOUBT]
+    return bool(((doubt > _MOST_DOUBT) | ((doubt > _SURELY_SHOWN) & (sure < _SURELY_SHOWN))).any())

@@ -21,6 +21,7 @@ from mmptrack.observations.observations import Observations
 from mmptrack.settings.annotate import DetectionSettings
 
 _CODE = (
+    "appearance/changes.py",
     "appearance/describe.py",
     "depth/*.py",
     "detection/depth/*.py",
@@ -72,7 +73,7 @@ class DepthSource:
     def prepare(self, workers: int | None) -> None:
         views, backgrounds = list(self._rig.views.values()), [self._backgrounds[name] for name in self._rig.views]
         self._background = BackgroundModel.build(views, backgrounds, self._settings.range_m, self._network, workers)
-        self._meter = SightingMeter.of(self._rig, self._backgrounds)
+        self._meter = SightingMeter(self._rig, self._background, self._frames, workers)
 
     def observe(self, frames: range) -> Observations:
         return ChunkObserver(self._rig, self._background, self._meter, self._network, self._settings, frames).observe()

@@ -1,0 +1,51 @@
+"""What differs from the empty room in a frame, as each camera's cells see it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.depth.occluders import splat
+from mmptrack.depth.visibility import Viewpoint
+from mmptrack.fusion.scene import Scene
+from mmptrack.fusion.voxels import VOXEL_M, Columns
+from mmptrack.geometry.shapes import Bodies, X, Y, beyond_m
+from mmptrack.jit import kernel, trailing_zeros
+
+_OWN_M = 0.1  # what changed this near a body's footprint is the body
+_EVERY_OTHER = np.uint64(0x5555555555555555)
+
+
+def find_things(scene: Scene, bodies: Bodies, support: NDArray[np.float32]) -> NDArray[np.float32]:
+    """What changed and is none of those bodies, such as a door or a cart, as points for `drawn_over`."""
+    origin_m = scene.room.grid.origin_m
+    things = _things(scene.changed.columns, scene.changed.cells, bodies - (*origin_m, 0, 0), support.max(axis=1))
+    things[:, :2] += origin_m
+    return things
+
+
+def drawn_over(depth_m: NDArray[np.float32], things: NDArray[np.float32], view: Viewpoint) -> NDArray[np.float32]:
+    """A copy of that z-buffer, with the things in it."""
+    splat(things, view.camera_from_world, view.cell_lens, depth_m := depth_m.copy())
+    return depth_m
+
+
+@kernel
+def _things(
+    columns: Columns, cells: NDArray[np.int32], bodies: Bodies, footprints: NDArray[np.float32]
+) -> NDArray[np.float32]:
+    """Bodies and points are given from the grid's origin."""
+    points, count = np.empty((64 * len(cells), 4), np.float32), 0
+    for cell in cells:
+        i, j = divmod(cell, columns.shape[1])
+        x, y, someone = (i + 0.5) * VOXEL_M, (j + 0.5) * VOXEL_M, False
+        for p in range(len(bodies)):
+            dx, dy = x - bodies[p, X], y - bodies[p, Y]
+            someone = someone or (dx * dx + dy * dy < 2 and beyond_m(footprints[p], dx, dy) < _OWN_M)
+        for half in range(0 if someone else 2):
+            # One point for each pair of filled voxels, which also leaves out stray ones.
+            pairs = columns[i, j, half] & (columns[i, j, half] >> np.uint64(1)) & _EVERY_OTHER
+            while pairs:
+                z = (64 * half + np.int64(trailing_zeros(pairs)) + 1) * VOXEL_M
+                points[count, 0], points[count, 1], points[count, 2], points[count, 3] = x, y, z, 2 * VOXEL_M
+                pairs &= pairs - np.uint64(1)
+                count += 1
+    return points[:count]
