@@ -34,6 +34,7 @@ class Background:
     depth: NDArray[np.uint16]  # 0 where the room gives no reading
     near: NDArray[np.uint16]
     far: NDArray[np.uint16]
+    noisy: bool = False  # whether the sensor is known never to give the same picture twice
 
 
 def sample_depth(stream: DepthStream, indices: Iterable[int]) -> NDArray[np.uint16]:

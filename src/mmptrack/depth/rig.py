@@ -7,11 +7,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.depth.background import sample_depth
+from mmptrack.depth.health import DepthMonitor
+from mmptrack.depth.live import LiveBackground, live_background
 from mmptrack.depth.view import DepthView
-from mmptrack.rows import spread_indices
+from mmptrack.rows import indices_at_rate, spread_indices
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import DepthStream
 from mmptrack.session.session import Session
+
+_GAP_S, _GAP_PERIODS = 0.5, 2.5  # a camera that misses more than both has paused, and not just dropped pictures
+_SCREENING_RATE, _SCREENING_SAMPLES = 1.0, 24
+
+
+@dataclass(frozen=True, eq=False)
+class Running:
+    """The frames from a camera's first picture to its last, less its long gaps."""
+
+    flags: NDArray[np.bool_]
+
+    @staticmethod
+    def of(indices: NDArray[np.int32], fps: float) -> "Running":
+        flags, own = indices >= 0, np.flatnonzero(indices >= 0)
+        if len(gaps := np.diff(own)):
+            flags[own[0] : own[-1]] |= np.repeat(gaps <= max(_GAP_S * fps + 1, _GAP_PERIODS * np.median(gaps)), gaps)
+        return Running(flags)
+
+    def __contains__(self, frame: int) -> bool:
+        return bool(self.flags[frame])
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +53,9 @@ class DepthRig:
         }
 
     @cached_property
-    def running(self) -> dict[str, range]:
-        """For each camera, the frames from its first picture to its last."""
-        frames = {name: np.flatnonzero(indices >= 0) for name, indices in self.session.timeline.depth.items()}
-        return {name: range(seen[0], seen[-1] + 1) if len(seen) else range(0) for name, seen in frames.items()}
+    def running(self) -> dict[str, Running]:
+        timeline = self.session.timeline
+        return {name: Running.of(indices, timeline.fps) for name, indices in timeline.depth.items()}
 
     def read(self, frame: int) -> list[NDArray[np.uint16] | None]:
         """Each camera's picture of that frame, if it has a sound one."""
@@ -53,3 +74,17 @@ class DepthRig:
         """At most that many of one camera's frames, evenly spread."""
         own = self.frames_of(name, frames)
         return own[spread_indices(len(own), count)]
+
+    def background(self, name: str, frames: range, count: int) -> LiveBackground:
+        """Learnt from that many of one camera's live pictures in those frames."""
+        indices = self.session.timeline.depth[name][self.frames_of(name, frames)]
+        return live_background(self.session.cameras[name], indices, count)
+
+    def live_frames(self, name: str, frames: range) -> NDArray[np.intp]:
+        """Those of `frames_of` that lie between wholly sound pictures, of which one a second is looked at."""
+        stream, timeline, own = self.streams[name], self.session.timeline, self.frames_of(name, frames)
+        monitor = DepthMonitor(stream, self.background(name, frames, _SCREENING_SAMPLES).background)
+        screened = own[indices_at_rate(timeline.times_s[own], _SCREENING_RATE)]
+        indices = timeline.depth[name][screened].tolist()
+        dead = [(depth := stream.read(n)) is not None and bool(monitor.blind_tiles(n, depth)) for n in indices]
+        return own[np.interp(own, screened, dead) == 0] if any(dead) else own

@@ -5,36 +5,70 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.export.dataset import View
+from mmptrack.geometry.lens import Lens
+
+Rectangle = tuple[float, float, float, float]  # left, top, right and bottom, from the picture's corner
 
 _CELLS = 32
-_MAX_RECTANGLES = 6
-_LEAST_GAIN = 3.0  # in cells
+_WINDOWS = ((16, 8), (12, 4), (8, 8), (8, 3), (4, 4), (5, 2), (2, 2), (2, 1))  # people's boxes, in rows and columns
+_MASKED = 0.85  # of a window, for it to stand for someone without a label
+_HELD = 0.6  # of such a window, by one rectangle
+_WASTE = 3.0  # the cost of an unmasked cell in a rectangle, where a masked one gains 1
 
 
 def full_mask(view: View) -> NDArray[np.uint8]:
     """255 in that part, at the size of the exported pictures."""
-    smooth = cv2.resize(view.unlabelled.astype(np.uint8) * 255, (view.lens.width, view.lens.height))
+    return enlarged(view.unlabelled, view.lens)
+
+
+def rectangles(view: View) -> list[Rectangle]:
+    return cover(view.unlabelled, view.lens)
+
+
+def enlarged(mask: NDArray[np.bool_], lens: Lens) -> NDArray[np.uint8]:
+    """255 in the mask, at the size of that lens's pictures."""
+    smooth = cv2.resize(mask.astype(np.uint8) * 255, (lens.width, lens.height))
     return cv2.threshold(smooth, 127, 255, cv2.THRESH_BINARY)[1]
 
 
-def rectangles(view: View) -> list[tuple[float, float, float, float]]:
-    """A few that cover it: left, top, right and bottom from the picture's corner.
+def cover(mask: NDArray[np.bool_], lens: Lens) -> list[Rectangle]:
+    """Rectangles such that any person's box in the mask lies mostly in one of them, as COCO's crowd rule asks.
 
-    Scorers excuse a detection only if one region holds most of it, so they are as large as can be, and may overlap.
+    Greedy set cover: the largest window that none holds yet gets the rectangle round it that fits the mask best.
     """
-    share = cv2.resize(view.unlabelled.astype(np.float32), (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
-    gains = 2 * share - 1
-    step_x, step_y = view.lens.width / _CELLS, view.lens.height / _CELLS
-    ordered = np.triu(np.ones((_CELLS + 1, _CELLS + 1), bool), 1)
-    found = []
-    for _ in range(_MAX_RECTANGLES):
-        sums = cv2.integral(gains)
-        bands = sums[None] - sums[:, None]  # [top, bottom, column]
-        totals = (bands[..., None, :] - bands[..., None]) * (ordered[..., None, None] & ordered)
-        top, bottom, left, right = map(int, np.unravel_index(totals.argmax(), totals.shape))
-        if totals[top, bottom, left, right] < _LEAST_GAIN:
-            break
-        found.append((left * step_x, top * step_y, right * step_x, bottom * step_y))
-        covered = gains[top:bottom, left:right]
-        covered[covered > 0] = 1e-3  # worth next to nothing, but enough to grow over
-    return found
+    share = cv2.resize(mask.astype(np.float32), (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
+    windows, gains = _masked_windows(share), cv2.integral((1 + _WASTE) * share - _WASTE)
+    found, unheld = [], np.ones(len(windows), bool)
+    while unheld.any():
+        rectangle = _best_round(windows[unheld.argmax()], gains)
+        sides = (np.minimum(windows[:, 2:], rectangle[2:]) - np.maximum(windows[:, :2], rectangle[:2])).clip(0)
+        held = sides.prod(axis=1) >= _HELD * (windows[:, 2:] - windows[:, :2]).prod(axis=1)
+        found.append((rectangle, held))
+        unheld &= ~held
+    holders, kept = np.sum([held for _, held in found], axis=0), []
+    for rectangle, held in found:
+        if (holders[held] > 1).all():
+            holders -= held
+        else:
+            kept.append(tuple((rectangle * np.tile([lens.width, lens.height], 2) / _CELLS).tolist()))
+    return kept
+
+
+def _masked_windows(share: NDArray[np.float32]) -> NDArray[np.intp]:
+    """Left, top, right and bottom in cells; the largest first, and of one size the most masked."""
+    sums, windows = cv2.integral(share), []
+    for rows, columns in _WINDOWS:
+        bands = sums[rows:] - sums[:-rows]
+        masked = (bands[:, columns:] - bands[:, :-columns]) / (rows * columns)
+        corners = np.argwhere(masked >= _MASKED)[np.argsort(-masked[masked >= _MASKED], kind="stable"), ::-1]
+        windows.append(np.hstack([corners, np.add(corners, (columns, rows))]))
+    return np.concatenate(windows)
+
+
+def _best_round(window: NDArray[np.intp], gains: NDArray[np.float64]) -> NDArray[np.intp]:
+    """Of the rectangles that contain the window, the one of the greatest gain. `gains` is an integral image."""
+    left, top, right, bottom = window
+    bands = gains[None, bottom:] - gains[: top + 1, None]  # [top, bottom, column]
+    lefts, rights = bands[..., : left + 1], bands[..., right:]
+    best = np.unravel_index((rights.max(axis=2) - lefts.min(axis=2)).argmax(), bands.shape[:2])
+    return np.array([lefts[best].argmin(), best[0], right + rights[best].argmax(), bottom + best[1]])

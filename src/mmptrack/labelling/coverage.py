@@ -1,10 +1,11 @@
-"""Where a camera could show a person who gets no label, because depth does not reach there or a zone excludes it.
+"""Where a camera could show a person who gets no label: depth sees too little of them, or a zone excludes them.
 
 Space that no depth camera sees is taken to be free, so the answer errs on the large side.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -12,32 +13,38 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
-from mmptrack.geometry.lens import Lens, pixel_of
-from mmptrack.geometry.poses import Pose, invert, move, transform
+from mmptrack.depth.thumbnails import BLIND
+from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.poses import Pose
 from mmptrack.jit import kernel
+from mmptrack.labelling.sight import CELL_M, SEATED, STANDING, Posture, Sight
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 from mmptrack.settings.annotate import DetectionSettings
 
-CELL_M = 0.1
 _LEVELS = 32  # of a column, one bit each
-_CROWN_M, _SHOULDERS_M = 1.8, 1.5
+_TALLEST_M = STANDING.crown_m
 _BODY = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))  # its footprint, in cells
-_IN_THE_WAY = np.uint32(0b1111_1111_1111_1000)  # nobody stands where the room has something from 0.3 to 1.6 m
-_PROBES_M = (1.5, 1.25, 1.0, 0.75)  # a person is found if depth sees the first of these heights, or any two
-_LEAST_RANGE_M = 4.0  # every sensor reaches this far, even if the room gave no reading to prove it
-_NEAREST_M = 0.4
+_SEAT_REACH = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))
+_GAP_CELLS = 6  # in a wall; less than any door
 _ON_THE_LENS_M = 0.7  # someone nearer than this fills the picture, wherever depth reaches
+_MOUNT_M = 0.2  # what is nearer is the camera itself, as the others see it
 _FARTHEST_M = 60.0
 
 
-@dataclass(frozen=True)
+def _levels(low_m: float, high_m: float) -> np.uint32:
+    return np.uint32((1 << round(high_m / CELL_M)) - (1 << round(low_m / CELL_M)))
+
+
+@dataclass(frozen=True, eq=False)
 class Coverage:
     """Floor cells, indexed [y, x]. Beyond them lies unknown space."""
 
     corner_m: NDArray[np.float64]
     columns: NDArray[np.uint32]  # the empty room's voxels
-    tops_m: NDArray[np.float32]  # how high the body of someone without a label could reach; 0 for not at all
+    sights: Mapping[str, Sight]
+    zones: Sequence[NDArray[np.float64]]
+    blind: Mapping[str, int] = field(default_factory=dict)  # the tiles that cameras have lost
 
     @staticmethod
     def of(
@@ -47,34 +54,58 @@ class Coverage:
         zones: Sequence[NDArray[np.float64]] = (),
         range_m: float = DetectionSettings.model_fields["range_m"].default,
     ) -> "Coverage":
-        sensors = [
-            (camera.depth.lens, calibration.world_from_depth(camera), room_m[camera.name])
-            for camera in cameras.values()
-            if camera.depth is not None and camera.name in room_m
-        ]
-        ranges_m = [min(range_m, _sensed_range_m(depth_m)) for _, _, depth_m in sensors]
-        places = np.array([pose[:2, 3] for _, pose, _ in sensors] or [np.zeros(2)])
-        margin_m = 1.5 * max(ranges_m, default=1.0)
+        sights = {
+            name: Sight(camera.depth.lens, calibration.world_from_depth(camera), room_m[name], range_m)
+            for name, camera in cameras.items()
+            if camera.depth is not None and name in room_m
+        }
+        places = np.array([sight.world_from_depth[:2, 3] for sight in sights.values()] or [np.zeros(2)])
+        margin_m = 1.5 * max((sight.range_m for sight in sights.values()), default=1.0)
         corner_m = places.min(axis=0) - margin_m
         width, height = np.ceil((places.max(axis=0) + margin_m - corner_m) / CELL_M).astype(int)
-        columns, seen = np.zeros((height, width), np.uint32), np.zeros((height, width), np.uint8)
-        for (lens, world_from_depth, depth_m), sensed_m in zip(sensors, ranges_m, strict=True):
-            points = transform(world_from_depth, _surface_points(lens, depth_m, sensed_m))
-            _fill(columns, (points - [*corner_m, 0]) / CELL_M)
-            _look(seen, corner_m, invert(world_from_depth), lens.parameters, np.array(depth_m, np.float32), sensed_m)
-
-        missed = ((seen & 1 == 0) & (np.bitwise_count(seen) < 2)).astype(np.uint8)
-        blocked = cv2.dilate((columns & _IN_THE_WAY != 0).astype(np.uint8), _BODY)
-        standing = cv2.erode(missed, np.ones((3, 3), np.uint8)) & (1 - blocked)
-        for zone in zones:
-            cv2.fillPoly(standing, [np.floor((zone - corner_m) / CELL_M).astype(np.int32)], 1)
-        tops_m = np.maximum(_CROWN_M * standing, _SHOULDERS_M * cv2.dilate(standing, _BODY))
-        return Coverage(corner_m, columns, tops_m.astype(np.float32))
+        columns = np.zeros((height, width), np.uint32)
+        for sight in sights.values():
+            _fill(columns, (sight.surface_points() - [*corner_m, 0]) / CELL_M)
+        _complete_walls(columns, corner_m, list(sights.values()))
+        return Coverage(corner_m, columns, sights, zones)
 
     @staticmethod
     def of_span(annotations: Annotations, span: Span) -> "Coverage":
         room_m = annotations.backgrounds_m(span)
         return Coverage.of(annotations.cameras, span.calibration, room_m, annotations.zones, span.detection.range_m)
+
+    def without(self, blind: Mapping[str, int]) -> "Coverage":
+        """While those cameras have lost those tiles."""
+        return replace(self, blind=blind)
+
+    @cached_property
+    def tops_m(self) -> NDArray[np.float32]:
+        """How high the body of someone without a label could reach; 0 for not at all."""
+        standing = self._missed(STANDING) & ~self._near(_levels(0.3, 1.6), _BODY)
+        for zone in self.zones:
+            cv2.fillPoly(standing.view(np.uint8), [np.floor((zone - self.corner_m) / CELL_M).astype(np.int32)], 1)
+        # People sit on furniture or at it. Those who never move are part of the room, so only taller things bar them.
+        seats = self._near(_levels(0.3, 0.9), _SEAT_REACH) & ~self._near(_levels(1.5, 1.9), _BODY)
+        bodies = (STANDING, standing), (SEATED, self._missed(SEATED) & seats)
+        tops_m = [
+            np.maximum(posture.crown_m * places, posture.shoulders_m * cv2.dilate(places.view(np.uint8), _BODY))
+            for posture, places in bodies
+        ]
+        return np.max(tops_m, axis=0).astype(np.float32)
+
+    def _near(self, levels: np.uint32, reach: NDArray[np.uint8]) -> NDArray[np.bool_]:
+        """The cells that have some of the room within reach at those levels."""
+        return cv2.dilate((self.columns & levels != 0).view(np.uint8), reach) > 0
+
+    def _missed(self, posture: Posture) -> NDArray[np.bool_]:
+        """Where a whole body, which is wider than a cell, gives too little evidence."""
+        places_m = _centers_m(np.argwhere(np.ones(self.columns.shape, bool)), self.corner_m)
+        evidence = np.zeros(len(places_m), np.float32)
+        for name, sight in self.sights.items():
+            if (blind := self.blind.get(name, 0)) != BLIND:
+                doubtful = np.flatnonzero(evidence < posture.needed)
+                evidence[doubtful] += sight.evidence(places_m[doubtful], posture, blind)
+        return cv2.dilate(evidence.reshape(self.columns.shape), np.ones((3, 3), np.uint8)) < posture.needed
 
     def in_view(self, lens: Lens, world_from_camera: Pose, across: int = 240) -> NDArray[np.bool_]:
         """The pixels in which such a body could show, at a resolution of `across` along the longer side."""
@@ -87,17 +118,39 @@ class Coverage:
         return cv2.medianBlur(_march(eye, rays, self.columns, self.tops_m), 3) > 0
 
 
-def _sensed_range_m(depth_m: NDArray[np.float32]) -> float:
-    readings = depth_m[::8, ::8][depth_m[::8, ::8] > 0]
-    return max(_LEAST_RANGE_M, float(np.quantile(readings, 0.995)) if len(readings) else 0)
+def _centers_m(cells: NDArray[np.intp], corner_m: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.ascontiguousarray(corner_m + (cells[:, ::-1] + 0.5) * CELL_M)
 
 
-def _surface_points(lens: Lens, depth_m: NDArray[np.float32], sensed_m: float) -> NDArray[np.float32]:
-    """Resampled so that neighbours are less than a cell apart, or rays would slip through far walls."""
-    scale = 1.3 * sensed_m / CELL_M / lens.fx
-    size = max(1, round(scale * lens.width)), max(1, round(scale * lens.height))
-    z = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return (lens.resized(*size).rays * z[..., None])[z > 0]
+def _complete_walls(columns: NDArray[np.uint32], corner_m: NDArray[np.float64], sights: Sequence[Sight]) -> None:
+    """An upright surface goes on until some camera sees through it: up, down, and across short gaps."""
+
+    def grow(seeds: NDArray[np.uint32]) -> None:
+        cells = np.argwhere(seeds)
+        possible = np.full(len(cells), _levels(0, _LEVELS * CELL_M))
+        for sight in sights:
+            free = sight.sees_through(_centers_m(cells, corner_m), (np.arange(_LEVELS) + 0.5) * CELL_M)
+            possible &= ~np.packbits(free, axis=1, bitorder="little").view("<u4")[:, 0]
+        possible |= columns[*cells.T]
+        solid = seeds[*cells.T] & possible
+        for _ in range(_LEVELS):
+            solid |= (solid << 1 | solid >> 1) & possible
+        columns[*cells.T] |= solid
+
+    grow(columns & columns << 1 & columns << 2 & columns << 3 & _levels(0.9, 2.2))
+    tall = _levels(1.5, 2.3)
+    walls = (columns & tall == tall).view(np.uint8)
+    grow(tall * np.any([cv2.erode(cv2.dilate(walls, line), line) > walls for line in _lines()], axis=0))
+    columns |= columns >> 1 & 1  # the lowest voxels were left out as floor
+
+
+def _lines() -> list[NDArray[np.uint8]]:
+    """Of a little more than the widest gap, in every direction."""
+    ends = [(x, 0) for x in range(_GAP_CELLS)] + [(_GAP_CELLS, y) for y in range(_GAP_CELLS)]
+    lines = [np.zeros((_GAP_CELLS + 1,) * 2, np.uint8) for _ in ends]
+    for line, (x, y) in zip(lines, ends, strict=True):
+        cv2.line(line, (x, y), (_GAP_CELLS - x, _GAP_CELLS - y), [1])
+    return [line | line[::-1, ::-1] for line in lines]
 
 
 @kernel
@@ -109,34 +162,6 @@ def _fill(columns: NDArray[np.uint32], cells: NDArray[np.float64]) -> None:
 
 
 @kernel
-def _look(
-    seen: NDArray[np.uint8],
-    corner_m: NDArray[np.float64],
-    depth_from_world: Pose,
-    lens: NDArray[np.float64],
-    depth_m: NDArray[np.float32],
-    sensed_m: float,
-) -> None:
-    """Set a bit for each probe over each cell that this camera would see."""
-    height, width = depth_m.shape
-    for row in range(seen.shape[0]):
-        for column in range(seen.shape[1]):
-            wx, wy = corner_m[0] + (column + 0.5) * CELL_M, corner_m[1] + (row + 0.5) * CELL_M
-            for bit, wz in enumerate(_PROBES_M):
-                x, y, z = move(depth_from_world, wx, wy, wz)
-                if not _NEAREST_M < z < sensed_m:
-                    continue
-                u, v = pixel_of(x, y, z, lens)
-                if not (0 <= u < width - 1 and 0 <= v < height - 1):
-                    continue
-                room = depth_m[int(v + 0.5), int(u + 0.5)]
-                # No reading means a far or dark background, except in the corners, which many sensors never light.
-                lit = (2 * u / width - 1) ** 2 + (2 * v / height - 1) ** 2 < 1.2
-                if z < room + CELL_M or (room == 0 and lit):
-                    seen[row, column] |= 1 << bit
-
-
-@kernel
 def _march(
     eye: NDArray[np.float64], rays: NDArray[np.float64], columns: NDArray[np.uint32], tops_m: NDArray[np.float32]
 ) -> NDArray[np.uint8]:
@@ -145,15 +170,15 @@ def _march(
     for v in range(rays.shape[0]):
         for u in range(rays.shape[1]):
             dx, dy, dz = rays[v, u, 0], rays[v, u, 1], rays[v, u, 2]
-            distance = _ON_THE_LENS_M
+            distance = _MOUNT_M
             while distance < _FARTHEST_M:
                 x, y, z = (eye[0] + distance * dx) / CELL_M, (eye[1] + distance * dy) / CELL_M, eye[2] + distance * dz
-                if not z >= 0 or (z > _CROWN_M and dz >= 0):
+                if not z >= 0 or (z > _TALLEST_M and dz >= 0):
                     break
                 known = 0 <= x < columns.shape[1] and 0 <= y < columns.shape[0]
                 if known and z < _LEVELS * CELL_M and columns[int(y), int(x)] >> int(z / CELL_M) & 1:
                     break
-                if z < (tops_m[int(y), int(x)] if known else _CROWN_M):
+                if distance > _ON_THE_LENS_M and z < (tops_m[int(y), int(x)] if known else _TALLEST_M):
                     mask[v, u] = 1
                     break
                 distance += CELL_M / 3

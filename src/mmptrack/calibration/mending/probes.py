@@ -18,8 +18,10 @@ from mmptrack.calibration.people.agreement import (
 from mmptrack.calibration.people.heads import HeadFinder, heads_of
 from mmptrack.calibration.room.fingerprint import coarse
 from mmptrack.calibration.room.overlap import StaticView, contradictions
-from mmptrack.depth.background import Background, learn_background
+from mmptrack.depth.background import Background
+from mmptrack.depth.health import DepthMonitor
 from mmptrack.depth.rig import DepthRig
+from mmptrack.depth.thumbnails import tile_flags
 from mmptrack.geometry.poses import transform
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import spread_indices
@@ -41,7 +43,7 @@ class Probes:
 
     background: Background
     frames: NDArray[np.intp]
-    cells: NDArray[np.uint16]  # the `coarse` picture of each
+    cells: NDArray[np.uint16]  # the `coarse` picture of each, without readings where it is blinded
     room: StaticView
     people: PeopleView
 
@@ -52,21 +54,23 @@ def probe_rig(rig: DepthRig, frames: range, sampled: range, samples: int, worker
 
     def probe(name: str) -> Probes:
         stream, pose = rig.streams[name], rig.views[name].world_from_depth
-        chosen = rig.spread(name, sampled, samples)
-        at_hand = dict(zip(chosen.tolist(), pictures := rig.sample(name, chosen), strict=True))
-        background = learn_background(pictures, stream.unit_m)
-        probed = np.intersect1d(np.union1d(shared, chosen), rig.frames_of(name, frames))
+        background, at_hand = rig.background(name, sampled, samples)
+        indices, own = rig.session.timeline.depth[name], rig.frames_of(name, frames)
+        probed = own[np.isin(own, shared) | np.isin(indices[own], list(at_hand))]
         finder, heads = HeadFinder(stream, background, pose), []
+        monitor, (frozen, sound) = DepthMonitor(stream, background), np.zeros((2, len(probed)), bool)
         cells = np.zeros((len(probed), *coarse(background.depth, stream.lens).shape), np.uint16)
-        for number, frame in enumerate(probed.tolist()):
-            depth = at_hand[frame] if frame in at_hand else rig.sample(name, np.array([frame]))[0]
-            cells[number] = coarse(depth, stream.lens)
-            if len(rig.streams) > 1:
+        for number, (frame, index) in enumerate(zip(probed.tolist(), indices[probed].tolist(), strict=True)):
+            depth = at_hand[index] if index in at_hand else rig.sample(name, np.array([frame]))[0]
+            fault, tiles = monitor.health(index, depth)
+            # A frozen picture has its people in the wrong places, but still shows where the camera stood.
+            frozen[number], sound[number] = fault == "frozen", not fault
+            cells[number] = coarse(depth, stream.lens) * (frozen[number] | ~tile_flags(tiles, cells.shape[1:]))
+            if len(rig.streams) > 1 and not fault:
                 heads.append((times_s[frame], finder.find(depth)))
-        seen = cells.any(axis=(1, 2))
-        room = StaticView.of(cells[seen], stream, pose)
+        room = StaticView.of(cells[cells.any(axis=(1, 2)) & ~frozen], stream, pose)
         return Probes(
-            background, probed, cells, room, PeopleView.of(heads_of(heads), times_s[probed[seen]], room.room, pose)
+            background, probed, cells, room, PeopleView.of(heads_of(heads), times_s[probed[sound]], room.room, pose)
         )
 
     return dict(zip(rig.streams, ordered_map(probe, rig.streams, workers), strict=True))

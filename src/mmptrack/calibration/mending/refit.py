@@ -57,7 +57,10 @@ def refit(rig: DepthRig, names: list[str], frames: range, workers: int | None) -
     """Of those cameras. Clocks alone are tried first, and poses too only win if they fit clearly better."""
     timeline = rig.session.timeline
     given = {name: rig.views[name].world_from_depth for name in names}
-    followed = dict(zip(names, ordered_map(lambda name: _follow(rig, name, frames), names, workers), strict=True))
+    views = ordered_map(lambda name: _follow(rig, name, frames), names, workers)
+    followed = {name: view for name, view in zip(names, views, strict=True) if view is not None}
+    if len(names := list(followed)) < 2:
+        return Refit({}, {}, [])
     starts = np.array(frames[:: max(1, round(WINDOW_S * timeline.fps))])
     starts_s = timeline.times_s[starts]
 
@@ -104,8 +107,11 @@ def _steps(starts: NDArray[np.int64], lags: Lags) -> tuple[tuple[int, int], ...]
     return tuple(zip(frames.tolist(), lags[changes].tolist(), strict=True))
 
 
-def _excerpt(rig: DepthRig, name: str, frames: range) -> Camera:
-    timeline, own = rig.session.timeline, rig.frames_of(name, frames)
+def _excerpt(rig: DepthRig, name: str, frames: range) -> Camera | None:
+    """With only its live pictures of those frames; None if there are none."""
+    timeline, own = rig.session.timeline, rig.live_frames(name, frames)
+    if not len(own):
+        return None
     stream = _Excerpt(rig.streams[name], timeline.depth[name][own], timeline.times_s[own])
     return replace(rig.session.cameras[name], depth=stream)
 
@@ -121,14 +127,17 @@ def _level(camera: Camera, scan: Scan, pose: Pose) -> Pose:
 def on_own_floor(rig: DepthRig, name: str, frames: range) -> Pose | None:
     """For a camera that no other can check: its pose, if a floor that it plainly sees lies well off the given one."""
     camera, given = _excerpt(rig, name, frames), rig.views[name].world_from_depth
+    if camera is None:
+        return None
     level = _level(camera, scan := scan_camera(camera), given)
     pose = common_world([(given, level)]) @ level
     is_off = abs(pose[2, 3] - given[2, 3]) > 2 * _LEVEL[0] or angle_between_deg(pose, given) > 2 * _LEVEL[1]
     return pose if is_off and floor_fit(pose, scan.surface) else None
 
 
-def _follow(rig: DepthRig, name: str, frames: range) -> PeopleView:
-    camera = _excerpt(rig, name, frames)
+def _follow(rig: DepthRig, name: str, frames: range) -> PeopleView | None:
+    if (camera := _excerpt(rig, name, frames)) is None:
+        return None
     assert camera.depth is not None
     level = _level(camera, scan := scan_camera(camera), rig.views[name].world_from_depth)
     return follow_people(camera.depth, camera.depth.times_s, scan.surface, level)
