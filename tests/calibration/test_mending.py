@@ -95,6 +95,17 @@ def test_a_camera_that_is_covered_in_the_middle_is_left_out_for_that_time(walk, 
     assert shown["frame"].to_list() == [*range(70), *range(140, 200)]
 
 
+@pytest.mark.parametrize("shifted", [False, True])
+def test_a_camera_that_is_frozen_for_most_of_the_take_misleads_no_mend(walk, tmp_path, shifted):
+    copy_of(walk, tmp_path, cam1=np.where((FRAMES > 30) & (FRAMES < 170), 30, FRAMES))
+    if shifted:
+        misplace(tmp_path, "cam2", ERRORS["shifted 1 m"])
+    span = span_of(tmp_path)
+    errors_m = misplaced(span, walk)
+    assert not span.mends
+    assert max(errors_m["cam0"], errors_m["cam1"]) < 1e-9 and errors_m["cam2"] < 0.05
+
+
 def test_a_clock_that_jumps_for_a_minute_of_a_long_take_is_mended_there_and_only_there(walk):
     forth_and_back = np.tile(np.r_[FRAMES[:150], FRAMES[150:0:-1]], 10)  # five minutes
     late = np.where((np.arange(3000) >= 1800) & (np.arange(3000) < 2400), 5, 0)

@@ -17,14 +17,14 @@ if TYPE_CHECKING:
 
 def inspect(
     session: SessionArgument = HERE,
-    quick: Annotated[bool, typer.Option("--quick", help="Look for damage in a sample of the pictures only.")] = False,
+    quick: Annotated[bool, typer.Option("--quick", help="Look for faults in a sample of the pictures only.")] = False,
     motion: Annotated[
         bool, typer.Option("--motion", help="Check every clock against people's motion, even wired ones.")
     ] = False,
     workers: WorkersOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show a recording's streams, duration, synchronisation, and dropped and damaged frames.
+    """Show a recording's streams, duration, synchronisation, dropped and damaged frames, and dead depth.
 
     Where cameras share no clock, it estimates their offsets from people's motion.
 
@@ -50,7 +50,7 @@ def _summary(report: "Report") -> "Iterator[str]":
         yield f"\n{name}: {', '.join(_facts(camera))}"
         yield from (f"  {key}  {_stream(stream)}" for key in ("depth", "color") if (stream := getattr(camera, key)))
     problems = [*report.problems, *(problem for camera in report.cameras.values() for problem in camera.problems)]
-    yield "\nProblems:" if problems else "\nThe files and their timestamps show no problem."
+    yield "\nProblems:" if problems else "\nThe files, their depth and their timestamps show no problem."
     yield from (f"- {problem}" for problem in problems)
 
 

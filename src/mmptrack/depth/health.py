@@ -91,7 +91,7 @@ class DepthMonitor:
         if run.stop + 1 < len(self._stream):
             return motion(run.stop) > _JUMP * max(motion(run.stop + 1), motion(run.stop + 2), 1)
         before = [motion(run.start - steps) for steps in range(1, 2 * self._repeats + 1)]
-        return _JUMP * motion(run.start) > max(before) > 0
+        return bool(_JUMP * motion(run.start) > np.median(before) > 0)
 
     def _thumbnail(self, index: int) -> Thumbnail:
         if index in self._recent:

@@ -15,7 +15,7 @@ from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import DepthStream
 from mmptrack.session.session import Session
 
-_GAP_S, _GAP_PERIODS = 0.5, 2.5  # a camera that misses more than both has paused, and not just dropped pictures
+GAP_S, _GAP_PERIODS = 0.5, 2.5  # a camera that misses more than both has paused, and not just dropped pictures
 _SCREENING_RATE, _SCREENING_SAMPLES = 1.0, 24
 
 
@@ -29,7 +29,7 @@ class Running:
     def of(indices: NDArray[np.int32], fps: float) -> "Running":
         flags, own = indices >= 0, np.flatnonzero(indices >= 0)
         if len(gaps := np.diff(own)):
-            flags[own[0] : own[-1]] |= np.repeat(gaps <= max(_GAP_S * fps + 1, _GAP_PERIODS * np.median(gaps)), gaps)
+            flags[own[0] : own[-1]] |= np.repeat(gaps <= max(GAP_S * fps + 1, _GAP_PERIODS * np.median(gaps)), gaps)
         return Running(flags)
 
     def __contains__(self, frame: int) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from mmptrack.errors import MmptrackError
+from mmptrack.inspection.faults import DepthFault, depth_faults, fault_problems
 from mmptrack.inspection.offsets import OffsetEstimate, estimate_offsets
 from mmptrack.parallel import ordered_map
 from mmptrack.progress import Progress, silent
@@ -45,6 +46,7 @@ class CameraReport:
     start_s: float | None = None  # after the first camera of its clock
     measured_offset_s: float | None = None  # from that clock's frames, beyond `delay_s`, by the timestamps
     estimate: OffsetEstimate | None = None  # by people's motion
+    depth_faults: list[DepthFault] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
 
@@ -64,13 +66,20 @@ class Report:
 def inspect_session(
     session: Session, quick: bool = False, motion: bool = False, workers: int | None = None, progress: Progress = silent
 ) -> Report:
-    """`quick` looks for damage in a sample only. `motion` also checks the clocks that seem to agree."""
+    """`quick` looks for damage and dead depth in a sample only. `motion` also checks the clocks that seem to agree."""
     cameras = list(session.cameras.values())
     reports = _describe_cameras(cameras, quick, workers, progress)
     try:
         timeline, problems = session.timeline, []
     except MmptrackError as refusal:
         timeline, problems = None, [str(refusal)]
+    faults = ordered_map(
+        lambda each: depth_faults(each, timeline, _QUICK_PICTURES if quick else None), cameras, workers
+    )
+    for done, (camera, own) in enumerate(zip(cameras, faults, strict=True), 1):
+        reports[camera.name].depth_faults = own
+        reports[camera.name].problems += fault_problems(camera.name, own)
+        progress("Checking depth", done, len(cameras))
     groups = [cameras] if timeline else list(clock_groups(cameras).values())
     for group in groups:
         _add_timing(reports, session, group, timeline)
@@ -113,8 +122,6 @@ def _describe_cameras(
                     f"{camera.name} has {len(indices)} damaged {STREAM_WORDS[key]} pictures, which are skipped: "
                     f"{listed}. Copy them again if the originals are whole; if not, lighten the recorder's load."
                 )
-        if _is_blind(camera):
-            report.problems.append(f"{camera.name} has no depth readings. Uncover it, and keep sunlight out.")
         reports[camera.name] = report
     return reports
 
@@ -124,13 +131,6 @@ def _describe_stream(stream: Stream, mode: str | None, checked: int, damaged: in
     duration_s = round(float(np.ptp(stream.times_s)) + 1 / fps, 3)
     mode = mode or f"{width}x{height}"
     return StreamReport(mode, width, height, fps, len(stream), duration_s, dropped_pictures(stream), checked, damaged)
-
-
-def _is_blind(camera: Camera) -> bool:
-    if camera.depth is None:
-        return False
-    pictures = map(camera.depth.read, spread_indices(len(camera.depth), 5).tolist())
-    return not any(picture is not None and picture.any() for picture in pictures)
 
 
 def _add_timing(

@@ -26,7 +26,6 @@ _LEVELS = 32  # of a column, one bit each
 _TALLEST_M = STANDING.crown_m
 _BODY = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))  # its footprint, in cells
 _SEAT_REACH = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))
-_GAP_CELLS = 6  # in a wall; less than any door
 _ON_THE_LENS_M = 0.7  # someone nearer than this fills the picture, wherever depth reaches
 _MOUNT_M = 0.2  # what is nearer is the camera itself, as the others see it
 _FARTHEST_M = 60.0
@@ -81,21 +80,21 @@ class Coverage:
     @cached_property
     def tops_m(self) -> NDArray[np.float32]:
         """How high the body of someone without a label could reach; 0 for not at all."""
-        standing = self._missed(STANDING) & ~self._near(_levels(0.3, 1.6), _BODY)
+        standing = self._missed(STANDING) & ~_near(self._filled(0.3, 1.6), _BODY)
         for zone in self.zones:
             cv2.fillPoly(standing.view(np.uint8), [np.floor((zone - self.corner_m) / CELL_M).astype(np.int32)], 1)
         # People sit on furniture or at it. Those who never move are part of the room, so only taller things bar them.
-        seats = self._near(_levels(0.3, 0.9), _SEAT_REACH) & ~self._near(_levels(1.5, 1.9), _BODY)
+        roomy = ~_near(self._filled(1.5, 1.9), _BODY)
+        seats = roomy & _near(roomy & self._filled(0.3, 0.9), _SEAT_REACH)
         bodies = (STANDING, standing), (SEATED, self._missed(SEATED) & seats)
         tops_m = [
-            np.maximum(posture.crown_m * places, posture.shoulders_m * cv2.dilate(places.view(np.uint8), _BODY))
+            np.maximum(posture.crown_m * places, posture.shoulders_m * _near(places, _BODY))
             for posture, places in bodies
         ]
         return np.max(tops_m, axis=0).astype(np.float32)
 
-    def _near(self, levels: np.uint32, reach: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        """The cells that have some of the room within reach at those levels."""
-        return cv2.dilate((self.columns & levels != 0).view(np.uint8), reach) > 0
+    def _filled(self, low_m: float, high_m: float) -> NDArray[np.bool_]:
+        return self.columns & _levels(low_m, high_m) != 0
 
     def _missed(self, posture: Posture) -> NDArray[np.bool_]:
         """Where a whole body, which is wider than a cell, gives too little evidence."""
@@ -118,39 +117,26 @@ class Coverage:
         return cv2.medianBlur(_march(eye, rays, self.columns, self.tops_m), 3) > 0
 
 
+def _near(cells: NDArray[np.bool_], reach: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    return cv2.dilate(cells.view(np.uint8), reach) > 0
+
+
 def _centers_m(cells: NDArray[np.intp], corner_m: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.ascontiguousarray(corner_m + (cells[:, ::-1] + 0.5) * CELL_M)
 
 
 def _complete_walls(columns: NDArray[np.uint32], corner_m: NDArray[np.float64], sights: Sequence[Sight]) -> None:
-    """An upright surface goes on until some camera sees through it: up, down, and across short gaps."""
-
-    def grow(seeds: NDArray[np.uint32]) -> None:
-        cells = np.argwhere(seeds)
-        possible = np.full(len(cells), _levels(0, _LEVELS * CELL_M))
-        for sight in sights:
-            free = sight.sees_through(_centers_m(cells, corner_m), (np.arange(_LEVELS) + 0.5) * CELL_M)
-            possible &= ~np.packbits(free, axis=1, bitorder="little").view("<u4")[:, 0]
-        possible |= columns[*cells.T]
-        solid = seeds[*cells.T] & possible
-        for _ in range(_LEVELS):
-            solid |= (solid << 1 | solid >> 1) & possible
-        columns[*cells.T] |= solid
-
-    grow(columns & columns << 1 & columns << 2 & columns << 3 & _levels(0.9, 2.2))
-    tall = _levels(1.5, 2.3)
-    walls = (columns & tall == tall).view(np.uint8)
-    grow(tall * np.any([cv2.erode(cv2.dilate(walls, line), line) > walls for line in _lines()], axis=0))
+    """An upright surface goes on, up and down, until some camera sees through it."""
+    upright = columns & columns << 1 & columns << 2 & columns << 3 & _levels(0.9, 2.2)
+    cells = np.argwhere(upright)
+    solid, unknown = upright[*cells.T], np.full(len(cells), _levels(0, _LEVELS * CELL_M))
+    for sight in sights:
+        free = sight.sees_through(_centers_m(cells, corner_m), (np.arange(_LEVELS) + 0.5) * CELL_M)
+        unknown &= ~np.packbits(free, axis=1, bitorder="little").view("<u4")[:, 0]
+    for _ in range(_LEVELS):
+        solid |= (solid << 1 | solid >> 1) & (unknown | columns[*cells.T])
+    columns[*cells.T] |= solid
     columns |= columns >> 1 & 1  # the lowest voxels were left out as floor
-
-
-def _lines() -> list[NDArray[np.uint8]]:
-    """Of a little more than the widest gap, in every direction."""
-    ends = [(x, 0) for x in range(_GAP_CELLS)] + [(_GAP_CELLS, y) for y in range(_GAP_CELLS)]
-    lines = [np.zeros((_GAP_CELLS + 1,) * 2, np.uint8) for _ in ends]
-    for line, (x, y) in zip(lines, ends, strict=True):
-        cv2.line(line, (x, y), (_GAP_CELLS - x, _GAP_CELLS - y), [1])
-    return [line | line[::-1, ::-1] for line in lines]
 
 
 @kernel
