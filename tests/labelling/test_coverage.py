@@ -18,10 +18,17 @@ ALONG = look_at([-3.8, 0, 2.3], [1, 0, 1])
 BACK = look_at([3.8, 0, 2.3], [-1, 0, 1])
 
 
+def sharpened(depth):
+    """At a real sensor's resolution. Inverse depth is linear over a plane."""
+    smooth = 1 / cv2.resize(1 / depth, (DEPTH.width, DEPTH.height))
+    blocky = cv2.resize(depth, (DEPTH.width, DEPTH.height), interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.where(abs(smooth - blocky) < 0.02 * blocky, smooth, blocky)
+
+
 def make_rig(poses, room=rig.ROOM, obstacles=(), reach_m=100, watcher=ALONG):
     """Depth cameras at `poses`, and the colour-only `watcher`."""
     cameras = {str(n): Camera(str(n), SimpleNamespace(lens=DEPTH), None, np.eye(4)) for n in range(len(poses))}
-    depths = [1 / cv2.resize(1 / rig.room_depth(pose, room, obstacles), (DEPTH.width, DEPTH.height)) for pose in poses]
+    depths = [sharpened(rig.room_depth(pose, room, obstacles)) for pose in poses]
     room_m = {name: depth * (depth < reach_m) for name, depth in zip(cameras, depths, strict=True)}
     cameras["watcher"] = Camera("watcher", None, SimpleNamespace(lens=COLOR), np.eye(4))
     return cameras, Calibration(dict(zip(cameras, [*poses, watcher], strict=True))), room_m

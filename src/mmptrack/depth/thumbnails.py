@@ -41,7 +41,7 @@ def noisy_share(a: Thumbnail, b: Thumbnail) -> float:
     """Of the samples that show the same surface in both, those that read differently."""
     apart = cv2.absdiff(a, b)
     same = apart < 0.03 * a
-    return np.count_nonzero(same & (apart > _ROUNDING)) / max(1, np.count_nonzero(same))
+    return float(np.mean(apart[same] > _ROUNDING)) if same.any() else 0.0
 
 
 def has_foreground(picture: Thumbnail, room: Thumbnail) -> bool:

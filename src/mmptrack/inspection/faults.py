@@ -40,7 +40,7 @@ def depth_faults(camera: Camera, timeline: Timeline | None, most: int | None = N
     if (stream := camera.depth) is None:
         return []
     if timeline is None:
-        indices, times_s, missing = np.arange(len(stream)), stream.times_s - stream.times_s[0], []
+        indices, times_s, missing = np.arange(len(stream), dtype=np.int32), stream.times_s - stream.times_s[0], []
     else:
         own = timeline.depth[camera.name]
         indices, times_s, missing = own[own >= 0], timeline.times_s[own >= 0], list(_missing(camera.name, timeline))

@@ -79,12 +79,12 @@ class Sight:
         free_m = self._free_m * ~tile_flags(blind, self.room_m.shape) if blind else self._free_m
         clear_m = posture.clear_m * min(1.0, self.lens.fx / _USUAL_FOCAL_PX) ** 0.25
         depths_m = self._depths_m(places_m, posture.parts_m, free_m, CELL_M, self.range_m)
-        return np.square(np.square(np.minimum(1, clear_m / depths_m))) @ np.float32(posture.weights)
+        return np.square(np.square(np.minimum(1, clear_m / depths_m))) @ np.array(posture.weights, np.float32)
 
     def sees_through(self, places_m: NDArray[np.float64], heights_m: NDArray[np.float64]) -> NDArray[np.bool_]:
         """(places, heights): whether the room is known to have nothing there, nor a cell to any side."""
         sides = (places_m + CELL_M * np.array(step) for step in ((1, 0), (-1, 0), (0, 1), (0, -1)))
-        return np.isfinite([self._depths_m(each, heights_m, self._free_m, 0.0, np.inf) for each in sides]).all(axis=0)
+        return np.isfinite(sum(self._depths_m(each, heights_m, self._free_m, 0.0, np.inf) for each in sides))
 
     def _depths_m(
         self,
