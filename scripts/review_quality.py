@@ -3,12 +3,14 @@
     python scripts/review_quality.py WORK                  # simulates five rooms: ordinary, hard and harder
     python scripts/review_quality.py WORK SESSION...       # sessions with a truth/ folder, which are only read
 
-Everything is written under WORK, and a second run reuses its recordings and detections.
+Everything is written under WORK, and a second run reuses its recordings and results.
 """
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
@@ -16,15 +18,18 @@ import numpy as np
 import polars as pl
 import typer
 
+from mmptrack.annotations.store import is_annotated
 from mmptrack.annotations.tables import read_boxes, read_tracks
 from mmptrack.annotations.writing import table_of
 from mmptrack.calibration.calibrate import calibrate
-from mmptrack.editing.tracks import Tracks
+from mmptrack.editing.edits import Claim, Identify, applied
+from mmptrack.editing.tracks import Refusal, Tracks
 from mmptrack.evaluation.evaluate import evaluate
 from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.pipeline.annotate import annotate
-from mmptrack.review.doubts.doubt import Doubt
+from mmptrack.review.doubts.doubt import Case, Doubt
+from mmptrack.review.doubts.queue import Queue
 from mmptrack.review.state import Run
 from mmptrack.session.locate import CORRECTIONS
 from mmptrack.settings import load_settings
@@ -35,7 +40,7 @@ ROOMS = ("shop", "lobby", "workshop", "cafe", "office")
 HARD = {"alike": True, "hard": True, "people": 10, "cameras": 3, "sensor": "NFOV_2X2BINNED"}
 HARDER = {**HARD, "people": 14, "cameras": 2, "fps": 5}
 LEAD_IN_S = 3.0  # an error after a gap may be shown from this long before the person is found again
-ERROR_WEIGHT = 50  # to the scripted reviewer, an identity error is worth this many missed or false rows
+GLANCE_S = 0.6  # the scripted reviewer tells who someone is from this much of their track
 
 
 @dataclass(frozen=True)
@@ -69,20 +74,26 @@ class Judge:
         visible = boxes.select("frame", "id", **{edge: f"visible_{edge}" for edge in EDGES}).drop_nulls()
         return compare_boxes(truth, visible, options.min_iou, options.excusing_iou)
 
+    def persons(self, tracks: Tracks) -> dict[tuple[int, int], int]:
+        """Who each (frame, id) truly is, also while they are too hidden to be scored."""
+        found = matches(self.compare(tracks, with_unscored=True))
+        return {(frame, id): person for frame, person, id in found.iter_rows()}
+
     def loss(self, tracks: Tracks) -> float:
-        """Also over all the truth, since a track is right or wrong even while its person is too hidden to be scored."""
-        loss = 0
-        for comparison in (self.compare(tracks), self.compare(tracks, with_unscored=True)):
-            loss += len(comparison.truth) + len(comparison.results) - 2 * int(comparison.matched.sum())
-            loss += ERROR_WEIGHT * len(list(changes(comparison)))
-        return loss
+        """Missed and false rows, whatever their ids. Those that are too hidden to be scored only settle ties."""
+        scored, every = self.compare(tracks), self.compare(tracks, with_unscored=True)
+        wrong = [len(each.truth) + len(each.results) - 2 * int(each.matched.sum()) for each in (scored, every)]
+        return wrong[0] + wrong[1] / 1e6
+
+
+def matches(comparison: Comparison) -> pl.DataFrame:
+    truth = comparison.truth[comparison.pairs.first[comparison.matched]].select("frame", person="id")
+    return truth.with_columns(comparison.results["id"].gather(comparison.pairs.second[comparison.matched]))
 
 
 def changes(comparison: Comparison) -> Iterator[Error]:
-    truth = comparison.truth[comparison.pairs.first[comparison.matched]].select("frame", person="id")
-    matches = truth.with_columns(comparison.results["id"].gather(comparison.pairs.second[comparison.matched]))
     for steady, changing in (("person", "id"), ("id", "person")):
-        steps = matches.sort("frame").with_columns(pl.all().shift().over(steady).name.prefix("last_"))
+        steps = matches(comparison).sort("frame").with_columns(pl.all().shift().over(steady).name.prefix("last_"))
         for step in steps.filter(pl.col(changing) != pl.col(f"last_{changing}")).iter_rows(named=True):
             yield Error(step["last_frame"], step["frame"], frozenset({step["id"], step["last_id"]}))
 
@@ -93,26 +104,91 @@ def identity_errors(comparison: Comparison) -> list[Error]:
     return [e for e in errors if len(e.ids) > 1 or not any(o.frame == e.frame and o.ids > e.ids for o in errors)]
 
 
-def review(run: Run, judge: Judge, verbose: bool) -> list[int | None]:
-    """Answer the top of the queue until it is empty: with the best fix on offer, if any helps. Gives the answers."""
-    answers = []
+class Reviewer:
+    """Gives true answers, from those on the card or a key away. It moves the cut if the clip shows it elsewhere."""
+
+    def __init__(self, judge: Judge, queue: Queue) -> None:
+        self._judge, self._queue, self._tracks = judge, queue, queue.tracks
+        self._persons = judge.persons(queue.tracks)
+
+    def _who(self, id: int, rows: np.ndarray) -> int | None:
+        """Whom the first of those rows show."""
+        frames = rows["frame"][: self._tracks.count(GLANCE_S)].tolist()
+        return Counter(self._persons.get((frame, id)) for frame in frames).most_common(1)[0][0] if frames else None
+
+    def _sides(self, id: int, frame: int) -> tuple[int | None, int | None]:
+        track = self._tracks[id].solid
+        return self._who(id, track.before(frame)[::-1]), self._who(id, track.since(frame))
+
+    def _known_as(self, claim: Claim) -> int | None:
+        """Who the track was before, as the card shows them."""
+        same = self._queue.fixer().claim(claim.id, claim.frame, claim.id)
+        return self._sides(claim.id, same.other_frame + 1)[0]
+
+    def _worth(self, claims: Sequence[Claim]) -> int:
+        """-1 if any is false; otherwise more for naming someone than for calling them new."""
+        worth = 0
+        for claim in claims:
+            before, who = self._sides(claim.id, claim.frame)
+            named = claim.other is not None and self._sides(claim.other, claim.other_frame + 1)[0]
+            if claim.other is None and before is not None:
+                before = self._known_as(claim)
+            if who is not None and (who == before if claim.other is None else who != named):
+                return -1
+            worth += 0 if who is None else 1 if claim.other is None else 2
+        return worth
+
+    def _cut(self, doubt: Doubt) -> int | None:
+        """Where in the clip the track changes person, if that is not where the card has it."""
+        earliest = latest = None
+        for id in doubt.ids if doubt.can_be_cut else ():
+            frames = self._tracks[id].solid.during(*doubt.span)["frame"].tolist()
+            steps = pairwise((frame, self._persons[frame, id]) for frame in frames if (frame, id) in self._persons)
+            changes = [(a + 1, b) for (a, one), (b, two) in steps if one != two and self._sides(id, b) == (one, two)]
+            if self._tracks[id].visit_at(doubt.frame)[0] == doubt.frame:
+                return None
+            if changes:
+                first, last = min(changes, key=lambda change: abs(change[1] - doubt.frame))
+                if earliest is None or latest is None:
+                    earliest, latest = first, last
+                elif max(earliest, first) <= min(latest, last):
+                    earliest, latest = max(earliest, first), min(latest, last)
+        return None if earliest is None or latest is None or earliest <= doubt.frame <= latest else latest
+
+    def choose(self, doubt: Doubt) -> tuple[Case, int | None]:
+        """The truest on who is who, and then on where they are. No answer may add or delete rows for the worse."""
+        case, loss = self._queue.case(doubt.key, self._cut(doubt)), self._judge.loss(self._tracks)
+        as_it_is = self._worth(case.confirmed)
+        ranks: dict[int | None, tuple[int, float]] = {None: (as_it_is, -loss)}
+        for number, fix in enumerate(case.fixes):
+            claims = [claim for edit in fix.edits if isinstance(edit, Identify) for claim in edit.claims]
+            if (worth := self._worth(claims)) > 0 or not claims:
+                with suppress(Refusal):
+                    after = self._judge.loss(applied(fix.edits, self._tracks))
+                    if after < loss or all(isinstance(edit, Identify) for edit in fix.edits):
+                        ranks[number] = worth if claims else as_it_is, -after
+        return case, max(ranks, key=ranks.__getitem__)
+
+
+def review(run: Run, judge: Judge, seed: int | None, verbose: bool = False) -> list[tuple[Case, int | None]]:
+    """Answer until the queue is empty: from its top, or in the random order of a seed."""
+    answers, random = [], np.random.default_rng(seed)
     while (queue := run.queue_builder.queue(run.editor.corrected)).open:
-        case = queue.case(queue.open[0].key)
-        results = [reduce(lambda tracks, edit: edit.apply(tracks), fix.edits, queue.tracks) for fix in case.fixes]
-        losses = [judge.loss(tracks) for tracks in (queue.tracks, *results)]
-        best = int(np.argmin(losses))
-        answers.append(best - 1 if best else None)
-        said = queue.answer(case.doubt.key, answers[-1]).said
+        doubt = queue.open[0 if seed is None else random.integers(len(queue.open))]
+        answers.append(Reviewer(judge, queue).choose(doubt))
+        said = queue.answer(*answers[-1]).said
         if verbose:
-            print(f"  {case.doubt.score:.2f} {case.doubt.key} {case.doubt.ids}: {said if best else '-'} {losses}")
+            case, fix = answers[-1]
+            print(f"  {doubt.score:.3f} {doubt.key} {doubt.ids}: {said} (fix {fix}, proposed {case.proposed})")
     return answers
 
 
-def measure(folder: Path, config: Path | None, verbose: bool) -> dict[str, object]:
+def measure(folder: Path, config: Path | None, orders: int, verbose: bool) -> dict[str, object]:
     (folder / CORRECTIONS).unlink(missing_ok=True)
     if not (folder / "calibration.json").exists():
         calibrate(folder)
-    annotate(folder, load_settings(config))
+    if not is_annotated(folder):
+        annotate(folder, load_settings(config))
     run = Run(folder)
     judge, tracks = Judge(run, folder / "truth"), run.editor.tracks
 
@@ -125,7 +201,13 @@ def measure(folder: Path, config: Path | None, verbose: bool) -> dict[str, objec
     before, doubts = idf1(), run.queue_builder.queue(run.editor.corrected).open
     errors = identity_errors(judge.compare(tracks))
     missed = [error for error in errors if not any(error.is_shown_by(doubt, tracks.fps) for doubt in doubts)]
-    answers = review(run, judge, verbose)
+    shuffled = []
+    for seed in range(orders):
+        review(run, judge, seed)
+        shuffled.append(idf1())
+        (folder / CORRECTIONS).unlink()
+        run.editor.refresh()
+    answers = review(run, judge, None, verbose)
     if verbose:
         print(
             folder.name,
@@ -137,14 +219,17 @@ def measure(folder: Path, config: Path | None, verbose: bool) -> dict[str, objec
         )
     return {
         "session": folder.name,
-        "items/min": len(doubts) / (len(tracks.frames) / tracks.fps / 60),
+        "doubts/min": sum(doubt.kind != "spot" for doubt in doubts) / (len(tracks.frames) / tracks.fps / 60),
         "errors": len(errors),
         "in queue": len(errors) - len(missed),
         "answers": len(answers),
-        "fixes": sum(answer is not None for answer in answers),
-        "as proposed": answers.count(0),
+        "fixes": sum(fix is not None for _, fix in answers),
+        "as proposed": sum(fix == case.proposed for case, fix in answers),
+        "wrong fix proposed": sum(case.proposed not in (None, fix) for case, fix in answers),
+        "off the card": sum(fix is not None and fix >= case.shown for case, fix in answers),
         "IDF1": before,
         "reviewed": idf1(),
+        "worst order": min(shuffled, default=None),
     }
 
 
@@ -170,10 +255,11 @@ def main(
     sessions: Annotated[list[Path] | None, typer.Argument()] = None,
     duration_s: float = 60,
     config: Path | None = None,
+    orders: int = 3,
     verbose: bool = False,
 ) -> None:
     folders = (linked(work, session) for session in sessions) if sessions else simulated(work, duration_s)
-    table = pl.DataFrame([measure(folder, config, verbose) for folder in folders])
+    table = pl.DataFrame([measure(folder, config, orders, verbose) for folder in folders])
     with pl.Config(
         tbl_formatting="MARKDOWN",
         tbl_hide_column_data_types=True,

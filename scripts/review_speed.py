@@ -21,6 +21,7 @@ from playwright.sync_api import Page, sync_playwright
 from mmptrack.annotations.raw import load_background
 from mmptrack.annotations.result import write_result
 from mmptrack.annotations.store import open_annotations
+from mmptrack.editing.editor import Editor
 from mmptrack.pipeline.annotate import annotate
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.locate import CORRECTIONS
@@ -146,12 +147,16 @@ def main(work: Path, cameras: int = 6, minutes: int = 60) -> None:
                 times |= drive(browser.new_page(viewport={"width": 1600, "height": 900}), link, minutes * 60 * FPS)
         finally:
             server.terminate()
-    start = time.perf_counter()
-    subprocess.run([*command, "edit", folder, "undo"], check=True)
-    times["shell_edit_s"] = [time.perf_counter() - start]
+    tracks = Editor(open_annotations(folder)).tracks
+    for id in sorted(tracks.by_id, key=lambda id: len(tracks[id].rows))[-3:]:
+        frame, x_m, y_m = tracks[id].rows[["frame", "x_m", "y_m"]][len(tracks[id].rows) // 2].item()
+        for name, *edit in (("shell_move_s", "place", id, "--at", x_m + 0.05, y_m), ("shell_split_s", "split", id)):
+            start = time.perf_counter()
+            subprocess.run([*command, "edit", folder, *map(str, edit), "--frame", str(frame)], check=True)
+            times.setdefault(name, []).append(time.perf_counter() - start)
     times["peak_mb"] = [resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024]
     for name, values in times.items():
-        print(json.dumps({name: {"median": round(float(np.median(values)), 1), "worst": round(max(values), 1)}}))
+        print(json.dumps({name: {"median": round(float(np.median(values)), 2), "worst": round(max(values), 2)}}))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from editing.handmade import FAULTY, TRUTH, annotate, assert_same, editor_of, in_order, tracks_csv, walk
+from editing.handmade import FAULTY, TRUTH, annotate, as_version_1, assert_same, editor_of, in_order, tracks_csv, walk
 
 from mmptrack.editing.correct import person_names, review_counts
 
@@ -52,6 +52,7 @@ def test_undo_and_redo_restore_the_files_and_only_append(cli, faulty):
         (["fill", 1, "--frame", 5], "not in a gap"),
         (["place", "--frame", 0, "--at", -2, 2], "3 is already in that place"),
         (["place", 1, "--frame", 0, "--at", "nan", 2], "x_m"),
+        (["place", "--frame", 0, "--at", 100, 2], "outside the room"),
         (["name", 1, "x" * 81], "at most 80"),
         (["undo"], "nothing to undo"),
         (["redo"], "nothing to redo"),
@@ -84,12 +85,31 @@ def test_a_distant_position_is_joined_only_by_fill(cli, bare):
     assert_same(tracks_csv(bare)[50:], walk(1, 50, 150, (0, 0), (1, 0)))
 
 
-def test_a_move_fades_out_and_two_moves_are_joined_by_a_line(cli, bare):
+def test_two_moves_are_two_small_changes_to_the_measured_path(cli, bare):
+    bend = in_order(walk(1, 0, 64, (0, 0), (0, 2)), walk(1, 65, 199, (0, 2), (0, -2)))
+    annotate(bare, bend)
+    for frame in (50, 80, 83):
+        said = cli("edit", bare, "place", 1, "--frame", frame, "--at", 0.05 + frame % 2, bend["y_m"][frame]).err
+    assert "1 is changed from 0:08.1 to 0:08.7 (frames 81 to 87)" in said
+    np.testing.assert_allclose(tracks_csv(bare)["y_m"], bend["y_m"], atol=2e-3)
+    expected = np.interp(range(84), [45, 50, 55, 75, 80, 83], [0, 0.05, 0, 0, 0.05, 1.05])
+    np.testing.assert_allclose(tracks_csv(bare)["x_m"][:84], expected, atol=2e-3)
+
+
+def test_moves_that_the_release_stored_are_still_joined_by_a_line(cli, bare):
     annotate(bare, walk(1, 0, 199, (0, 0)))
-    cli("edit", bare, "place", 1, "--frame", 50, "--at", 1, 0)
-    np.testing.assert_allclose(tracks_csv(bare)["x_m"], np.interp(range(200), [45, 50, 55], [0, 1, 0]), atol=2e-3)
-    cli("edit", bare, "place", 1, "--frame", 80, "--at", 2, 0)
+    for frame, x_m in ((50, 1), (80, 2)):
+        cli("edit", bare, "place", 1, "--frame", frame, "--at", x_m, 0)
+    as_version_1(bare)
     expected = np.interp(range(200), [45, 50, 80, 85], [0, 1, 2, 0])
+    np.testing.assert_allclose(editor_of(bare).tracks.people()["x_m"], expected, atol=2e-3)
+
+
+def test_an_added_position_leaves_measured_ones_and_a_move_redraws_only_interpolated_ones(cli, bare):
+    annotate(bare, walk(1, 0, 50, (0, 0)))
+    for frame, x_m in ((40, 0.1), (70, 2), (60, 0)):
+        cli("edit", bare, "place", 1, "--frame", frame, "--at", x_m, 0)
+    expected = np.interp(range(71), [35, 40, 45, 60, 70], [0, 0.1, 0, 0, 2])
     np.testing.assert_allclose(tracks_csv(bare)["x_m"], expected, atol=2e-3)
 
 

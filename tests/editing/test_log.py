@@ -7,7 +7,7 @@ import pytest
 from editing.handmade import FAULTY, FRAMES, annotate, editor_of, tracks_csv, who_is_where
 
 from mmptrack.editing.editor import KEPT_STATES, Outdated
-from mmptrack.editing.edits import Delete, Merge, Name, parse_edit
+from mmptrack.editing.edits import Delete, Fill, Merge, Name, parse_edit
 from mmptrack.editing.log import read_log
 from mmptrack.editing.tracks import Refusal
 from mmptrack.pipeline.update import update_tables
@@ -66,6 +66,20 @@ def test_edits_that_belong_together_are_made_together_or_not_at_all(faulty):
     assert 5 in editor_of(faulty).tracks.by_id
 
 
+def test_any_entry_can_be_undone_and_redone_unless_a_later_one_builds_on_it(faulty):
+    editor = editor_of(faulty)
+    ghost, merge = editor.make([Delete(id=5)]), editor.make([Merge(id=3, other=4)])
+    editor.make([Delete(id=3, first=140, last=160)])
+    editor.make([Fill(id=3, frame=150)])
+    with pytest.raises(Refusal, match="Undo that first: fill the gap"):
+        editor.undo(merge.key)
+    editor.undo(ghost.key)
+    editor.make([Name(id=1, name="one")])
+    assert set(editor.tracks.by_id) == {1, 2, 3, 5}
+    editor.redo(ghost.key)
+    assert set(editor_of(faulty).tracks.by_id) == {1, 2, 3}
+
+
 def random_edit(random, tracks):
     id, other = random.choice(list(tracks.by_id), 2).tolist()
     frame, later = sorted(random.integers(FRAMES, size=2).tolist())
@@ -76,6 +90,8 @@ def random_edit(random, tracks):
         {"op": "split", "id": id, "frame": frame},
         {"op": "swap", "id": id, "other": other, "frame": frame},
         {"op": "swap", "id": id, "other": other, "frame": later},
+        {"op": "identify", "claims": [{"id": id, "frame": later, "other": other, "other_frame": frame}]},
+        {"op": "identify", "claims": [{"id": id, "frame": later}]},
         {"op": "delete", "id": id, "first": frame, "last": later},
         {"op": "place", "id": id if frame % 3 else None, "positions": [position]},
         {"op": "fill", "id": id, "frame": frame},
@@ -104,9 +120,12 @@ def test_any_history_replays_to_what_its_edits_give_directly(faulty, seed):
         else:
             edit = random_edit(random, editor.tracks)
             try:
-                done.append(edit.apply(done[-1]))
+                result = edit.apply(done[-1])
             except Refusal:
                 continue
+            if result.by_id is done[-1].by_id:
+                continue  # a claim that is already so
+            done.append(result)
             editor.make([edit])
             undone.clear()
         assert_equal(editor.tracks, done[-1])

@@ -69,9 +69,12 @@ def test_a_deletion_of_a_misplaced_person_lapses_and_review_asks_once(bare):
     assert_same(tracks_csv(annotate(bare, PERSON)), PERSON)
     queue = queue_of(bare)
     case = queue.case(queue.open[0].key)
-    assert case.question == "An earlier correction no longer applies: delete 2. Is 1 a person here?"
+    assert (
+        case.question == "An earlier correction no longer applies: delete 2. "
+        "From 0:00.0, is 1 a person, and someone new?"
+    )
     assert case.fixes[0].edits == (Delete(id=1, first=0, last=199),)
-    queue.answer(case.doubt.key, None)
+    queue.answer(case, None)
     assert [doubt.kind for doubt in queue_of(bare).open] == ["spot"]
 
 

@@ -6,14 +6,28 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from editing.handmade import FAULTY, LENS, POSES, TRUTH, annotate, assert_same, editor_of, in_order, tracks_csv, walk
+from editing.handmade import (
+    FAULTY,
+    LENS,
+    POSES,
+    TRUTH,
+    annotate,
+    assert_same,
+    describe,
+    editor_of,
+    in_order,
+    relabelled,
+    tracks_csv,
+    walk,
+)
 
 from mmptrack.editing.edits import Delete
+from mmptrack.editing.log import read_log
 from mmptrack.geometry.poses import invert, transform
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the page is driven through playwright")
 expect = playwright.expect
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
@@ -28,14 +42,14 @@ def browser():
 def visit(browser):
     """Opens a link. The test fails if a script throws, or if anything is asked of another address."""
     faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
+    with browser.new_context(viewport={"width": 1366, "height": 650}) as context:
 
-        def opened(link):
+        def opened(link, ready="#stage[data-frame]"):
             page = context.new_page()
             page.on("pageerror", lambda error: faults.append(error))
             page.on("request", lambda asked: asked.url.startswith(link.split("?")[0]) or faults.append(asked.url))
             page.goto(link)
-            expect(page.locator("#stage")).to_have_attribute("data-frame", "0")
+            expect(page.locator(ready)).to_be_visible()
             return page
 
         yield opened
@@ -60,8 +74,17 @@ def go(page, frame, id=None):
     expect(page.locator("#stage")).to_have_attribute("data-frame", str(frame))
 
 
-def saved(page, said):
-    expect(page.locator("#status")).to_have_text(f"Saved: {said}")
+def saved(page, text):
+    expect(page.locator("#status")).to_have_text(f"Saved: {text}")
+
+
+def said(folder):
+    return [entry.said for entry in read_log(folder).done]
+
+
+def card(page, text=""):
+    """Waits until the open doubt can be answered."""
+    expect(page.locator("#case:not(.waiting, .settling):has(.panels)")).to_contain_text(text)
 
 
 def exported(cli, folder, out):
@@ -83,8 +106,9 @@ def test_swap_merge_and_delete_by_keyboard_give_the_export_of_the_truth(visit, s
     answer(page, "m", 4)
     saved(page, "merge 4 into 3")
     answer(page, "/", 5)
-    keys(page, "Delete")
+    keys(page, "Delete", "Enter")
     saved(page, "delete 5")
+    expect(page.locator("#changed")).to_have_text("5 is gone from 0:04.0 to 0:04.9")
     edited = exported(cli, faulty, tmp_path / "edited")
     assert_same(tracks_csv(faulty), TRUTH)
     (faulty / "corrections.jsonl").unlink()
@@ -102,7 +126,7 @@ def test_split_span_fill_undo_and_redo_reach_the_export(visit, serve, bare, cli,
     go(page, 120, id=3)
     keys(page, "s")
     saved(page, "split 3 at frame 120")
-    keys(page, "Delete")
+    keys(page, "Delete", "Enter")
     saved(page, "delete 3")
     keys(page, "Control+z", "Control+z", "Control+Shift+z")
     saved(page, "redo: split 3 at frame 120")
@@ -130,14 +154,14 @@ def test_positions_are_placed_by_keys_by_dragging_and_by_clicking_feet(visit, se
     saved(page, "place 1 at frame 100")
 
     camera = page.locator("canvas.camera").first
-    for key, frame, at_m, said in (("a", 150, (1, -2), "someone new"), ("p", 170, (2, -1), "2")):
+    for key, frame, at_m, who in (("a", 150, (1, -2), "someone new"), ("p", 170, (2, -1), "2")):
         go(page, frame)
         keys(page, key)
         pixel = LENS.project(transform(invert(POSES["south"]), (*at_m, 0))) + 0.5
         camera.click(
             position=dict(zip("xy", (pixel * camera.bounding_box()["width"] / LENS.width).tolist(), strict=True))
         )
-        saved(page, f"place {said} at frame {frame}")
+        saved(page, f"place {who} at frame {frame}")
 
     rows = np.loadtxt(exported(cli, bare, tmp_path / "out")["monday-north"].splitlines(), delimiter=",")
     assert np.bincount(rows[:, 1].astype(int)).tolist() == [0, 200, 21]
@@ -151,7 +175,7 @@ def test_a_name_stays_text(visit, serve, faulty):
     answer(page, "r", name)
     saved(page, f'name 1 "{name}"')
     expect(page.locator("#gallery h2")).to_contain_text(name)
-    expect(page.locator("#gallery img").first).to_have_js_property("naturalWidth", 112)
+    expect(page.locator("#gallery img").first).to_have_js_property("naturalWidth", 140)
     keys(page, "e")
     expect(page.locator("#history")).to_contain_text(name)
     assert page.locator("img[src=x]").count() == 0
@@ -162,14 +186,15 @@ def test_the_queue_alone_leads_to_the_truth_and_keeps_its_progress(visit, serve,
     page = visit(serve(faulty))
     expect(page.locator("#progress")).to_contain_text("0 of 4 checked")
     keys(page, "n")
-    for done, key in enumerate(["Enter", "Enter", "Enter", "d"]):
-        expect(page.locator("#case:not(.waiting) h2")).to_be_visible()
-        expect(page.locator("#case h2")).to_contain_text("Spot check" if key == "d" else "0:")
-        keys(page, key)
+    for done in range(4):
+        card(page, "Spot check" if done == 3 else "")
+        keys(page, "Enter")
         expect(page.locator("#progress")).to_contain_text(f"{done + 1} of 4 checked")
     assert_same(editor_of(faulty).tracks.people(), TRUTH)
     page.reload()
     expect(page.locator("#queue")).to_contain_text("4 of 4 checked")
+    expect(page.locator("#case")).to_contain_text("of which 3 changed the tracks")
+    expect(page.locator("#case code")).to_contain_text("mmptrack export")
 
 
 def test_a_second_tab_follows_and_cannot_edit_what_it_has_not_seen(visit, serve, faulty):
@@ -184,6 +209,151 @@ def test_a_second_tab_follows_and_cannot_edit_what_it_has_not_seen(visit, serve,
     keys(two, "3", "Enter")
     expect(two.locator("#refusal")).to_contain_text("changed elsewhere")
     assert [entry.said for entry in editor_of(faulty).log.done] == ["split 4 at frame 160"]
+
+
+def test_a_double_press_answers_one_doubt_and_an_answer_can_be_reopened(visit, serve, faulty):
+    page = visit(serve(faulty))
+    expect(page.locator("#progress")).to_contain_text("0 of 4 checked")
+    keys(page, "n")
+    card(page)
+    first = page.locator("#case").get_attribute("data-key")
+    # The second press lands just as the next card appears, which is the worst moment.
+    page.evaluate("""() => new MutationObserver((_, observer) => {
+        observer.disconnect();
+        queueMicrotask(() => document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "d", bubbles: true })));
+    }).observe(document.querySelector("#case"), { childList: true })""")
+    keys(page, "d", "d")
+    expect(page.locator("#progress")).to_contain_text("1 of 4 checked")
+    card(page)
+    assert len(said(faulty)) == 1
+    keys(page, "e")
+    page.get_by_text("Reopen").click()
+    expect(page.locator("#case")).to_have_attribute("data-key", first)
+    expect(page.locator("#case")).to_be_visible()
+    assert said(faulty) == []
+
+
+def test_a_card_fits_the_window_and_its_cut_moves_only_when_asked(visit, serve, faulty):
+    page = visit(serve(faulty))
+    page.locator("#doubts").get_by_text("Close encounter").click()
+    card(page, "From 0:10.0, is each of 1 and 2 as before?")
+    for part in page.locator("#case .question, #case button").filter(visible=True).all():
+        expect(part).to_be_in_viewport(ratio=1)
+    sizes = {
+        tuple(round(each.bounding_box()[side]) for side in ("width", "height"))
+        for each in page.locator(".panel img").all()
+    }
+    assert len(sizes) == 1
+    go(page, 105)
+    card(page, "1 and 2 change places at 0:10.0")
+    keys(page, "k")
+    card(page, "1 and 2 change places at 0:10.5")
+    keys(page, "0")
+    answer(page, "Home", "change places")
+    saved(page, "1 and 2 change places at 0:10.5")
+
+
+def test_slips_with_marks_and_delete_lose_nothing(visit, serve, bare):
+    page = visit(serve(annotate(bare, TRUTH)))
+    go(page, 20, id=1)
+    keys(page, "o", "Shift+ArrowRight", "i")
+    page.locator("#tools").get_by_text("Delete").dblclick()
+    saved(page, "delete 1 from frame 20 to frame 30")
+    go(page, 50)
+    keys(page, "i", "ArrowRight", "o", "ArrowDown", "Delete", "Delete")
+    expect(page.locator("#prompt")).to_contain_text("Delete all of 2")
+    keys(page, "Escape")
+
+    box = page.locator("#timeline").bounding_box()
+    page.keyboard.down("Shift")
+    for share, act in ((0.752, page.mouse.down), (0.502, page.mouse.up)):
+        page.mouse.move(box["x"] + 120 + share * (box["width"] - 132), box["y"] + 10)
+        act()
+    page.keyboard.up("Shift")
+    keys(page, "Delete")
+    saved(page, "delete 2 from frame 100 to frame 150")
+    assert len(said(bare)) == 2
+
+
+def test_typing_stays_in_the_prompt_and_a_name_is_never_thrown_away(visit, serve, faulty):
+    link = serve(faulty)
+    one, two = visit(link), visit(link)
+    keys(one, "ArrowDown", "r")
+    one.keyboard.insert_text("Josés")
+    one.locator("canvas.camera").first.click()
+    keys(one, "Backspace")
+    go(two, 160, id=4)
+    keys(two, "s")
+    saved(two, "split 4 at frame 160")
+    keys(one, "Enter")
+    saved(one, 'name 1 "José"')
+
+    keys(two, "Control+z")
+    saved(two, "undo: split 4 at frame 160")
+    assert said(faulty) == ['name 1 "José"']
+    keys(two, "Control+z")
+    expect(two.locator("#refusal")).to_contain_text("nothing to undo")
+    saved(two, "undo: split 4 at frame 160")
+
+    keys(one, "ArrowDown", "r")
+    one.keyboard.insert_text("JOSÉ")
+    keys(one, "Enter")
+    expect(one.locator("#refusal")).to_contain_text("already named")
+    expect(one.locator("#prompt-input")).to_be_focused()
+    expect(one.locator("#prompt-input")).to_have_value("JOSÉ")
+    keys(one, "Escape", "/", "x")
+    expect(one.locator("#prompt-choices")).to_have_text("No match.")
+    keys(one, "Backspace", *"jose", "Enter")
+    one.locator("canvas.camera").first.dblclick(position={"x": 3, "y": 3})
+    one.reload()
+    expect(one.locator("#selection .chip")).to_have_text("1")
+
+
+def test_the_status_is_true_when_a_reply_is_lost_or_the_tables_cannot_be_written(visit, serve, faulty):
+    page = visit(serve(faulty))
+    go(page, 160, id=4)
+    page.route("**/api/edit?*", lambda route: route.abort(), times=1)
+    keys(page, "s")
+    expect(page.locator("#status")).to_have_text("Not saved")
+    with (faulty / "annotations" / "tracks.csv").open("a") as file:
+        file.write("typed by hand\n")
+    page.route("**/api/edit?*", lambda route: route.fetch() and route.abort(), times=1)
+    keys(page, "s")
+    saved(page, "split 4 at frame 160")
+    expect(page.locator("#tables")).to_contain_text("the CSV files do not show them")
+
+
+def test_nobody_is_placed_outside_the_room_and_a_double_click_places_once(visit, serve, bare):
+    page = visit(serve(annotate(bare, TRUTH)))
+    camera = page.locator("canvas.camera").first
+    size = camera.bounding_box()
+    keys(page, "a")
+    camera.click(position={"x": size["width"] / 2, "y": 0.225 * size["height"]})
+    expect(page.locator("#refusal")).to_contain_text("outside the room")
+    keys(page, "a")
+    camera.dblclick(position={"x": size["width"] / 2, "y": 0.8 * size["height"]})
+    saved(page, "place someone new at frame 0")
+    expect(page.locator("#map")).to_be_visible()
+    assert len(said(bare)) == 1
+
+
+def test_people_are_matched_across_sessions_with_one_key(visit, serve, recordings, tmp_path):
+    people, folder = {"monday": TRUTH, "tuesday": relabelled(TRUTH, {1: 3, 3: 1})}, tmp_path / "week"
+    folder.mkdir()
+    for name, rows in people.items():
+        annotate(describe(folder / name, recordings), rows, truth=TRUTH)
+    page = visit(serve(folder), ready="#match .panels")
+    expect(page.locator("#takes")).to_contain_text("people: 3, named: 0")
+    for left, key in ((3, "Enter"), (2, "d"), (1, "Control+z"), (2, "Enter"), (1, "Enter")):
+        expect(page.locator("#match:not(.waiting, .settling)")).to_contain_text(f"at most {left}")
+        keys(page, key)
+    expect(page.locator("#match")).to_contain_text("Nobody is left")
+    monday, tuesday = (editor_of(folder / name).tracks.names for name in people)
+    assert (len(set(monday.values())), tuesday) == (3, {3: monday[1], 2: monday[2], 1: monday[3]})
+    page.get_by_text("tuesday", exact=True).click()
+    expect(page.locator("#stage")).to_have_attribute("data-frame", "0")
+    page.get_by_text("All sessions").click()
+    expect(page.locator("#takes")).to_contain_text("named: 3")
 
 
 def test_the_page_follows_a_new_run_and_lists_what_lapsed(visit, serve, faulty):

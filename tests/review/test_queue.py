@@ -20,7 +20,8 @@ def doubts(folder):
 
 def accept_first(folder):
     queue = queue_of(folder)
-    queue.answer(queue.open[0].key, 0)
+    case = queue.case(queue.open[0].key)
+    queue.answer(case, 0)
     return editor_of(folder).tracks.people()
 
 
@@ -106,13 +107,14 @@ def test_spare_detections_become_a_person_unless_they_cling_to_one(bare):
 
 
 def test_a_fix_that_relinks_a_later_visit_asks_about_that_too(bare):
-    visits = [walk(id, first, first + 30, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 50), (2, 100), (1, 150))]
+    visits = [walk(id, first, first + 30, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 10), (2, 100), (1, 150))]
+    visits[1]["x_m"] += 3
     truth = in_order(*visits)
     visits[2]["id"] = 1
     annotate(bare, in_order(*visits), truth=truth, joins=[(1, 100, 30, 0.3, 2)])
     queue = queue_of(bare)
     (key,) = [doubt.key for doubt in queue.open if doubt.frame == 100]
-    queue.answer(key, 0)
+    queue.answer(queue.case(key), 0)
     assert [doubt[1:] for doubt in doubts(bare)] == [(150, (2,))]
     assert_same(accept_first(bare), truth)
 
@@ -128,8 +130,54 @@ def test_a_person_cut_off_by_a_split_is_offered_their_later_visit(bare):
     truth = in_order(*(walk(id, first, first + 30, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 50), (1, 60))))
     editor = editor_of(annotate(bare, relabelled(truth, {2: 1, 1: 2}, 50), truth=truth))
     editor.make([Split(id=1, frame=50)])
-    assert doubts(bare) == [("heir", 60, (2,))]
+    assert doubts(bare) == [("heir", 30, (1,))]
     assert_same(accept_first(bare), relabelled(truth, {2: 3}))
+
+
+def say(folder, label, cut=None):
+    """Give the answer of that wording, to whichever doubt offers it."""
+    queue = queue_of(folder)
+    cases = (queue.case(doubt.key, cut) for doubt in queue.open)
+    queue.answer(*next((case, n) for case in cases for n, fix in enumerate(case.fixes) if fix.label == label))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_newcomers_who_are_one_known_person_both_stay_that_person(bare, order):
+    visits = [walk(id, first, first + 20, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 80), (3, 160))]
+    truth = relabelled(in_order(*visits), {2: 1, 3: 1})
+    annotate(bare, in_order(*visits), truth=truth)
+    for label in ["From 0:08.0, 2 is 1", "From 0:16.0, 3 is 1"][::order]:
+        say(bare, label)
+    assert_same(editor_of(bare).tracks.people(), truth)
+    assert editor_of(bare).log.done[-1].said == label
+
+
+def test_the_reviewer_can_move_the_cut_within_the_clip(bare):
+    two = in_order(walk(1, 0, 118, (-2, 0), (0, 0)), walk(2, 119, 199, (0, 0), (2, 0)))
+    annotate(bare, relabelled(two, {2: 1}), joins=[(1, 100, 99, 0.5, 0)])
+    say(bare, "From 0:11.9, 1 is someone new", cut=119)
+    assert_same(editor_of(bare).tracks.people(), two)
+    assert doubts(bare) == []
+
+
+def test_the_proposed_answer_leaves_the_tracks_alone_unless_the_evidence_is_against_them(bare):
+    def proposed(people):
+        queue = queue_of(annotate(bare, people, truth=TRUTH, joins=[(1, 100, 99, 0.5, 2)]))
+        cases = (queue.case(doubt.key) for doubt in queue.open)
+        return {case.doubt.kind: case.proposed is not None and case.fixes[case.proposed].label for case in cases}
+
+    assert set(proposed(TRUTH).values()) == {False}
+    assert set(proposed(relabelled(TRUTH, {1: 2, 2: 1}, 100)).values()) == {"1 and 2 change places at 0:10.0", False}
+
+
+def test_a_small_doubt_is_asked_only_once_errors_are_found_near_it(bare):
+    visits = [walk(id, first, first + 20, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 80), (2, 160))]
+    editor = editor_of(annotate(bare, in_order(*visits), joins=[(2, 160, 100, 1 - 0.6 * LEAST_SCORE, 0)]))
+    builder = QueueBuilder(editor)
+    builder.found()[:] = [doubt for doubt in builder.found() if doubt.score < LEAST_SCORE and doubt.kind != "spot"]
+    assert builder.queue(editor.corrected).open == []
+    editor.make([Merge(id=1, other=2)])
+    assert [(doubt.frame, doubt.ids) for doubt in builder.queue(editor.corrected).open] == [(160, (1,))]
 
 
 def test_an_edit_by_hand_settles_its_doubt_and_undo_brings_it_back(faulty):
@@ -145,7 +193,7 @@ def test_an_edit_by_hand_settles_its_doubt_and_undo_brings_it_back(faulty):
 def test_a_dismissal_holds_under_a_new_run_only_if_it_links_the_people_alike(bare, rerun, asked_again):
     ids = np.unique(rerun["id"][rerun["frame"] == 100][np.abs(rerun["y_m"][rerun["frame"] == 100]) < 1])
     queue = queue_of(annotate(bare, TRUTH, joins=[(1, 100, 99, 0.6, 2)]))
-    queue.answer(queue.open[0].key, None)
+    queue.answer(queue.case(queue.open[0].key), None)
     assert doubts(bare) == []
     editor = editor_of(annotate(bare, rerun, joins=[(ids[0], 100, 99, 0.6, ids[1])]))
     assert any(frame == 100 for _, frame, _ in doubts(bare)) == asked_again

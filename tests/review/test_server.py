@@ -15,7 +15,7 @@ class Client(httpx.Client):
         super().__init__(base_url=self.root + self.token, trust_env=False, timeout=60)
 
     def edit(self, **edit):
-        return self.post("api/edit", json={"revision": self.get("api/revision").json(), "edits": [edit]})
+        return self.post("api/edit", json={"revision": self.get("api/status").json()["revision"], "edits": [edit]})
 
 
 @pytest.fixture
@@ -34,7 +34,7 @@ def test_nothing_is_served_without_the_token(client):
 
 
 def test_foreign_host_and_origin_headers_are_refused(client, faulty):
-    body = {"revision": client.get("api/revision").json(), "edits": [{"op": "delete", "id": 5}]}
+    body = {"revision": client.get("api/status").json()["revision"], "edits": [{"op": "delete", "id": 5}]}
     for headers in (
         {"host": "other.invalid"},
         {"host": "localhost.other.invalid"},
@@ -60,7 +60,7 @@ def test_a_bad_request_gets_its_reason(client):
         "outside the annotated frames": client.get("api/frame?frame=200&width=100"),
         "width": client.get("api/frame?frame=0&width=0"),
         "not on the floor": client.get("api/floor?camera=south&frame=0&u=80&v=0"),
-        "no longer open": client.get("api/case?key=none"),
+        "no longer open": client.get("api/case?doubt=none"),
         "not JSON": client.post("api/edit", content="{"),
         "Nobody has the id 9": client.edit(op="delete", id=9),
     }
@@ -75,15 +75,15 @@ def test_an_edit_from_the_shell_shows_at_once(client, faulty):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-@pytest.mark.parametrize("killed", [True, False])
-def test_an_acknowledged_edit_outlives_the_server(faulty, cli, tmp_path, killed):
+@pytest.mark.parametrize("ending", ["SIGKILL", "SIGTERM", "SIGHUP"])
+def test_an_acknowledged_edit_outlives_the_server(faulty, cli, tmp_path, ending):
     command = [sys.executable, "-m", "mmptrack", "review", faulty]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             with Client(server.stdout.readline().strip()) as client:
                 assert client.edit(op="delete", id=5).status_code == 200
         finally:
-            server.send_signal(signal.SIGKILL if killed else signal.SIGTERM)
-    if killed:
+            server.send_signal(getattr(signal, ending))
+    if ending == "SIGKILL":
         cli("export", faulty, "--format", "mot", "--no-images", "--out", tmp_path / "out")
     assert set(tracks_csv(faulty)["id"]) == {1, 2, 3, 4}

@@ -1,7 +1,9 @@
 """What the CSV files were made from, and whether anyone has changed them since."""
 
+import time
 import zlib
 from collections.abc import Iterable
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import Field
@@ -12,6 +14,8 @@ from mmptrack.files import write_text
 
 FRAMES, TRACKS, BOXES = "frames.csv", "tracks.csv", "boxes"
 _STAMP = "tables.json"
+BLOCK_BYTES = 2**18  # which stay in the processor's cache
+_FILE_TIME_STEP_S = 2.0  # on the coarsest file system
 
 
 class TablesEdited(MmptrackError):
@@ -53,7 +57,20 @@ def boxes_name(camera: str) -> str:
 
 
 def checksum(path: Path) -> int:
-    return zlib.crc32(path.read_bytes())
+    """A file is read only once while its times stay the same, unless they are so recent that they still could."""
+    status = path.stat()
+    if time.time() - status.st_ctime < _FILE_TIME_STEP_S or time.time() - status.st_mtime < _FILE_TIME_STEP_S:
+        return _checksum.__wrapped__(path)
+    return _checksum(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=256)
+def _checksum(path: Path, *version: int) -> int:
+    total = 0
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(BLOCK_BYTES):
+            total = zlib.crc32(block, total)
+    return total
 
 
 def read_stamp(raw_folder: Path) -> Stamp:

@@ -1,7 +1,10 @@
 """Writing the CSV files. They are replaced together, and never over a change made by hand."""
 
+import mmap
+from bisect import bisect_left
 from collections.abc import Iterable
 from contextlib import ExitStack
+from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -10,6 +13,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.raw import load_array, save_array
 from mmptrack.annotations.stamp import (
+    BLOCK_BYTES,
     BOXES,
     FRAMES,
     TRACKS,
@@ -62,34 +66,87 @@ def read_shown(annotations: Annotations) -> People | None:
         return None
 
 
-def read_written_boxes(annotations: Annotations, camera: str) -> pl.DataFrame:
+def differing_frames(old: People, new: People) -> range:
+    """From the first frame in which two sets of rows differ to the last. They must differ."""
+    count = min(len(old), len(new))
+
+    def differences(one: People, two: People) -> NDArray[np.intp]:
+        """Among rows of equal number. Bytes compare many times faster than fields, and NaN equals NaN."""
+        return np.flatnonzero(one.view(np.uint32) != two.view(np.uint32)) * 4 // one.itemsize
+
+    head = differences(old[:count], new[:count]).min(initial=count)
+    tail = min(count - 1 - differences(old[len(old) - count :], new[len(new) - count :]).max(initial=-1), count - head)
+    frames = np.concatenate([rows["frame"][head : len(rows) - tail] for rows in (old, new)])
+    return range(frames.min(), frames.max() + 1)
+
+
+def _offsets(path: Path, frames: range) -> tuple[int, int]:
+    """Where the lines of those frames begin and end, in a table that mmptrack wrote."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+
+        def next_line(offset: int) -> int:
+            return text.find(b"\n", offset) + 1
+
+        def frame_after(offset: int) -> int:
+            start = next_line(offset)
+            return int(text[start : text.find(b",", start)]) if start < len(text) else frames.stop
+
+        start, stop = (bisect_left(range(len(text)), frame, key=frame_after) for frame in (frames.start, frames.stop))
+        return next_line(start), next_line(stop)
+
+
+def read_written_boxes(annotations: Annotations, camera: str, frames: range | None = None) -> pl.DataFrame:
     """As `write_tables` was given them. Unlike `tables.read_boxes`, only for a file that nobody has changed."""
-    return pl.read_csv(annotations.folder / boxes_name(camera), schema=table_of(np.empty(0, BOX)).schema, glob=False)
+    path = annotations.folder / boxes_name(camera)
+    start, stop = _offsets(path, annotations.summary.frames if frames is None else frames)
+    with path.open("rb") as file:
+        header = file.readline()
+        file.seek(start)
+        return pl.read_csv(header + file.read(stop - start), schema=table_of(np.empty(0, BOX)).schema)
 
 
-def write_tables(annotations: Annotations, people: People, labels: Iterable[LabelChunk], stamp: Stamp) -> Stamp:
-    """`labels` are those of `people`, in order. Returns `stamp` as it was stored, with the tables' checksums."""
+def write_tables(
+    annotations: Annotations, people: People, labels: Iterable[LabelChunk], stamp: Stamp, frames: range | None = None
+) -> Stamp:
+    """`labels` are those of `people`, in order. Returns `stamp` as it was stored, with the tables' checksums.
+
+    With `frames`, the labels are of those alone, and the other lines are copied from the tables as they are.
+    """
     folder, raw_folder = annotations.folder, annotations.raw_folder
     (folder / BOXES).mkdir(exist_ok=True)
     with ExitStack() as replacements:
-        names = table_names(annotations.summary.cameras)
+        names = [name for name in table_names(annotations.summary.cameras) if frames is None or name != FRAMES]
         scratches = {name: replacements.enter_context(replacing(folder / name)) for name in names}
         with ExitStack() as opened:
             files = {name: opened.enter_context(scratch.open("wb")) for name, scratch in scratches.items()}
-            _append(files[FRAMES], _frames(annotations))
+            kept = {name: _offsets(folder / name, frames) for name in names} if frames else {}
+            if frames is None:
+                _append(files[FRAMES], _frames(annotations))
+            for name, (start, _) in kept.items():
+                _copy(folder / name, 0, start, files[name])
             for chunk in labels:
                 _append(files[TRACKS], _tracks(annotations, chunk.people))
                 for camera, boxes in chunk.boxes.items():
                     _append(files[boxes_name(camera)], boxes, decimals=2)
+            for name, (_, stop) in kept.items():
+                _copy(folder / name, stop, (folder / name).stat().st_size, files[name])
         annotations.require_unedited()
         # A kill between the replacements leaves old and new tables, none of which must pass for a hand edit.
-        old, new = read_stamp(raw_folder).checksums, {name: (checksum(path),) for name, path in scratches.items()}
-        write_stamp(raw_folder, Stamp(checksums={name: (*old.get(name, ()), *new[name]) for name in names}))
+        old = read_stamp(raw_folder).checksums
+        new = {FRAMES: old.get(FRAMES, ())} | {name: (checksum(path),) for name, path in scratches.items()}
+        write_stamp(raw_folder, Stamp(checksums={name: (*old.get(name, ()), *new[name]) for name in new}))
     if stamp.corrected:
         with replacing(raw_folder / f"{_SHOWN}.npy") as scratch:
             save_array(scratch, people)
     write_stamp(raw_folder, stamp := stamp.model_copy(update={"checksums": new}))
     return stamp
+
+
+def _copy(path: Path, start: int, stop: int, target: BinaryIO) -> None:
+    with path.open("rb", buffering=0) as file:
+        file.seek(start)
+        for offset in range(start, stop, BLOCK_BYTES):
+            target.write(file.read(min(BLOCK_BYTES, stop - offset)))
 
 
 def _append(file: BinaryIO, table: pl.DataFrame, decimals: int | None = None) -> None:

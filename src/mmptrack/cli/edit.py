@@ -51,6 +51,7 @@ def _open(folder: Path) -> "Editor":
 
 
 def _change(context: typer.Context, action: "Callable[[Editor], Entry]") -> None:
+    from mmptrack.editing.changes import changes
     from mmptrack.pipeline.update import open_corrected
 
     editor = _open(context.obj)
@@ -59,6 +60,8 @@ def _change(context: typer.Context, action: "Callable[[Editor], Entry]") -> None
     entry = action(editor)
     new = "".join(f" The new id is {id}." for id in editor.tracks.by_id if id >= before.next_id and entry.edits)
     say(f"Saved: {entry.said}.{new}")
+    for change in changes(before, editor.tracks):
+        say(f"  {change.said} (frames {change.first} to {change.last})")
     open_corrected(context.obj)
 
 
@@ -165,7 +168,7 @@ def undo(context: typer.Context) -> None:
     Example:
       mmptrack edit data/monday undo
     """
-    _change(context, lambda editor: editor.undo(with_edits=True))
+    _change(context, lambda editor: editor.undo())
 
 
 @edit.command()

@@ -1,5 +1,6 @@
 """`mmptrack review`."""
 
+import signal
 import sys
 from contextlib import suppress
 from typing import Annotated
@@ -15,19 +16,18 @@ def review(
 ) -> None:
     """Check and correct the tracks in a browser, most doubtful moments first.
 
+    On a folder of sessions, it also proposes who is the same person in different takes.
     The page is served on this machine only, to whoever has the printed link.
 
     \b
     Example:
       mmptrack review data/monday
     """
-    from mmptrack.editing.editor import lapsed
     from mmptrack.review.server import ReviewServer
 
     server = ReviewServer(session, port)
-    view = server.state.view()
-    for sentence in lapsed(view.corrected.outcomes, view.log):
-        say(f"Warning: {sentence}")
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        signal.signal(signal.SIGHUP, lambda *_: server.stop())  # the terminal was closed
     with suppress(KeyboardInterrupt):
         say("Open this link in a browser. Each edit is saved at once; Ctrl-C ends the review.")
         typer.echo(server.link)

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from mmptrack.documents import Document
 from mmptrack.editing.anchors import GATE_M, Anchor, Moment, Who, anchors_in
-from mmptrack.editing.edits import Delete, Edit, Fill, Merge, Name, Place, Position, Split, Swap
+from mmptrack.editing.edits import Claim, Delete, Edit, Fill, Identify, Merge, Name, Place, Position, Split, Swap
 from mmptrack.editing.resolver import AnchorResolver
 from mmptrack.editing.rig import AnchorRig, nearest_frame
 from mmptrack.editing.tracks import Refusal, Tracks
@@ -71,6 +71,38 @@ class Swapped(Document):
                 swaps.append(Swap(id=id, other=other, frame=resolver.exact_frame(tracks, self.at)))
                 renamed = {id: other, other: id}
         return swaps
+
+
+class Claimed(Document):
+    """Whoever goes on from `at` as `who` is the person that `other` was up to `other_at`; or else someone new."""
+
+    at: Moment
+    who: Someone
+    other_at: Moment | None = None
+    other: Who = ()
+
+    @staticmethod
+    def of(claim: Claim, tracks: Tracks, rig: AnchorRig) -> "Claimed":
+        claimed = Claimed(at=rig.moment(claim.frame), who=rig.after(tracks, claim.id, claim.frame))
+        if claim.other is None:
+            return claimed
+        other = rig.before(tracks, claim.other, claim.other_frame + 1)
+        return claimed.model_copy(update={"other_at": rig.moment(claim.other_frame), "other": other})
+
+    def claim(self, tracks: Tracks, resolver: AnchorResolver) -> Claim:
+        id, frame = resolver.find(tracks, self.who, strict=not self.other), resolver.exact_frame(tracks, self.at)
+        if self.other_at is None:
+            return Claim(id=id, frame=frame)
+        other_frame = max(resolver.frame(self.other_at), 0)
+        return Claim(id=id, frame=frame, other=resolver.find(tracks, self.other), other_frame=other_frame)
+
+
+class Identified(Document):
+    op: Literal["identify"] = "identify"
+    claims: tuple[Claimed, ...] = Field(min_length=1)
+
+    def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
+        return [Identify(claims=tuple(each.claim(tracks, resolver) for each in self.claims))]
 
 
 class Deleted(Document):
@@ -135,6 +167,7 @@ class Placed(Document):
     op: Literal["place"] = "place"
     who: Who  # empty for someone new
     path: Someone
+    straight: bool = True  # version 1 lacks the field, and drew a line between any two placed positions
 
     def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
         if (
@@ -143,7 +176,8 @@ class Placed(Document):
         ):
             return []
         positions = tuple(self._position(tracks, resolver, anchor) for anchor in self.path)
-        return [Place(id=resolver.find(tracks, self.who) if self.who else None, positions=positions)]
+        id = resolver.find(tracks, self.who) if self.who else None
+        return [Place(id=id, positions=positions, straight=self.straight)]
 
     @staticmethod
     def _position(tracks: Tracks, resolver: AnchorResolver, anchor: Anchor) -> Position:
@@ -179,7 +213,9 @@ class Named(Document):
         return [Name(id=resolver.find(tracks, self.who), name=self.name)]
 
 
-Anchored = Annotated[Merged | Parted | Swapped | Deleted | Placed | Filled | Named, Field(discriminator="op")]
+Anchored = Annotated[
+    Merged | Parted | Swapped | Identified | Deleted | Placed | Filled | Named, Field(discriminator="op")
+]
 
 
 def anchors_on_tracks(edit: Anchored) -> Who:
@@ -206,6 +242,8 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> A
         case Swap(id=id, other=other, frame=frame):
             one, two = rig.sides(tracks, id, frame), rig.sides(tracks, other, frame)
             return Swapped(at=rig.moment(frame), before=(one[0], two[0]), after=(one[1], two[1]))
+        case Identify(claims=claims):
+            return Identified(claims=tuple(Claimed.of(claim, tracks, rig) for claim in claims))
         case Delete(id=id):
             rows = tracks[id].during(*edit.span(tracks))
             count = min(len(rows), PATH_ANCHORS, 3 + len(rows) // tracks.count(PATH_STEP_S))
@@ -219,7 +257,7 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> A
             id = tracks.next_id if edit.id is None else edit.id
             path = np.concatenate([result[id].during(position.frame, position.frame) for position in positions])
             who = () if edit.id is None else rig.around(tracks, id, positions[0].frame)
-            return Placed(who=who, path=rig.anchors(result, id, path))
+            return Placed(who=who, path=rig.anchors(result, id, path), straight=edit.straight)
         case Fill(id=id, frame=frame):
             before, after = rig.sides(tracks, id, frame)
             return Filled(at=rig.moment(frame), before=before, after=after)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from mmptrack.annotations.stamp import Stamp
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.editor import Editor, Outcome, lapsed
-from mmptrack.editing.log import Log, read_log
+from mmptrack.editing.log import STRANGER, Log, read_log
 from mmptrack.observations.people import People
 
 
@@ -57,4 +57,5 @@ def review_counts(annotations: Annotations) -> ReviewCounts:
     statuses = [outcome.status for outcome in outcomes if outcome.entry.edits]
     kinds = [outcome.entry.verdict.kind for outcome in outcomes if outcome.entry.verdict and outcome.verdict_stands]
     spot_checks = kinds.count("spot")
-    return ReviewCounts(statuses.count("applied"), statuses.count("lapsed"), len(kinds) - spot_checks, spot_checks)
+    answered = len(kinds) - spot_checks - kinds.count(STRANGER)
+    return ReviewCounts(statuses.count("applied"), statuses.count("lapsed"), answered, spot_checks)

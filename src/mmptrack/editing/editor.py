@@ -2,17 +2,19 @@
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, reduce
 from typing import Literal
 
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.anchored import Anchored, Deleted, anchor_edit, anchors_on_tracks, needs_rig
 from mmptrack.editing.anchors import anchors_in, map_moments, moments_in
-from mmptrack.editing.edits import Edit
-from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, read_log
+from mmptrack.editing.edits import Edit, Place
+from mmptrack.editing.log import Entry, Log, Verdict, append, log_lock, new_key, read_log
 from mmptrack.editing.resolver import AnchorResolver
 from mmptrack.editing.rig import AnchorRig
+from mmptrack.editing.room import check_in_room
 from mmptrack.editing.tracks import Refusal, Tracks
 
 KEPT_STATES = 12  # undoing further than this replays the log from its start
@@ -41,13 +43,28 @@ class Corrected:
     outcomes: tuple[Outcome, ...] = ()
 
 
+@dataclass
+class _Known:
+    """One command may open several editors on a result. Each starts from what the last one has replayed."""
+
+    raw: Tracks | None = None
+    latest: Corrected | None = None
+
+
+@lru_cache(maxsize=1)
+def _known_of(summary: str) -> _Known:
+    """A summary holds the digest of its run, and so stands for all that a replay depends on."""
+    return _Known()
+
+
 class Editor:
     """The one way in which the shell and the page make edits."""
 
     def __init__(self, annotations: Annotations) -> None:
         self.annotations, self._folder = annotations, annotations.session_folder
-        self.raw = Tracks.raw(annotations)
-        self._recent: deque[Corrected] = deque(maxlen=KEPT_STATES)
+        self._known = known = _known_of(annotations.summary.model_dump_json())
+        self.raw = known.raw = known.raw or Tracks.raw(annotations)
+        self._recent: deque[Corrected] = deque([known.latest] if known.latest else [], KEPT_STATES)
         self.refresh()
 
     @cached_property
@@ -70,7 +87,11 @@ class Editor:
         for entry in log.done[len(state.outcomes) :]:
             state = self._replay(state, entry)
             self._recent.append(state)
-        self.log, self.corrected = log, state
+        self.log, self.corrected, self._known.latest = log, state, state
+
+    def _replayed(self, entries: Sequence[Entry]) -> Corrected:
+        start = next((state for state in reversed(self._recent) if _leads_to(state, entries)), Corrected(self.raw))
+        return reduce(self._replay, entries[len(start.outcomes) :], start)
 
     def _replay(self, state: Corrected, entry: Entry) -> Corrected:
         tracks = state.tracks
@@ -81,11 +102,21 @@ class Editor:
         except Refusal as refusal:
             return replace(state, outcomes=(*state.outcomes, Outcome(entry, "lapsed", str(refusal))))
         stands = entry.verdict is not None and self.stands(entry.verdict, tracks)
-        if entry.edits and tracks is state.tracks:
+        if stands and entry.verdict:
+            tracks = self._confirmed(entry.verdict, tracks)
+        if entry.edits and tracks.by_id is state.tracks.by_id:
             outcome = Outcome(entry, "needless", "That is already so.", stands)
         else:
             outcome = Outcome(entry, "applied", "", stands)
         return Corrected(tracks, (*state.outcomes, outcome))
+
+    def _confirmed(self, verdict: Verdict, tracks: Tracks) -> Tracks:
+        """With the links that an answer found right, for later answers to keep to. It never changes a row."""
+        with suppress(Refusal):
+            for edit in verdict.confirmed.edits(tracks, self.resolver()) if verdict.confirmed else ():
+                if (result := edit.apply(tracks)).by_id is tracks.by_id:
+                    return result
+        return tracks
 
     def _edits(self, entry: Entry, anchored: Anchored, tracks: Tracks) -> list[Edit]:
         """Where a picture was replaced, or the rig was not logged, only unchanged tracks show what was meant."""
@@ -113,9 +144,15 @@ class Editor:
         return None not in now and len(then) == len(now) == len(pairs)
 
     def make(
-        self, edits: Sequence[Edit], seen_length: int | None = None, verdict: Verdict | None = None, said: str = ""
+        self,
+        edits: Sequence[Edit],
+        seen_length: int | None = None,
+        verdict: Verdict | None = None,
+        said: str = "",
+        key: str | None = None,
     ) -> Entry:
         """Make all the edits or none. `seen_length` is the length of the log when the caller chose the ids."""
+        check_in_room(self.annotations, (each for edit in edits if isinstance(edit, Place) for each in edit.positions))
         with log_lock(self._folder):
             self._catch_up(seen_length)
             tracks, anchored = self.tracks, []
@@ -124,28 +161,37 @@ class Editor:
                 anchored.append(anchor_edit(edit, tracks, result, self.rig))
                 tracks = result
             rig = self.rig.states(anchors_in(tuple(anchored))) if anchored else None
-            entry = Entry(said=said or ", ".join(map(str, edits)), edits=tuple(anchored), rig=rig, verdict=verdict)
+            said = said or ", ".join(map(str, edits))
+            entry = Entry(key=key or new_key(), said=said, edits=tuple(anchored), rig=rig, verdict=verdict)
             # What is logged must be what later replays give.
             outcome = self._replay(self.corrected, entry).outcomes[-1]
             if outcome.status != "applied":
                 raise Refusal(outcome.reason)
             return self._commit(entry)
 
-    def undo(self, seen_length: int | None = None, with_edits: bool = False) -> Entry:
-        """`with_edits` passes over entries that only answer the queue."""
+    def undo(self, key: str | None = None) -> Entry:
+        """The entry with that key, unless later ones build on it; or else the last that holds an edit."""
         with log_lock(self._folder):
-            self._catch_up(seen_length)
-            entries = [entry for entry in self.log.done if entry.edits or not with_edits]
-            if not entries:
-                raise Refusal("There is nothing to undo.")
-            return self._commit(Entry(said=f"undo: {entries[-1].said}", undo=entries[-1].key))
+            self.refresh()
+            if not (entries := [entry for entry in self.log.done if (entry.key == key if key else entry.edits)]):
+                raise Refusal("That is undone already." if key else "There is nothing to undo.")
+            entry, number = entries[-1], self.log.done.index(entries[-1])
+            if later := self.corrected.outcomes[number + 1 :]:
+                after = self._replayed([each for each in self.log.done if each is not entry]).outcomes[number:]
+                for old, new in zip(later, after, strict=True):
+                    if new.status == "lapsed" and old.status != "lapsed":
+                        raise Refusal(f"A later correction builds on it. Undo that first: {old.entry.said}.")
+            return self._commit(Entry(said=f"undo: {entry.said}", undo=entry.key))
 
-    def redo(self, seen_length: int | None = None) -> Entry:
+    def redo(self, key: str | None = None) -> Entry:
+        """The undone entry with that key, or else the latest."""
         with log_lock(self._folder):
-            self._catch_up(seen_length)
-            if not self.log.undone:
+            self.refresh()
+            if not (entries := [each for each in self.log.undone if each.key == key] if key else self.log.redoable):
                 raise Refusal("There is nothing to redo.")
-            return self._commit(Entry(said=f"redo: {self.log.undone[-1].said}", redo=self.log.undone[-1].key))
+            if key and (outcome := self._replay(self.corrected, entries[-1]).outcomes[-1]).status == "lapsed":
+                raise Refusal(f"That no longer applies. {outcome.reason}")
+            return self._commit(Entry(said=f"redo: {entries[-1].said}", redo=entries[-1].key))
 
     def amend_version_1(self) -> None:
         """Log what entries of version 1 lack, while the result that they apply to is still there."""

@@ -1,6 +1,8 @@
 """The edits as a person asks for them: in ids, frames and world metres. Each is a function of the tracks."""
 
 import unicodedata
+from collections.abc import Iterable
+from functools import reduce
 from typing import Annotated, Literal
 
 import numpy as np
@@ -8,7 +10,8 @@ from pydantic import Field
 
 from mmptrack.documents import Document, validate
 from mmptrack.editing import placing
-from mmptrack.editing.tracks import Refusal, Tracks, joined
+from mmptrack.editing.linking import relinked
+from mmptrack.editing.tracks import Link, Refusal, RowKey, Tracks, joined
 
 MAX_NAME_LENGTH = 80
 
@@ -49,7 +52,10 @@ class Merge(Document):
                 f"{self.id} and {self.other} are both present in {len(shared)} of the frames from {shared[0]} to "
                 f"{shared[-1]}, so they cannot be one person. Split, swap or delete that part first."
             )
-        return tracks.changed({self.id: rows, self.other: rows[:0]}, {self.id: _one_name(tracks, self.id, self.other)})
+        earlier, later = sorted((tracks[self.id], tracks[self.other]), key=lambda track: track.first)
+        names = {self.id: _one_name(tracks, self.id, self.other)}
+        merged = tracks.changed({self.id: rows, self.other: rows[:0]}, names)
+        return merged.linked(*Link.of(earlier.before(later.first), later.rows))
 
 
 class Split(Document):
@@ -69,7 +75,8 @@ class Split(Document):
                 f"{self.id} lasts from frame {track.first} to {track.last}, so a split at {self.frame} "
                 "would leave one part empty."
             )
-        return tracks.changed({self.id: track.before(self.frame), tracks.next_id: track.since(self.frame)})
+        before, after = track.before(self.frame), track.since(self.frame)
+        return tracks.changed({self.id: before, tracks.next_id: after}).linked(*Link.of(before, after, same=False))
 
 
 class Swap(Document):
@@ -94,7 +101,56 @@ class Swap(Document):
             self.other: joined(two.before(self.frame), one.since(self.frame)),
         }
         left = [id for id in rows if len(rows[id])]
-        return tracks.changed(rows, {left[0]: _one_name(tracks, self.id, self.other)} if len(left) == 1 else {})
+        swapped = tracks.changed(rows, {left[0]: _one_name(tracks, self.id, self.other)} if len(left) == 1 else {})
+        pairs = ((a.before(self.frame), b.since(self.frame)) for a, b in ((one, two), (two, one)))
+        return swapped.linked(*(link for pair in pairs for link in Link.of(*pair)))
+
+
+class Claim(Document):
+    """Whoever `id` is from `frame` on is the person whom `other` is at the earlier `other_frame`; or someone new."""
+
+    id: Whole
+    frame: Whole
+    other: Whole | None = None
+    other_frame: Whole = 0
+
+    def __str__(self) -> str:
+        who = "someone new" if self.other is None else f"the {self.other} of frame {self.other_frame}"
+        return f"{self.id} from frame {self.frame} is {who}"
+
+    def links(self, tracks: Tracks) -> tuple[Link, ...]:
+        """To be someone else is also not to be who the track was just before."""
+        track = tracks[self.id].solid
+        before, after = track.before(self.frame), track.since(self.frame)
+        if not len(after):
+            raise Refusal(f"{self.id} does not appear from frame {self.frame} on.")
+        if self.other is None:
+            return Link.of(before, after, same=False)
+        if not len(earlier := tracks[self.other].solid.before(min(self.other_frame + 1, after["frame"][0]))):
+            raise Refusal(f"{self.other} does not appear before frame {self.frame}.")
+        parted = Link.of(before, after, same=False) if self.other != self.id and len(before) else ()
+        return *Link.of(earlier, after), *parted
+
+
+class Identify(Document):
+    """Says who is who. Unlike a swap, it keeps to all that was said before, so the order does not matter."""
+
+    op: Literal["identify"] = "identify"
+    claims: tuple[Claim, ...] = Field(min_length=1, max_length=10)
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.claims))
+
+    def apply(self, tracks: Tracks) -> Tracks:
+        links = [link for claim in self.claims for link in claim.links(tracks)]
+        if all(map(tracks.holds, links)):
+            return tracks.linked(*links)
+        result = tracks.changed(rows := relinked(tracks, links))
+        names: dict[int, str] = {}
+        for id in (id for id in rows if id in tracks.names):  # a name goes with the start of its track
+            if (heir := result.owner(RowKey.of(tracks[id].rows[0]))) and heir != id:
+                names |= {id: "", heir: _one_name(tracks, heir, id)}
+        return result.changed({}, names).linked(*links)
 
 
 class Delete(Document):
@@ -134,6 +190,7 @@ class Place(Document):
     op: Literal["place"] = "place"
     id: Whole | None = None
     positions: tuple[Position, ...] = Field(min_length=1, max_length=10_000)
+    straight: bool = False  # as version 1 placed them
 
     def __str__(self) -> str:
         first, last = self.positions[0].frame, self.positions[-1].frame
@@ -145,7 +202,8 @@ class Place(Document):
         track = None if self.id is None else tracks[id]
         for position in self.positions:
             tracks.check_annotated(position.frame)
-            track = placing.placed(track, position.frame, position.x_m, position.y_m, position.height_m, tracks.fps)
+            place = position.x_m, position.y_m, position.height_m
+            track = placing.placed(track, position.frame, *place, tracks.fps, self.straight)
         assert track is not None
         placing.check_vacant(tracks, id, track)
         return tracks.changed({id: track.rows})
@@ -191,7 +249,16 @@ class Name(Document):
         return tracks.changed({self.id: tracks[self.id].rows}, {self.id: name})
 
 
-Edit = Annotated[Merge | Split | Swap | Delete | Place | Fill | Name, Field(discriminator="op")]
+Edit = Annotated[Merge | Split | Swap | Identify | Delete | Place | Fill | Name, Field(discriminator="op")]
+
+
+def ids_in(edit: Edit) -> set[int]:
+    parts = edit.claims if isinstance(edit, Identify) else (edit,)
+    return {id for part in parts for id in (part.id, getattr(part, "other", None)) if id is not None}
+
+
+def applied(edits: Iterable[Edit], tracks: Tracks) -> Tracks:
+    return reduce(lambda result, edit: edit.apply(result), edits, tracks)
 
 
 class _Asked(Document):

@@ -13,15 +13,16 @@ from filelock import BaseFileLock
 from pydantic import Field
 
 from mmptrack.documents import Document, validate
-from mmptrack.editing.anchored import Anchored
+from mmptrack.editing.anchored import Anchored, Identified
 from mmptrack.editing.anchors import Anchor, RigState
 from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.files import read_text
 from mmptrack.locks import file_lock
 from mmptrack.session.locate import CORRECTIONS
 
-FORMAT_VERSION = 2  # lines of version 1 lack `rig`, `amends`, `bystanders` and `picture`, and are read as they are
+FORMAT_VERSION = 2  # lines of version 1 lack some fields, and are read as they are
 MAX_BYTES = 2**28
+STRANGER = "stranger"  # the kind of a verdict that someone is in no earlier session
 
 
 class Verdict(Document):
@@ -31,13 +32,18 @@ class Verdict(Document):
     answer: Literal["accepted", "dismissed"]
     at: Anchor
     seen: tuple[Anchor, ...] = ()  # the people shown, as the answer left them: equal ids mean one person
+    confirmed: Identified | None = None  # who is who, where the answer was that the tracks are right
+
+
+def new_key() -> str:
+    return uuid.uuid4().hex[:12]
 
 
 class Entry(Document):
     """One action: edits that stand or fall together, a verdict, both, or the undoing or redoing of an entry."""
 
     version: int = FORMAT_VERSION
-    key: str = Field(default_factory=lambda: uuid.uuid4().hex[:12])
+    key: str = Field(default_factory=new_key)
     made: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     said: str  # in the ids and frames of its day, for people to read
     edits: tuple[Anchored, ...] = ()
@@ -49,11 +55,12 @@ class Entry(Document):
 
 
 class Log:
-    """The entries in force, in order, and the undone ones that may still be redone, the next one last."""
+    """The entries in force, in order, and the undone ones, the latest last."""
 
     def __init__(self, lines: Iterable[str], path: Path) -> None:
         self.done: list[Entry] = []
         self.undone: list[Entry] = []
+        self._superseded = 0  # of the undone ones, by a later entry
         self.broken_lines: list[int] = []
         self.length = 0
         for number, line in enumerate(lines, 1):
@@ -65,13 +72,19 @@ class Log:
             elif entry.undo:
                 _move(entry.undo, self.done, self.undone)
             elif entry.redo:
+                self._superseded -= any(each.key == entry.redo for each in self.undone[: self._superseded])
                 _move(entry.redo, self.undone, self.done)
             elif entry.amends:
                 update = {"edits": entry.edits, "rig": entry.rig}
                 self.done = [old.model_copy(update=update) if old.key == entry.amends else old for old in self.done]
             else:
                 self.done.append(entry)
-                self.undone.clear()
+                self._superseded = len(self.undone)
+
+    @property
+    def redoable(self) -> list[Entry]:
+        """Those that were undone since the last new entry."""
+        return self.undone[self._superseded :]
 
 
 def _move(key: str, source: list[Entry], target: list[Entry]) -> None:

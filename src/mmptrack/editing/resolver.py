@@ -8,6 +8,7 @@ person. So each camera's version is looked up, and they vote.
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ class AnchorResolver:
     def __init__(self, rig: AnchorRig, states: tuple[RigState, ...] | None = None, by_time: bool = True) -> None:
         self.rig, self._by_time = rig, by_time
         self._states = [{each.camera: each for each in state} for state in states or ()]
+        self._counterparts = cache(self._find_counterparts)
         self._renamed = {each.camera: name for each in moments_in(states) if (name := rig.camera_with(each))}
 
     def _camera(self, moment: Moment) -> str | None:
@@ -62,7 +64,7 @@ class AnchorResolver:
         clock = self.rig.clocks.get(self._camera(moment) or "")
         return clock is not None and clock.frame(moment) != clock.frame_of_time(moment)
 
-    def _counterparts(self, moment: Moment) -> list[_Counterpart]:
+    def _find_counterparts(self, moment: Moment) -> list[_Counterpart]:
         """Its own camera's comes first. If that camera is gone, the others stand in. Empty if it cannot be found."""
         states = [state for state in self._states if moment.camera in state] or [{}]
         earlier = (state for state in states[:0:-1] if state[moment.camera].time_s <= moment.time_s)

@@ -77,11 +77,15 @@ class AnchorRig:
     def anchors(self, tracks: Tracks, id: int, rows: People) -> Who:
         return tuple(self.anchor(tracks, id, row) for row in rows)
 
+    def before(self, tracks: Tracks, id: int, frame: int) -> Who:
+        """The person shortly before a cut; empty if they never appear there."""
+        return self.anchors(tracks, id, _sample(tracks[id].before(frame)[::-1], tracks))
+
+    def after(self, tracks: Tracks, id: int, frame: int) -> Who:
+        return self.anchors(tracks, id, _sample(tracks[id].since(frame), tracks))
+
     def sides(self, tracks: Tracks, id: int, frame: int) -> tuple[Who, Who]:
-        """The person shortly before a cut, and shortly after it. A side on which they never appear is empty."""
-        track = tracks[id]
-        before, after = _sample(track.before(frame)[::-1], tracks), _sample(track.since(frame), tracks)
-        return self.anchors(tracks, id, before), self.anchors(tracks, id, after)
+        return self.before(tracks, id, frame), self.after(tracks, id, frame)
 
     def around(self, tracks: Tracks, id: int, frame: int) -> Who:
         """The person on whichever side of that frame they appear sooner."""

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
-from mmptrack.observations.people import PERSON, People
+from mmptrack.observations.people import PERSON, Origin, People, PersonRow
 from mmptrack.rows import floor_m
 
 NO_TRACKER_ID = 0  # in the `id` field of a row that an edit made
@@ -22,6 +23,37 @@ class Refusal(MmptrackError):
 def joined(*parts: People) -> People:
     """Rows end to end. As plain bytes they are copied many times faster than field by field."""
     return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in parts]).view(PERSON)
+
+
+class RowKey(NamedTuple):
+    """Names a row under whatever id edits give it."""
+
+    frame: int
+    tracker_id: int
+    at_m: tuple[float, ...]  # of a row that an edit made; otherwise empty, so that the key outlasts a move
+
+    @staticmethod
+    def of(row: PersonRow) -> "RowKey":
+        at_m = (float(row["x_m"]), float(row["y_m"])) if row["id"] == NO_TRACKER_ID else ()
+        return RowKey(int(row["frame"]), int(row["id"]), at_m)
+
+
+class Link(NamedTuple):
+    """What a person has said about who a row is: the same as an earlier row, or not. None is for someone new."""
+
+    row: RowKey
+    earlier: RowKey | None
+    same: bool
+
+    @staticmethod
+    def of(earlier: People, later: People, same: bool = True) -> "tuple[Link, ...]":
+        """From the last of some rows to the first of others, if there are any."""
+        key = RowKey.of(earlier[-1]) if len(earlier) else None
+        return (Link(RowKey.of(later[0]), key, same and key is not None),) if len(later) else ()
+
+    @property
+    def keys(self) -> tuple[RowKey, ...]:
+        return (self.row, self.earlier) if self.earlier else (self.row,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +79,21 @@ class Track:
         """The first and last frame of each visit, which is a run of frames without a gap, (n, 2)."""
         breaks = np.flatnonzero(np.diff(self.frames) > 1)
         return np.column_stack([self.frames[np.r_[0, breaks + 1]], self.frames[np.r_[breaks, -1]]])
+
+    @cached_property
+    def measured(self) -> NDArray[np.bool_]:
+        """For each row, whether it is more than an interpolation between two others."""
+        measured = ~np.isin(self.rows["origin"], (Origin.FILLED, Origin.BRIDGED))
+        measured[self.frames.searchsorted(self.visits.ravel())] = True
+        return measured
+
+    @cached_property
+    def solid(self) -> "Track":
+        """The measured rows alone."""
+        return Track(self.rows.take(np.flatnonzero(self.measured)))
+
+    def has(self, key: RowKey) -> bool:
+        return self.first <= key.frame <= self.last and RowKey.of(self.rows[self._index(key.frame)]) == key
 
     def _index(self, frame: int) -> int:
         # A key of the array's own type saves NumPy from converting the whole array.
@@ -77,6 +124,7 @@ class Tracks:
     next_id: int  # ids are never used twice
     names: Mapping[int, str] = field(default_factory=dict)
     spans: Sequence[range] = ()  # the annotated parts of `frames`; all of them if empty
+    links: tuple[Link, ...] = ()  # oldest first. A later edit by hand may have broken some.
 
     @staticmethod
     def of_rows(people: People, fps: float, frames: range) -> "Tracks":
@@ -99,6 +147,25 @@ class Tracks:
     def count(self, seconds: float) -> int:
         """That time in frames; at least one."""
         return max(1, round(seconds * self.fps))
+
+    def time(self, frame: int) -> str:
+        """As the page's clock shows it, to a tenth of a second."""
+        minutes, tenths = divmod(int(10 * frame / self.fps + 1e-6), 600)
+        hours = f"{minutes // 60}:{minutes % 60:02}" if minutes >= 60 else minutes
+        return f"{hours}:{tenths / 10:04.1f}"
+
+    def owner(self, key: RowKey) -> int | None:
+        """Whose that row is now; None if it is gone."""
+        if (track := self.by_id.get(key.tracker_id)) and track.has(key):
+            return key.tracker_id
+        return next((id for id, track in self.by_id.items() if track.has(key)), None)
+
+    def holds(self, link: Link) -> bool:
+        owners = [self.owner(key) for key in link.keys]
+        return None in owners or link.earlier is None or (owners[0] == owners[1]) == link.same
+
+    def linked(self, *links: Link) -> "Tracks":
+        return replace(self, links=(*self.links, *links))
 
     def check_frame(self, frame: int) -> None:
         if frame not in self.frames:

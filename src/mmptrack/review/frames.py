@@ -14,14 +14,15 @@ from mmptrack.editing.tracks import Tracks, joined
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import transform
 from mmptrack.labelling.label import Labeller
-from mmptrack.observations.people import PERSON, People
+from mmptrack.observations.people import PERSON, People, PersonRow
 from mmptrack.review.plan import Plan, draw_plan
-from mmptrack.rows import floor_m
+from mmptrack.rows import floor_m, spread_indices
 from mmptrack.session.camera import Camera, ColorStream
 
 Image = NDArray[np.uint8]
 
-CROP_SIZE = (112, 192)
+CROP_SIZE = (140, 240)
+_LOOKS = 12  # frames that are tried for one clear picture
 
 
 def edges_of(box: Box) -> tuple[float, ...]:
@@ -79,20 +80,37 @@ class FrameSource:
         """For the people of whole frames."""
         return self._labeller.boxes(people)
 
-    def crop(self, tracks: Tracks, frame: int, x_m: float, y_m: float, height_m: float) -> Image:
-        """The best view of whoever stands there, or of the place if nobody does."""
-        people = tracks.at(frame)
-        apart_m = np.linalg.norm(floor_m(people) - (x_m, y_m), axis=1)
+    def _views(self, tracks: Tracks, row: PersonRow) -> list[tuple[Camera, Box]]:
+        """Of whoever stands in the row's place, or of a figure there if nobody does; the clearest first."""
+        people = tracks.at(int(row["frame"]))
+        apart_m = np.linalg.norm(floor_m(people) - (row["x_m"], row["y_m"]), axis=1)
         if apart_m.min(initial=np.inf) < 0.02:
             id = people["id"][apart_m.argmin()]
         else:
-            id, figure = tracks.next_id, np.zeros(1, PERSON)
-            figure[["frame", "id", "x_m", "y_m", "height_m", "shape"]] = frame, id, x_m, y_m, height_m, -1
+            id, figure = tracks.next_id, np.array([row], PERSON)
+            figure["id"], figure["shape"] = id, -1
             people = joined(people, figure)
         views = [
-            (self.cameras[name], box) for name, boxes in self.boxes(people).items() for box in boxes[boxes["id"] == id]
+            (self.cameras[name], box)
+            for name, boxes in self.boxes(people).items()
+            for box in boxes[boxes["id"] == id]
+            if self._index(self.cameras[name], int(row["frame"])) is not None
         ]
-        for camera, box in sorted(views, key=lambda view: _worth(*view), reverse=True):
+        return sorted(views, key=lambda view: _worth(*view), reverse=True)
+
+    def clearest(self, tracks: Tracks, rows: People, count: int, looks: int = _LOOKS) -> People:
+        """From each of that many parts of someone's rows, the one in which some camera shows them best."""
+
+        def worth(row: PersonRow) -> tuple[bool, float]:
+            return next((_worth(*view) for view in self._views(tracks, row)), (False, 0.0))
+
+        parts = (part for part in np.array_split(rows, count) if len(part))
+        return np.array([max(part[spread_indices(len(part), looks)], key=worth) for part in parts], PERSON)
+
+    def crop(self, tracks: Tracks, row: PersonRow) -> Image:
+        """The best view of whoever stands there, or of the place if nobody does."""
+        frame = int(row["frame"])
+        for camera, box in self._views(tracks, row):
             left, top, right, bottom = edges_of(box)
             zoom = min(CROP_SIZE[0] / max(0.75 * (right - left), 1), CROP_SIZE[1] / max(bottom - top, 1)) / 1.12
             lens = camera.labelled.lens
@@ -139,6 +157,6 @@ def _cut(picture: Image, corners: NDArray[np.float64], zoom: float) -> Image:
     shift = np.array(CROP_SIZE) / 2 - zoom * corners.mean(axis=0)
     crop = cv2.warpAffine(picture, np.column_stack([np.eye(2) * zoom, shift]), CROP_SIZE)
     (left, top), (right, bottom) = (zoom * corners + shift).round().astype(int).clip(0)
-    dimmed = cv2.convertScaleAbs(crop, alpha=0.5)
+    dimmed = cv2.convertScaleAbs(crop, alpha=0.4)
     dimmed[top : bottom + 1, left : right + 1] = crop[top : bottom + 1, left : right + 1]
     return dimmed

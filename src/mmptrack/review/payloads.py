@@ -1,20 +1,23 @@
 """What the page is sent, as plain JSON values."""
 
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mmptrack.editing.editor import history, lapsed
-from mmptrack.editing.tracks import Track
 from mmptrack.observations.people import People
 from mmptrack.review.colors import color_of
-from mmptrack.review.doubts.doubt import Doubt
+from mmptrack.review.doubts.doubt import Doubt, Panel
 from mmptrack.review.frames import edges_of
 from mmptrack.review.picture import HIDDEN, TRAIL_S
 from mmptrack.review.state import Revision
+from mmptrack.review.takes import Person, Takes, revision_of
 from mmptrack.rows import floor_m
 
-GALLERY_CROPS = 24
+GALLERY_CROPS, PANEL_CROPS = 12, 2
 HISTORY_LINES = 300
 
 Json = dict[str, Any]
@@ -26,6 +29,10 @@ def spots(rows: People) -> list[Json]:
         {"frame": frame, "x_m": round(x_m, 3), "y_m": round(y_m, 3), "height_m": round(height_m, 2)}
         for frame, x_m, y_m, height_m in rows[["frame", "x_m", "y_m", "height_m"]].tolist()
     ]
+
+
+def next_step(folder: Path) -> str:
+    return f"mmptrack export {shlex.quote(str(folder))} --format mot"
 
 
 def room(view: Revision) -> Json:
@@ -45,6 +52,7 @@ def room(view: Revision) -> Json:
     height_m, width_m = (cells * plan.cell_m for cells in plan.image.shape[:2])
     return {
         "name": frame_source.annotations.session_folder.resolve().name,
+        "next": next_step(frame_source.annotations.session_folder),
         "run": summary.run,
         "fps": summary.fps,
         "first": summary.first_frame,
@@ -55,9 +63,9 @@ def room(view: Revision) -> Json:
     }
 
 
-def _portrait(track: Track, count: int) -> Json:
-    """From early in the track, so that it seldom changes with an edit."""
-    return spots(track.rows[min(count, len(track.rows) // 2) :][:1])[0]
+def portrait(id: int | None, rows: People) -> Json:
+    """What the page needs to ask for the clearest picture of those rows."""
+    return {"id": id, "first": int(rows["frame"][0]), "last": int(rows["frame"][-1])}
 
 
 def state(view: Revision) -> Json:
@@ -69,18 +77,18 @@ def state(view: Revision) -> Json:
             "name": tracks.names.get(id, ""),
             "visits": track.visits.tolist(),
             "frames": len(track.rows),
-            "portrait": _portrait(track, tracks.count(3)),
+            "portrait": portrait(id, track.rows[: tracks.count(30)]),
         }
         for id, track in sorted(tracks.by_id.items())
     ]
+    outcomes = zip(history(view.corrected), view.corrected.outcomes, strict=True)
+    lines = [{**line, "key": each.entry.key, "answers": each.entry.verdict is not None} for line, each in outcomes]
     return {
         "revision": view.revision,
         "run": view.run.frame_source.annotations.summary.run,
         "people": people,
-        "history": history(view.corrected)[-HISTORY_LINES:],
+        "history": lines[-HISTORY_LINES:],
         "lapsed": lapsed(view.corrected.outcomes, log),
-        "undo": log.done[-1].said if log.done else None,
-        "redo": log.undone[-1].said if log.undone else None,
     }
 
 
@@ -115,9 +123,7 @@ def overlay(view: Revision, frame: int) -> Json:
 
 def gallery(view: Revision, id: int) -> list[Json]:
     tracks = view.corrected.tracks
-    rows = tracks[id].rows
-    count = min(GALLERY_CROPS, len(rows), 4 * (1 + len(rows) // tracks.count(4)))
-    return spots(rows[((np.arange(count) + 0.5) * len(rows) / count).astype(int)])
+    return spots(view.run.frame_source.clearest(tracks, tracks[id].rows, GALLERY_CROPS, looks=3))
 
 
 def _heading(doubt: Doubt) -> Json:
@@ -136,18 +142,57 @@ def _heading(doubt: Doubt) -> Json:
 
 
 def queue(view: Revision) -> Json:
-    return {"revision": view.revision, "answered": view.queue.answered, "open": list(map(_heading, view.queue.open))}
+    counts = {"answered": view.queue.answered, "mended": view.queue.mended}
+    return {"revision": view.revision, **counts, "open": list(map(_heading, view.queue.open))}
 
 
-def case(view: Revision, key: str) -> Json:
-    shown = view.queue.case(key)
+def case(view: Revision, key: str, cut: int | None) -> Json:
+    shown, tracks = view.queue.case(key, cut), view.corrected.tracks
+
+    def panel(each: Panel) -> Json:
+        rows = view.run.frame_source.clearest(tracks, each.rows, PANEL_CROPS)
+        return {"id": each.id, "caption": each.caption, "shots": spots(rows)}
+
     return {
         **_heading(shown.doubt),
         "revision": view.revision,
+        "cut": cut,
+        "canCut": shown.doubt.can_be_cut,
         "question": shown.question,
         "dismissal": shown.dismissal,
-        "strips": [
-            {"id": strip.id, "before": spots(strip.before), "after": spots(strip.after)} for strip in shown.strips
+        "panels": list(map(panel, shown.panels)),
+        "fixes": [
+            {"label": fix.label, "portrait": fix.panel and portrait(fix.panel.id, fix.panel.rows)}
+            for fix in shown.fixes
         ],
-        "fixes": [{"label": fix.label, "id": fix.id, "likeness": spots(fix.likeness)} for fix in shown.fixes],
+        "shown": shown.shown,
+        "proposed": shown.proposed,
+    }
+
+
+def progress(view: Revision) -> Json:
+    tracks = view.corrected.tracks
+    return {
+        "length": tracks.time(len(tracks.frames)).partition(".")[0],
+        "people": len(tracks.by_id),
+        "named": len(tracks.names),
+        "answered": view.queue.answered,
+        "open": len(view.queue.open),
+    }
+
+
+def proposal(takes: Takes, views: Sequence[Revision]) -> Json | None:
+    def person(each: Person) -> Json:
+        parts = np.array_split(views[each.take].corrected.tracks[each.id].rows, 3)
+        portraits = [portrait(each.id, rows) for rows in parts if len(rows)]
+        return {"take": each.take, "title": takes.title(each), "name": each.name, "portraits": portraits}
+
+    if (found := takes.propose(views)) is None:
+        return None
+    return {
+        "revision": revision_of(views),
+        "left": found.left,
+        "person": person(found.person),
+        "candidates": list(map(person, found.candidates)),
+        "proposed": 0 if found.log_odds[0] > 0 else None,
     }

@@ -7,14 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mmptrack.annotations.store import Annotations
-from mmptrack.geometry.poses import transform
-from mmptrack.rows import floor_m
+from mmptrack.editing.room import CEILING_M, room_bounds_m, room_points
 
 CELL_M = 0.04
 MAX_CELLS = 600
-CEILING_M = 2.1  # lamps and door frames would hide the floor
-MARGIN_M = 0.5
-_SAMPLES = 80_000
 _SHADES_M = (-0.3, 0.0, 0.12, 0.3, CEILING_M)  # the first stands for "not seen"
 _SHADES_BGR = np.array([(22, 18, 16), (46, 39, 35), (48, 41, 37), (76, 66, 59), (150, 135, 122)])
 
@@ -31,29 +27,9 @@ class Plan:
         return (np.asarray(points_m) - (self.left_m, self.top_m)) * (1, -1) / self.cell_m
 
 
-def room_points(annotations: Annotations) -> NDArray[np.float64]:
-    """A sample of the empty room's surfaces in the world, (n, 3)."""
-    clouds, span = [np.empty((0, 3))], max(annotations.spans, key=lambda span: len(span.sampled))
-    for name, depth_m in annotations.backgrounds_m(span).items():
-        camera = annotations.cameras[name]
-        assert camera.depth is not None
-        step = max(1, round(np.sqrt(depth_m.size / _SAMPLES)))
-        depth_m = depth_m[::step, ::step]
-        points = (camera.depth.lens.rays[::step, ::step] * depth_m[..., None])[depth_m > 0]
-        clouds.append(transform(span.calibration.world_from_depth(camera), points))
-    points = np.concatenate(clouds)
-    return points[np.isfinite(points[:, 2])]
-
-
 def draw_plan(annotations: Annotations) -> Plan:
-    """It takes in the cameras, every track and nearly all of the room."""
     points = room_points(annotations)
-    points = points[points[:, 2] < CEILING_M]
-    marks = [floor_m(annotations.raw.people[::5])]
-    marks += [annotations.spans[0].calibration.poses[name][None, :2, 3] for name in annotations.cameras]
-    if len(points):
-        marks.append(np.quantile(points[::10, :2], [0.01, 0.99], axis=0))
-    low, high = np.concatenate(marks).min(axis=0) - MARGIN_M, np.concatenate(marks).max(axis=0) + MARGIN_M
+    low, high = room_bounds_m(annotations, points)
     cell_m = max(CELL_M, float((high - low).max()) / MAX_CELLS)
     width, height = np.ceil((high - low) / cell_m).astype(int)
     plan = Plan(np.empty((height, width, 3), np.uint8), float(low[0]), float(high[1]), cell_m)

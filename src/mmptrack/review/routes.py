@@ -14,14 +14,18 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from mmptrack.documents import Document, validate
+from mmptrack.editing.changes import Change
 from mmptrack.editing.editor import Outdated
 from mmptrack.editing.edits import Edit, Metres, Whole
 from mmptrack.editing.log import Entry
 from mmptrack.editing.tracks import Refusal
 from mmptrack.errors import MmptrackError, explained
+from mmptrack.observations.people import PERSON, People
 from mmptrack.review import payloads
 from mmptrack.review.frames import encode_jpeg
 from mmptrack.review.state import ReviewState, Revision
+from mmptrack.review.takes import Takes
+from mmptrack.rows import from_columns
 
 MAX_BODY_BYTES = 2**20
 
@@ -51,22 +55,42 @@ class _Person(Document):
     id: Whole
 
 
-class _Key(Document):
-    key: str
+class _Stretch(_Person):
+    first: Whole
+    last: Whole
 
 
-class _Change(Document):
-    revision: str
+class _Doubt(Document):
+    doubt: str
+    cut: Whole | None = None
+
+
+class _Entry(Document):
+    key: str | None = Field(None, pattern="^[0-9a-zA-Z-]{1,40}$")
+
+
+class _Change(_Entry):
+    """The page chooses the key of a new entry, so that it can ask after it if the reply is lost."""
+
     frame: Whole | None = None  # on screen: its new overlay comes with the reply
 
 
+C = TypeVar("C", bound=_Change)
+
+
 class _Edits(_Change):
+    revision: str
     edits: tuple[Edit, ...] = Field(min_length=1, max_length=100)
 
 
-class _Answer(_Change):
-    key: str
-    fix: Whole | None  # None dismisses the doubt
+class _Answer(_Change, _Doubt):
+    revision: str
+    fix: Whole | None  # None says that the tracks are right
+
+
+class _Match(Document):
+    revision: str
+    choice: Whole | None
 
 
 async def _fields(request: Request) -> Any:
@@ -92,7 +116,11 @@ def _route(method: str, name: str, model: type[D], answer: Callable[[D], Any]) -
     return Route(f"/{name}", respond, methods=[method])
 
 
-def api_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
+def _jpeg(view: Revision, rows: People) -> Response:
+    return Response(encode_jpeg(view.run.frame_source.crop(view.corrected.tracks, rows[0])), media_type="image/jpeg")
+
+
+def session_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
     def frame(asked: _Frame) -> Response:
         """One reply keeps the cameras in step: the length of a JSON header, the header, then a JPEG for each."""
         view = state.view()
@@ -110,8 +138,18 @@ def api_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
     def crop(spot: _Spot) -> Response:
         view = state.view()
         view.corrected.tracks.check_frame(spot.frame)
-        image = view.run.frame_source.crop(view.corrected.tracks, spot.frame, spot.x_m, spot.y_m, spot.height_m)
-        return Response(encode_jpeg(image), media_type="image/jpeg")
+        return _jpeg(view, from_columns(PERSON, 1, **dict(spot)))
+
+    def portrait(asked: _Stretch) -> Response:
+        tracks = (view := state.view()).corrected.tracks
+        if not len(rows := tracks[asked.id].during(asked.first, asked.last)):
+            raise Refusal(f"{asked.id} does not appear from frame {asked.first} to {asked.last}.")
+        return _jpeg(view, view.run.frame_source.clearest(tracks, rows, 1))
+
+    def status(asked: _Entry) -> payloads.Json:
+        view = state.view()
+        said = next((entry.said for entry in view.log.done if entry.key == asked.key), None)
+        return {"revision": view.revision, "tables": state.tables_fault, "said": said}
 
     def plan(_: Document) -> Response:
         return Response(
@@ -125,36 +163,53 @@ def api_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
             raise Refusal("That is not on the floor. Click where the person's feet are.")
         return point
 
-    def changing(action: Callable[[Revision, Any], Entry]) -> Callable[[_Change], payloads.Json]:
-        def change(asked: _Change) -> payloads.Json:
-            entry = state.change(asked.revision, lambda view: action(view, asked))
-            view = state.view()
-            shown = asked.frame is not None and asked.frame in view.corrected.tracks.frames
-            overlay = payloads.overlay(view, asked.frame or 0) if shown else None
-            return {"said": entry.said, "state": payloads.state(view), "overlay": overlay}
+    def answer(view: Revision, asked: _Answer) -> Entry:
+        if asked.revision != view.revision:
+            raise Outdated
+        return view.queue.answer(view.queue.case(asked.doubt, asked.cut), asked.fix, view.log.length, asked.key)
 
-        return change
+    def changing(name: str, model: type[C], action: Callable[[C], tuple[Entry, list[Change]]]) -> Route:
+        def change(asked: C) -> payloads.Json:
+            (entry, changes), view = action(asked), state.view()
+            shown = asked.frame is not None and asked.frame in view.corrected.tracks.frames
+            return {
+                "said": entry.said,
+                "changes": [each._asdict() for each in changes],
+                "tables": state.tables_fault,
+                "state": payloads.state(view),
+                "overlay": payloads.overlay(view, asked.frame or 0) if shown else None,
+            }
+
+        return _route("POST", name, model, change)
 
     return [
         _route("GET", "room", Document, lambda _: payloads.room(state.view())),
         _route("GET", "plan", Document, plan),
         _route("GET", "state", Document, lambda _: payloads.state(state.view())),
-        _route("GET", "revision", Document, lambda _: state.view().revision),
+        _route("GET", "status", _Entry, status),
+        _route("GET", "progress", Document, lambda _: payloads.progress(state.view())),
+        _route("GET", "portrait", _Stretch, portrait),
         _route("GET", "frame", _Frame, frame),
         _route("GET", "crop", _Spot, crop),
         _route("GET", "floor", _Pixel, floor),
         _route("GET", "gallery", _Person, lambda person: payloads.gallery(state.view(), person.id)),
         _route("GET", "queue", Document, lambda _: payloads.queue(state.view())),
-        _route("GET", "case", _Key, lambda asked: payloads.case(state.view(), asked.key)),
-        _route(
-            "POST", "edit", _Edits, changing(lambda view, asked: view.run.editor.make(asked.edits, view.log.length))
-        ),
-        _route(
-            "POST",
-            "answer",
-            _Answer,
-            changing(lambda view, asked: view.queue.answer(asked.key, asked.fix, view.log.length)),
-        ),
-        _route("POST", "undo", _Change, changing(lambda view, _: view.run.editor.undo(view.log.length))),
-        _route("POST", "redo", _Change, changing(lambda view, _: view.run.editor.redo(view.log.length))),
+        _route("GET", "case", _Doubt, lambda asked: payloads.case(state.view(), asked.doubt, asked.cut)),
+        changing("edit", _Edits, lambda asked: state.edit(asked.revision, asked.edits, asked.key)),
+        changing("answer", _Answer, lambda asked: state.change(lambda view: answer(view, asked))),
+        changing("undo", _Change, lambda asked: state.change(lambda view: view.run.editor.undo(asked.key))),
+        changing("redo", _Change, lambda asked: state.change(lambda view: view.run.editor.redo(asked.key))),
+    ]
+
+
+def takes_routes(takes: Takes) -> list[Route]:
+    def match(asked: _Match) -> payloads.Json:
+        said, entries = takes.answer(asked.revision, asked.choice)
+        return {"said": said, "entries": [{"take": take, "key": entry.key} for take, entry in entries]}
+
+    folder = {"name": takes.folder.resolve().name, "takes": takes.names, "next": payloads.next_step(takes.folder)}
+    return [
+        _route("GET", "folder", Document, lambda _: folder),
+        _route("GET", "proposal", Document, lambda _: payloads.proposal(takes, takes.views())),
+        _route("POST", "match", _Match, match),
     ]

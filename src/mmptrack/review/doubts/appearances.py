@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 from mmptrack.appearance.features import Appearance, FeatureSamples, ReidFeatures
 from mmptrack.editing.tracks import Track
 from mmptrack.observations.people import TrackingResult
+from mmptrack.rows import spread_indices
 
-_FEW = 4
+_FEW, _WHOLE_VIEWS = 4, 200
 _STEADY_S = 10.0  # noise is measured within such windows of one track, which seldom hold two people
 _NOISE_VIEWS = 20_000
 
@@ -22,6 +23,7 @@ class Appearances:
         self._order = np.argsort(raw.views["id"], kind="stable")
         self._ids = raw.views["id"][self._order]
         self._of_track: WeakKeyDictionary[Track, tuple[NDArray[np.int32], NDArray[np.int64]]] = WeakKeyDictionary()
+        self._wholes: WeakKeyDictionary[Track, ReidFeatures] = WeakKeyDictionary()
         some = raw.views[:_NOISE_VIEWS]
         windows = (some["id"].astype(np.int64) << 32) + (some["frame"] / fps / _STEADY_S).astype(np.int64)
         self.noise = FeatureSamples(appearance.features(raw.descriptors[:_NOISE_VIEWS])).noise(windows)
@@ -55,6 +57,14 @@ class Appearances:
             first, last = track.visit_at(frames[chosen[0]])
             chosen = chosen[: max(_FEW, int(((frames[chosen] >= first) & (frames[chosen] <= last)).sum()))]
         return self._means(indices[chosen], [0], [len(chosen)])
+
+    def whole(self, track: Track) -> ReidFeatures:
+        """One row, from views all along the track."""
+        if track not in self._wholes:
+            _, indices = self._viewed(track)
+            indices = indices[spread_indices(len(indices), _WHOLE_VIEWS)]
+            self._wholes[track] = self._means(indices, [0], [len(indices)])
+        return self._wholes[track]
 
     def across(self, track: Track, frame: int, count: int, any_light: bool = False) -> float:
         """The log-odds that the track is one person before that frame and after."""

@@ -4,12 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mmptrack.editing.edits import Edit
+from mmptrack.editing.edits import Claim, Edit
 from mmptrack.editing.tracks import Tracks
 from mmptrack.observations.people import PERSON, People, PersonRow
 
 SPAN_S = 5.0
-LEAST_SCORE = 0.05  # a smaller doubt is not worth a look
+LEAST_SCORE = 0.12  # a smaller doubt is held in reserve, until an error is found near it
+RESERVE_SCORE = 0.004  # a smaller one is never worth a look
 NO_ROWS = np.empty(0, PERSON)
 
 TITLES = {
@@ -18,9 +19,11 @@ TITLES = {
     "return": "Doubtful return",
     "new": "Possibly not new",
     "look": "Change of appearance",
+    "takeover": "Lost beside someone unseen",
     "begins": "Begins mid-room",
     "relinked": "Relinked by an edit",
     "heir": "Possibly cut off by an edit",
+    "gap": "Gap left by an edit",
     "ends": "Ends mid-room",
     "short": "Short track",
     "still": "Motionless track",
@@ -34,8 +37,11 @@ TITLES = {
 OF_VISITS = frozenset({"short", "still", "faint", "double", "undeleted"})
 """The kinds that ask whether a visit is a person at all. Their frame is its first."""
 
-OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "begins", "relinked", "lapsed"}
+OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "takeover", "begins", "relinked", "lapsed"}
 """The kinds that ask who a track is from their frame on."""
+
+OF_ENDS = frozenset({"ends", "heir"})
+"""The kinds that ask what becomes of someone after their frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +68,16 @@ class Doubt:
         return f"{self.kind}:{self.frame}:{self.at_m[0]:.2f}:{self.at_m[1]:.2f}"
 
     @property
+    def subjects(self) -> tuple[int, ...]:
+        """Those of its ids whom it asks about."""
+        return self.ids[: 1 if self.kind in OF_VISITS else 2]
+
+    @property
+    def can_be_cut(self) -> bool:
+        """Whether the reviewer may move it to the frame at which they see a track change person."""
+        return self.kind in OF_IDENTITY or self.kind == "spot"
+
+    @property
     def title(self) -> str:
         return TITLES[self.kind]
 
@@ -76,21 +92,21 @@ def doubt_at(
 
 
 @dataclass(frozen=True, eq=False)
-class Fix:
-    label: str
-    edits: tuple[Edit, ...]
-    cost: float  # lower for a likelier fix
-    id: int | None = None  # whom it names
-    likeness: People = field(default_factory=lambda: NO_ROWS)  # where to get a picture of them
+class Panel:
+    """Rows of one id, of which the clearest pictures are shown."""
+
+    id: int | None
+    caption: str
+    rows: People
 
 
 @dataclass(frozen=True, eq=False)
-class Strip:
-    """Where to get pictures of one id, before and after the doubtful moment."""
-
-    id: int | None
-    before: People
-    after: People
+class Fix:
+    label: str  # it names people and times, and is what the log says
+    edits: tuple[Edit, ...]
+    cost: float  # lower for a likelier fix
+    panel: Panel | None = None  # of whom it names
+    settles: tuple[int, ...] | None = None  # if not the whole doubt, then these of its ids
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,17 +114,8 @@ class Case:
     doubt: Doubt
     question: str
     dismissal: str  # what it means to leave the tracks as they are
-    strips: list[Strip]
-    fixes: list[Fix]  # the proposed one first
-
-
-def spread(rows: People) -> People:
-    """Two rows that stand for all of them."""
-    return rows[[len(rows) // 4, 3 * len(rows) // 4]] if len(rows) else rows
-
-
-def telling(rows: People, tracks: Tracks) -> People:
-    """Two rows that show who someone is, from those that lead away from a cut: one clear of it, and one further."""
-    rows = rows[: tracks.count(5)]
-    rows = rows[np.abs(rows["frame"] - rows["frame"][:1]) <= 30 * tracks.fps]
-    return rows[[min(tracks.count(1.5), len(rows) // 2), len(rows) * 4 // 5]] if len(rows) else rows
+    confirmed: tuple[Claim, ...]  # and what that says of who is who
+    panels: list[Panel]
+    fixes: list[Fix]  # likeliest first
+    shown: int  # how many of them the card has room for; the rest are a key away
+    proposed: int | None  # the fix that is likelier than the tracks as they are

@@ -1,18 +1,19 @@
 """Finding the moments at which a track may have changed person."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import minimum_filter1d
+from scipy.spatial import KDTree
 from scipy.special import expit
 
-from mmptrack.editing.placing import BRIDGE_S
 from mmptrack.editing.tracks import Track, Tracks, joined
 from mmptrack.geometry.pairs import close_pairs
 from mmptrack.observations.people import Join, People, PersonRow
 from mmptrack.review.doubts.appearances import Appearances
-from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
+from mmptrack.review.doubts.doubt import RESERVE_SCORE, Doubt, doubt_at
 from mmptrack.rows import floor_m, join, take
 from mmptrack.tracking.gallery import Gallery
 from mmptrack.tracking.reid import Cue, Cues
@@ -25,17 +26,19 @@ LOST_S = 1.0  # long enough for one person to leave and another to come
 RETURN_S = 3.0  # a join across a longer gap is a return
 DOUBLE_SCORE, LOOKALIKE_SCORE = 0.7, 0.5
 LOOKALIKE_TEMPERATURE = 2.0  # people dressed alike differ by a few log-odds through light alone
-RECENT_PEOPLE = 10
 VIEWS = 12
 CHANGE_LOG_ODDS = -4.0  # the prior that a track changes person where its appearance changes most
 ALONE_LOG_ODDS = -4.0  # and that it does so with nobody near, to someone who has no track
 CHANGE_WINDOW_S = 3.0  # how well colours tell when something happened
+TAKEOVER_SCORE, FALTERING = 0.2, 0.03  # a join that is this unsure counts in full
+UNSEEN_M, UNSEEN_S = 1.0, 60.0  # someone may be unseen this near to an end of their visit, for this long
+RECENT_VISITS = 30
 GLANCE_S = 0.25  # long enough for a lost track to be found on someone else
 
 
 def weak_joins(tracks: Tracks, joins: NDArray[Join]) -> Iterator[Doubt]:
     """The tracker's own doubts. A brief join can have gone to someone else only if they were right beside it."""
-    for id, frame, previous, confidence, rival in joins[joins["confidence"] <= 1 - LEAST_SCORE].tolist():
+    for id, frame, previous, confidence, rival in joins[joins["confidence"] <= 1 - RESERVE_SCORE].tolist():
         if id not in tracks.by_id or not len(row := tracks[id].during(frame, frame)):
             continue
         others, apart_m = tracks.others_during(id, row)
@@ -76,7 +79,10 @@ def arrivals(tracks: Tracks, appearances: Appearances, max_speed_m_s: float) -> 
                 (np.log(odds[others].max() / odds[~others].max(initial=stranger)), np.argmax(odds * others))
                 for odds in (likelihoods, likelihoods * prior_odds)
             )
-            score, rival = LOOKALIKE_SCORE * expit(margin / LOOKALIKE_TEMPERATURE), int(starts["id"][latest[best]])
+            score, rival = (
+                LOOKALIKE_SCORE * expit(margin / LOOKALIKE_TEMPERATURE),
+                int(starts["id"][latest[best]]),
+            )
             yield doubt_at(tracks, "new" if person == visit else "return", score, starts[visit], id, rival=rival)
         if person != visit:
             gallery.join(person, visit)
@@ -119,21 +125,40 @@ def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doub
     return None
 
 
-def successor(tracks: Tracks, id: int, appearances: Appearances) -> Doubt | None:
-    """For someone whose track an edit has cut short: the later newcomer who looks most like them, if any does."""
-    track = tracks[id]
-    since = max(track.first, track.last - tracks.count(BRIDGE_S))
-    later = sorted((each.first, other) for other, each in tracks.by_id.items() if each.first > since)[:RECENT_PEOPLE]
-    if not later:
-        return None
-    newcomers = join(appearances.beside(tracks[other], first, 2 * VIEWS) for first, other in later)
-    log_odds = appearances.log_odds(newcomers, appearances.beside(track, track.last + 1, -2 * VIEWS))
-    _, other = later[log_odds.argmax()]
-    return (
-        doubt_at(tracks, "heir", LOOKALIKE_SCORE, tracks[other].rows[0], other, rival=id)
-        if log_odds.max() > 0
-        else None
-    )
+def takeovers(tracks: Tracks, joins: NDArray[Join], appearances: Appearances) -> Iterator[Doubt]:
+    """A track falters where someone else has vanished, or is about to appear. It may have gone on with them."""
+    joins = joins[(joins["previous_frame"] >= 0) & (joins["confidence"] <= 1 - RESERVE_SCORE)]
+    found = [
+        (tracks[id].during(frame, frame), 1 - sure) for id, frame, _, sure, _ in joins.tolist() if id in tracks.by_id
+    ]
+    if not (found := [pair for pair in found if len(pair[0])]):
+        return
+    rows, faltering = joined(*(row for row, _ in found)), np.array([unsure for _, unsure in found])
+    ends = sorted((last, id) for id, track in tracks.by_id.items() for last in track.visits[:, 1].tolist())
+    looks = join(appearances.beside(tracks[id], last + 1, -2 * VIEWS) for last, id in ends)
+    for number in _beside_the_unseen(tracks, rows, faltering):
+        frame, id = rows[["frame", "id"]][number].tolist()
+        # Among people dressed alike, a look that has not changed says nothing. It must fit better than anyone else's.
+        gone = [n for n in range(bisect_left(ends, (frame,)))[-RECENT_VISITS:] if ends[n][1] != id]
+        others = appearances.log_odds(take(looks, gone), appearances.beside(tracks[id], frame, 2 * VIEWS))
+        margin = appearances.across(tracks[id], frame, 2 * VIEWS) - others.max(initial=0)
+        score = TAKEOVER_SCORE * min(faltering[number] / FALTERING, 1) * expit(-margin / LOOKALIKE_TEMPERATURE)
+        yield doubt_at(tracks, "takeover", score, rows[number], id)
+
+
+def _beside_the_unseen(tracks: Tracks, rows: People, faltering: NDArray[np.float64]) -> list[int]:
+    """For each time that someone is absent, the most faltering of each other track's rows near their way out or in."""
+    tree, unseen, chosen = KDTree(floor_m(rows)), tracks.count(UNSEEN_S), set()
+    for track in tracks.by_id.values():
+        bounds = [-1, *track.visits.ravel().tolist(), tracks.frames.stop]
+        for gone, back in zip(bounds[::2], bounds[1::2], strict=True):
+            for end in (end for end in (gone, back) if track.first <= end <= track.last):
+                near = np.array(tree.query_ball_point(floor_m(track.during(end, end))[0], UNSEEN_M), int)
+                frames = rows["frame"][near]
+                near = near[(frames > max(gone, end - unseen)) & (frames < min(back, end + unseen))]
+                near = near[np.argsort(-faltering[near], kind="stable")]
+                chosen.update(near[np.unique(rows["id"][near], return_index=True)[1]].tolist())
+    return sorted(chosen)
 
 
 def _swap_costs_m(one_m: NDArray[np.float64], two_m: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -162,7 +187,7 @@ def appearance_changes(tracks: Tracks, appearances: Appearances) -> Iterator[Dou
             # Light and posture change appearance for a while; another person looks different for good.
             if (
                 score := expit(CHANGE_LOG_ODDS - max(briefly, appearances.across(track, frame, 4 * VIEWS)))
-            ) >= LEAST_SCORE:
+            ) >= RESERVE_SCORE:
                 beyond_light = expit(ALONE_LOG_ODDS - appearances.across(track, frame, 4 * VIEWS, any_light=True))
                 score *= max(_opportunity(tracks, id, frame), beyond_light)
                 yield doubt_at(tracks, "look", score, _likeliest_cut(tracks, track, frame, appearances), id)

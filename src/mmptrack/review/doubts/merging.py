@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from mmptrack.editing.tracks import Tracks
-from mmptrack.review.doubts.doubt import OF_VISITS, Doubt
+from mmptrack.review.doubts.doubt import OF_VISITS, SPAN_S, Doubt
 
 SAME_MOMENT_S = 1.5
 _OF_STARTS = OF_VISITS | {"new", "return", "begins"}  # these ask about their first person alone
@@ -16,15 +16,16 @@ class Nearby:
     """Values by frame, to be asked for those of one moment."""
 
     def __init__(self, tracks: Tracks, pairs: Iterable[tuple[int, Any]] = ()) -> None:
-        self._window = tracks.count(SAME_MOMENT_S)
+        self._tracks = tracks
         self._pairs = sorted(pairs, key=_frame)
 
     def add(self, frame: int, value: Any) -> None:
         insort(self._pairs, (frame, value), key=_frame)
 
-    def near(self, frame: int) -> list[Any]:
-        start = bisect_left(self._pairs, frame - self._window, key=_frame)
-        return [value for _, value in self._pairs[start : bisect_right(self._pairs, frame + self._window, key=_frame)]]
+    def near(self, frame: int, seconds: float = SAME_MOMENT_S) -> list[Any]:
+        window = self._tracks.count(seconds)
+        start = bisect_left(self._pairs, frame - window, key=_frame)
+        return [value for _, value in self._pairs[start : bisect_right(self._pairs, frame + window, key=_frame)]]
 
 
 def _frame(pair: tuple[int, Any]) -> int:
@@ -36,7 +37,7 @@ def distinct(doubts: Iterable[Doubt], tracks: Tracks) -> list[Doubt]:
     places = Nearby(tracks)
     for doubt in sorted(doubts, key=_precedence, reverse=True):
         frame = tracks[doubt.ids[0]].visit_at(doubt.frame)[0] if doubt.kind == "ends" else doubt.frame
-        for n in places.near(frame):
+        for n in places.near(frame, SPAN_S / 2 if doubt.kind == "look" else SAME_MOMENT_S):  # colours tell time badly
             if _covers(kept[n], doubt):
                 kept[n] = _together(kept[n], doubt, tracks)
                 break

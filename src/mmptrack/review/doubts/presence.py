@@ -14,12 +14,12 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.editing.tracks import Tracks
 from mmptrack.labelling.coverage import CELL_M, Coverage
 from mmptrack.observations.people import PERSON, People, Rejected
-from mmptrack.review.doubts.doubt import LEAST_SCORE, Doubt, doubt_at
+from mmptrack.review.doubts.doubt import RESERVE_SCORE, Doubt, doubt_at
 from mmptrack.rows import converted, floor_m
 
 EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of what is annotated
 HEADING_S = 0.5
-MID_ROOM_M = 0.9  # from the nearest place that depth does not window
+MID_ROOM_M = 0.9  # from the nearest place that depth does not reach
 SAME_PLACE_M, SAME_PLACE_S = 1.5, 60.0  # an end and a beginning this close are one question
 DOOR_M, DOOR_USERS = 0.6, 4
 SHORT_S, STILL_M, RIGID_M = 1.5, 0.35, 0.12
@@ -108,7 +108,7 @@ def untracked(tracks: Tracks, people: People, rejected: NDArray[Rejected]) -> It
         found = found[np.lexsort((-found["score"], found["frame"]))]
         path = converted(found[np.unique(found["frame"], return_index=True)[1]], PERSON)
         score = expit((path["score"].mean() - 0.65) / 0.08) * min(weights_s[thing] / 2, 0.9)
-        if 3 * score < LEAST_SCORE:
+        if score < RESERVE_SCORE:
             continue
         if _adjoins(tracks, path):
             score *= 3

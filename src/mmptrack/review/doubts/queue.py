@@ -1,65 +1,80 @@
 """The doubts that are still open, most doubtful first.
 
-They are found once, in the raw result. Each revision then drops those that an edit or an answer has settled.
+They are found once, in the raw result. Each revision then drops those that an edit or an answer has settled, and adds
+those that the edits leave behind.
 """
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mmptrack.appearance.color_bands import ColorBands
-from mmptrack.editing.anchored import Merged, Parted, Swapped
+from mmptrack.editing.anchored import Claimed, Identified
+from mmptrack.editing.anchors import Who
 from mmptrack.editing.editor import Corrected, Editor
-from mmptrack.editing.edits import Edit
-from mmptrack.editing.log import Entry, Verdict
-from mmptrack.editing.resolver import AnchorResolver
-from mmptrack.editing.rig import SIDE_S
-from mmptrack.editing.tracks import NO_TRACKER_ID, Refusal, Track, Tracks
+from mmptrack.editing.edits import applied
+from mmptrack.editing.log import STRANGER, Entry, Verdict
+from mmptrack.editing.tracks import Refusal, RowKey, Tracks
 from mmptrack.review.doubts import identity, presence
+from mmptrack.review.doubts.aftermath import aftermath, mended_frames
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.cases import make_case
-from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_IDENTITY, OF_VISITS, Case, Doubt, doubt_at
+from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_ENDS, OF_IDENTITY, OF_VISITS, RESERVE_SCORE, Case, Doubt, Fix
+from mmptrack.review.doubts.fixes import Fixer
 from mmptrack.review.doubts.lapsed import lapsed_corrections
-from mmptrack.review.doubts.merging import SAME_MOMENT_S, Nearby, distinct
+from mmptrack.review.doubts.merging import Nearby, distinct
 from mmptrack.rows import floor_m
 
-RELINKED_SCORE = 0.5
+KNOT_S, KNOT_FACTOR = 60.0, 2.0  # each error that was found within this time multiplies the weight of a doubt
 
 
 @dataclass(frozen=True)
 class Queue:
     open: list[Doubt]
     answered: int
+    mended: int  # how many of the answers were fixes
     tracks: Tracks
     queue_builder: "QueueBuilder"
 
-    def case(self, key: str) -> Case:
-        for doubt in self.open:
-            if doubt.key == key:
-                return make_case(doubt, self.tracks, self.queue_builder.appearances)
+    def fixer(self, asked: Doubt | None = None) -> Fixer:
+        """The doubt that is asked bounds no picture, since the reviewer may move its cut."""
+        unsure = defaultdict(list)
+        for doubt in (each for each in self.open if each.kind in OF_IDENTITY and each is not asked):
+            for id in doubt.subjects:
+                unsure[id].append(doubt.frame)
+        return Fixer(self.tracks, self.queue_builder.appearances, unsure)
+
+    def case(self, key: str, cut: int | None = None) -> Case:
+        for doubt in (each for each in self.open if each.key == key):
+            if cut is not None and not (doubt.can_be_cut and doubt.span[0] <= cut <= doubt.span[1]):
+                raise Refusal("That doubt cannot be moved to this frame. Use Split or Swap.")
+            return make_case(doubt, self.fixer(doubt), cut)
         raise Refusal("That doubt is no longer open.")
 
-    def answer(self, key: str, fix: int | None, seen_length: int | None = None) -> Entry:
-        """Make that fix of the case, or dismiss it if `fix` is None. Either way it leaves the queue."""
-        case, editor = self.case(key), self.queue_builder.editor
+    def answer(self, case: Case, fix: int | None, seen_length: int | None = None, key: str | None = None) -> Entry:
+        """Make that fix of the case, or say that the tracks are right if `fix` is None."""
         if fix is not None and fix >= len(case.fixes):
             raise Refusal(f"That doubt has {len(case.fixes)} fixes.")
-        edits: Sequence[Edit] = () if fix is None else case.fixes[fix].edits
-        doubt, tracks = case.doubt, self.tracks
-        for edit in edits:
-            tracks = edit.apply(tracks)
-        origins = [int(self.tracks[id].during(doubt.frame, doubt.frame)["id"][0]) for id in doubt.ids]
-        ids, subjects = _owners(tracks, doubt.frame, origins), _owners(tracks, doubt.frame, origins[:1])
-        verdict = Verdict(
+        chosen = Fix(case.dismissal, (), 0) if fix is None else case.fixes[fix]
+        verdict = None if chosen.settles == () else self._verdict(case, chosen)
+        return self.queue_builder.editor.make(chosen.edits, seen_length, verdict, chosen.label, key)
+
+    def _verdict(self, case: Case, fix: Fix) -> Verdict:
+        doubt, rig, tracks = case.doubt, self.queue_builder.editor.rig, applied(fix.edits, self.tracks)
+        settled = doubt.ids if fix.settles is None or doubt.kind in OF_VISITS else fix.settles
+        rows = [self.tracks[id].since(doubt.frame)[0] for id in settled] or [doubt.row]
+        owners = [tracks.owner(RowKey.of(row)) for row in rows]
+        claims = () if fix.edits else tuple(Claimed.of(claim, tracks, rig) for claim in case.confirmed)
+        return Verdict(
             kind=doubt.kind,
-            answer="accepted" if edits else "dismissed",
-            at=editor.rig.anchor(tracks, subjects[0] if subjects else 0, doubt.row),
-            seen=tuple(side[-1] for id in ids for side in editor.rig.sides(tracks, id, doubt.frame) if side),
+            answer="accepted" if fix.edits else "dismissed",
+            at=rig.anchor(tracks, owners[0] or 0, rows[0]),
+            seen=tuple(side[-1] for id in owners if id for side in rig.sides(tracks, id, doubt.frame) if side),
+            confirmed=Identified(claims=claims) if claims else None,
         )
-        said = ", ".join(map(str, edits)) or f"{doubt.title.lower()} at frame {doubt.frame}: {case.dismissal.lower()}"
-        return editor.make(edits, seen_length, verdict, said)
 
 
 class QueueBuilder:
@@ -70,6 +85,7 @@ class QueueBuilder:
         self._lock = threading.Lock()
 
     def found(self) -> list[Doubt]:
+        """Also those that are held in reserve."""
         with self._lock:
             if self._found is None:
                 self._found = self._find()
@@ -83,107 +99,85 @@ class QueueBuilder:
             *identity.arrivals(tracks, self.appearances, annotations.settings.tracking.max_speed_m_s),
             *identity.encounters(tracks, raw.people, self.appearances),
             *identity.appearance_changes(tracks, self.appearances),
+            *identity.takeovers(tracks, raw.joins, self.appearances),
             *presence.loose_ends(tracks, annotations),
             *presence.unlikely_visits(tracks),
             *presence.untracked(tracks, raw.people, raw.rejected),
         ]
-        doubts = [doubt for doubt in doubts if doubt.score >= LEAST_SCORE]
-        return [*distinct(doubts, tracks), *presence.spot_checks(tracks, raw.people)]
+        return [
+            *distinct((doubt for doubt in doubts if doubt.score >= LEAST_SCORE), tracks),
+            *distinct((doubt for doubt in doubts if RESERVE_SCORE <= doubt.score < LEAST_SCORE), tracks),
+            *presence.spot_checks(tracks, raw.people),
+        ]
 
     def queue(self, corrected: Corrected) -> Queue:
-        tracks = corrected.tracks
+        tracks, resolver = corrected.tracks, self.editor.resolver()
         verdicts = [each.entry.verdict for each in corrected.outcomes if each.entry.verdict and each.verdict_stands]
-        resolver = self.editor.resolver()
+        verdicts = [each for each in verdicts if each.kind != STRANGER]
         answers = Nearby(tracks, ((resolver.frame(each.at), each) for each in verdicts if resolver.has(each.at)))
-        doubts = [now for doubt in self.found() if (now := self._carried(doubt, tracks))]
-        unanswered: dict[tuple[int, tuple[float, float], bool], Doubt] = {}
-        for doubt in (
-            *lapsed_corrections(self.editor, corrected),
-            *doubts,
-            *self._relinked(corrected),
-            *self._successors(tracks),
-        ):
-            if not any(self._answers(verdict, doubt, tracks) for verdict in answers.near(doubt.frame)):
-                unanswered.setdefault((doubt.frame, doubt.at_m, doubt.kind == "spot"), doubt)
-        return Queue(sorted(unanswered.values(), key=lambda doubt: -doubt.score), len(verdicts), tracks, self)
+        stated = Nearby(tracks, ((link.row.frame, link.row) for link in tracks.links if tracks.holds(link)))
+        found = (now for doubt in self._worth_a_look(tracks) if (now := self._carried(doubt, tracks)))
+        unanswered: dict[tuple[int, tuple[int, ...], str], Doubt] = {}
+        for doubt in (*lapsed_corrections(self.editor, corrected), *aftermath(self._raw, tracks), *found):
+            if (now := self._unsettled(doubt, tracks, answers.near(doubt.frame), stated.near(doubt.frame))) is not None:
+                question = "who" if now.kind in OF_IDENTITY else "end" if now.kind in OF_ENDS else now.key
+                unanswered.setdefault((now.frame, now.ids, question), now)
+        mended = sum(each.answer == "accepted" for each in verdicts)
+        return Queue(sorted(unanswered.values(), key=lambda doubt: -doubt.score), len(verdicts), mended, tracks, self)
+
+    def _worth_a_look(self, tracks: Tracks) -> Iterator[Doubt]:
+        """Errors come in knots, so each one that is found calls up some of the reserve near it."""
+        mended, window = np.sort(mended_frames(self._raw, tracks)), tracks.count(KNOT_S)
+        for doubt in self.found():
+            errors = np.ptp(mended.searchsorted([doubt.frame - window, doubt.frame + window]))
+            if doubt.kind == "spot" or doubt.score * KNOT_FACTOR ** min(int(errors), 10) >= LEAST_SCORE:
+                yield doubt
 
     def _carried(self, doubt: Doubt, tracks: Tracks) -> Doubt | None:
-        """The doubt under today's ids, or None if an edit has changed what it asks about."""
+        """The doubt under today's ids, or None if an edit has taken away what it asks about."""
         if doubt.kind == "untracked":
             apart_m = np.linalg.norm(floor_m(tracks.at(doubt.frame)) - doubt.at_m, axis=1)
             return doubt if apart_m.min(initial=np.inf) >= presence.CLEAR_M else None
         if all(tracks.by_id.get(id) is self._raw[id] for id in doubt.ids):
             return doubt
-        ids = _owners(tracks, doubt.frame, doubt.ids)
-        if len(ids) < len(doubt.ids):
+        owners = [tracks.owner(RowKey.of(self._raw[id].solid.since(doubt.frame)[0])) for id in doubt.ids]
+        if not (ids := tuple(dict.fromkeys(filter(None, owners)))) or (doubt.kind in OF_VISITS and not owners[0]):
             return None
-        window = tracks.count(SAME_MOMENT_S)
-        for then, now in zip(map(self._raw.__getitem__, doubt.ids), map(tracks.__getitem__, ids), strict=True):
-            if doubt.kind in OF_IDENTITY - OF_VISITS:
-                changed = any(
-                    _last_before(then, cut) != _last_before(now, cut)
-                    for cut in (doubt.frame - window, doubt.frame, doubt.frame + window)
-                )
-            else:
-                ends = slice(1, 2) if doubt.kind == "ends" else slice(2)
-                changed = doubt.kind != "spot" and then.visit_at(doubt.frame)[ends] != now.visit_at(doubt.frame)[ends]
-            if changed:
-                return None
-            if doubt.kind in OF_VISITS:
-                break  # it is about the first alone
+        if doubt.kind in ("begins", "ends") and doubt.frame not in tracks[ids[0]].visit_at(doubt.frame):
+            return None
         return replace(doubt, ids=ids)
 
-    def _relinked(self, corrected: Corrected) -> Iterator[Doubt]:
-        """Visits that now follow another one than the tracker chose, as the side effect of an edit elsewhere."""
-        tracks = corrected.tracks
-        meant: list[tuple[int, None]] = []
-        for entry in (each.entry for each in corrected.outcomes if each.status == "applied"):
-            resolver, side = AnchorResolver(self.editor.rig, entry.rig), tracks.count(SIDE_S[0])
-            for edit in entry.edits:
-                if isinstance(edit, Parted | Swapped):
-                    meant.append((resolver.frame(edit.at), None))
-                elif isinstance(edit, Merged):
-                    firsts = filter(resolver.has, (edit.kept[0], edit.merged[0]))
-                    meant += [(resolver.frame(anchor) - side, None) for anchor in firsts]
-        cuts = Nearby(tracks, meant)
-        for id, track in tracks.by_id.items():
-            for first in [] if track is self._raw.by_id.get(id) else track.visits[:, 0].tolist():
-                row = track.since(first)[0]
-                then = self._raw.by_id.get(int(row["id"]))
-                if then is None or cuts.near(first) or then.visit_at(first)[0] != first:
-                    continue
-                if _last_before(track, first) != _last_before(then, first):
-                    yield doubt_at(tracks, "relinked", RELINKED_SCORE, row, id)
-
-    def _successors(self, tracks: Tracks) -> Iterator[Doubt]:
-        for id, track in tracks.by_id.items():
-            then = self._raw.by_id.get(int(track.rows["id"][-1]))
-            if then and then.last > track.last and (doubt := identity.successor(tracks, id, self.appearances)):
-                yield doubt
-
-    def _answers(self, verdict: Verdict, doubt: Doubt, tracks: Tracks) -> bool:
+    def _unsettled(self, doubt: Doubt, tracks: Tracks, verdicts: list[Verdict], stated: list[RowKey]) -> Doubt | None:
+        """The doubt about those of its people who are still open, given what was said near its moment."""
+        if not verdicts and not stated:
+            return doubt
         resolver = self.editor.resolver()
-        if verdict.kind != doubt.kind and not {verdict.kind, doubt.kind} <= OF_IDENTITY:
-            return False
+        # Answers of version 1 said nothing of who is who, and so cover every such question at their moment.
+        alike = [each for each in verdicts if each.kind == doubt.kind or _is_about_anyone(each, doubt)]
         if not doubt.ids:
-            return bool(np.linalg.norm(resolver.exact_point_m(verdict.at)[:2] - doubt.at_m) < presence.CLEAR_M)
-        if doubt.kind == "relinked" and not self.editor.stands(verdict, tracks):
+            places_m = (resolver.versions(each.at).points_m[0, :2] for each in alike)
+            return None if any(np.linalg.norm(at_m - doubt.at_m) < presence.CLEAR_M for at_m in places_m) else doubt
+        if doubt.kind in ("relinked", "heir", "gap"):  # these are exact, and may follow each other closely
+            alike = [each for each in alike if resolver.frame(each.at) == doubt.frame]
+        settled = {resolver.person_at(tracks, anchor) for each in alike for anchor in _shown(each, doubt)}
+        for id in doubt.ids if doubt.kind in OF_IDENTITY and not doubt.correction else ():
+            row = RowKey.of(tracks[id].solid.since(doubt.frame)[0])
+            if any(key == row or (doubt.kind != "relinked" and self._is_one_moment(key, row)) for key in stated):
+                settled.add(id)
+        ids = tuple(id for id in doubt.ids if id not in settled)
+        return replace(doubt, ids=ids) if ids and (doubt.kind not in OF_VISITS or ids[0] == doubt.ids[0]) else None
+
+    def _is_one_moment(self, one: RowKey, two: RowKey) -> bool:
+        """Of two rows that are close in time. Who someone is as they appear is a question of its own."""
+        if one.tracker_id != two.tracker_id or (track := self._raw.by_id.get(one.tracker_id)) is None:
             return False
-        if verdict.kind != doubt.kind:
-            return (resolver.person_at(tracks, verdict.at),) == doubt.ids
-        shown = {resolver.person_at(tracks, anchor) for anchor in (verdict.at, *verdict.seen)}
-        return shown.issuperset(doubt.ids)
+        return track.visit_at(max(one.frame, two.frame))[0] < min(one.frame, two.frame)
 
 
-def _owners(tracks: Tracks, frame: int, origins: Iterable[int]) -> tuple[int, ...]:
-    """The ids that the rows of these tracker's ids have now, leaving out rows that are gone."""
-    present = {int(row["id"]): id for id in tracks.at(frame)["id"].tolist() for row in tracks[id].during(frame, frame)}
-    return tuple(present[origin] for origin in origins if origin in present)
+def _is_about_anyone(verdict: Verdict, doubt: Doubt) -> bool:
+    return verdict.answer == "dismissed" and verdict.confirmed is None and {verdict.kind, doubt.kind} <= OF_IDENTITY
 
 
-def _last_before(track: Track, frame: int) -> list[tuple[int, int]]:
-    """The tracker's last row before that frame. People made by hand only extend what they are joined to."""
-    rows = track.before(frame)
-    if len(rows) and rows["id"][-1] == NO_TRACKER_ID:
-        rows = rows[rows["id"] != NO_TRACKER_ID]
-    return rows[-1:][["frame", "id"]].tolist()
+def _shown(verdict: Verdict, doubt: Doubt) -> Who:
+    """Anchors on the people whom an answer covers."""
+    return (verdict.at, *verdict.seen) if verdict.answer == "dismissed" and len(doubt.ids) > 1 else (verdict.at,)

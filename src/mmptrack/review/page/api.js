@@ -1,6 +1,9 @@
 // Requests to the server. A failure is thrown as an Error whose message is meant for the reviewer.
 
-export const address = (name, fields = {}) => `api/${name}?${new URLSearchParams(fields)}`;
+const given = (fields) => Object.entries(fields).filter(([, value]) => value !== null);
+
+/** `name` may follow the path of a take, as in "take/2/undo". */
+export const address = (name, fields = {}) => `${name.replace(/\w+$/, "api/$&")}?${new URLSearchParams(given(fields))}`;
 
 async function ask(url, options) {
   const response = await fetch(url, options).catch(() => {
@@ -9,7 +12,7 @@ async function ask(url, options) {
   if (response.ok) return response;
   const isJson = response.headers.get("content-type") === "application/json";
   const message = isJson ? (await response.json()).error : await response.text();
-  throw Object.assign(new Error(message), { outdated: response.status === 409 });
+  throw Object.assign(new Error(message), { outdated: response.status === 409, refused: response.status < 500 });
 }
 
 export const get = async (name, fields) => (await ask(address(name, fields))).json();

@@ -5,27 +5,48 @@ import { el, prepare, refuse, theme } from "./dom.js";
 import { confirmPlacing, pick } from "./editing.js";
 import { store } from "./store.js";
 
-/** While a doubt plays, those who have no part in it fade. */
-export const isFaded = (id) => Boolean(store.loop && store.doubt?.kind !== "spot" && !store.doubt?.ids.includes(id));
+const inQuestion = () => (store.loop && store.doubt ? store.doubt.ids : []);
 
-function drawBox(context, { id, edges, hidden }, scale, color) {
-  const [left, top, right, bottom] = edges.map((edge) => Math.round((edge + 0.5) * scale));
-  const selected = id === store.selected;
-  context.globalAlpha = isFaded(id) && !selected ? 0.5 : 1;
-  if (selected || (store.loop && store.doubt?.ids.includes(id))) {
+/** While a doubt plays, those who have no part in it fade. */
+export const isFaded = (id) => inQuestion().length > 0 && !inQuestion().includes(id);
+
+const standsOut = (id) => id === store.selected || inQuestion().includes(id);
+const scaled = (edges, scale) => edges.map((edge) => Math.round((edge + 0.5) * scale));
+
+/** The label goes `below` the box where it would cover that of another person in question. */
+function drawBox(context, { id, edges, hidden }, scale, color, below) {
+  const [left, top, right, bottom] = scaled(edges, scale);
+  const faded = isFaded(id) && !standsOut(id);
+  context.globalAlpha = faded ? 0.45 : 1;
+  if (standsOut(id)) {
     Object.assign(context, { strokeStyle: "white", lineWidth: 1 });
     context.strokeRect(left - 1.5, top - 1.5, right - left + 3, bottom - top + 3);
   }
-  Object.assign(context, { strokeStyle: color, fillStyle: color, lineWidth: hidden ? 1 : 2 });
+  Object.assign(context, { strokeStyle: color, fillStyle: color, lineWidth: hidden || faded ? 1 : 2 });
   context.setLineDash(hidden ? [4, 3] : []);
   context.strokeRect(left, top, right - left, bottom - top);
   context.setLineDash([]);
-  const name = store.byId.get(id)?.name ?? "";
+  const name = faded ? "" : (store.byId.get(id)?.name ?? "");
   const label = `${id} ${name.length > 14 ? `${name.slice(0, 13)}…` : name}`.trim();
-  const labelTop = Math.max(top - 16, 0);
-  context.fillRect(left - 1, labelTop, context.measureText(label).width + 8, 16);
-  context.fillStyle = "black";
-  context.fillText(label, left + 3, labelTop + 9);
+  const [width, { clientWidth, clientHeight }] = [context.measureText(label).width + 8, context.canvas];
+  const [x, y] = [Math.min(left - 1, clientWidth - width), below ? Math.min(bottom, clientHeight - 16) : Math.max(top - 16, 0)];
+  if (!faded) context.fillRect(x, y, width, 16);
+  context.fillStyle = faded ? color : "black";
+  context.fillText(label, x + 4, y + 9);
+}
+
+/** Darkens the picture, but for the people in question. */
+function spotlight(context, picture, boxes, scale, width, height) {
+  context.fillStyle = "#00000066";
+  context.fillRect(0, 0, width, height);
+  context.save();
+  context.beginPath();
+  for (const [left, top, right, bottom] of boxes.map(({ edges }) => scaled(edges, scale))) {
+    context.rect(left, top, right - left, bottom - top);
+  }
+  context.clip();
+  context.drawImage(picture, 0, 0, width, height);
+  context.restore();
 }
 
 const area = ({ edges: [left, top, right, bottom] }) => (right - left) * (bottom - top);
@@ -39,12 +60,16 @@ export function cameraTile(camera, index) {
       return context.fillText("No picture in this frame", width / 2, height / 2);
     }
     context.drawImage(pictures[index], 0, 0, width, height);
-    for (const box of store.boxes ? boxes[index] : []) {
-      drawBox(context, box, width / camera.width, people.find(({ id }) => id === box.id).color);
+    if (!store.boxes) return;
+    const [scale, chosen] = [width / camera.width, boxes[index].filter(({ id }) => standsOut(id))];
+    if (inQuestion().length) spotlight(context, pictures[index], chosen, scale, width, height);
+    for (const box of [...boxes[index].filter(({ id }) => !standsOut(id)), ...chosen]) {
+      drawBox(context, box, scale, people.find(({ id }) => id === box.id).color, box === chosen[1]);
     }
   }
 
-  function onclick({ offsetX, offsetY }) {
+  function onclick({ offsetX, offsetY, detail }) {
+    if (detail > 1) return;
     const [u, v] = [offsetX, offsetY].map((offset) => (offset * camera.width) / canvas.clientWidth - 0.5);
     if (store.placing) return get("floor", { camera: camera.name, frame: store.frame, u, v }).then(confirmPlacing, refuse);
     const hits = store.shown.boxes[index].filter(({ edges: e }) => e[0] <= u && u <= e[2] && e[1] <= v && v <= e[3]);

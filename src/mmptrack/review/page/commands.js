@@ -3,9 +3,9 @@
 import { $, refuse } from "./dom.js";
 import * as editing from "./editing.js";
 import { changeSpeed, seek, togglePlay } from "./player.js";
-import { answerPrompt } from "./prompt.js";
-import { answer, canAnswer, closeDoubt, stepDoubt } from "./queue.js";
-import { save } from "./saving.js";
+import { answerPrompt, isAsking } from "./prompt.js";
+import { answer, chooseAnswer, closeDoubt, cutHere, replay, stepDoubt } from "./queue.js";
+import { step } from "./saving.js";
 import { cycleSolo } from "./stage.js";
 import { store, update } from "./store.js";
 import { zoomTimeline } from "./timeline.js";
@@ -18,12 +18,10 @@ const pair = (label, back, forward, action) =>
   command(label, { [back]: () => action(-1), [forward]: () => action(1) }, { repeat: true });
 const onPerson = (button, label, actions) => command(label, actions, { button, needsPerson: true });
 const bySeconds = (seconds) => (step) => seek(store.frame + step * Math.max(seconds * store.room.fps, 1));
-const accept = (fix) => () => canAnswer() && answer(fix);
+const accept = (fix) => () => (fix === null || fix < store.doubt?.shown) && answer(fix);
 
 function leave() {
-  const { first, last } = store.marks;
-  if (!$("#prompt").hidden) answerPrompt(null);
-  else if (first !== null || last !== null) editing.clearMarks();
+  if (store.marks.length) editing.clearMarks();
   else if (store.solo !== null) update({ solo: null });
   else if (store.selected !== null) update({ selected: null });
   else closeDoubt();
@@ -33,9 +31,12 @@ function leave() {
 export const GROUPS = {
   Queue: [
     command("Next, previous doubt", { N: () => stepDoubt(1), B: () => stepDoubt(-1) }),
-    command("Dismiss: the tracks are right", { D: accept(null) }),
-    command("Accept the proposed fix", { Enter: accept(0) }),
-    command("Accept another fix", Object.fromEntries([1, 2, 3, 4, 5, 6].map((key) => [key, accept(key - 1)]))),
+    command("The highlighted answer, which is likeliest", { Enter: () => store.doubt && answer(store.doubt.proposed) }),
+    command("The tracks are right", { D: accept(null) }),
+    command("Make a fix", Object.fromEntries([1, 2, 3, 4, 5, 6].map((key) => [key, accept(key - 1)]))),
+    command("Choose from all fixes", { 0: chooseAnswer }),
+    command("Replay the doubt", { V: replay }),
+    command("Ask about the frame on screen", { K: cutHere }),
   ],
   Play: [
     command("Play, pause", { Space: togglePlay }),
@@ -52,13 +53,13 @@ export const GROUPS = {
     onPerson("Merge", "Merge someone into this person", { M: editing.merge }),
     onPerson("Split", "Split from this frame on", { S: () => editing.atFrame("split") }),
     onPerson("Swap", "Swap with someone from this frame on", { X: editing.swap }),
-    command("Mark a span's first, last frame", { I: () => editing.mark("first"), O: () => editing.mark("last") }),
+    onPerson(null, "Mark a span's first, last frame", { I: () => editing.mark(0), O: () => editing.mark(1) }),
     onPerson("Delete", "Delete the marked span, or the track", { Del: editing.remove }),
     onPerson("Place", "Add or move a position", { P: () => editing.startPlacing(store.selected) }),
     onPerson("Fill", "Fill the gap at this frame", { F: () => editing.atFrame("fill") }),
-    onPerson("Name", "Name this person", { R: editing.rename }),
+    onPerson("Name", "Name this person", { R: () => editing.rename() }),
     command("Add someone new", { A: () => editing.startPlacing(null) }, { button: "Add" }),
-    command("Undo, redo", { "Ctrl+Z": () => save("undo"), "Ctrl+Shift+Z": () => save("redo") }),
+    command("Undo, redo this tab's work", { "Ctrl+Z": () => step("undo"), "Ctrl+Shift+Z": () => step("redo") }),
   ],
   View: [
     command("Queue, people, history", {
@@ -88,7 +89,7 @@ function nameOf({ key, ctrlKey, metaKey, shiftKey }) {
 /** Returns whether the key means anything. */
 export function press(key, repeated = false) {
   const found = Object.values(GROUPS).flat().find(({ actions }) => key in actions);
-  if (!found) return false;
+  if (!found || isAsking()) return false;
   if (found.needsPerson && store.selected === null) refuse(new Error("Select a person first: click them, or press ↓."));
   else if (found.repeat || !repeated) found.actions[key]();
   return true;
@@ -106,6 +107,8 @@ function pressWhilePlacing(key) {
 export function listenToKeys() {
   addEventListener("keydown", (event) => {
     const key = nameOf(event);
+    // An open prompt gets every key, wherever the reviewer has clicked meanwhile.
+    if (isAsking()) return key === "Esc" ? answerPrompt(null) : $("#prompt-input").focus();
     const onButton = event.target.matches("button") && ["Enter", "Space"].includes(key);
     if (event.altKey || onButton || event.target.matches("input") || $("#help").open || !store.shown) return;
     if (store.placing ? pressWhilePlacing(key) : press(key, event.repeat)) event.preventDefault();

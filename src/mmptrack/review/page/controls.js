@@ -1,8 +1,9 @@
 // The buttons, the tabs, the clock and the help.
 
 import { GROUPS, press } from "./commands.js";
-import { $, chip, el } from "./dom.js";
+import { $, chip, el, once } from "./dom.js";
 import { cycleSpeed } from "./player.js";
+import { nextStep } from "./saving.js";
 import { clock, store, watch } from "./store.js";
 
 const ICONS = {
@@ -44,14 +45,13 @@ function buildTransport() {
 function buildTools() {
   for (const { button: text, label, actions, needsPerson } of GROUPS.Edit.filter((command) => command.button)) {
     const [key] = Object.keys(actions);
-    const tool = button(key, label, text, el("kbd", {}, key));
+    const tool = Object.assign(button(key, label, text, el("kbd", {}, key)), { onclick: once(() => press(key)) });
     if (needsPerson) keep("selected", () => (tool.disabled = store.selected === null));
     $("#tools").append(tool);
   }
   keep("selected state marks", () => {
     const person = store.byId.get(store.selected);
-    const { first, last } = store.marks;
-    const marked = first === null && last === null ? "" : `${first ?? "start"} – ${last ?? "end"}`;
+    const marked = store.marks.map((frame) => clock(frame, 1)).join(" – ");
     $("#selection").replaceChildren(el("span.quiet", {}, marked), ...(person ? [chip(person.id)] : []));
   });
 }
@@ -67,7 +67,7 @@ function buildHeader() {
     const people = count(store.state.people.length, "person", "people");
     $("#facts").textContent = [clock(last - first + 1), `${+fps.toFixed(2)} fps`, count(cameras.length, "camera", "cameras"), people].join(" · ");
     for (const [step, element] of Object.entries(steps)) {
-      Object.assign(element, { disabled: !store.state[step], title: store.state[step] ?? "" });
+      Object.assign(element, { disabled: !nextStep(step), title: nextStep(step)?.said ?? "" });
     }
   });
 }

@@ -23,7 +23,32 @@ export function chip(id) {
 // The `loading` property must be set before `src`, which starts the request.
 export const crop = (spot) => el("img.crop", { loading: "lazy", alt: "", src: address("crop", spot) });
 
-export const shot = (spot, onclick) => el("button.shot", { onclick }, crop(spot), el("span", {}, clock(spot.frame)));
+/** The clearest picture of someone from their `first` frame to their `last`. */
+export const portrait = (stretch, take = "") => el("img.crop", { loading: "lazy", alt: "", src: address(`${take}portrait`, stretch) });
+
+export const shot = (spot, onclick) => el("button.shot", { onclick }, crop(spot), el("span", {}, clock(spot.frame, 1)));
+
+/** A click handler that takes a double click for one. */
+export const once = (action) => (event) => event.detail < 2 && action();
+
+const SETTLE_MS = 500; // longer than a double press, and too short to have read anything
+let settling;
+
+/** Makes a card deaf for a moment, so that a key meant for what came before cannot answer it unseen. */
+export function settle(card) {
+  clearTimeout(settling);
+  card.classList.add("settling");
+  settling = setTimeout(() => card.classList.remove("settling"), SETTLE_MS);
+}
+
+export const isSettled = (card) => !card.matches(".settling, .waiting");
+
+export const answerRow = (keys, label, isProposed, action) =>
+  el(
+    isProposed ? "button.row.proposed" : "button.row",
+    { onclick: once(action), title: label },
+    [el("kbd", {}, keys), el("span.grow", {}, label), isProposed && el("kbd", {}, "Enter")],
+  );
 
 /** A context that draws in CSS pixels on a cleared canvas, sharp on dense screens. */
 export function prepare(canvas) {

@@ -2,16 +2,15 @@
 
 import { $, refuse } from "./dom.js";
 import { seek } from "./player.js";
-import { answerPrompt, ask, isChoosingPerson } from "./prompt.js";
+import { answerPrompt, ask, confirm, isAsking, isChoosingPerson } from "./prompt.js";
 import { save } from "./saving.js";
 import { clock, isPresent, store, update, watch } from "./store.js";
 
-const NO_MARKS = { first: null, last: null };
-
-/** What a click on a person means. */
+/** What a click on a person means. One beside them means nothing, since it may be half of a double click. */
 export function pick(id) {
-  if (!isChoosingPerson()) update({ selected: id });
-  else if (id !== null) answerPrompt(id);
+  if (id === null) return;
+  if (isChoosingPerson()) answerPrompt(id);
+  else if (!isAsking()) update({ selected: id });
 }
 
 /** Stops playback and notes what the reviewer is looking at, since ids mean something only at one revision. */
@@ -48,7 +47,7 @@ export async function swap() {
     const distance = Math.hypot(there[0] - here[0], there[1] - here[1]);
     return { ...person, note: `${distance.toFixed(1)} m away`, rank: distance };
   });
-  const other = await ask(`From frame ${frame} on, swap ${id} with`, { people: byRank(candidates) });
+  const other = await ask(`From ${clock(frame, 1)} on, swap ${id} with`, { people: byRank(candidates) });
   if (other !== null) send({ op: "swap", id, other, frame });
 }
 
@@ -57,24 +56,33 @@ export function atFrame(op) {
   send({ op, id, frame });
 }
 
+/** A span between two marks goes at once. Anything larger, or less plainly meant, is asked about first. */
 export async function remove() {
-  const { id, send } = begin();
-  if (await send({ op: "delete", id, ...store.marks })) clearMarks();
+  const { id, frame, send } = begin();
+  const marks = store.marks.length === 1 ? [store.marks[0], frame].sort((a, b) => a - b) : store.marks;
+  const what = marks.length ? `${id} from ${clock(marks[0], 1)} to ${clock(marks[1], 1)}` : `all of ${id}, ${extent(store.byId.get(id))}`;
+  const sure = store.marks.length === 2;
+  clearMarks();
+  if (sure || (await confirm(`Delete ${what}?`, "Delete"))) send({ op: "delete", id, first: marks[0], last: marks[1] });
 }
 
-export async function rename() {
+/** A name that is refused comes back into the prompt. */
+export async function rename(typed) {
   const { id, send } = begin();
-  const value = store.byId.get(id).name;
-  const name = await ask(`Name ${id}. The same name means the same person in every session.`, { value });
-  if (name !== null && name !== value) send({ op: "name", id, name });
+  const old = store.byId.get(id).name;
+  const name = await ask(`Name ${id}. The same name means the same person in every session.`, { value: typed ?? old });
+  if (name === null || name === old || (await send({ op: "name", id, name }))) return;
+  if (id === store.selected) rename(name);
 }
 
-export const clearMarks = () => update({ marks: NO_MARKS });
+export const clearMarks = () => update({ marks: [] });
 
+export const markSpan = (...frames) => update({ marks: frames.sort((a, b) => a - b) });
+
+/** Sets the first (0) or the last (1) mark. The other one stays, on whichever side it is. */
 export function mark(end) {
-  const marks = { ...store.marks, [end]: store.frame };
-  const crossed = marks.first !== null && marks.last !== null && marks.first > marks.last;
-  update({ marks: crossed ? { ...NO_MARKS, [end]: store.frame } : marks });
+  const { marks, frame } = store;
+  markSpan(frame, ...(marks.length === 2 ? [marks[1 - end]] : marks));
 }
 
 let lastPlaced = null;
@@ -90,7 +98,8 @@ export function nudgePlacing(dx_m, dy_m) {
   update({ placing: { ...store.placing, at: [store.placing.at[0] + dx_m, store.placing.at[1] + dy_m] } });
 }
 
-export async function confirmPlacing(at = store.placing.at) {
+export async function confirmPlacing(at = store.placing?.at) {
+  if (!store.placing) return;
   const { id, send } = store.placing;
   update({ placing: null });
   lastPlaced = at;

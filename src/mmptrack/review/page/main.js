@@ -1,16 +1,20 @@
 import { get } from "./api.js";
 import { listenToKeys } from "./commands.js";
 import { buildControls } from "./controls.js";
-import { setStatus } from "./dom.js";
+import { $, setStatus } from "./dom.js";
 import "./people.js";
 import { followServer } from "./saving.js";
 import { buildStage } from "./stage.js";
-import { adopt, store, update } from "./store.js";
+import { adopt, clamp, recall, remember, store, update } from "./store.js";
 import { buildTimeline } from "./timeline.js";
 
 try {
   const [room, state] = await Promise.all([get("room"), get("state")]);
-  Object.assign(store, { room, frame: room.first });
+  const { frame, ...rest } = recall(room.run, { frame: room.first });
+  Object.assign(store, { room, frame: clamp(frame, room.first, room.last), ...rest });
+  addEventListener("pagehide", () => remember(room.run, { frame: store.frame, selected: store.selected, tab: store.tab }));
+  const [, token, take] = new URL(document.baseURI).pathname.split("/");
+  Object.assign($("#all-takes"), { hidden: !take, href: `/?token=${token}` });
   buildStage();
   adopt(state);
   buildControls();

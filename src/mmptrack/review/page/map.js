@@ -2,7 +2,7 @@
 
 import { address } from "./api.js";
 import { isFaded } from "./camera.js";
-import { el, prepare, theme } from "./dom.js";
+import { el, prepare, refuse, theme } from "./dom.js";
 import { confirmPlacing, pick, startPlacing } from "./editing.js";
 import { clamp, store, update } from "./store.js";
 
@@ -128,7 +128,11 @@ function listen(redraw) {
     }
   };
   canvas.onpointerup = (event) => {
-    if (press && store.placing) confirmPlacing(worldOf(event));
+    const { offsetX: x, offsetY: y } = event;
+    if (press && store.placing && (x < 0 || y < 0 || x > canvas.clientWidth || y > canvas.clientHeight)) {
+      update({ placing: null });
+      refuse(new Error("That is off the map, so nobody was moved."));
+    } else if (press && store.placing) confirmPlacing(worldOf(event));
     else if (press && !press.dragged) pick(press.id);
     press = null;
   };

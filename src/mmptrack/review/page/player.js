@@ -124,7 +124,10 @@ export function setPictureWidth(pixels) {
 }
 
 export function seek(frame) {
-  update({ playing: false, loop: null, frame: clamp(Math.round(frame), store.room.first, store.room.last) });
+  frame = clamp(Math.round(frame), store.room.first, store.room.last);
+  // Within the open doubt's clip, it stays the subject.
+  const { first, last } = store.doubt ?? {};
+  update({ playing: false, loop: first <= frame && frame <= last ? (store.loop ?? [first, last]) : null, frame });
 }
 
 export function togglePlay() {

@@ -1,12 +1,11 @@
-// One line of input over the stage, with people to choose from where it asks for one.
+// One line of input over the side panel, with choices where it asks for one.
 
-import { $, chip, crop, el } from "./dom.js";
+import { $, chip, el, portrait, settle } from "./dom.js";
 
-const SHOWN = 6;
+let open = null; // { resolve, choices, isOfPeople, matches, index }
 
-let open = null; // { resolve, people, matches, index }
-
-export const isChoosingPerson = () => Boolean(open?.people);
+export const isAsking = () => open !== null;
+export const isChoosingPerson = () => Boolean(open?.isOfPeople);
 
 /** Ends the prompt with that answer; null cancels it. */
 export function answerPrompt(answer) {
@@ -14,54 +13,66 @@ export function answerPrompt(answer) {
   open = null;
   $("#prompt").hidden = true;
   $("#prompt-input").blur();
+  if (closing) settle($("#case"));
   closing?.resolve(answer);
 }
 
-function showChoices() {
-  const row = ({ id, name, portrait, note }, index) =>
-    el(
-      index === open.index ? "button.row.current" : "button.row",
-      { type: "button", onclick: () => answerPrompt(id) },
-      [crop(portrait), chip(id), el("span.grow", {}, name), el("span.quiet", {}, note)],
-    );
-  $("#prompt-choices").replaceChildren(...open.matches.map(row));
-  $("#prompt-choices").hidden = !open.matches.length;
+function highlight(index) {
+  open.index = index;
+  [...$("#prompt-choices").children].forEach((row, number) => row.classList.toggle("current", number === index));
+  $("#prompt-choices .current")?.scrollIntoView({ block: "nearest" });
 }
+
+const plain = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
 
 function filter() {
-  const typed = $("#prompt-input").value.trim().toLowerCase();
+  if (!open.choices) return $("#prompt-choices").replaceChildren();
+  const typed = plain($("#prompt-input").value.trim());
   const isExact = ({ id }) => String(id) === typed;
-  const fits = ({ id, name }) => String(id).startsWith(typed) || name.toLowerCase().includes(typed);
-  const matches = (open.people ?? []).filter(fits).sort((a, b) => isExact(b) - isExact(a));
-  Object.assign(open, { matches: matches.slice(0, SHOWN), index: 0 });
-  showChoices();
+  const fits = ({ id, name }) => String(id ?? "").startsWith(typed) || plain(name).includes(typed);
+  open.matches = open.choices.filter(fits).sort((a, b) => isExact(b) - isExact(a));
+  const row = ({ id, name, portrait: stretch, note, value = id }) =>
+    el("button.row", { type: "button", onclick: () => answerPrompt(value) }, [
+      stretch && portrait(stretch),
+      id && chip(id),
+      el("span.grow", {}, name),
+      el("span.quiet", {}, note),
+    ]);
+  $("#prompt-choices").replaceChildren(...(open.matches.length ? open.matches.map(row) : [el("p.empty", {}, "No match.")]));
+  if (open.matches.length) highlight(0);
 }
 
-/** Resolves to the text, or to a person's id if `people` are given, likeliest first; to null if cancelled. */
-export function ask(label, { value = "", people = null } = {}) {
+/** Resolves to the text; to the id of one of `people`, or the `value` of one of `choices`; or to null if cancelled. */
+export function ask(label, { value = "", people = null, choices = people, confirming = false } = {}) {
   answerPrompt(null);
   $("#prompt-label").textContent = label;
   $("#prompt").hidden = false;
-  Object.assign($("#prompt-input"), { value, placeholder: people ? "Type an id or a name, or click the person" : "" });
+  $("#prompt").classList.toggle("confirming", confirming);
+  const placeholder = people ? "Type an id or a name, or click the person" : choices ? "Type an id" : "";
+  Object.assign($("#prompt-input"), { value, placeholder, readOnly: confirming });
   $("#prompt-input").focus();
   $("#prompt-input").select();
   return new Promise((resolve) => {
-    open = { resolve, people };
+    open = { resolve, choices, isOfPeople: Boolean(people), matches: [] };
     filter();
   });
+}
+
+export function confirm(question, verb) {
+  const choices = [{ name: verb, note: "Enter", value: true }, { name: "Cancel", note: "Esc", value: null }];
+  return ask(question, { choices, confirming: true });
 }
 
 $("#prompt-input").oninput = filter;
 $("#prompt-input").onkeydown = (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-  if (event.key === "Escape") answerPrompt(null);
   if (!step || !open.matches.length) return;
   event.preventDefault();
-  open.index = (open.index + step + open.matches.length) % open.matches.length;
-  showChoices();
+  highlight((open.index + step + open.matches.length) % open.matches.length);
 };
 $("#prompt").onsubmit = (event) => {
   event.preventDefault();
-  if (!open.people) answerPrompt($("#prompt-input").value);
-  else if (open.matches.length) answerPrompt(open.matches[open.index].id);
+  const { id, value = id } = open.matches[open.index] ?? {};
+  if (!open.choices) answerPrompt($("#prompt-input").value);
+  else if (open.matches.length) answerPrompt(value);
 };

@@ -1,8 +1,9 @@
-// The queue of doubts. The open one plays in a loop, beside its before and after and the fixes on offer.
+// The queue of doubts. The open one plays in a loop, beside its card: the question, the pictures and the answers.
 
 import { get } from "./api.js";
-import { $, chip, crop, el, refuse, shot } from "./dom.js";
+import { $, answerRow, chip, el, isSettled, refuse, settle, shot } from "./dom.js";
 import { playLoop, seek } from "./player.js";
+import { ask } from "./prompt.js";
 import { save } from "./saving.js";
 import { clock, store, update, watch } from "./store.js";
 
@@ -12,21 +13,27 @@ let asked = 0; // only the reply to the latest request is shown
 let resumeAt = null; // the place in the list at which to go on once it has been made afresh
 
 const indexOfOpen = () => store.queue.open.findIndex(({ key }) => key === store.doubt?.key);
+const isCurrent = () => store.tab === "queue" && store.doubt?.revision === store.state.revision && resumeAt === null;
+const canCutHere = () => store.doubt?.canCut && store.loop && !store.playing && store.frame !== (store.doubt.cut ?? store.doubt.frame);
 
-export const canAnswer = () => store.tab === "queue" && store.doubt?.revision === store.state.revision && resumeAt === null;
-
-async function openDoubt(key, play = true) {
+async function openDoubt(key, { play = true, cut = null } = {}) {
   const request = ++asked;
-  const doubt = await get("case", { key }).catch(refuse);
+  const doubt = await get("case", { doubt: key, cut }).catch(refuse);
   if (!doubt || request !== asked) return;
   update(play ? { doubt, tab: "queue", selected: null } : { doubt });
-  if (play) playLoop(doubt.first, doubt.last);
+  if (play) replay();
 }
+
+export const replay = () => store.doubt && playLoop(store.doubt.first, store.doubt.last);
+
+/** The reviewer has paused where the track changes person, which is not where the card has it. */
+export const cutHere = () => canCutHere() && openDoubt(store.doubt.key, { play: false, cut: store.frame });
 
 export function stepDoubt(step) {
   const open = store.queue?.open ?? [];
+  if (!open.length) return;
   const index = indexOfOpen();
-  if (open.length) openDoubt(open.at(index < 0 ? Math.min(step, 0) : (index + step) % open.length).key);
+  openDoubt(open.at(index < 0 ? Math.min(step, 0) : (index + step) % open.length).key);
 }
 
 export function closeDoubt() {
@@ -34,62 +41,90 @@ export function closeDoubt() {
   update({ doubt: null, loop: null, playing: store.playing && !store.loop });
 }
 
-/** Accepts the fix with that index; null dismisses the doubt. */
-export async function answer(fix) {
-  const { key, revision, fixes } = store.doubt;
-  if (fix !== null && fix >= fixes.length) return;
+async function send({ key, revision, cut }, fix) {
   resumeAt = indexOfOpen();
   update({ playing: false });
   $("#case").classList.add("waiting");
-  if (await save("answer", { key, revision, fix })) return;
+  if (await save("answer", { doubt: key, revision, cut, fix })) return;
   resumeAt = null;
   drawCase();
 }
 
+/** Makes the fix with that index; null says that the tracks are right. */
+export const answer = (fix) => isCurrent() && isSettled($("#case")) && send(store.doubt, fix);
+
+export async function chooseAnswer() {
+  const { doubt } = store;
+  if (!isCurrent()) return;
+  const choices = doubt.fixes.map(({ label, portrait }, value) => ({ id: portrait?.id, name: label, portrait, value }));
+  const fix = await ask(doubt.question, { choices });
+  if (fix !== null) send(doubt, fix);
+}
+
+/** What an answer leaves open comes next, and so does a doubt that was reopened. */
 export async function loadQueue() {
   const queue = await get("queue").catch(refuse);
   if (queue?.revision !== store.state.revision) return;
-  const [index, key] = [resumeAt, store.doubt?.key];
-  const revived = store.doubt && queue.answered < store.queue.answered && queue.open.find(isNewIn(store.queue));
+  const [index, earlier, { key, cut }] = [resumeAt, store.queue, store.doubt ?? {}];
+  const fresh = earlier && queue.open.find((doubt) => !earlier.open.some((each) => each.key === doubt.key));
+  const isOpen = queue.open.some((doubt) => doubt.key === key);
   update({ queue });
-  if (index !== null && queue.open.length) await openDoubt((queue.open[index] ?? queue.open[0]).key);
-  else if (revived) await openDoubt(revived.key);
-  else if (queue.open.some((doubt) => doubt.key === key)) await openDoubt(key, false);
+  if (index !== null && queue.open.length) await openDoubt(isOpen ? key : (fresh ?? queue.open[index] ?? queue.open[0]).key);
+  else if (fresh && queue.answered < earlier.answered && store.reopening) await openDoubt(fresh.key);
+  else if (isOpen) await openDoubt(key, { play: false, cut });
   else if (key) closeDoubt();
   resumeAt = null;
 }
 
-const isNewIn = (earlier) => (doubt) => !earlier.open.some(({ key }) => key === doubt.key);
-
-function strip({ id, before, after }) {
-  const side = (spots) =>
-    spots.length ? spots.map((spot) => shot(spot, () => seek(spot.frame))) : el("span.nobody", {}, "not tracked");
-  return el("div.strip", {}, side(before), chip(id), side(after));
+function drawPanels(panels) {
+  const panel = ({ id, caption, shots }) =>
+    el("figure.panel", {}, el("figcaption", {}, chip(id), caption), shots.map((spot) => shot(spot, () => seek(spot.frame))));
+  const columns = panels.length > 4 || panels.length === 3 ? 3 : 2;
+  // Each of two people in question gets a row, so that before and after stand side by side.
+  const inPairs = panels.length > 4 && panels[0].id === panels[1].id && panels[2].id === panels[3].id;
+  const ordered = inPairs ? panels.toSpliced(4, 1).toSpliced(2, 0, panels[4]) : panels;
+  const element = el("div.panels", {}, ordered.map(panel));
+  element.style.setProperty("--columns", columns);
+  element.style.setProperty("--aspect", columns / Math.ceil(panels.length / columns));
+  return element;
 }
 
-function answerRow(key, label, fix, ...pictures) {
-  const onclick = () => canAnswer() && answer(fix);
-  return el(fix === 0 ? "button.row.proposed" : "button.row", { onclick }, el("kbd", {}, key), el("span.grow", {}, label), pictures);
+function drawEnd({ answered, mended }) {
+  return [
+    el("p.question", {}, "Nothing is left to check."),
+    el("p", {}, `Answers: ${answered}, of which ${mended} changed the tracks. History (E) can reopen any of them.`),
+    el("p", {}, "Next, end the review with Ctrl-C in its terminal, and run ", el("code", {}, store.room.next)),
+  ];
 }
 
 function drawCase() {
-  const { doubt, queue } = store;
-  $("#case").classList.remove("waiting");
-  $("#case").dataset.key = doubt?.key ?? "";
+  const [card, { doubt, queue }] = [$("#case"), store];
+  card.classList.remove("waiting");
+  card.dataset.key = doubt?.key ?? "";
   if (!doubt) {
     const start = el("button.row.proposed", { onclick: () => stepDoubt(1) }, el("kbd", {}, "N"), "Start with the most doubtful");
-    return $("#case").replaceChildren(...(queue?.open.length ? [el("div.answers", {}, start)] : []));
+    return card.replaceChildren(...(queue.open.length ? [el("div.answers", {}, start)] : drawEnd(queue)));
   }
-  const fixes = doubt.fixes.map(({ label, id, likeness }, index) =>
-    answerRow(index ? index + 1 : "Enter", label, index, ...likeness.map(crop), id && chip(id)),
+  const row = (keys, label, fix) => answerRow(keys, label, fix === doubt.proposed, () => answer(fix));
+  const rows = doubt.fixes.slice(0, doubt.shown).map(({ label }, index) => row(index + 1, label, index));
+  rows.splice(doubt.proposed === null ? 0 : 1, 0, row("D", doubt.dismissal, null));
+  const tool = (key, text, onclick, id = "") => el("button", { onclick, id }, el("kbd", {}, key), el("span", {}, text));
+  const more = doubt.fixes.length - doubt.shown;
+  card.replaceChildren(
+    el("h2", {}, el("span.grow", {}, doubt.title), clock(doubt.frame, 1)),
+    el("p.question", {}, doubt.question),
+    drawPanels(doubt.panels),
+    el("div.answers", {}, rows),
+    el("div.buttons", {}, tool("V", "Replay", replay), more > 0 && tool("0", `${more} more`, chooseAnswer), tool("K", "", cutHere, "cut")),
   );
-  $("#case").replaceChildren(
-    el("h2", {}, el("span.grow", {}, doubt.title), el("span.quiet", {}, clock(doubt.frame))),
-    el("p.quiet", {}, doubt.question),
-    el("div.sides", {}, el("span", {}, "Before"), el("span", {}, "After")),
-    ...doubt.strips.map(strip),
-    el("div.answers", {}, answerRow("D", doubt.dismissal, null), fixes),
-  );
+  drawCut();
+  settle(card);
+}
+
+function drawCut() {
+  if (!$("#cut")) return;
+  $("#cut").hidden = !canCutHere();
+  $("#cut span").textContent = `Ask about ${clock(store.frame, 1)} instead`;
 }
 
 function drawList() {
@@ -106,11 +141,11 @@ function drawList() {
       el("span.quiet", {}, clock(frame)),
     ]),
   );
-  const rest = open.length > LISTED ? `and ${open.length - rows.length} more` : !open.length && "Nothing is left to check.";
-  $("#doubts").replaceChildren(...rows, ...(rest ? [el("p.empty", {}, rest)] : []));
+  $("#doubts").replaceChildren(...rows, ...(open.length > LISTED ? [el("p.empty", {}, `and ${open.length - rows.length} more`)] : []));
 }
 
 watch("state", loadQueue);
 watch("queue doubt", drawList);
 watch("doubt", drawCase);
 watch("queue", () => store.doubt || drawCase());
+watch("frame playing loop", drawCut);

@@ -66,8 +66,10 @@ export function cycleSolo() {
 export function buildStage() {
   tiles = [...store.room.cameras.map(cameraTile), mapTile(draw)];
   for (const [index, tile] of tiles.entries()) {
-    const ondblclick = () => update({ solo: store.solo === null ? index : null });
-    tile.figure = el("figure", { ondblclick }, tile.canvas, el("figcaption", {}, tile.name));
+    let placed = false; // with the first click of two
+    const onmousedown = ({ detail }) => (placed = detail > 1 ? placed : Boolean(store.placing));
+    const ondblclick = () => placed || update({ solo: store.solo === null ? index : null });
+    tile.figure = el("figure", { onmousedown, ondblclick }, tile.canvas, el("figcaption", {}, tile.name));
   }
   $("#stage").replaceChildren(...tiles.map((tile) => tile.figure));
   layOut();

@@ -10,10 +10,12 @@ export const store = {
   speed: 1,
   loop: null, // [first, last] while a doubt plays
   selected: null,
-  marks: { first: null, last: null },
+  marks: [], // up to two frames, in order, on the selected person's track
+  changes: [], // what the last action did: { id, first, last, said } for each person
   placing: null, // { id, at } while a position is being chosen; id is null for someone new
   queue: null,
   doubt: null,
+  reopening: false, // whether the state comes from this tab's undo, whose doubt then opens again
   tab: "queue",
   solo: null, // the one tile that fills the stage
   boxes: true,
@@ -26,6 +28,7 @@ export function watch(fields, action) {
 }
 
 export function update(changes) {
+  if ("selected" in changes && changes.selected !== store.selected) changes = { marks: [], ...changes };
   const changed = Object.keys(changes).filter((field) => store[field] !== changes[field]);
   Object.assign(store, changes);
   for (const { fields, action } of watchers) if (fields.some((field) => changed.includes(field))) action();
@@ -35,6 +38,12 @@ export function adopt(state) {
   const byId = new Map(state.people.map((person) => [person.id, person]));
   update({ state, byId, selected: byId.has(store.selected) ? store.selected : null });
 }
+
+const place = `${document.baseURI} `;
+
+/** What this tab remembers through a reload. */
+export const recall = (name, otherwise) => JSON.parse(sessionStorage.getItem(place + name)) ?? otherwise;
+export const remember = (name, value) => sessionStorage.setItem(place + name, JSON.stringify(value));
 
 export const isPresent = (person, frame) => person.visits.some(([first, last]) => first <= frame && frame <= last);
 

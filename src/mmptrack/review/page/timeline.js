@@ -1,7 +1,7 @@
 // A ruler with the open doubts, over one lane for each person who appears in the time on view.
 
 import { $, prepare, theme } from "./dom.js";
-import { pick } from "./editing.js";
+import { markSpan, pick } from "./editing.js";
 import { seek } from "./player.js";
 import { clamp, clock, store, watch } from "./store.js";
 
@@ -46,7 +46,12 @@ function drawLanes(context, x, width, height) {
     }
     context.globalAlpha = store.selected === null || id === store.selected ? 0.9 : 0.55;
     context.fill();
-    Object.assign(context, { globalAlpha: 1, fillStyle: id === store.selected ? text : quiet });
+    Object.assign(context, { globalAlpha: 1, strokeStyle: "white" });
+    for (const { first, last } of store.changes.filter((change) => change.id === id)) {
+      const left = Math.max(x(first), GUTTER);
+      if (x(last + 1) > left) context.strokeRect(left, top + 1.5, x(last + 1) - left, lane - 3);
+    }
+    Object.assign(context, { fillStyle: id === store.selected ? text : quiet });
     context.fillText(name.length > 11 ? `${name.slice(0, 10)}…` : name, 42, top + lane / 2 + 1, GUTTER - 46);
   });
   const share = (height - RULER) / (lanes.length * lane);
@@ -88,8 +93,7 @@ function draw() {
   drawLanes(context, x, width, height);
   drawRuler(context, x, width);
   if (store.loop) shade(...store.loop, "#ffb45426");
-  const { first, last } = store.marks;
-  if (first !== null || last !== null) shade(first ?? store.room.first, last ?? store.room.last, "#ffffff24");
+  if (store.marks.length) shade(store.marks[0], store.marks.at(-1), "#ffffff38");
   context.fillStyle = "white";
   const head = (drawnHead = playheadX());
   if (head < GUTTER) return;
@@ -119,13 +123,19 @@ function followPeople() {
 
 export function buildTimeline() {
   setWindow(store.room.first, Infinity);
-  const scrub = (event) => seek(Math.floor(frameAt(Math.max(event.offsetX, GUTTER))));
+  let marking = null; // the frame at which a drag with Shift began
+  function scrub(event) {
+    seek(Math.floor(frameAt(Math.max(event.offsetX, GUTTER))));
+    if (marking !== null) markSpan(marking, store.frame);
+  }
   canvas.onpointerdown = (event) => {
     const lane = event.offsetY > RULER && lanes[Math.floor((event.offsetY - RULER + view.scroll) / laneHeight())];
     if (lane) pick(lane.id);
     if (event.offsetX < GUTTER || !$("#prompt").hidden) return;
     canvas.setPointerCapture(event.pointerId);
+    marking = null;
     scrub(event);
+    if (event.shiftKey && store.selected !== null) marking = store.frame;
   };
   canvas.onpointermove = (event) => canvas.hasPointerCapture(event.pointerId) && scrub(event);
   canvas.onwheel = (event) => {
@@ -139,5 +149,5 @@ export function buildTimeline() {
   new ResizeObserver(draw).observe(canvas);
   watch("frame", followPlayhead);
   watch("state selected doubt", followPeople);
-  watch("queue loop marks", draw);
+  watch("queue loop marks changes", draw);
 }

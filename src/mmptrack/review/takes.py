@@ -1,0 +1,132 @@
+"""A folder of sessions: who is the same person in different takes.
+
+People of one name are one person in every export, so a match is kept as a name in the logs of both sessions.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mmptrack.editing.editor import Outdated
+from mmptrack.editing.edits import Name
+from mmptrack.editing.log import STRANGER, Entry, Verdict
+from mmptrack.review.state import ReviewState, Revision
+from mmptrack.rows import join, take
+
+CANDIDATES = 3
+
+
+class Person(NamedTuple):
+    take: int
+    id: int
+    name: str  # empty for none
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """Someone, and those of other takes who look most like them, likeliest first."""
+
+    person: Person
+    candidates: list[Person]
+    log_odds: list[float]
+    left: int  # people who are still to be asked about, at most
+
+
+class Takes:
+    def __init__(self, folder: Path, states: Sequence[ReviewState]) -> None:
+        self.folder, self.states = folder, states
+        self.names = [state.folder.relative_to(folder).as_posix() for state in states]
+
+    def views(self) -> list[Revision]:
+        return [state.view() for state in self.states]
+
+    def propose(self, views: Sequence[Revision]) -> Proposal | None:
+        """Take by take, the surest match first: each one says who the others of that take cannot be."""
+        people = [
+            Person(number, id, view.corrected.tracks.names.get(id, ""))
+            for number, view in enumerate(views)
+            for id in sorted(view.corrected.tracks.by_id)
+        ]
+        uses = Counter(person.name.casefold() for person in people if person.name)
+        strangers = {(number, id) for number, view in enumerate(views) for id in _strangers(view)}
+        asked = [
+            number
+            for number, person in enumerate(people)
+            if person.take and uses[person.name.casefold()] < 2 and person[:2] not in strangers
+        ]
+        if not asked:
+            return None
+        appearances = [view.run.queue_builder.appearances for view in views]
+        looks = join(appearances[number].whole(views[number].corrected.tracks[id]) for number, id, _ in people)
+        for number in range(len(views)):
+            proposals = []
+            for n in (n for n in asked if people[n].take == number):
+                others = [m for m, other in enumerate(people) if _may_match(people[n], other, views)]
+                log_odds = appearances[number].log_odds(take(looks, others), take(looks, [n]))
+                best: dict[object, tuple[Person, float]] = {}  # one of each name
+                for m in np.argsort(-log_odds, kind="stable").tolist():
+                    other = people[others[m]]
+                    best.setdefault(other.name.casefold() or other, (other, float(log_odds[m])))
+                if found := list(best.values())[:CANDIDATES]:
+                    left = sum(people[each].take >= number for each in asked)
+                    proposals.append(
+                        Proposal(people[n], [each[0] for each in found], [each[1] for each in found], left)
+                    )
+            if proposals:
+                return max(proposals, key=lambda proposal: proposal.log_odds[0])
+        return None
+
+    def answer(self, revision: str, choice: int | None) -> tuple[str, list[tuple[int, Entry]]]:
+        """The proposal's person is that candidate, or none of them. Gives what was said, and each take's entry."""
+        views = self.views()
+        if revision != revision_of(views) or (proposal := self.propose(views)) is None:
+            raise Outdated
+        person = proposal.person
+        if choice is None:
+            view, said = views[person.take], f"{self.title(person)} is in no earlier take"
+            tracks = view.corrected.tracks
+            at = view.run.editor.rig.anchor(tracks, person.id, tracks[person.id].rows[len(tracks[person.id].rows) // 2])
+            verdict = Verdict(kind=STRANGER, answer="dismissed", at=at)
+            entry, _ = self.states[person.take].change(
+                lambda _: view.run.editor.make((), view.log.length, verdict, said)
+            )
+            return said, [(person.take, entry)]
+        other = proposal.candidates[min(choice, len(proposal.candidates) - 1)]
+        name = other.name or person.name or _unused_name(views)
+        entries = [
+            (each.take, self.states[each.take].edit(views[each.take].revision, [Name(id=each.id, name=name)])[0])
+            for each in (other, person)
+            if not each.name
+        ]
+        return f'{self.title(person)} is {self.title(other)}, named "{name}"', entries
+
+    def title(self, person: Person) -> str:
+        return f"{person.id} of {self.names[person.take]}"
+
+
+def revision_of(views: Sequence[Revision]) -> str:
+    return " ".join(view.revision for view in views)
+
+
+def _strangers(view: Revision) -> Iterator[int | None]:
+    for outcome in view.corrected.outcomes:
+        if (verdict := outcome.entry.verdict) and verdict.kind == STRANGER:
+            yield view.run.editor.resolver().person_at(view.corrected.tracks, verdict.at)
+
+
+def _may_match(person: Person, other: Person, views: Sequence[Revision]) -> bool:
+    """Someone of an earlier take, or with a name; unless one name would then be on two people of a take."""
+    if other.take == person.take or (person.name and other.name) or (other.take > person.take and not other.name):
+        return False
+    name, unnamed = (other.name, views[person.take]) if other.name else (person.name, views[other.take])
+    return name.casefold() not in map(str.casefold, unnamed.corrected.tracks.names.values())
+
+
+def _unused_name(views: Sequence[Revision]) -> str:
+    used = {name.casefold() for view in views for name in view.corrected.tracks.names.values()}
+    return next(name for number in count(1) if (name := f"person {number}") not in used)
