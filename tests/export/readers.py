@@ -34,15 +34,15 @@ def shared_readers():
     return Readers(folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
 
 
-def trackeval_scores(export, trackers):
+def trackeval_scores(export, trackers, kind="MotChallenge2DBox"):
     """With TrackEval's defaults for everything but the two folders."""
     import trackeval
 
-    dataset = trackeval.datasets.MotChallenge2DBox({"GT_FOLDER": export, "TRACKERS_FOLDER": trackers})
+    dataset = getattr(trackeval.datasets, kind)({"GT_FOLDER": export, "TRACKERS_FOLDER": trackers})
     quiet = dict.fromkeys(["PRINT_RESULTS", "OUTPUT_SUMMARY", "OUTPUT_DETAILED", "PLOT_CURVES"], False)
     evaluator = trackeval.Evaluator({**quiet, "LOG_ON_ERROR": None})
     results, _ = evaluator.evaluate([dataset], [trackeval.metrics.CLEAR(), trackeval.metrics.Identity()])
-    [sequences] = results["MotChallenge2DBox"].values()
+    [sequences] = results[kind].values()
     return {name: each["pedestrian"]["CLEAR"] | each["pedestrian"]["Identity"] for name, each in sequences.items()}
 
 
@@ -91,6 +91,46 @@ def supervision_boxes(folder, split):
     )
     assert dataset.classes == ["person"]
     return {Path(path).stem: detections.xyxy for path, _, detections in dataset}
+
+
+def _summary(mask):
+    """The count of pixels, and the sums of their rows and columns."""
+    rows, columns = mask.nonzero()
+    return [len(rows), rows.sum(), columns.sum()]
+
+
+def coco_masks(path):
+    """Each annotation's mask, and the average precision of the people's own masks."""
+    from pycocotools.coco import COCO
+    from pycocotools.cocoeval import COCOeval
+
+    truth = COCO(path)
+    masks = [_summary(truth.annToMask(each)) for each in truth.dataset["annotations"]]
+    people = [each for each in truth.dataset["annotations"] if not each["iscrowd"]]
+    results = [
+        {key: each[key] for key in ("image_id", "category_id", "segmentation")} | {"score": 1} for each in people
+    ]
+    evaluation = COCOeval(truth, truth.loadRes(results), "segm")
+    evaluation.evaluate()
+    evaluation.accumulate()
+    evaluation.summarize()
+    return masks, evaluation.stats[0]
+
+
+def coco_code(rows):
+    import numpy
+    from pycocotools.mask import encode
+
+    return encode(numpy.asfortranarray(rows, numpy.uint8))["counts"].decode()
+
+
+def supervision_masks(folder, split):
+    import supervision
+
+    dataset = supervision.DetectionDataset.from_yolo(
+        f"{folder}/images/{split}", f"{folder}/labels/{split}", f"{folder}/data.yaml"
+    )
+    return {Path(path).stem: [mask.nonzero() for mask in found.mask] for path, _, found in dataset if len(found)}
 
 
 if __name__ == "__main__":

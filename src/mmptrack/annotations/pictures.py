@@ -24,7 +24,7 @@ _CHECKED_ON_OPENING = 16
 
 
 class PictureRow(Row):  # type: ignore[misc]
-    """The picture of one camera's labelled stream in one frame."""
+    """The picture of one camera's labelled stream in one frame, and the depth picture that goes with it."""
 
 
 PICTURE = row_dtype(
@@ -34,6 +34,8 @@ PICTURE = row_dtype(
     index="i8",  # in the recording
     time_s="f8",  # on the camera's own clock
     fingerprint="u8",  # UNKNOWN if no picture can be trusted to be this one
+    depth_index="i8",  # -1 for none
+    depth_fingerprint="u8",
 )
 UNKNOWN = 0
 
@@ -54,8 +56,23 @@ def list_pictures(session: Session, spans: Sequence[Span], frames: NDArray[np.in
         indices = np.concatenate([each.labelled[name][own] for each, own in zip(timelines, by_span, strict=True)])
         shown, indices, stream = frames[indices >= 0], indices[indices >= 0], camera.labelled
         identity = {"index": indices, "time_s": stream.times_s[indices], "fingerprint": stream.fingerprints(indices)}
-        parts.append(from_columns(PICTURE, len(shown), frame=shown, camera=number, **identity))
+        parts.append(from_columns(PICTURE, len(shown), frame=shown, camera=number, depth_index=-1, **identity))
+        if camera.depth is not None:
+            depth = np.concatenate([each.depth[name][own] for each, own in zip(timelines, by_span, strict=True)])
+            note_depth(parts[-1], camera.depth, depth[np.isin(frames, shown)])
     return np.concatenate(parts)
+
+
+def note_depth(pictures: NDArray[PictureRow], stream: DepthStream, indices: NDArray[np.integer]) -> None:
+    """Fill in each row's depth picture."""
+    pictures["depth_index"] = indices
+    pictures["depth_fingerprint"][indices >= 0] = stream.fingerprints(indices[indices >= 0])
+
+
+def _depth_pictures(pictures: NDArray[PictureRow]) -> NDArray[PictureRow]:
+    rows = pictures[pictures["depth_index"] >= 0]
+    rows["index"], rows["fingerprint"] = rows["depth_index"], rows["depth_fingerprint"]
+    return rows
 
 
 class Recordings:
@@ -95,7 +112,7 @@ class AnnotatedStream(Stream):
         cameras, indices = self._recordings.session.cameras, self._pictures["index"]
         if self._camera not in cameras:
             raise self._changed("the session has no camera of that name")
-        stream = cameras[self._camera].labelled
+        stream = self._stream_of(cameras[self._camera])
         same_size = (stream.lens.width, stream.lens.height) == (self.lens.width, self.lens.height)
         if not same_size or isinstance(stream, ColorStream) != isinstance(self, ColorStream):
             raise self._changed("its pictures are of another kind or size")
@@ -104,6 +121,9 @@ class AnnotatedStream(Stream):
         for index in indices[spread_indices(len(indices), _CHECKED_ON_OPENING)].tolist():
             self._check(stream, index)
         return stream
+
+    def _stream_of(self, camera: Camera) -> Stream:
+        return camera.labelled
 
     def _check(self, stream: Stream, index: int) -> None:
         """A picture that was damaged since is no other picture: it is skipped like any damaged one."""
@@ -134,19 +154,30 @@ class AnnotatedDepth(AnnotatedStream, DepthStream):
         return cast(DepthStream, self._checked(index)).read(index)
 
 
+class DepthBesideColor(AnnotatedDepth):
+    def _stream_of(self, camera: Camera) -> Stream:
+        return camera.leading
+
+    def _changed(self, fault: str) -> RecordingChanged:
+        return super()._changed(f"in its depth, {fault}")
+
+
 def annotated_cameras(
     recordings: Recordings, stored: Mapping[str, StoredCamera], pictures: Mapping[str, NDArray[PictureRow]]
 ) -> dict[str, Camera]:
-    """The rig as it was annotated. Only each camera's labelled stream has pictures."""
+    """The rig as it was annotated."""
     cameras = {}
     for name, camera in stored.items():
         color = depth = None
         if camera.color_lens:
             color = AnnotatedColor(recordings, name, camera.color_lens, pictures[name])
         if camera.depth_lens and camera.depth_unit_m:
-            depth = AnnotatedDepth(
-                recordings, name, camera.depth_lens, pictures[name][: 0 if camera.color_lens else None]
+            kind, own = (
+                (DepthBesideColor, _depth_pictures(pictures[name]))
+                if color is not None
+                else (AnnotatedDepth, pictures[name])
             )
+            depth = kind(recordings, name, camera.depth_lens, own)
             depth.unit_m = camera.depth_unit_m
         cameras[name] = Camera(name, depth, color, np.array(camera.color_from_depth))
     return cameras

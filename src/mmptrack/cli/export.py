@@ -10,7 +10,7 @@ from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, c
 
 # The settings name the same choices, but are too slow to import for --help.
 Boxes = StrEnum("Boxes", "full visible cube")
-Formats = StrEnum("Formats", "mot mmptrack wildtrack aicity coco yolo cvat reid")
+Formats = StrEnum("Formats", "mot mots mmptrack wildtrack aicity coco yolo cvat reid")
 
 
 def export(
@@ -22,6 +22,9 @@ def export(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: export/<format>.")] = None,
     boxes: Annotated[
         Boxes | None, typer.Option(case_sensitive=False, help="The kind of boxes. Default: what annotate stored.")
+    ] = None,
+    masks: Annotated[
+        bool | None, typer.Option("--masks/--no-masks", help="Each person's visible pixels too, in coco and yolo.")
     ] = None,
     images: Annotated[bool | None, typer.Option("--images/--no-images", help="Pictures too, or labels only.")] = None,
     min_visibility: Annotated[
@@ -58,6 +61,7 @@ def export(
     \b
     Examples:
       mmptrack export --format mot
+      mmptrack export --format coco --masks --every 5
       mmptrack export data/monday data/tuesday --format yolo --every 15 --out people
     """
     from mmptrack.export import export as library
@@ -66,6 +70,7 @@ def export(
     options = {
         "format": format and format.value,
         "boxes": boxes and boxes.value,
+        "masks": masks,
         "images": images,
         "min_visibility": min_visibility,
         "every": every,

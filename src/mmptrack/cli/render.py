@@ -14,6 +14,7 @@ def render(
     start: Annotated[float, typer.Option(min=0, metavar="S", help="Seconds from the recording's start.")] = 0,
     end: Annotated[float | None, typer.Option(min=0, metavar="S", help="Default: the end.")] = None,
     width: Annotated[int | None, typer.Option(min=640, max=3840, metavar="PX", help="Default: 1600.")] = None,
+    masks: Annotated[bool, typer.Option("--masks", help="Tint each person's visible pixels.")] = False,
 ) -> None:
     """Make an MP4 of every camera with its boxes, and the top-down view.
 
@@ -27,5 +28,6 @@ def render(
 
     path = out or session / "preview.mp4"
     with progress_bars() as progress:
-        count = render_video(open_corrected(session, reads_tables=False), path, start, end, width or WIDTH, progress)
+        annotations = open_corrected(session, reads_tables=False)
+        count = render_video(annotations, path, start, end, width or WIDTH, progress, masks)
     say(f"Wrote {count} frames to {path}.")

@@ -22,6 +22,7 @@ _KINDS = {
     "visible": "the part of the body that nothing hides",
     "cube": "a cube round the person, as in the MMPTRACK paper, clipped to the picture",
 }
+_MASKS = "Masks hold each person's visible pixels within their box, and never overlap. Someone without any is hidden."
 
 
 def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str, int]) -> dict[str, Any]:
@@ -104,6 +105,7 @@ def _markdown(card: dict[str, Any], format: Format, settings_text: str) -> str:
         "",
         f"Boxes are `{settings['boxes']}`: {_KINDS[settings['boxes']]}. "
         f"A person is hidden below a visibility of {settings['min_visibility']:g}. Ids hold across cameras.",
+        *([_MASKS] if settings["masks"] else []),
         "Pictures are undistorted." if format.undistorted else "Pictures keep their lens distortion.",
         "Heads are blurred, but only those of tracked people: anyone else can be recognised."
         if settings["blur_heads"]

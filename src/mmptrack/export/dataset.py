@@ -24,6 +24,7 @@ class View:
 
     `boxes` has `index, id, left, top, right, bottom, visibility, hidden`, in order of index and id. `index` counts the
     clip's frames from 0. Edges are in pixels of the exported picture, with (0, 0) the centre of its top-left pixel.
+    An export with masks adds `mask` and `mask_px`: see `export.masks`.
     """
 
     name: str  # `<clip>-<camera>`, unique in the export
@@ -89,3 +90,4 @@ class Format:
     undistorted: bool = False
     cuts_sessions: bool = True  # a lone session may be cut into two blocks of time
     greys_unlabelled: bool = False
+    holds_masks: bool = False

@@ -7,21 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing, check_recording
+from mmptrack.errors import MmptrackError
 from mmptrack.export.card import write_card
 from mmptrack.export.dataset import Dataset, Format
 from mmptrack.export.folder import whole_folder
-from mmptrack.export.formats import aicity, coco, cvat, mmptrack, mot, reid, wildtrack, yolo
+from mmptrack.export.formats import aicity, coco, cvat, mmptrack, mot, mots, reid, wildtrack, yolo
 from mmptrack.export.labels import build_dataset
+from mmptrack.export.masks import with_masks
 from mmptrack.export.pictures import write_pictures
 from mmptrack.export.takes import open_takes
 from mmptrack.progress import Progress, silent
 from mmptrack.settings import Settings
-from mmptrack.settings.export import FormatName
+from mmptrack.settings.export import ExportSettings, FormatName
 
 log = logging.getLogger(__name__)
 
 FORMATS: dict[FormatName, Format] = {
     "mot": mot.FORMAT,
+    "mots": mots.FORMAT,
     "mmptrack": mmptrack.FORMAT,
     "wildtrack": wildtrack.FORMAT,
     "aicity": aicity.FORMAT,
@@ -52,16 +55,27 @@ def export(
     paths = [Path(folders)] if isinstance(folders, Path | str) else [Path(folder) for folder in folders]
     options = (settings or Settings()).export
     format = FORMATS[options.format]
+    _check_masks(options, format)
     out = Path(out or (paths[0] if len(paths) == 1 else Path()) / "export" / options.format)
     takes = open_takes(paths, workers)
     with whole_folder(out) as folder:
         dataset = build_dataset(takes, options, format, workers, progress)
         format.check(dataset)
         _check_recordings(dataset)
+        if dataset.settings.masks:
+            dataset = with_masks(dataset)
         if options.images:
             dataset = write_pictures(dataset, folder, format)
         counts = format.write(dataset, folder)
         return Export(out, write_card(dataset, folder, format, counts or {}))
+
+
+def _check_masks(options: ExportSettings, format: Format) -> None:
+    if options.masks and not format.holds_masks:
+        able = ", ".join(name for name, each in FORMATS.items() if each.holds_masks)
+        raise MmptrackError(f"The format {options.format} cannot hold masks. Leave out --masks, or use one of: {able}.")
+    if options.masks is False and format.defaults.get("masks"):
+        raise MmptrackError(f"The format {options.format} holds only masks. Leave out --no-masks, or use mot.")
 
 
 def _check_recordings(dataset: Dataset) -> None:
@@ -70,7 +84,7 @@ def _check_recordings(dataset: Dataset) -> None:
         try:
             check_recording(camera)
         except (RecordingsMissing, RecordingChanged) as error:
-            if dataset.settings.images:
+            if dataset.settings.images or dataset.settings.masks:
                 raise
             if isinstance(error, RecordingChanged):
                 log.warning("`source_index` in frames.csv counts the pictures as they were. %s", error)

@@ -25,7 +25,7 @@ from mmptrack.session.camera import Camera
 from mmptrack.session.fields import MAX_IMAGE_SIDE
 from mmptrack.settings.export import MIN_VISIBILITY, ExportSettings
 
-_DEFAULTS = {"min_visibility": MIN_VISIBILITY, "every": 1, "val_share": 0.0}
+_DEFAULTS = {"min_visibility": MIN_VISIBILITY, "every": 1, "masks": False, "val_share": 0.0}
 
 
 def build_dataset(

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -120,18 +120,22 @@ class Pictures:
         cv2.copyTo(np.full_like(picture, GREY), mask, picture)
 
 
+def map_runs(work: Callable[[int], T], count: int, workers: int) -> Iterator[list[T]]:
+    """Call `work` for each of that many frames. A thread takes a run of them, which suits video decoders."""
+    frames, size = range(count), min(_RUN, math.ceil(count / workers))
+    return ordered_map(list, [map(work, frames[start : start + size]) for start in frames[::size]], workers)
+
+
 def map_pictures(
     dataset: Dataset, work: Callable[[Clip, View, Pictures, int], T], grey: bool = False
 ) -> dict[View, list[T]]:
-    """Call `work` for each frame of each view. A thread takes a run of frames, which suits video decoders."""
+    """Call `work` for each frame of each view."""
     results: dict[View, list[T]] = {}
     done, total = 0, sum(len(clip.frames) for clip, _ in dataset.views())
     for clip, view in dataset.views():
         each = partial(work, clip, view, Pictures(clip, view, dataset.settings, grey))
-        frames, size = range(len(clip.frames)), min(_RUN, math.ceil(len(clip.frames) / dataset.workers))
-        runs = [map(each, frames[start : start + size]) for start in frames[::size]]
         results[view] = []
-        for run in ordered_map(list, runs, dataset.workers):
+        for run in map_runs(each, len(clip.frames), dataset.workers):
             results[view] += run
             done += len(run)
             dataset.progress("Pictures", done, total)
@@ -151,11 +155,13 @@ def write_pictures(dataset: Dataset, folder: Path, format: Format) -> Dataset:
         return content is not None
 
     readable = map_pictures(dataset, write, format.greys_unlabelled and dataset.settings.grey_unlabelled)
-    clips = [replace(clip, views=tuple(_only(view, readable[view]) for view in clip.views)) for clip in dataset.clips]
+    clips = [
+        replace(clip, views=tuple(only_readable(view, readable[view]) for view in clip.views)) for clip in dataset.clips
+    ]
     return replace(dataset, clips=tuple(clips))
 
 
-def _only(view: View, readable: list[bool]) -> View:
+def only_readable(view: View, readable: list[bool]) -> View:
     pictures = np.where(readable, view.pictures, NO_PICTURE)
     if damaged := np.count_nonzero(pictures != view.pictures):
         log.warning("%s: %d of the pictures are damaged, and are exported like dropped ones.", view.name, damaged)

@@ -10,10 +10,14 @@ import cv2
 
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.summary import Summary
+from mmptrack.editing.correct import correct
+from mmptrack.editing.editor import Editor
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing, require_writable
 from mmptrack.progress import Progress, silent
-from mmptrack.review.picture import WIDTH, painter_of
+from mmptrack.review.frames import FrameSource
+from mmptrack.review.masked_frames import MaskedFrames
+from mmptrack.review.picture import WIDTH, Painter
 
 _BT601 = 6  # the matrix of OpenCV's conversion; a browser would guess another for a picture this large
 
@@ -25,6 +29,7 @@ def render_video(
     end_s: float | None = None,
     width: int = WIDTH,
     progress: Progress = silent,
+    masks: bool = False,
 ) -> int:
     """Write H.264 in MP4, whole or not at all, and return the number of frames."""
     _check_target(annotations, path)
@@ -33,7 +38,8 @@ def render_video(
     frames = annotations.frames_between(start_s, end_s)
     if not len(frames):
         raise MmptrackError(f"No annotated frame lies between --start and --end. {_extent(summary)}")
-    painter = painter_of(annotations, width)
+    source = MaskedFrames(annotations, correct(annotations).people) if masks else FrameSource(annotations)
+    painter = Painter(source, Editor(annotations).tracks, width)
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
         replacing(path) as scratch,

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from mmptrack.settings.section import Section
 
 BoxKind = Literal["full", "visible", "cube"]
-FormatName = Literal["mot", "mmptrack", "wildtrack", "aicity", "coco", "yolo", "cvat", "reid"]
+FormatName = Literal["mot", "mots", "mmptrack", "wildtrack", "aicity", "coco", "yolo", "cvat", "reid"]
 MIN_VISIBILITY = 0.25  # a person is hidden below this, unless the format or the user says otherwise
 _Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
@@ -17,6 +17,7 @@ class ExportSettings(Section):
 
     format: FormatName = "mot"
     boxes: BoxKind | None = None
+    masks: bool | None = None  # each person's visible pixels too, in coco and yolo; mots always has them
     images: bool = True
     min_visibility: float | None = Field(None, ge=0, le=1)
     every: int | None = Field(None, ge=1, le=10**6)

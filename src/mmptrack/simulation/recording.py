@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import yaml
+from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from mmptrack.annotations.exchange import users_files
@@ -97,6 +99,19 @@ def record(
         "cameras": {camera.name: output.describe(camera) for camera in scenario.cameras},
     }
     write_text(folder / DESCRIPTION, yaml.safe_dump(description, sort_keys=False, default_flow_style=None))
+
+
+def true_masks(folder: Path, frames: Iterable[int]) -> Iterator[dict[str, NDArray[np.int32]]]:
+    """For each of those frames of a simulated session, by camera: the id of the person in each pixel, or 0.
+
+    They are drawn again from the session's settings, so the furniture and the bodies must be where they were.
+    """
+    settings = SimulationSettings(**json.loads(read_text(folder / STAMP, 2**20))["settings"])
+    scenario = make_scenario(settings)
+    for frame in frames:
+        moment = scenario.play(frame / settings.fps)
+        scene, ids = Triangles.of(moment), np.array([0, *(person.id for person in moment.people)], np.int32)
+        yield {camera.name: ids[camera.labelled.owners(scene)] for camera in scenario.cameras}
 
 
 @dataclass(frozen=True)

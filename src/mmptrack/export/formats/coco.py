@@ -1,17 +1,20 @@
 """COCO with track ids, in a form that MMTracking, ByteTrack and Datumaro all read."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
+import numpy as np
 import polars as pl
 
 from mmptrack import __version__
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
+from mmptrack.export.mask_codes import encode
 from mmptrack.export.unlabelled import rectangles
 from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH
 from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.mask_pixels import Mask
 
 _NOBODY = -1  # the id of an ignore region
 _ROWS_AT_ONCE = 100_000
@@ -39,7 +42,7 @@ def _write(dataset: Dataset, folder: Path) -> None:
         with (folder / "annotations" / f"instances_{split}.json").open("wb") as file:
             file.write(json.dumps(head).removesuffix("}").encode())
             _write_list(file, "images", _images(views, dataset.settings.coco_first_frame))
-            _write_list(file, "annotations", _annotations(views))
+            _write_list(file, "annotations", _annotations(views, bool(dataset.settings.masks)))
             file.write(b"}\n")
 
 
@@ -68,11 +71,23 @@ def _images(views: list[View], first_frame: int) -> Iterator[pl.DataFrame]:
         first_id += len(view.pictures)
 
 
-def _annotations(views: list[View]) -> Iterator[pl.DataFrame]:
+def _filled(view: View, edges: Sequence[float]) -> str:
+    left, top, right, bottom = map(round, edges)
+    return encode(Mask(left, top, np.ones((bottom - top, right - left), bool)), view.lens)
+
+
+def _annotations(views: list[View], masks: bool) -> Iterator[pl.DataFrame]:
     first_id, first_image_id, instances = 1, 1, 0
     for video_id, view in enumerate(views, 1):
         people = view.boxes.with_columns(FROM_CORNER, instance_id=pl.col("id").rank("dense").cast(pl.Int64) + instances)
         regions = pl.DataFrame(rectangles(view), dict.fromkeys(EDGES, pl.Float64), orient="row")
+        area, segmentation = (WIDTH * HEIGHT).round(1), pl.lit([], pl.List(pl.Int8))
+        if masks:
+            regions = regions.with_columns(
+                mask=pl.Series([_filled(view, row) for row in regions.rows()], dtype=pl.String)
+            )
+            area = pl.coalesce("mask_px", area)
+            segmentation = pl.struct(size=pl.lit([view.lens.height, view.lens.width]), counts="mask")
         frames = pl.DataFrame({"index": (view.pictures != NO_PICTURE).nonzero()[0]})
         ignored = frames.join(regions, how="cross", maintain_order="left_right").with_columns(
             id=_NOBODY, instance_id=_NOBODY, hidden=True, visibility=0.0
@@ -83,9 +98,9 @@ def _annotations(views: list[View]) -> Iterator[pl.DataFrame]:
             image_id=pl.col("index") + first_image_id,
             category_id=1,
             bbox=pl.concat_list(pl.col("left", "top").round(2), WIDTH.round(2), HEIGHT.round(2)),
-            area=(WIDTH * HEIGHT).round(1),
+            area=area,
             iscrowd=pl.col("hidden").cast(pl.Int8),
-            segmentation=pl.lit([], pl.List(pl.Int8)),
+            segmentation=segmentation,
             video_id=video_id,
             instance_id="instance_id",
             track_id="id",
@@ -101,4 +116,5 @@ FORMAT = Format(
     "Each camera is a video. track_id is the person in all of them; instance_id differs between videos. Boxes are "
     "measured from the picture's corner. Hidden people have iscrowd 1, and so have the regions in which a person could "
     "be unlabelled, whose track_id is -1.",
+    holds_masks=True,
 )

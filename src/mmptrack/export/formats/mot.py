@@ -1,5 +1,6 @@
 """MOTChallenge: one sequence per camera."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -37,26 +38,33 @@ def ground_truth(view: View) -> pl.DataFrame:
     return boxes.with_columns(distractor=pl.col("hidden") & pl.Series(np.bincount(twins, minlength=len(boxes)) == 0))
 
 
-def _sequence(clip: Clip, view: View) -> str:
-    return f"{BENCHMARK}-{clip.split}/{view.name}"
+def picture_path(benchmark: str, clip: Clip, view: View, index: int) -> str:
+    return f"{benchmark}-{clip.split}/{view.name}/img1/{index + 1:06d}.jpg"
 
 
 def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
-    return f"{_sequence(clip, view)}/img1/{index + 1:06d}.jpg"
+    return picture_path(BENCHMARK, clip, view, index)
 
 
-def _write(dataset: Dataset, folder: Path) -> None:
+def write_sequences(benchmark: str, dataset: Dataset, folder: Path) -> Iterator[tuple[View, Path]]:
+    """Lay out MOTChallenge's folders, and give each view's, which waits for its `gt/gt.txt`."""
     for split in dataset.splits:
         names = [view.name for _, view in dataset.views(split)]
-        write_file(folder / "seqmaps" / f"{BENCHMARK}-{split}.txt", "\n".join(["name", *names, ""]))
+        write_file(folder / "seqmaps" / f"{benchmark}-{split}.txt", "\n".join(["name", *names, ""]))
     for clip, view in dataset.views():
-        sequence = folder / _sequence(clip, view)
+        sequence = folder / f"{benchmark}-{clip.split}" / view.name
         write_file(
             sequence / "seqinfo.ini",
             f"[Sequence]\nname={view.name}\nimDir=img1\nframeRate={max(1, round(clip.fps))}\n"
             f"seqLength={len(clip.frames)}\nimWidth={view.lens.width}\nimHeight={view.lens.height}\nimExt=.jpg\n",
         )
         (sequence / "img1").mkdir(exist_ok=True)
+        (sequence / "gt").mkdir()
+        yield view, sequence
+
+
+def _write(dataset: Dataset, folder: Path) -> None:
+    for view, sequence in write_sequences(BENCHMARK, dataset, folder):
         write_file(sequence / "gt" / "labels.txt", "\n".join([*_CLASSES, ""]))
         rows = ground_truth(view).select(
             "frame",

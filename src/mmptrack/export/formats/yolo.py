@@ -6,9 +6,12 @@ from pathlib import Path
 import polars as pl
 
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
+from mmptrack.export.mask_codes import decode, polygon
 from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH, texts_by_frame, write_file, write_texts
 
 log = logging.getLogger(__name__)
+
+_INTO_PIXEL = 0.4  # from its corner: some readers round a point, and some cut it short
 
 
 def _stem(view: View, index: int) -> str:
@@ -28,9 +31,22 @@ def _labels(view: View) -> dict[str, str]:
     return {f"{_stem(view, i)}.txt": texts[i] for i in (view.pictures != NO_PICTURE).nonzero()[0].tolist()}
 
 
+def _write_polygons(view: View, folder: Path) -> None:
+    """A picture at a time, since polygons are long."""
+    lens, shown = view.lens, view.shown
+    for index in (view.pictures != NO_PICTURE).nonzero()[0].tolist():
+        masks = shown.filter(index=index)["mask"]
+        points = ((polygon(decode(mask, lens)) + _INTO_PIXEL) / (lens.width, lens.height) for mask in masks)
+        lines = (("0" + " %.6f" * each.size + "\n") % tuple(each.ravel().tolist()) for each in points)
+        write_texts(folder, {f"{_stem(view, index)}.txt": "".join(lines)})
+
+
 def _write(dataset: Dataset, folder: Path) -> None:
     for clip, view in dataset.views():
-        write_texts(folder / "labels" / clip.split, _labels(view))
+        if dataset.settings.masks:
+            _write_polygons(view, folder / "labels" / clip.split)
+        else:
+            write_texts(folder / "labels" / clip.split, _labels(view))
     for split in dataset.splits:
         (folder / "images" / split).mkdir(parents=True, exist_ok=True)
     train, val = dataset.splits[0], dataset.splits[-1]
@@ -48,4 +64,5 @@ FORMAT = Format(
     defaults={"val_share": 0.2},
     gapless=False,
     greys_unlabelled=True,
+    holds_masks=True,
 )

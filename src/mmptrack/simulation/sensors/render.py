@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.jit import kernel
-from mmptrack.simulation.sensors.raster import FAR_M, Canvas, draw, ray_grid
+from mmptrack.simulation.sensors.raster import FAR_M, OWNER_SHIFT, Canvas, draw, ray_grid
 from mmptrack.simulation.world import Mesh, WorldState, merge
 
 MAX_PEOPLE = 255
@@ -68,6 +68,10 @@ class Renderer:
         """The picture, and each person's extents as `draw` gives it."""
         canvas = Canvas(self.room.z_m.copy(), self.room.paint.copy())
         return canvas, self._draw(moving, canvas)
+
+    def owners(self, moving: Triangles) -> NDArray[np.uint8]:
+        """The true masks: for each pixel, n if it shows the nth person of the moment, and 0 for nobody."""
+        return (self.render(moving)[0].paint >> OWNER_SHIFT).astype(np.uint8)
 
     def sees(
         self,
