@@ -108,6 +108,11 @@ def test_only_the_blinded_half_is_lost(spoilt, dazzled):
         assert np.array_equal(tile_flags(health.tiles, WALL.shape), LEFT & (index in spoilt))
 
 
+def test_a_far_wall_that_reads_only_now_and_then_is_not_blindness():
+    blotches = (np.kron(RANDOM.random((32, 20)) < 0.4, np.ones((4, 8), bool)) for _ in range(COUNT))
+    assert not faults([picture * (read | ~LEFT) for picture, read in zip(walk(), blotches, strict=True)])
+
+
 def test_a_near_person_in_dark_clothes_and_their_shadow_are_not_blindness():
     pictures = walk()
     pictures[50][30:, 40:100], pictures[50][8:30, 58:76] = 0, 1200

@@ -35,6 +35,7 @@ class Background:
     near: NDArray[np.uint16]
     far: NDArray[np.uint16]
     noisy: bool = False  # whether the sensor is known never to give the same picture twice
+    usual: NDArray[np.int32] | None = None  # its `thumbnails.usual_counts`, if they are known
 
 
 def sample_depth(stream: DepthStream, indices: Iterable[int]) -> NDArray[np.uint16]:

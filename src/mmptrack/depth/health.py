@@ -7,7 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.depth.background import Background
-from mmptrack.depth.thumbnails import BLIND, TILES, Thumbnail, changes, has_foreground, is_repeat, lost_tiles, thumbnail
+from mmptrack.depth.thumbnails import (
+    BLIND,
+    TILES,
+    Thumbnail,
+    changes,
+    has_foreground,
+    is_repeat,
+    lost_tiles,
+    thumbnail,
+    usual_counts,
+)
 from mmptrack.session.camera import DepthStream
 
 __all__ = ["BLIND", "SOUND", "TILES", "DepthMonitor", "Health", "frozen_pictures"]
@@ -42,6 +52,7 @@ class DepthMonitor:
     def __init__(self, stream: DepthStream, background: Background) -> None:
         self._stream, self._noisy, self._repeats = stream, background.noisy, frozen_pictures(stream)
         self._room = thumbnail(background.depth, stream.unit_m)
+        self._usual = usual_counts([], self._room, 1) if background.usual is None else background.usual
         self._recent: dict[int, Thumbnail] = {}
         self._run, self._run_is_frozen = range(0), False
 
@@ -50,7 +61,7 @@ class DepthMonitor:
 
     def health(self, index: int, depth: NDArray[np.uint16]) -> Health:
         picture = self._remember(index, depth)
-        if (tiles := lost_tiles(picture, self._room)) == BLIND:
+        if (tiles := lost_tiles(picture, self._room, self._usual)) == BLIND:
             return Health("blinded" if 100 * np.count_nonzero(depth[::8, ::8]) > depth.size / 64 else "blank", BLIND)
         if self._is_frozen(index, picture):
             return Health("frozen", BLIND)

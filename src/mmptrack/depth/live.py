@@ -1,6 +1,7 @@
 """A background that is learnt from live pictures only, however few of a take's are."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from mmptrack.depth.background import Background, learn_background, sample_depth
 from mmptrack.depth.health import DepthMonitor, frozen_pictures
-from mmptrack.depth.thumbnails import Thumbnail, is_repeat, lost_tiles, noisy_share, thumbnail
+from mmptrack.depth.thumbnails import Thumbnail, is_repeat, lost_tiles, noisy_share, thumbnail, usual_counts
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import Camera, ColorStream, DepthStream
 
@@ -41,9 +42,12 @@ def live_background(camera: Camera, indices: NDArray[np.integer], count: int) ->
         indices = indices[np.interp(indices, chosen, live) > 0.5]
         chosen = indices[spread_indices(len(indices), count)]
     if live.any() and not live.all():
-        chosen, pictures = chosen[live], pictures[live]
-    background = replace(learn_background(pictures, stream.unit_m), noisy=noisy)
-    return LiveBackground(background, dict(zip(chosen.tolist(), pictures, strict=True)))
+        chosen, pictures, small = chosen[live], pictures[live], list(compress(small, live))
+    background = learn_background(pictures, stream.unit_m)
+    usual = usual_counts(small, thumbnail(background.depth, stream.unit_m), max(1, len(small) // 4))
+    return LiveBackground(
+        replace(background, noisy=noisy, usual=usual), dict(zip(chosen.tolist(), pictures, strict=True))
+    )
 
 
 def _is_noisy(camera: Camera, chosen: NDArray[np.integer], small: list[Thumbnail]) -> bool:
@@ -77,11 +81,12 @@ def _are_live(
     if not distinct:
         return np.zeros(len(small), bool)
     room = _steady_room(np.array(small)[distinct], _CLEAR_M / stream.unit_m)
-    live = np.array([np.bitwise_count(lost_tiles(each, room)) < _DEAD_TILES for each in small])
+    usual = usual_counts([small[n] for n in distinct], room, _STEADY)
+    live = np.array([np.bitwise_count(lost_tiles(each, room, usual)) < _DEAD_TILES for each in small])
     if noisy or not repeats.any():
         return live & ~repeats
     farthest = pictures[distinct].max(axis=0)
-    monitor = DepthMonitor(stream, Background(farthest, farthest, farthest))
+    monitor = DepthMonitor(stream, Background(farthest, farthest, farthest, usual=usual))
     frozen = [repeats[n] and monitor.health(int(chosen[n]), pictures[n]).fault == "frozen" for n in range(len(small))]
     return live & ~np.array(frozen)
 

@@ -1,5 +1,7 @@
 """A depth picture as 64 x 64 of its readings, which is enough to tell whether the sensor was alive."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +19,8 @@ _ROUNDING = 2  # units, by which encoding a picture again may change it
 _STRAYS = 2  # samples
 _NEARER = 0.9  # of the room's depth
 _FEWEST_READ = 16  # of a tile's samples, for the room to say anything about that tile
-_LOST, _FRINGE = 0.6, 0.2  # shares of the samples at which the room reads
+_LOST, _FRINGE = 0.4, 0.8  # shares of its usual readings that a tile has left
+_RELIABLE = 0.7
 _FEWEST_TILES = 4
 _PERSON_TILES = 3  # across, from about a metre away
 
@@ -48,22 +51,31 @@ def has_foreground(picture: Thumbnail, room: Thumbnail) -> bool:
     return bool(np.count_nonzero((picture > 0) & ((picture < _NEARER * room) | (room == 0))) > 2 * _STRAYS)
 
 
-def lost_tiles(picture: Thumbnail, room: Thumbnail) -> np.uint64:
-    """The large patches that have no sound readings where the room has them; BLIND if that is about all of it."""
-    counts, suspects, readings = _count(picture, room)
-    if readings <= _STRAYS:
+def usual_counts(pictures: Sequence[Thumbnail], room: Thumbnail, rank: int) -> NDArray[np.int32]:
+    """How many of the room's samples read in each tile, in its `rank`th best picture.
+
+    0 where many fail even then, as at the end of the sensor's range: a loss cannot be told from chance there.
+    """
+    counts = np.sort([_count(picture, room)[0] for picture in pictures or [room]], axis=0)
+    usual = counts[-min(rank, len(counts))]
+    return usual * (usual >= _RELIABLE * _count(room, room)[0])
+
+
+def lost_tiles(picture: Thumbnail, room: Thumbnail, usual: NDArray[np.int32]) -> np.uint64:
+    """The large patches that lack the sound readings that they usually have; BLIND if that is about all of it."""
+    if np.count_nonzero(picture) <= _STRAYS:
         return BLIND
-    if suspects < _FEWEST_TILES:
+    kept, read, nearer = _count(picture, room)
+    core = (usual >= _FEWEST_READ) & (kept <= _LOST * usual)
+    if np.count_nonzero(core) < _FEWEST_TILES:
         return np.uint64(0)
-    usual, lost, read, nearer = counts
-    core = (usual >= _FEWEST_READ) & (lost >= _LOST * usual)
     blind, square = np.zeros((TILES, TILES), np.uint8), np.ones((3, 3), np.uint8)
     _, patches, boxes, _ = cv2.connectedComponentsWithStats(core.astype(np.uint8), connectivity=4)
     for number, (_, _, width, _, area) in enumerate(boxes[1:], 1):
         around = cv2.dilate((patches == number).astype(np.uint8), square)
         # Dark clothes and a near person's shadow leave narrow holes, beside what does read of that person.
         if area >= _FEWEST_TILES and (width > _PERSON_TILES or nearer[around > 0].sum() <= _STRAYS):
-            blind |= around & (lost >= _FRINGE * usual) & (usual > 0)
+            blind |= around & (kept < _FRINGE * usual)
     # Where the room never reads, nothing shows that the sensor still works.
     silent = (usual < _FEWEST_READ) & (read < _FEWEST_READ)
     _, patches = cv2.connectedComponents(blind | silent, connectivity=4)
@@ -92,23 +104,17 @@ def _sample(depth: NDArray[np.uint16], nearest: float, farthest: float) -> Thumb
 
 
 @kernel
-def _count(picture: Thumbnail, room: Thumbnail) -> tuple[NDArray[np.int32], int, int]:
-    """For each tile, the samples that the room reads, those of them that are lost, all that read, and the nearer.
-
-    Then the number of tiles that are lost, and of readings.
-    """
-    counts, suspects, readings = np.zeros((4, TILES, TILES), np.int32), 0, 0
+def _count(picture: Thumbnail, room: Thumbnail) -> NDArray[np.int32]:
+    """For each tile, the samples that read where the room does, all that read, and those nearer than the room."""
+    counts = np.zeros((3, TILES, TILES), np.int32)
     for i in range(TILES):
         for j in range(TILES):
-            usual = lost = read = nearer = 0
+            kept = read = nearer = 0
             for v in range(i * _TILE, (i + 1) * _TILE):
                 for u in range(j * _TILE, (j + 1) * _TILE):
                     now, before = picture[v, u], room[v, u]
-                    usual += before > 0
-                    lost += (before > 0) & (now == 0)
+                    kept += (now > 0) & (before > 0)
                     read += now > 0
                     nearer += (now > 0) & (now < _NEARER * before)
-            counts[0, i, j], counts[1, i, j], counts[2, i, j], counts[3, i, j] = usual, lost, read, nearer
-            suspects += usual >= _FEWEST_READ and lost >= _LOST * usual
-            readings += read
-    return counts, suspects, readings
+            counts[0, i, j], counts[1, i, j], counts[2, i, j] = kept, read, nearer
+    return counts
