@@ -118,7 +118,7 @@ def annotate(folder, people, *, truth=None, joins=(), rejected=(), moved=None, s
 
 def as_version_1(folder):
     """Take from the log what the release did not write."""
-    new = {"rig", "bystanders", "picture", "straight"}
+    new = {"rig", "bystanders", "picture", "offset"}
     lines = (folder / "corrections.jsonl").read_text().splitlines()
     old = [json.loads(line, object_hook=lambda each: {k: v for k, v in each.items() if k not in new}) for line in lines]
     (folder / "corrections.jsonl").write_text("".join(json.dumps(line | {"version": 1}) + "\n" for line in old))

@@ -26,7 +26,7 @@ from results import store
 from scipy.spatial.transform import Rotation
 
 from mmptrack.editing.correct import prepare_for_a_new_run
-from mmptrack.editing.edits import Delete, Merge, Name, Place, Position, Split, Swap
+from mmptrack.editing.edits import Claim, Delete, Identify, Merge, Name, Place, Position, Split, Swap
 from mmptrack.geometry.poses import make_pose
 
 
@@ -87,6 +87,19 @@ def test_a_run_that_is_already_right_is_left_alone(corrected, cli):
 def test_a_swap_also_mends_a_run_that_breaks_the_tracks_instead(corrected):
     annotate(corrected, relabelled(TRUTH, {1: 7, 2: 8}, 100))
     assert_same(tracks_csv(corrected), TRUTH)
+
+
+@pytest.mark.parametrize(("ids", "status"), [((1, 1, 2), "applied"), ((1, 2, 1), "needless")])
+def test_who_is_who_holds_under_a_run_whose_visits_begin_earlier(bare, ids, status):
+    def visits(ids, early):
+        return in_order(*(walk(id, 70 * n + 10 - early, 70 * n + 40, (n, 0)) for n, id in enumerate(ids)))
+
+    editor = editor_of(annotate(bare, visits((1, 1, 2), 0)))
+    editor.make([Identify(claims=(Claim(id=1, frame=80),))])
+    editor.make([Identify(claims=(Claim(id=2, frame=150, other=1, other_frame=40),))])
+    tracks = editor_of(annotate(bare, visits(ids, 4))).tracks
+    assert sorted(track.visits.tolist() for track in tracks.by_id.values()) == [[[6, 40], [146, 180]], [[76, 110]]]
+    assert statuses(bare) == [status] * 2
 
 
 def test_what_no_longer_applies_is_listed_and_applies_again_later(corrected, caplog):

@@ -318,8 +318,8 @@ def test_the_status_is_true_when_a_reply_is_lost_or_the_tables_cannot_be_written
     with (faulty / "annotations" / "tracks.csv").open("a") as file:
         file.write("typed by hand\n")
     page.route("**/api/edit?*", lambda route: route.fetch() and route.abort(), times=1)
-    keys(page, "s")
-    saved(page, "split 4 at frame 160")
+    keys(page, "ArrowRight", "s")
+    saved(page, "split 4 at frame 161")
     expect(page.locator("#tables")).to_contain_text("the CSV files do not show them")
 
 

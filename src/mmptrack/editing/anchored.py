@@ -78,31 +78,47 @@ class Claimed(Document):
 
     at: Moment
     who: Someone
+    appears: bool  # whether a visit began there, which a new run may begin a little earlier
     other_at: Moment | None = None
-    other: Who = ()
+    other: Who = ()  # without `other_at`: whom the track was before, and is no longer
 
     @staticmethod
     def of(claim: Claim, tracks: Tracks, rig: AnchorRig) -> "Claimed":
-        claimed = Claimed(at=rig.moment(claim.frame), who=rig.after(tracks, claim.id, claim.frame))
-        if claim.other is None:
-            return claimed
-        other = rig.before(tracks, claim.other, claim.other_frame + 1)
-        return claimed.model_copy(update={"other_at": rig.moment(claim.other_frame), "other": other})
+        other, until = (claim.id, claim.frame) if claim.other is None else (claim.other, claim.other_frame + 1)
+        return Claimed(
+            at=rig.moment(claim.frame),
+            who=rig.after(tracks, claim.id, claim.frame),
+            appears=tracks[claim.id].visit_at(claim.frame)[0] >= claim.frame,
+            other_at=None if claim.other is None else rig.moment(claim.other_frame),
+            other=rig.before(tracks, other, until),
+        )
 
-    def claim(self, tracks: Tracks, resolver: AnchorResolver) -> Claim:
-        id, frame = resolver.find(tracks, self.who, strict=not self.other), resolver.exact_frame(tracks, self.at)
-        if self.other_at is None:
-            return Claim(id=id, frame=frame)
-        other_frame = max(resolver.frame(self.other_at), 0)
-        return Claim(id=id, frame=frame, other=resolver.find(tracks, self.other), other_frame=other_frame)
+    def claims(self, tracks: Tracks, resolver: AnchorResolver) -> list[Claim]:
+        """Empty where someone new is already apart from whom they were taken for."""
+        id, frame = resolver.find(tracks, self.who), resolver.exact_frame(tracks, self.at)
+        if self.appears and frame - tracks.count(LOOSE_END_S) <= (first := tracks[id].visit_at(frame)[0]) < frame:
+            frame = first
+        other = resolver.find(tracks, self.other) if self.other else None
+        if self.other_at is not None:
+            return [Claim(id=id, frame=frame, other=other, other_frame=max(resolver.frame(self.other_at), 0))]
+        if other != id and tracks[id].first < frame:
+            return []
+        for who in filter(None, (self.who, self.other)):  # either side may have been a double of the other
+            resolver.find(tracks, who, strict=True)
+        return [Claim(id=id, frame=frame)]
 
 
 class Identified(Document):
     op: Literal["identify"] = "identify"
     claims: tuple[Claimed, ...] = Field(min_length=1)
 
+    @property
+    def at(self) -> Moment:
+        return self.claims[0].at
+
     def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
-        return [Identify(claims=tuple(each.claim(tracks, resolver) for each in self.claims))]
+        claims = tuple(claim for each in self.claims for claim in each.claims(tracks, resolver))
+        return [Identify(claims=claims)] if claims else []
 
 
 class Deleted(Document):
@@ -167,7 +183,7 @@ class Placed(Document):
     op: Literal["place"] = "place"
     who: Who  # empty for someone new
     path: Someone
-    straight: bool = True  # version 1 lacks the field, and drew a line between any two placed positions
+    offset: Literal[True] | None = None  # None in version 1, which drew a line between any two placed positions
 
     def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
         if (
@@ -177,7 +193,7 @@ class Placed(Document):
             return []
         positions = tuple(self._position(tracks, resolver, anchor) for anchor in self.path)
         id = resolver.find(tracks, self.who) if self.who else None
-        return [Place(id=id, positions=positions, straight=self.straight)]
+        return [Place(id=id, positions=positions, straight=not self.offset)]
 
     @staticmethod
     def _position(tracks: Tracks, resolver: AnchorResolver, anchor: Anchor) -> Position:
@@ -257,7 +273,7 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> A
             id = tracks.next_id if edit.id is None else edit.id
             path = np.concatenate([result[id].during(position.frame, position.frame) for position in positions])
             who = () if edit.id is None else rig.around(tracks, id, positions[0].frame)
-            return Placed(who=who, path=rig.anchors(result, id, path), straight=edit.straight)
+            return Placed(who=who, path=rig.anchors(result, id, path), offset=None if edit.straight else True)
         case Fill(id=id, frame=frame):
             before, after = rig.sides(tracks, id, frame)
             return Filled(at=rig.moment(frame), before=before, after=after)

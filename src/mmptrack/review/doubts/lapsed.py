@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mmptrack.editing.anchored import Anchored, Deleted, Parted, Placed, Swapped
+from mmptrack.editing.anchored import Anchored, Deleted, Identified, Parted, Placed, Swapped
 from mmptrack.editing.anchors import anchors_in
 from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.resolver import AnchorResolver
@@ -34,7 +34,7 @@ def _doubt(edit: Anchored, tracks: Tracks, resolver: AnchorResolver) -> Doubt | 
     id, frame = suspect
     if isinstance(edit, Deleted):
         return doubt_at(tracks, "undeleted", LAPSED_SCORE, tracks[id].since(tracks[id].visit_at(frame)[0])[0], id)
-    if isinstance(edit, Parted | Swapped) and resolver.has(edit.at):
+    if isinstance(edit, Parted | Swapped | Identified) and resolver.has(edit.at):
         frame = min(resolver.frame(edit.at), tracks[id].last)
     return doubt_at(tracks, "lapsed", LAPSED_SCORE, tracks[id].since(frame)[0], id)
 

@@ -31,7 +31,7 @@ export const shot = (spot, onclick) => el("button.shot", { onclick }, crop(spot)
 /** A click handler that takes a double click for one. */
 export const once = (action) => (event) => event.detail < 2 && action();
 
-const SETTLE_MS = 500; // longer than a double press, and too short to have read anything
+export const SETTLE_MS = 500; // longer than a double press, and too short to have read anything
 let settling;
 
 /** Makes a card deaf for a moment, so that a key meant for what came before cannot answer it unseen. */

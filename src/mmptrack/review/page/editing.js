@@ -1,6 +1,6 @@
 // The edits that a reviewer makes by hand, on the selected person at the frame on screen.
 
-import { $, refuse } from "./dom.js";
+import { $, refuse, SETTLE_MS } from "./dom.js";
 import { seek } from "./player.js";
 import { answerPrompt, ask, confirm, isAsking, isChoosingPerson } from "./prompt.js";
 import { save } from "./saving.js";
@@ -51,9 +51,14 @@ export async function swap() {
   if (other !== null) send({ op: "swap", id, other, frame });
 }
 
+let latest = {};
+
+/** The second of a double press would only be refused, and its refusal would hide that the first was saved. */
 export function atFrame(op) {
   const { id, frame, send } = begin();
-  send({ op, id, frame });
+  const [edit, nowMs] = [`${op} ${id} ${frame}`, performance.now()];
+  if (edit !== latest.edit || nowMs - latest.nowMs > SETTLE_MS) send({ op, id, frame });
+  latest = { edit, nowMs };
 }
 
 /** A span between two marks goes at once. Anything larger, or less plainly meant, is asked about first. */
