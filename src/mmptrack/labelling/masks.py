@@ -101,11 +101,12 @@ class Masker:
 
     def _depth(self, name: str, frame: int) -> NDArray[np.uint16] | None:
         """A picture that is no evidence, such as a frozen one, has no readings."""
-        pictures, stream = self._annotations.pictures[name], self._annotations.cameras[name].depth
+        pictures, camera = self._annotations.pictures[name], self._annotations.cameras[name]
         row = pictures[slice(*np.searchsorted(pictures["frame"], [frame, frame + 1]))]
-        if stream is None or not len(row) or row["depth_index"][0] < 0:
+        index = int(row["index" if camera.color is None else "depth_index"].max(initial=-1))
+        if camera.depth is None or index < 0:
             return None
-        depth, blind = stream.read(int(row["depth_index"][0])), self._annotations.raw.blind
+        depth, blind = camera.depth.read(index), self._annotations.raw.blind
         blind = blind[(blind["camera"] == row["camera"][0]) & (blind["frame"] <= frame) & (frame < blind["end_frame"])]
         return np.zeros_like(depth) if depth is not None and BLIND in blind["tiles"] else depth
 
