@@ -14,7 +14,7 @@ from natsort import natsorted
 from numpy.typing import NDArray
 
 from mmptrack.annotations import raw
-from mmptrack.annotations.pictures import PictureRow, Recordings, annotated_cameras
+from mmptrack.annotations.pictures import PictureRow, Recordings, RecordingsMissing, annotated_cameras
 from mmptrack.annotations.result import SETTINGS
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import TablesEdited, edited_tables, read_stamp
@@ -24,6 +24,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.locks import file_lock
 from mmptrack.observations.people import TrackingResult
 from mmptrack.session.camera import Camera
+from mmptrack.session.session import Session
 from mmptrack.settings import Settings
 from mmptrack.settings.export import BoxKind
 
@@ -135,7 +136,11 @@ class Annotations:
     @cached_property
     def cameras(self) -> dict[str, Camera]:
         """With the lenses that the labels were made with. Only reading a picture opens the recordings."""
-        return annotated_cameras(self.recordings, self.summary.cameras, self.pictures)
+        cameras: dict[str, Camera] = {}
+        for name, stored in self.summary.cameras.items():
+            recordings = self.recordings if stored.has_pictures else _NeverRecorded(self.session_folder)
+            cameras |= annotated_cameras(recordings, {name: stored}, self.pictures)
+        return cameras
 
     def edited_tables(self) -> list[Path]:
         return edited_tables(self.folder, read_stamp(self.raw_folder), self.summary.cameras)
@@ -149,6 +154,17 @@ class Annotations:
         """Call this before anything that passes over these tables."""
         if edited := [path for path in self.edited_tables() if path.relative_to(self.folder).as_posix() in names]:
             raise TablesEdited(edited, read_stamp(self.raw_folder), obstacle)
+
+
+class _NeverRecorded(Recordings):
+    """Those of a camera with detections and no pictures. Every command does what it does after archiving."""
+
+    @property
+    def session(self) -> Session:
+        raise RecordingsMissing(
+            f"{self.folder} has cameras with detections but no pictures. To use pictures, give them `color` in "
+            "session.yaml and annotate again; `review`, `edit`, `evaluate` and `export --no-images` work without."
+        )
 
 
 @contextmanager

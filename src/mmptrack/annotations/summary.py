@@ -1,14 +1,16 @@
 """`annotations.json`: the rig and the spans that a result was made from."""
 
+from typing import get_args
+
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mmptrack.documents import Document
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.camera import Camera
 from mmptrack.session.fields import CameraName, PoseRows
 from mmptrack.session.timeline import Mend
-from mmptrack.settings.annotate import DetectionSettings
+from mmptrack.settings.annotate import ColorUse, DetectionSettings
 
 FORMAT_VERSION = 2
 SUMMARY = "annotations.json"
@@ -19,6 +21,7 @@ class StoredCamera(Document):
     depth_lens: Lens | None
     depth_unit_m: float | None
     color_from_depth: PoseRows  # as the device states it
+    has_pictures: bool = True  # false if there were only the user's detections
 
     @staticmethod
     def of(camera: Camera) -> "StoredCamera":
@@ -27,6 +30,7 @@ class StoredCamera(Document):
             depth_lens=None if camera.depth is None else camera.depth.lens,
             depth_unit_m=None if camera.depth is None else camera.depth.unit_m,
             color_from_depth=np.asarray(camera.color_from_depth).tolist(),
+            has_pictures=camera.color is None or camera.color.has_pictures,
         )
 
 
@@ -37,6 +41,11 @@ class StoredSpan(Document):
     sampled: tuple[int, int]
     detection: DetectionSettings
     mends: dict[CameraName, Mend] = Field(default_factory=dict)
+
+    @field_validator("detection")
+    @classmethod
+    def _says_how_color_was_used(cls, detection: DetectionSettings) -> DetectionSettings:
+        return detection.model_copy(update={"color": detection.color or "off"})
 
 
 class Header(Document):
@@ -64,3 +73,8 @@ class Summary(Header):
     written_zones: tuple[tuple[tuple[float, float], ...], ...] = ()  # the same, in the axes of session.yaml
     description: str  # the `description_digest` of the session
     migrated: bool = False  # from version 1: this is the run that corrections of that version were last shown on
+
+    @property
+    def color(self) -> ColorUse:
+        """The least use that any span made of colour."""
+        return min((span.detection.color or "off" for span in self.spans), key=get_args(ColorUse).index)

@@ -17,15 +17,28 @@ class Processor(StrEnum):
     cuda = "cuda"
 
 
+class Color(StrEnum):
+    off = "off"
+    check = "check"
+    label = "label"
+
+
 def annotate(
     sessions: Annotated[list[Path] | None, typer.Argument(metavar="SESSION", help="Session folders.")] = None,
     calibration: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the nearest at or above.")] = None,
     start: Annotated[float | None, typer.Option(metavar="S", min=0, help="Begin at this second.")] = None,
     end: Annotated[float | None, typer.Option(metavar="S", min=0, help="Stop before this second.")] = None,
+    color: Annotated[
+        Color | None,
+        typer.Option(
+            case_sensitive=False, help="With label, people found in colour get tracks: the default without depth."
+        ),
+    ] = None,
     workers: WorkersOption = None,
     weights: Annotated[Path | None, typer.Option(metavar="FILE", help="Weights from `mmptrack train`.")] = None,
     device: Annotated[
-        Processor | None, typer.Option(case_sensitive=False, help="For the network. Default: cpu.")
+        Processor | None,
+        typer.Option(case_sensitive=False, help="For the networks. Default: cpu for depth, and any GPU for colour."),
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     config: ConfigOption = None,
@@ -43,7 +56,8 @@ def annotate(
     from mmptrack.pipeline import annotate as pipeline
     from mmptrack.settings import load_settings
 
-    settings = load_settings(config, detection={"weights": weights, "device": device and device.value})
+    devices = dict.fromkeys(("device", "color_device"), device and device.value)
+    settings = load_settings(config, detection={"weights": weights, "color": color and color.value, **devices})
     folders = sessions or [HERE]
     results: list[dict[str, Any]] = []
     for folder in folders:

@@ -24,7 +24,7 @@ from mmptrack.observations.people import TrackingResult
 from mmptrack.pipeline.earlier import take_over
 from mmptrack.pipeline.observe import observe
 from mmptrack.pipeline.rig_check import check_rig
-from mmptrack.pipeline.sources import open_source, require_source
+from mmptrack.pipeline.sources import choose_color, open_source
 from mmptrack.pipeline.spans import add_span, asked_span
 from mmptrack.pipeline.update import warn_of_lapsed
 from mmptrack.pipeline.workspace import Workspace, open_workspace
@@ -33,6 +33,7 @@ from mmptrack.session.calibration import load_calibration, with_lenses
 from mmptrack.session.session import Session, open_session
 from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
+from mmptrack.settings.annotate import ColorUse
 from mmptrack.tracking.tracker import track
 
 log = logging.getLogger(__name__)
@@ -47,6 +48,7 @@ class Annotated:
     people: int
     frames_detected: int  # in this run; the rest were left by an earlier one
     damaged_pictures: int
+    color: ColorUse  # as it was used
 
 
 def annotate(
@@ -62,7 +64,6 @@ def annotate(
 ) -> Annotated:
     """With `start_s` or `end_s`, those frames are added to the ones that are annotated already."""
     session = open_session(folder)
-    require_source(session)
     for _, problem in timing_problems(list(session.cameras.values()), session.timeline):
         log.warning("%s", problem)
     given = load_calibration(session, calibration)
@@ -70,6 +71,7 @@ def annotate(
     asked = asked_span(session, given, settings.detection, start_s, end_s)
     with open_workspace(session) as workspace:
         earlier = _earlier_result(session, start_s is not None or end_s is not None)
+        asked = replace(asked, detection=choose_color(session, asked.detection, workspace.answers))
         asked, spans = add_span(session, earlier.spans if earlier else [], asked)
         zones = take_over(session, earlier, asked, given)
         return _run(session, asked, spans, zones, settings, workspace, workers, scheduler, progress)
@@ -92,7 +94,7 @@ def _run(
     progress("Checking the rig", 1, 1)
 
     # 2. Observe.
-    sources = [open_source(session, *pair) for pair in zip(spans, backgrounds, strict=True)]
+    sources = [open_source(session, *pair, workspace.answers) for pair in zip(spans, backgrounds, strict=True)]
     observations, frames_detected = observe(spans, sources, workspace, workers, scheduler, progress)
 
     # 3. Track, and keep that raw result.
@@ -127,7 +129,8 @@ def _run(
     warn_of_lapsed(annotations, stamp)
     _warn_of_blind_cameras(annotations, annotations.span_at(asked.frames.start))
     found, damaged = len(np.unique(annotations.raw.people["id"])), _count_damage(session, observations)
-    return Annotated(session.folder / FOLDER, sum(len(span.frames) for span in spans), found, frames_detected, damaged)
+    count = sum(len(span.frames) for span in spans)
+    return Annotated(session.folder / FOLDER, count, found, frames_detected, damaged, annotations.summary.color)
 
 
 def _earlier_result(session: Session, adding: bool) -> Annotations | None:
@@ -153,11 +156,14 @@ def _earlier_result(session: Session, adding: bool) -> Annotations | None:
 def _labelled_frames(observations: Observations, spans: Sequence[Span], longest_gap: float) -> NDArray[np.int64]:
     """Those observed, and gaps short enough to fill. Any other would pass for a picture with nobody in it."""
     observed, asked = observations.observed_frames, np.concatenate([span.frames for span in spans])
+    if not len(observed):
+        raise MmptrackError("No picture of those frames can be read. Run `mmptrack inspect` on the session.")
     frames = asked[(observed[0] <= asked) & (asked <= observed[-1])]
     gaps = observed[np.searchsorted(observed, frames)] - observed[np.searchsorted(observed, frames, "right") - 1]
     frames = frames[gaps - 1 <= longest_gap]
     if left_out := len(asked) - len(frames):
-        log.warning("Left out of the annotations, for having no depth: %d of %d frames.", left_out, len(asked))
+        lacking = "picture" if spans[0].detection.color == "label" else "depth"
+        log.warning("Left out of the annotations, for having no %s: %d of %d frames.", lacking, left_out, len(asked))
     return frames
 
 
@@ -174,7 +180,8 @@ def _count_damage(session: Session, observations: Observations) -> int:
 
 
 def _warn_of_blind_cameras(annotations: Annotations, span: Span) -> None:
-    if not (color_only := [camera for camera in annotations.cameras.values() if camera.depth is None]):
+    color_only = [camera for camera in annotations.cameras.values() if camera.depth is None]
+    if not color_only or span.detection.color == "label":
         return
     room_m, range_m = annotations.backgrounds_m(span), span.detection.range_m
     coverage = Coverage.of(annotations.cameras, span.calibration, room_m, range_m=range_m)

@@ -12,6 +12,7 @@ from mmptrack.errors import MmptrackError, import_extra
 from mmptrack.observations.chunks import save_chunk
 from mmptrack.pipeline.rig_check import learn_backgrounds
 from mmptrack.pipeline.sources import open_source
+from mmptrack.pipeline.workspace import ANSWERS
 from mmptrack.session.session import open_session
 
 _CONNECT_S = 15
@@ -48,7 +49,7 @@ def _open(folder: Path, pickled_span: bytes, cache: Path) -> Source:
     if not cache.is_dir():
         raise MmptrackError(f"A worker does not see {folder}. All machines must share it, under the same path.")
     session, span = open_session(folder, quiet=True), pickle.loads(pickled_span)
-    source = open_source(session, span, learn_backgrounds(session, span, workers=1))
+    source = open_source(session, span, learn_backgrounds(session, span, workers=1), cache.parent / ANSWERS)
     if source.key != cache.name:
         raise MmptrackError(f"A worker has another version of mmptrack, or sees other files in {folder}.")
     source.prepare(workers=1)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mmptrack.annotations.spans import Span
 from mmptrack.detection.source import Source
+from mmptrack.errors import MmptrackError
 from mmptrack.observations.chunks import chunk_path, load_chunks, save_chunk
 from mmptrack.observations.observations import Observations
 from mmptrack.parallel import ordered_map
@@ -26,11 +27,18 @@ def observe(
     progress: Progress,
 ) -> tuple[Observations, int]:
     """Each span has its source. Also counts the frames that no earlier run had observed."""
+    if len({source.appearance for source in sources}) > 1:
+        raise MmptrackError(
+            "Only some of the frames would use the features of the detections, so the earlier ones cannot be kept. "
+            "Give the same --color as then, or annotate all of it again, without --start and --end."
+        )
     caches = workspace.open_caches([source.key for source in sources])
     wanted = [
         [chunk for chunk in source.chunks if common(chunk, span.frames)]
         for span, source in zip(spans, sources, strict=True)
     ]
+    if not any(wanted):
+        raise MmptrackError("No camera has a picture between --start and --end.")
     files = [
         (chunk_path(cache, chunk), common(chunk, span.frames))
         for span, cache, chunks in zip(spans, caches, wanted, strict=True)

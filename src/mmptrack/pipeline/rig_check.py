@@ -15,6 +15,8 @@ Backgrounds = dict[str, Background]  # by depth camera
 
 def check_rig(session: Session, spans: Sequence[Span], asked: Span, workers: int | None = None) -> list[CheckedSpan]:
     """Those of the spans that are not from `asked` were checked by an earlier run."""
+    if not session.has_depth:
+        return [CheckedSpan(span, {}) for span in spans]
     checked = []
     for span in spans:
         if span.calibration is asked.calibration and span.detection.check_rig:
@@ -27,6 +29,8 @@ def check_rig(session: Session, spans: Sequence[Span], asked: Span, workers: int
 
 
 def learn_backgrounds(session: Session, span: Span, workers: int | None = None) -> Backgrounds:
+    if not session.has_depth:
+        return {}
     rig = DepthRig(session.mended(span.mends), span.calibration)
 
     def learn(name: str) -> Background:

@@ -4,6 +4,7 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -28,7 +29,11 @@ def asked_span(
         raise MmptrackError(
             f"No frame lies between --start and --end. {session.folder} runs from 0 to {times_s[-1]:.2f} s."
         )
-    settings = settings.model_copy(update={"weights": settings.weights and settings.weights.resolve()})
+    model = settings.color_model
+    model = str(Path(model).resolve()) if model and Path(model).is_dir() else model
+    settings = settings.model_copy(
+        update={"weights": settings.weights and settings.weights.resolve(), "color_model": model}
+    )
     return Span(frames, frames, calibration, settings)
 
 

@@ -1,9 +1,10 @@
 """Where a run keeps its work, so that it can go on after any interruption and never harms the previous result.
 
 .annotating/KEY/              the finished chunks of one source
+.annotating/answers/          what the colour detector said of each picture, whatever run asked
 .annotating/new/              the result while it is written
 .annotating/previous/         the previous result, for the moment of the exchange
-annotations/detections/KEY/   the chunks of the finished run
+annotations/detections/KEY/   the chunks of the finished run, and answers/ beside them
 """
 
 import logging
@@ -24,6 +25,7 @@ from mmptrack.session.session import Session
 
 log = logging.getLogger(__name__)
 
+ANSWERS = "answers"
 _WORK = ".annotating"
 _UNFINISHED_RUNS = 2  # whose chunks are kept beside this run's
 
@@ -32,6 +34,7 @@ class Workspace:
     def __init__(self, session_folder: Path) -> None:
         self.session_folder, self.folder = session_folder, session_folder / _WORK
         self.new, self.previous = self.folder / "new", self.folder / "previous"
+        self.answers = self.folder / ANSWERS
         self.caches: list[Path] = []
 
     def open_caches(self, keys: Sequence[str]) -> list[Path]:
@@ -44,7 +47,7 @@ class Workspace:
                     path.unlink()
             os.utime(cache)
         # A quick trial with other options must not cost an interrupted run its work.
-        others = set(self.folder.iterdir()) - {self.new, *self.caches}
+        others = set(self.folder.iterdir()) - {self.new, self.answers, *self.caches}
         for stale in sorted(others, key=lambda path: -path.stat().st_mtime)[_UNFINISHED_RUNS:]:
             shutil.rmtree(stale, ignore_errors=True)
         return self.caches
@@ -66,11 +69,13 @@ def open_workspace(session: Session) -> Iterator[Workspace]:
             workspace.previous.rename(session.folder / FOLDER)
         _remove(workspace.new, workspace.previous)
         workspace.new.mkdir(parents=True)
+        if (answered := session.folder / FOLDER / DETECTIONS / ANSWERS).is_dir():
+            _mirror(answered, workspace.answers)
         yield workspace
-        for cache in workspace.caches:
+        for cache in filter(Path.is_dir, [*workspace.caches, workspace.answers]):
             _mirror(cache, workspace.new / DETECTIONS / cache.name)
         exchange(session.folder, workspace.new, workspace.previous, session.cameras)
-        _remove(workspace.previous, *workspace.caches)
+        _remove(workspace.previous, workspace.answers, *workspace.caches)
     finally:
         _remove(workspace.new)
         with suppress(OSError):  # unfinished work stays

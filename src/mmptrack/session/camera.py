@@ -82,6 +82,8 @@ class DepthStream(Stream):
 
 
 class ColorStream(Stream):
+    has_pictures = True  # false for a camera of which there are only the user's detections
+
     @abstractmethod
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
         """A BGR picture, smaller by `reduction` (1, 2, 4 or 8, rounded up); None if it is damaged."""
@@ -123,6 +125,7 @@ class Camera:
     up_in_depth: NDArray[np.float64] | None = None  # a unit vector, from an accelerometer: good to a few degrees
     problems: tuple[str, ...] = ()  # found on opening, each with its remedy
     lens_known: bool = True  # if not, only the size of the colour lens is true: see `placeholder_lens`
+    detections: Path | None = None  # the user's own, in the labelled pictures
 
     def with_color_lens(self, lens: Lens) -> "Camera":
         """The same pictures, with that lens known."""

@@ -67,6 +67,7 @@ class CameraEntry(Document):
     color: FileName | None = None
     color_intrinsics: Intrinsics | None = None
     color_from_depth: PoseRows | None = None
+    detections: FileName | None = None
     registered: bool = False
     fps: Fps | None = None
     timestamps: FileName | None = None
@@ -93,17 +94,19 @@ class CameraEntry(Document):
         both = [*timing, "depth_unit_m", "color_timestamps"]
         depth, color = ["depth", "depth_intrinsics"], ["color", "color_intrinsics"]
         if self.recording:
-            return "a Kinect recording", ["recording"], ["device_calibration"]
+            return "a Kinect recording", ["recording"], ["device_calibration", "detections"]
         if self.registered:
-            return "a camera with `registered: true`", depth, [*both, "color", "registered"]
+            return "a camera with `registered: true`", depth, [*both, "color", "registered", "detections"]
         if self.depth and self.color:
             kind = "a camera with depth and color, unless it is `registered: true`,"
-            return kind, [*depth, *color, "color_from_depth"], both
+            return kind, [*depth, *color, "color_from_depth"], [*both, "detections"]
         if self.depth:
             return "a camera with depth and no color", depth, [*timing, "depth_unit_m"]
         if self.color:
-            return "a camera with color and no depth", ["color"], [*timing, "color_intrinsics"]
-        raise ValueError("give the camera a recording, or depth, or color")
+            return "a camera with color and no depth", ["color"], [*timing, "color_intrinsics", "detections"]
+        if self.detections:
+            return "a camera with detections and no pictures", ["detections", "color_intrinsics"], timing
+        raise ValueError("give the camera a recording, or depth, or color, or detections")
 
 
 class Markers(Document):

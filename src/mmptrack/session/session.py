@@ -18,7 +18,7 @@ from mmptrack.session.description import CameraEntry, Description, Markers
 from mmptrack.session.locate import DESCRIPTION, files_in, find_description, is_session
 from mmptrack.session.timeline import Mend, Timeline, build_timeline
 
-_PATH_KEYS = ("recording", "device_calibration", "depth", "color", "timestamps", "color_timestamps")
+_PATH_KEYS = ("recording", "device_calibration", "depth", "color", "timestamps", "color_timestamps", "detections")
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +35,10 @@ class Session:
     @property
     def name(self) -> str:
         return self.folder.resolve().name
+
+    @property
+    def has_depth(self) -> bool:
+        return any(camera.depth is not None for camera in self.cameras.values())
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -55,10 +59,15 @@ def open_session(folder: Path, quiet: bool = False) -> Session:
     description = read_yaml(source, Description) if source else Description()
     cameras = {}
     for name, entry in (description.cameras or _kinect_files(folder)).items():
-        camera = _open_camera(name, entry, folder, description.fps, f"{source or folder}: cameras.{name}")
-        cameras[name] = replace(camera, time_offset_s=entry.time_offset_s)
+        camera = cameras[name] = _open_camera(
+            name, entry, folder, description.fps, f"{source or folder}: cameras.{name}"
+        )
         for problem in () if quiet else camera.problems:
             log.warning("%s", problem)
+    if any(camera.detections for camera in cameras.values()):
+        from mmptrack.session.readers.detections import run_to_the_end
+
+        run_to_the_end(cameras.values())
     zones = tuple(np.array(zone.exclude) for zone in description.zones.values())
     return Session(folder, cameras, description.markers, zones, bool(description.cameras))
 
@@ -90,10 +99,16 @@ def _open_camera(name: str, entry: CameraEntry, folder: Path, fps: float | None,
     if entry.recording:
         from mmptrack.session.readers.kinect import open_kinect
 
-        return open_kinect(name, paths["recording"], paths.get("device_calibration"))
-    from mmptrack.session.readers.described import open_described
+        camera = open_kinect(name, paths["recording"], paths.get("device_calibration"))
+    elif entry.depth or entry.color:
+        from mmptrack.session.readers.described import open_described
 
-    return open_described(name, entry, paths, fps, where)
+        camera = open_described(name, entry, paths, fps, where)
+    else:
+        from mmptrack.session.readers.detections import open_without_pictures
+
+        camera = open_without_pictures(name, entry, paths, fps, where)
+    return replace(camera, time_offset_s=entry.time_offset_s, detections=paths.get("detections"))
 
 
 def _find(folder: Path, text: str, where: str) -> Path:

@@ -7,6 +7,9 @@ from pydantic import Field
 
 from mmptrack.settings.section import Section
 
+ColorUse = Literal["off", "check", "label"]
+DETR = "facebook/detr-resnet-50"
+
 
 class DetectionSettings(Section):
     weights: Path | None = None  # the shipped ones by default
@@ -16,6 +19,12 @@ class DetectionSettings(Section):
     room_samples: int = Field(24, ge=1, le=200)
     interval_s: float = Field(0.14, ge=0, le=0.5)  # calm frames within it are interpolated; 0 looks at every one
     color_interval_s: float = Field(0.3, ge=0, le=60)  # between colour pictures decoded, over the whole rig
+    color: ColorUse | None = None  # by default as `pipeline.sources.choose_color` says
+    color_model: str | None = Field(DETR, min_length=1)  # on the Hugging Face hub, or a folder; None for no detector
+    color_revision: str | None = None  # of that model; the default model's is pinned
+    color_device: Literal["cpu", "cuda"] | None = None  # a GPU by default, if there is one
+    color_megapixels: float = Field(0.45, ge=0.01, le=16)  # larger pictures are shrunk to this for the detector
+    even_score: float | None = Field(None, gt=0, lt=1)  # of a box that is as likely wrong as right
 
 
 class TrackingSettings(Section):

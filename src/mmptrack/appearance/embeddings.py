@@ -1,0 +1,82 @@
+"""The features of the user's own detector. In a descriptor they follow the colour bands, and both count.
+
+They come scaled so that each has a variance of about 1. How much of that tells people apart is learnt from the
+recording: a feature that scatters as much on one person as between people says nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import eigh
+
+from mmptrack.appearance.color_bands import BANDS, CHANNELS, DESCRIPTOR_LENGTH, ColorBands
+from mmptrack.appearance.features import Appearance, ReidFeatures, with_outliers
+from mmptrack.rows import take
+
+_BANDS = ColorBands()
+_BAND_FEATURES = BANDS * (CHANNELS + 1)
+_KEPT = 16  # directions, after equalising
+_LEARNING_VIEWS, _VIEWS_A_FEATURE = 50_000, 5
+
+
+@dataclass(frozen=True)
+class WithEmbeddings:
+    degrees_of_freedom: float = 4.0  # far fewer than the features, which are correlated
+    default_noise: float = 0.7
+    noise_limits: tuple[float, float] = (0.2, 0.99)
+    systematic: float = 0.6  # as in `FeatureModel`
+    outlier_share: float = 0.1
+    shrinkage: float = 0.1  # of the covariance, which is estimated from few people
+
+    def features(self, descriptors: NDArray[np.floating]) -> NDArray[np.float32]:
+        bands, embeddings = np.hsplit(descriptors, [DESCRIPTOR_LENGTH])
+        return np.hstack([_BANDS.features(bands), embeddings.astype(np.float32)])
+
+    def equalise_cameras(
+        self, descriptors: NDArray[np.float16], cameras: NDArray[np.int16], tracklets: NDArray[np.int64]
+    ) -> None:
+        """Embeddings lose each camera's shift, and are turned to Fisher's discriminants of the tracklets."""
+        bands, embeddings = descriptors[:, :DESCRIPTOR_LENGTH].copy(), descriptors[:, DESCRIPTOR_LENGTH:]
+        _BANDS.equalise_cameras(bands, cameras, tracklets)
+        descriptors[:, :DESCRIPTOR_LENGTH] = bands
+        known = np.flatnonzero(~np.isnan(embeddings).any(axis=1))
+        some = known[:_LEARNING_VIEWS]
+        if len(some) < _VIEWS_A_FEATURE * embeddings.shape[1]:
+            return
+        values, groups = embeddings[some].astype(np.float64), np.unique(tracklets[some], return_inverse=True)[1]
+        shifts = _means(values - _means(values, groups)[groups], cameras[some], cameras.max() + 1)
+        values -= shifts[cameras[some]]
+        total, within = (np.atleast_2d(np.cov(each.T)) for each in (values, values - _means(values, groups)[groups]))
+        ridge = np.eye(len(total)) * (self.shrinkage * np.trace(total) / len(total) + 1e-6)
+        directions = eigh(within + ridge, total + ridge)[1][:, :_KEPT]
+        directions /= (values @ directions).std(axis=0).clip(1e-3)
+        for block in np.array_split(known, 1 + len(known) // _LEARNING_VIEWS):
+            turned = (embeddings[block] - shifts[cameras[block]] - values.mean(axis=0)) @ directions
+            embeddings[block, :_KEPT], embeddings[block, _KEPT:] = turned, np.nan
+
+    def log_odds(self, a: ReidFeatures, b: ReidFeatures, noise: NDArray[np.float64]) -> NDArray[np.float64]:
+        bands, own = slice(_BAND_FEATURES), slice(_BAND_FEATURES, None)
+        log_odds = self._log_odds(take(a, np.s_[:, own]), take(b, np.s_[:, own]), noise[own])
+        if np.isnan(a.values[:, bands]).all():  # as without pictures
+            return log_odds
+        return log_odds + _BANDS.log_odds(take(a, np.s_[:, bands]), take(b, np.s_[:, bands]), noise[bands])
+
+    def _log_odds(self, a: ReidFeatures, b: ReidFeatures, noise: NDArray[np.float64]) -> NDArray[np.float64]:
+        within = np.where(np.isnan(noise), self.default_noise, noise).clip(*self.noise_limits) ** 2
+        squares, known = np.square(a.values - b.values), ~np.isnan(a.values + b.values)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            same = within * (self.systematic**2 + 1 / a.counts + 1 / b.counts)
+            other = same + 2 * (1 - within)
+            ratios = np.where(known, np.log(other / same) - squares * (1 / same - 1 / other), 0)
+        log_odds = self.degrees_of_freedom / 2 * ratios.sum(axis=1) / known.sum(axis=1).clip(1)
+        return with_outliers(log_odds, self.outlier_share)
+
+
+def _means(values: NDArray[np.float64], groups: NDArray[np.integer], count: int = 0) -> NDArray[np.float64]:
+    sizes = np.bincount(groups, minlength=count)
+    return np.column_stack([np.bincount(groups, column, len(sizes)) for column in values.T]) / sizes.clip(1)[:, None]
+
+
+def appearance_for(descriptor_length: int) -> Appearance:
+    return WithEmbeddings() if descriptor_length > DESCRIPTOR_LENGTH else ColorBands()

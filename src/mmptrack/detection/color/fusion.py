@@ -1,0 +1,131 @@
+"""All cameras' boxes to people on the floor, with how sure each is and where."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from mmptrack.detection.color.edges import Edges, body_boxes, edges_of, edges_of_detections
+from mmptrack.detection.color.feeds import SCORES, Boxes
+from mmptrack.detection.color.fit import HEIGHT, XX, YY, Fits, X, Y, fit_groups
+from mmptrack.detection.color.grouping import Grouper, Groups
+from mmptrack.detection.color.overlaps import areas, intersections, ious
+from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.poses import Pose
+from mmptrack.observations.observations import Detection
+from mmptrack.rows import join, runs, take
+
+
+class PresenceModel(NamedTuple):
+    """What speaks against a person, in log-odds."""
+
+    repeat_iou: tuple[float, float] = (0.5, 0.85)  # with a better box, over which a box turns into a repeat of it
+    repeat_log_odds: float = 5.0
+    found_share: float = 0.7  # of the people in clear view, how many a camera gets a box on
+    most_missed_log_odds: float = 2.0  # from all cameras without one, since unknown walls may stand in their way
+    found_px: float = 40.0  # nobody who is smaller is missed
+    apart_m: float = 0.25  # the scale of the distance that two people keep
+    crowding_log_odds: float = 10.0  # of two in one place
+    heights_m: tuple[float, float] = (0.4, 2.6)  # nothing outside them is a person
+    least_score: float = 0.2
+
+
+PRESENCE = PresenceModel()
+
+
+class Eye(NamedTuple):
+    lens: Lens
+    world_from_camera: Pose
+
+
+class Fused(NamedTuple):
+    """One row for each person, in order of frame."""
+
+    frame: NDArray[np.int64]
+    fits: Fits
+    score: NDArray[np.float64]
+    boxes: Groups  # a row of each camera's `Boxes`, or -1
+    known: NDArray[np.int64]  # a row of the detections that were known already, or -1
+    overhangs: NDArray[np.float64]  # (people, cameras, 4): how far the body goes beyond each edge, in sigmas
+    expected: NDArray[np.float64]  # (people, cameras, 4): the box round the fitted body
+
+
+def fuse(
+    frames: range, eyes: Sequence[Eye], boxes: Sequence[Boxes], observed: NDArray[np.bool_], known: NDArray[Detection]
+) -> Fused:
+    """`observed` is (frames, cameras). `known` are depth's detections, which take part as one more camera would."""
+    log_odds = [_without_repeats(own) for own in boxes]
+    parts = [edges_of(own.xyxy, expit(odds), *eye) for own, odds, eye in zip(boxes, log_odds, eyes, strict=True)]
+    edges, sizes = join([*parts, edges_of_detections(known)]), [*(len(own.frame) for own in boxes), len(known)]
+    times = np.concatenate([*(own.frame for own in boxes), known["frame"]])
+    cameras, rows = np.repeat(np.arange(len(sizes)), sizes), np.concatenate(list(map(np.arange, sizes)))
+    odds = np.concatenate([*log_odds, logit(known["score"]).clip(*SCORES.limits)])
+    usable = np.flatnonzero((odds >= SCORES.limits[0]) & np.isfinite(edges.planes).all(axis=(1, 2)))
+    usable = usable[np.argsort(times[usable], kind="stable")]
+    edges, times, rows = take(edges, usable), times[usable], np.append(rows[usable], -1)
+
+    grouper = Grouper(edges, cameras[usable], odds[usable], len(sizes))
+    by_frame = (grouper.group(np.array(run)) for run in runs(times))
+    groups = np.concatenate([np.empty((0, len(sizes)), np.int64), *by_frame])
+    fits, times = fit_groups(edges, groups), times[groups.max(axis=1)]
+    lowest_m, highest_m = PRESENCE.heights_m
+    odds = np.where(
+        (lowest_m < fits[:, HEIGHT]) & (fits[:, HEIGHT] < highest_m), grouper.log_odds(groups, fits), -np.inf
+    )
+
+    expected = np.stack([body_boxes(fits[:, : HEIGHT + 1], *eye) for eye in eyes], axis=1)
+    silent = observed[times - frames.start] & (groups[:, :-1] < 0)
+    for run in runs(times):
+        now = slice(run.start, run.stop)
+        odds[now] -= _missed(eyes, fits[now], odds[now], expected[now], silent[now])
+        odds[now] -= _crowding(fits[now], odds[now], groups[now, -1] >= 0)
+    overhangs = _overhangs(edges, groups[:, :-1], fits)
+    fused = Fused(times, fits, expit(odds), rows[groups[:, :-1]], rows[groups[:, -1]], overhangs, expected)
+    return take(fused, (fused.score >= PRESENCE.least_score) | (fused.known >= 0))
+
+
+def _without_repeats(boxes: Boxes) -> NDArray[np.float64]:
+    """Soft non-maximum suppression: the other cameras may yet show that two people stand in line."""
+    log_odds = boxes.log_odds.copy()
+    for run in runs(boxes.frame):
+        order = run.start + np.argsort(-boxes.log_odds[run.start : run.stop], kind="stable")
+        overlaps = np.tril(ious(boxes.xyxy[order], boxes.xyxy[order]), -1).max(axis=1)
+        log_odds[order] -= np.interp(overlaps, PRESENCE.repeat_iou, (0, PRESENCE.repeat_log_odds))
+    return log_odds
+
+
+def _missed(
+    eyes: Sequence[Eye],
+    fits: Fits,
+    log_odds: NDArray[np.float64],
+    expected: NDArray[np.float64],
+    silent: NDArray[np.bool_],
+) -> NDArray[np.float64]:
+    """From the cameras that have no box on someone, as far as they have them in view and nobody is in the way."""
+    sizes = np.array([[eye.lens.width, eye.lens.height] * 2 for eye in eyes])
+    whole = np.nan_to_num(expected).swapaxes(0, 1)
+    shown = whole.clip(0, sizes[:, None])
+    places_m = np.array([eye.world_from_camera[:2, 3] for eye in eyes])
+    distances_m = np.linalg.norm(fits[:, [X, Y]] - places_m[:, None], axis=2)
+    in_front = (distances_m[:, None] < distances_m[..., None]) * expit(log_odds)
+    clear = (1 - in_front * intersections(shown, shown) / areas(shown).clip(1)[..., None]).prod(axis=2)
+    clear *= areas(shown) / areas(whole).clip(1) * ((shown[..., 2:] - shown[..., :2]).max(axis=2) > PRESENCE.found_px)
+    return (-np.log1p(-PRESENCE.found_share * clear * silent.T)).sum(axis=0).clip(max=PRESENCE.most_missed_log_odds)
+
+
+def _crowding(fits: Fits, log_odds: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """From standing where someone likelier does, or someone whom depth found. Such a group is left-over boxes."""
+    ranks = np.argsort(np.lexsort((log_odds, known)))
+    variances_m2 = (fits[:, XX] + fits[:, YY]) / 2
+    scales_m2 = PRESENCE.apart_m**2 + variances_m2 + variances_m2[:, None]
+    distances_m2 = np.square(fits[:, None, [X, Y]] - fits[:, [X, Y]]).sum(axis=2)
+    nearness = PRESENCE.apart_m**2 / scales_m2 * np.exp(-distances_m2 / (2 * scales_m2))
+    return PRESENCE.crowding_log_odds * (nearness * (ranks > ranks[:, None]) * expit(log_odds)).max(axis=1)
+
+
+def _overhangs(edges: Edges, groups: Groups, fits: Fits) -> NDArray[np.float64]:
+    bodies = np.column_stack([fits[:, : HEIGHT + 1], np.ones(len(fits))])
+    overhangs = np.einsum("pcek,pk->pce", edges.planes[groups], bodies) / edges.sigmas_m[groups]
+    return np.where(groups[..., None] >= 0, overhangs, np.nan)

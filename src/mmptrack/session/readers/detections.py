@@ -1,0 +1,167 @@
+"""The boxes of the user's own detector, and a camera of which there is nothing else."""
+
+import re
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from natsort import natsorted
+from numpy.typing import NDArray
+
+from mmptrack.errors import MmptrackError
+from mmptrack.files import read_text
+from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream
+from mmptrack.session.description import CameraEntry
+from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
+from mmptrack.session.readers.timestamps import read_timestamps
+from mmptrack.tables import MAX_TABLE_BYTES, parse_table
+
+MAX_BOXES = 1000  # in one picture
+
+_COLUMNS = ("frame", *EDGES, "score")
+_FEATURE = r"feature_?\d+"
+_MOT_COLUMNS = ("frame", "track", "left", "top", "width", "height", "score")
+_MOT_UNUSED = 3  # columns after those. Any further ones are features, as DeepSORT writes them.
+_MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
+_LARGEST_LOG_ODDS = 20
+
+
+class BoxTable(NamedTuple):
+    """In order of picture."""
+
+    picture: NDArray[np.int64]  # its index in the camera's recording
+    xyxy: NDArray[np.float64]
+    score: NDArray[np.float64]  # from 0 to 1
+    features: NDArray[np.float32]  # (n, any length); NaN where a cell is empty
+
+
+def read_detections(path: Path) -> BoxTable:
+    """A table with a header, or MOTChallenge's det.txt. The arrays are shared: do not change them."""
+    stat = path.stat()
+    return _read(path, stat.st_size, stat.st_mtime_ns)
+
+
+@lru_cache(maxsize=MAX_CAMERAS)
+def _read(path: Path, size: int, changed_ns: int) -> BoxTable:
+    text = read_text(path, MAX_TABLE_BYTES)
+    if not text.strip():  # a det.txt of a camera that saw nobody
+        text = ",".join(_COLUMNS)
+    first_row = _MOT_ROW.match(text)
+    is_mot = first_row and not re.search(r"\bframe\b", text[: 2**16], re.IGNORECASE)
+    table = (
+        _parse_mot(path, text, first_row) if first_row and is_mot else parse_table(path, text, _COLUMNS, (_FEATURE,))
+    )
+    table = table.filter(pl.col("right") > pl.col("left"), pl.col("bottom") > pl.col("top"))
+    table = table.sort("frame", maintain_order=True)
+    index, names = table["frame"].to_numpy(), natsorted(name for name in table.columns if re.fullmatch(_FEATURE, name))
+    if index.max(initial=0) >= MAX_PICTURES:
+        raise MmptrackError(f"{path} has frame {index[-1]:,}, over the limit of {MAX_PICTURES:,}. Count frames from 0.")
+    if (counts := np.bincount(index)).max(initial=0) > MAX_BOXES:
+        raise MmptrackError(
+            f"{path} has {counts.max():,} boxes in one frame, over the limit of {MAX_BOXES:,}. Keep only the best."
+        )
+    features = table.select(names).to_numpy() if names else np.empty((len(table), 0))
+    scores = _probabilities(table["score"].to_numpy())
+    return BoxTable(index, table.select(EDGES).to_numpy(order="c"), scores, features.astype(np.float32))
+
+
+def _parse_mot(path: Path, text: str, first_row: re.Match[str]) -> pl.DataFrame:
+    """It has no header, gives sizes, and counts frames and pixels from 1."""
+    separator = first_row["separator"]
+    if separator == " ":
+        text, separator = re.sub(r"(?<=\S) +(?=\S)", ",", text), ","
+    further = text.lstrip().split("\n", 1)[0].strip(f" {separator}").count(separator) + 1 - len(_MOT_COLUMNS)
+    neither = MmptrackError(
+        f"{path} has no header line, and is not MOTChallenge's det.txt either: {', '.join(_MOT_COLUMNS)}, with frames "
+        f"from 1. Add a header with {', '.join(_COLUMNS)}."
+    )
+    if further < 0:
+        raise neither
+    names = [f"unused_{n}" if n < _MOT_UNUSED else f"feature_{n}" for n in range(further)]
+    header = separator.join([*_MOT_COLUMNS, *names])
+    table = parse_table(path, f"{header}\n{text}", _MOT_COLUMNS, (_FEATURE,), first_line=0)
+    frame, left, top, width, height = (pl.col(name) for name in ("frame", "left", "top", "width", "height"))
+    if table.select(((frame < 1) | (pl.col("track") % 1 != 0) | (width < 0) | (height < 0)).any()).item():
+        raise neither
+    return table.with_columns(frame - 1, left - 1, top - 1, right=left + width - 1, bottom=top + height - 1)
+
+
+def _probabilities(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Detectors also give percentages, or margins of any sign, or -1 for no score at all."""
+    least, most = scores.min(initial=1), scores.max(initial=-1)
+    if most < 0 and (scores == -1).all():
+        return np.ones(len(scores))
+    if least >= 0 and not 1 < most <= _LARGEST_LOG_ODDS:
+        return scores if most <= 1 else scores / max(most, 100)
+    return (1 + np.tanh(scores / 2)) / 2
+
+
+def check_detections(camera: Camera) -> BoxTable:
+    """The camera's table, once it is known to suit its pictures."""
+    assert camera.detections is not None
+    path, table, lens = camera.detections, read_detections(camera.detections), camera.labelled.lens
+    if not len(table.picture):
+        return table
+    if table.picture[-1] >= len(camera.labelled):
+        raise MmptrackError(
+            f"{path} has boxes in picture {table.picture[-1] + 1}, but {camera.name} has only {len(camera.labelled)}. "
+            "A table with a header counts frames from 0, and det.txt from 1. Is it of this recording?"
+        )
+    if table.xyxy.max() < 2 or lens.contains((table.xyxy[:, :2] + table.xyxy[:, 2:]) / 2).mean() < 0.75:
+        raise MmptrackError(
+            f"The boxes of {path} do not suit the {lens.width} x {lens.height} pictures of {camera.name}: they reach "
+            f"to {table.xyxy[:, 2].max():g} and {table.xyxy[:, 3].max():g}. Give them in pixels of that size."
+        )
+    return table
+
+
+class NoPictures(ColorStream):
+    """The lens and the times of pictures that were not kept."""
+
+    has_pictures = False
+
+    def __init__(self, name: str, lens: Lens, times_s: NDArray[np.float64], fps: float | None) -> None:
+        self._name, self.lens, self.times_s, self.stated_fps, self.files = name, lens, times_s, fps, ()
+
+    def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
+        raise MmptrackError(
+            f"{self._name} has detections but no pictures, and this needs them. Give it `color` in session.yaml; "
+            "`edit`, `evaluate` and `export --no-images` work without."
+        )
+
+    def is_whole(self, index: int) -> bool:
+        return True
+
+    def fingerprints(self, indices: NDArray[np.integer]) -> NDArray[np.uint64]:
+        return indices.astype(np.uint64) + np.uint64(1)
+
+
+def open_without_pictures(
+    name: str, entry: CameraEntry, paths: dict[str, Path], fps: float | None, where: str
+) -> Camera:
+    assert entry.color_intrinsics is not None
+    if timed := "timestamps" in paths:
+        times_s, fps = read_timestamps(paths["timestamps"]), None
+    elif fps := entry.fps or fps:
+        times_s = np.arange(read_detections(paths["detections"]).picture.max(initial=0) + 1) / fps
+    else:
+        raise MmptrackError(
+            f"{where}: its detections carry no times. Add `fps:` at the top of the file, or timestamps."
+        )
+    stream = NoPictures(name, entry.color_intrinsics.lens, times_s, fps)
+    return Camera(name, None, stream, np.eye(4), clock=TIMESTAMPS_CLOCK if timed else START_CLOCK)
+
+
+def run_to_the_end(cameras: Collection[Camera]) -> None:
+    """A table ends with its last box, but the camera went on seeing nobody for as long as the others ran."""
+    from_start = [camera for camera in cameras if camera.clock == START_CLOCK]
+    end_s = max((camera.leading.times_s[-1] + (camera.time_offset_s or 0) for camera in from_start), default=0)
+    for camera in from_start:
+        if isinstance(stream := camera.color, NoPictures) and stream.stated_fps:
+            count = min(round((end_s - (camera.time_offset_s or 0)) * stream.stated_fps) + 1, MAX_PICTURES)
+            stream.times_s = np.arange(max(count, len(stream))) / stream.stated_fps

@@ -1,0 +1,109 @@
+"""Reading CSV files that people may have typed, or saved from a spreadsheet."""
+
+import csv
+import io
+import itertools
+import re
+from pathlib import Path
+
+import polars as pl
+
+from mmptrack.errors import MmptrackError
+
+MAX_TABLE_BYTES = 2**30
+
+_WHOLE = {"frame", "id", "source_index", "scored"}
+_MAX_TITLE_LINES = 50
+_LINE = " line"  # no column has this name, since headings are stripped
+
+
+def parse_table(
+    path: Path,
+    text: str,
+    required: tuple[str, ...],
+    optional: tuple[str, ...] = (),
+    needed: tuple[str, ...] = (),
+    unique: tuple[str, ...] = (),
+    first_line: int = 1,
+) -> pl.DataFrame:
+    """The text of that file, with known columns as numbers and further ones as text.
+
+    `optional` are regular expressions. Their columns may have empty cells, and may be absent unless `needed`.
+    """
+    cells, separator = _cells(path, text, (*required, *needed), first_line)
+    known = re.compile("|".join((*required, *optional)))
+    numeric = [name for name in cells.columns if known.fullmatch(name) and name != "camera"]
+    table = cells.with_columns(_number(name, decimal_comma=separator != ",") for name in numeric)
+
+    def refuse(wrong: pl.Series, name: str, fault: str) -> None:
+        if wrong.any():
+            row = cells.filter(wrong).row(0, named=True)
+            raise MmptrackError(f"{path}, line {row[_LINE]}: {name} is {(row[name] or '')[:40]!r}, {fault}.")
+
+    for name in required:
+        refuse(cells[name].is_null(), name, "but every row needs a value there")
+    for name in numeric:
+        refuse(cells[name].is_not_null() & ~table[name].is_finite().fill_null(False), name, "which is not a number")
+        if name in _WHOLE:
+            values = table[name]
+            refuse((values % 1 != 0) | (values < 0) | (values >= 2**31), name, "but must be a whole number from 0")
+    for name in {"scored", "visibility"}.intersection(numeric):
+        refuse((table[name] < 0) | (table[name] > 1), name, "but must be from 0 to 1")
+    for near, far in (("left", "right"), ("top", "bottom")):
+        if far in required:
+            refuse(table[far] < table[near], far, f"less than {near}. Give the box's edges, not its size")
+    if unique:
+        refuse(~table.select(pl.struct(unique).is_first_distinct()).to_series(), unique[-1], "twice in that frame")
+    return table.drop(_LINE).cast(dict.fromkeys(_WHOLE.intersection(numeric), pl.Int64))
+
+
+def _number(name: str, decimal_comma: bool) -> pl.Expr:
+    text = pl.col(name)
+    if name == "scored":
+        text = text.str.to_lowercase().replace({"true": "1", "false": "0"})
+    if decimal_comma and name not in _WHOLE:
+        text = text.str.replace(",", ".", literal=True)
+    return text.cast(pl.Float64, strict=False)
+
+
+def _cells(path: Path, text: str, required: tuple[str, ...], first_line: int) -> tuple[pl.DataFrame, str]:
+    """The rows that are not blank, as stripped text, with their line numbers."""
+    skipped, separator, headings = _find_header(path, text[: 2**16].split("\n")[:_MAX_TITLE_LINES], required)
+    try:
+        cells = pl.read_csv(io.StringIO(text), separator=separator, skip_lines=skipped, infer_schema=False)
+    except pl.exceptions.PolarsError as error:
+        raise MmptrackError(
+            f"{path} is not a table with one value under each heading ({str(error).splitlines()[0]}). "
+            "Look for an unclosed quote, or for decimal commas between comma separators."
+        ) from error
+    cells = cells.select(
+        pl.nth(index).str.strip_chars().replace("", None).alias(name) for index, name in enumerate(headings) if name
+    )
+    blank = pl.all_horizontal(pl.exclude(_LINE).is_null())
+    return cells.with_row_index(_LINE, first_line + skipped + 1).filter(~blank), separator
+
+
+def _find_header(path: Path, lines: list[str], required: tuple[str, ...]) -> tuple[int, str, list[str]]:
+    """The line that names the most required columns, its separator, and its headings with `X (m)` as `x_m`."""
+    readings = [
+        (
+            number,
+            separator,
+            [
+                re.sub(r"\W+", "_", cell).strip("_").lower()
+                for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            ],
+        )
+        for number, line in enumerate(lines)
+        for separator in ",;\t"
+    ]
+    number, separator, headings = max(readings, key=lambda reading: len(set(required).intersection(reading[2])))
+    if missing := [name for name in required if name not in headings]:
+        raise MmptrackError(
+            f"{path} has no column {', '.join(missing)}. It needs a header line with {', '.join(required)}, "
+            "separated by commas, semicolons or tabs."
+        )
+    named = sorted(filter(None, headings))
+    if repeated := {name for name, following in itertools.pairwise(named) if name == following}:
+        raise MmptrackError(f"{path}, line {number + 1}: the column {min(repeated)!r} appears twice. Remove one.")
+    return number, separator, headings
