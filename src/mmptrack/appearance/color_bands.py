@@ -31,7 +31,7 @@ class ColorBands:
     model: FeatureModel = COLORS
 
     def features(self, descriptors: NDArray[np.floating]) -> NDArray[np.float32]:
-        quartiles = descriptors.reshape(-1, BANDS, CHANNELS, QUARTILES)
+        quartiles = descriptors[:, :DESCRIPTOR_LENGTH].reshape(-1, BANDS, CHANNELS, QUARTILES)
         contrast = quartiles[:, :, _BRIGHTNESS, _UPPER] - quartiles[:, :, _BRIGHTNESS, _LOWER]
         return np.dstack([quartiles[..., _MEDIAN], contrast]).reshape(-1, BANDS * _FEATURES).astype(np.float32)
 

@@ -22,7 +22,7 @@ _LEARNING_VIEWS, _VIEWS_A_FEATURE = 50_000, 5
 
 @dataclass(frozen=True)
 class WithEmbeddings:
-    degrees_of_freedom: float = 4.0  # far fewer than the features, which are correlated
+    degrees_of_freedom: tuple[float, float] = (4.0, 12.0)  # of raw features, which are correlated, and of equalised
     default_noise: float = 0.7
     noise_limits: tuple[float, float] = (0.2, 0.99)
     systematic: float = 0.6  # as in `FeatureModel`
@@ -30,8 +30,7 @@ class WithEmbeddings:
     shrinkage: float = 0.1  # of the covariance, which is estimated from few people
 
     def features(self, descriptors: NDArray[np.floating]) -> NDArray[np.float32]:
-        bands, embeddings = np.hsplit(descriptors, [DESCRIPTOR_LENGTH])
-        return np.hstack([_BANDS.features(bands), embeddings.astype(np.float32)])
+        return np.hstack([_BANDS.features(descriptors), descriptors[:, DESCRIPTOR_LENGTH:].astype(np.float32)])
 
     def equalise_cameras(
         self, descriptors: NDArray[np.float16], cameras: NDArray[np.int16], tracklets: NDArray[np.int64]
@@ -69,7 +68,8 @@ class WithEmbeddings:
             same = within * (self.systematic**2 + 1 / a.counts + 1 / b.counts)
             other = same + 2 * (1 - within)
             ratios = np.where(known, np.log(other / same) - squares * (1 / same - 1 / other), 0)
-        log_odds = self.degrees_of_freedom / 2 * ratios.sum(axis=1) / known.sum(axis=1).clip(1)
+        freedom = self.degrees_of_freedom[np.count_nonzero(~np.isnan(noise)) in range(1, _KEPT + 1)]
+        log_odds = ratios.sum(axis=1) / 2 * freedom / known.sum(axis=1).clip(freedom)
         return with_outliers(log_odds, self.outlier_share)
 
 

@@ -1,9 +1,9 @@
 """Settings of `annotate`."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mmptrack.settings.section import Section
 
@@ -25,6 +25,11 @@ class DetectionSettings(Section):
     color_device: Literal["cpu", "cuda"] | None = None  # a GPU by default, if there is one
     color_megapixels: float = Field(0.45, ge=0.01, le=16)  # larger pictures are shrunk to this for the detector
     even_score: float | None = Field(None, gt=0, lt=1)  # of a box that is as likely wrong as right
+
+    @field_validator("color", mode="before")
+    @classmethod
+    def _off_as_yaml_reads_it(cls, value: Any) -> Any:
+        return "off" if value is False else value
 
 
 class TrackingSettings(Section):

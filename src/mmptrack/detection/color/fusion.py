@@ -26,6 +26,7 @@ class PresenceModel(NamedTuple):
     found_share: float = 0.7  # of the people in clear view, how many a camera gets a box on
     most_missed_log_odds: float = 2.0  # from all cameras without one, since unknown walls may stand in their way
     found_px: float = 40.0  # nobody who is smaller is missed
+    most_log_odds: float = 7.5  # cameras err together, so no number of boxes makes up for crowding
     apart_m: float = 0.25  # the scale of the distance that two people keep
     crowding_log_odds: float = 10.0  # of two in one place
     heights_m: tuple[float, float] = (0.4, 2.6)  # nothing outside them is a person
@@ -80,7 +81,7 @@ def fuse(
     for run in runs(times):
         now = slice(run.start, run.stop)
         odds[now] -= _missed(eyes, fits[now], odds[now], expected[now], silent[now])
-        odds[now] -= _crowding(fits[now], odds[now], groups[now, -1] >= 0)
+        odds[now] = odds[now].clip(max=PRESENCE.most_log_odds) - _crowding(fits[now], odds[now], groups[now, -1] >= 0)
     overhangs = _overhangs(edges, groups[:, :-1], fits)
     fused = Fused(times, fits, expit(odds), rows[groups[:, :-1]], rows[groups[:, -1]], overhangs, expected)
     return take(fused, (fused.score >= PRESENCE.least_score) | (fused.known >= 0))
@@ -88,7 +89,7 @@ def fuse(
 
 def _without_repeats(boxes: Boxes) -> NDArray[np.float64]:
     """Soft non-maximum suppression: the other cameras may yet show that two people stand in line."""
-    log_odds = boxes.log_odds.copy()
+    log_odds = boxes.log_odds.astype(np.float64)
     for run in runs(boxes.frame):
         order = run.start + np.argsort(-boxes.log_odds[run.start : run.stop], kind="stable")
         overlaps = np.tril(ious(boxes.xyxy[order], boxes.xyxy[order]), -1).max(axis=1)

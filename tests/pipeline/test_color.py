@@ -1,0 +1,116 @@
+"""`annotate` with boxes: rigs without depth, and mixed ones."""
+
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+import yaml
+from boxed import EYES, INTRINSICS, LENS, two_walkers, write_detections, write_session
+
+from mmptrack.annotations.store import open_annotations
+from mmptrack.annotations.tables import read_boxes, read_tracks
+from mmptrack.detection.color.fusion import Eye
+from mmptrack.detection.color.network import Network
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.geometry.poses import look_at
+from mmptrack.session.calibration import read_calibration, write_calibration
+
+
+@pytest.mark.parametrize("cameras", [1, 4])
+def test_detections_alone_give_tracks_and_the_boxes_that_were_detected(cli, tmp_path, cameras):
+    folder = write_session(tmp_path / "take", rows := two_walkers(), EYES[:cameras])
+    (result,) = cli("annotate", folder, "--json").json["sessions"]
+    assert (result["people"], result["color"]) == (2, "label")
+    tracks = read_tracks(folder / "annotations").sort("frame", "y_m")
+    assert np.abs(tracks["x_m", "y_m", "height_m"].to_numpy() - np.array(rows)[:, 1:]).max() < 0.2
+    given, labelled = pl.read_csv(folder / "cam0.csv"), read_boxes(folder / "annotations", "cam0")
+    given, labelled = (table.sort("frame", "top").select(EDGES).to_numpy() for table in (given, labelled))
+    assert labelled == pytest.approx(given, abs=0.06)
+
+
+def test_without_pictures_edits_and_labels_work_and_pictures_are_refused(cli, tmp_path):
+    folder = write_session(tmp_path / "take", two_walkers())
+    cli("annotate", folder)
+    cli("edit", folder, "delete", 2)
+    assert set(read_tracks(folder / "annotations")["id"]) == {1}
+    assert "detections but no pictures" in cli("export", folder, status=1).err
+    cli("export", folder, "--no-images")
+    assert [len(path.read_text().splitlines()) for path in (folder / "export").rglob("gt.txt")] == [30] * 4
+    assert "Use label" in cli("annotate", folder, "--color", "off", status=1).err
+
+
+def test_a_changed_table_is_observed_again(cli, tmp_path):
+    cli("annotate", folder := write_session(tmp_path / "take", two_walkers()))
+    assert cli("annotate", folder, "--json").json["sessions"][0]["frames_detected"] == 0
+    write_session(folder, two_walkers()[::2])
+    assert cli("annotate", folder, "--json").json["sessions"][0]["people"] == 1
+
+
+@pytest.mark.parametrize("length", [8, 512])
+def test_features_tell_who_returns(cli, tmp_path, length):
+    """Three of one height leave, and come back in other lanes."""
+    random, visits = np.random.default_rng(0), [(0, (-1, 0, 1)), (120, (0, 1, -1))]
+    rows = [(start + n, 0.06 * n - 1.8, lane, 1.7) for start, lanes in visits for n in range(60) for lane in lanes]
+    features = 5 + np.tile(random.normal(size=(3, length)), (120, 1)) + random.normal(0, 0.3, (360, length))
+    cli("annotate", folder := write_session(tmp_path / "take", rows, features=features))
+    tracks = read_tracks(folder / "annotations").sort("y_m")
+    first, last = (tracks.filter(frame=frame)["id"].to_list() for frame in (0, 179))
+    assert last == [first[2], first[0], first[1]]
+
+
+def edited(path, **changes):
+    content = yaml.safe_load(path.read_text()) if path.exists() else {}
+    path.write_text(yaml.safe_dump(content | {key: content.get(key, {}) | value for key, value in changes.items()}))
+    return path
+
+
+def test_in_a_mixed_rig_people_keep_their_ids_beyond_the_range_of_depth(cli, take):
+    truth, calibration = read_tracks(take / "truth"), read_calibration(take / "truth" / "calibration.json")
+    middle = truth["x_m", "y_m"].mean().row(0)
+    eye = Eye(LENS, look_at((middle[0] - 5, middle[1] - 5, 6), (*middle, 0.8)))
+    write_detections(take / "wide.csv", eye, truth["frame", "x_m", "y_m", "height_m"].rows())
+    calibration.poses["wide"] = eye.world_from_camera
+    for folder in (take, take / "truth"):
+        write_calibration(folder / "calibration.json", calibration)
+    kinects = {path.stem: {"recording": path.name} for path in sorted(take.glob("*.mkv"))}
+    wide = {"detections": "wide.csv", "color_intrinsics": INTRINSICS, "fps": 15, "time_offset_s": 0}
+    edited(take / "session.yaml", cameras=kinects | {"wide": wide})
+    config = edited(take / "near.yaml", detection={"range_m": 4, "color_model": None})
+
+    cli("annotate", take, "--config", config, "--color", "off")
+    assert cli("evaluate", take, "--json").json["floor"]["recall"] < 80
+    cli("annotate", take, "--config", config)
+    floor = cli("evaluate", take, "--json").json["floor"]
+    assert floor["idf1"] > 97 and floor["ids"] == floor["true_ids"]
+    assert np.isnan(open_annotations(take).raw.sightings["xyxy"][:, -1, 0]).mean() < 0.2
+
+
+def test_without_the_model_depth_goes_on_and_the_result_says_so(cli, take):
+    (take / "empty").mkdir()
+    config = edited(take / "model.yaml", detection={"color_model": str(take / "empty")})
+    assert "without the colour detector" in cli("annotate", take, "--color", "label", "--config", config).err
+    assert open_annotations(take).summary.color == "off"
+
+
+def test_depth_alone_does_not_import_torch(take):
+    code = f"import sys, mmptrack.api as m; m.annotate({str(take)!r}); sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_detector_s_answers_outlast_a_change_of_settings(cli, real_session, monkeypatch):
+    pytest.importorskip("transformers")
+    street = real_session("street")
+    assert cli("annotate", street, "--end", 0.4, "--json").json["sessions"][0]["people"] == 3
+    monkeypatch.delattr(Network, "detect")
+    config = edited(street / "other.yaml", detection={"even_score": 0.8})
+    (again,) = cli("annotate", street, "--end", 0.4, "--config", config, "--json").json["sessions"]
+    assert (again["people"], again["frames_detected"]) == (3, 3)
+
+
+@pytest.mark.parametrize("name", ["walkers-3", "walkers-10"])
+def test_real_walkers_are_followed(cli, real_session, name):
+    cli("annotate", folder := real_session(name))
+    floor = cli("evaluate", folder, "--json").json["floor"]
+    assert min(floor["mota"], floor["idf1"]) >= 99

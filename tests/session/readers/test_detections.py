@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from boxed import two_walkers, write_session
+
+from mmptrack.errors import MmptrackError
+from mmptrack.session.readers.detections import check_detections, read_detections
+from mmptrack.session.session import open_session
+
+HEADER = "frame,left,top,right,bottom,score\n"
+
+
+def read(tmp_path, text):
+    (tmp_path / "det.txt").write_text(text, newline="")
+    return read_detections(tmp_path / "det.txt")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HEADER + "2,10,20,40.5,90,0.5\n0,1,2,3,4,0.9\n",
+        "\ufeffMy boxes\r\nScore;Frame;Left;Top;Right;Bottom;Note\r\n0,9;0;1;2;3;4;a\r\n\r\n0,5;2;10;20;40,5;90;\r\n",
+        HEADER + "0,1,2,3,4,90\n2,10,20,40.5,90,50\n",
+        "1,-1,2,3,2,2,0.9,-1,-1,-1\n3,-1,11,21,30.5,70,0.5,-1,-1,-1\n",
+        "\n1 -1 2 3 2 2 0.9\n3  -1 11 21 30.5 70 0.5\n",
+    ],
+)
+def test_tables_and_det_txt_give_the_same_boxes(tmp_path, text):
+    table = read(tmp_path, text)
+    assert table.picture.tolist() == [0, 2] and table.score.tolist() == [0.9, 0.5] and table.features.shape == (2, 0)
+    assert table.xyxy.tolist() == [[1, 2, 3, 4], [10, 20, 40.5, 90]]
+
+
+@pytest.mark.parametrize(
+    "text", ["feature_10,feature_2," + HEADER + "7,5,0,1,2,3,4,1\n", "1,-1,2,3,2,2,0.9,-1,-1,-1,5,7\n"]
+)
+def test_features_are_read_in_the_order_of_their_numbers(tmp_path, text):
+    assert read(tmp_path, text).features.tolist() == [[5, 7]]
+
+
+@pytest.mark.parametrize(("scores", "expected"), [((-1, -1), (1, 1)), ((-0.5, 3), (0.378, 0.953))])
+def test_scores_that_are_no_probabilities_become_some(tmp_path, scores, expected):
+    table = read(tmp_path, "".join(f"1,-1,2,3,2,2,{score}\n" for score in scores))
+    assert table.score == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("0,1,2,3,4,0.9\n", "no header line"),
+        ("0,1.5,2,3,4,0.9,0.1,0.2\n", "no header line"),
+        ("frame,x,y,w,h,score\n0,1,2,3,4,1\n", "no column left, top, right, bottom"),
+        (HEADER + "0,100,200,30,80,1\n", "line 2: right is '30', less than left"),
+        ("1,-1,2,3,2,2,0.9\n2,-1,2,3,2,2,high\n", "line 2: score is 'high'"),
+        (HEADER + "1700000000,1,2,3,4,1\n", "over the limit"),
+        (HEADER + "0,1,2,3,4,1\n" * 1001, "1,001 boxes in one frame"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_faulty_table_is_refused_with_its_cause(tmp_path, text, message):
+    with pytest.raises(MmptrackError, match=message):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("row", ["0,0.1,0.2,0.3,0.8,1", "0,2000,900,2200,1500,1"])
+def test_boxes_of_another_scale_are_refused(tmp_path, row):
+    (write_session(tmp_path, two_walkers()) / "cam0.csv").write_text(HEADER + row)
+    with pytest.raises(MmptrackError, match="do not suit the 1280 x 720"):
+        check_detections(open_session(tmp_path).cameras["cam0"])
+
+
+def test_a_camera_that_saw_nobody_runs_as_long_as_the_others(tmp_path):
+    (write_session(tmp_path, two_walkers(30)) / "cam1.csv").write_text("")
+    assert np.array_equal(open_session(tmp_path).timeline.color["cam1"], np.arange(30))
