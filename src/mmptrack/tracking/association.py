@@ -9,11 +9,12 @@ from scipy.optimize import linear_sum_assignment
 
 from mmptrack.appearance.features import Appearance, ReidFeatures
 from mmptrack.jit import kernel
-from mmptrack.observations.observations import CameraView, Detection
+from mmptrack.observations.observations import CameraView, Detection, SourceKind
 from mmptrack.rows import runs
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.assignment import margins
 from mmptrack.tracking.motion import link_log_odds
+from mmptrack.tracking.refinement import refine
 
 
 class AssociationModel(NamedTuple):
@@ -67,6 +68,8 @@ def associate(
         _extend(detections, velocities, tracklets, sure_tracklets, live, partners, sure, first, end, fps)
         waiting = (partners < 0) & (frames[live] > frames[first] - lifetime)
         live, last_views = _advance(view_starts, cameras, live, last_views, partners, waiting, first, end)
+    if settings.offline and (detections["source"] == SourceKind.COLOR).any():
+        tracklets, sure_tracklets = refine(detections, sure_tracklets, fps, settings)
     return Associated(tracklets, sure_tracklets, np.hypot(*velocities.T))
 
 
