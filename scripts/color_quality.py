@@ -136,6 +136,8 @@ def row(name: str, folder: Path) -> list[str]:
     done, speed = annotate(folder, Settings(), workers=1), ""
     if not any(folder.glob("*.mp4")):
         shutil.rmtree(done.folder)
+        for table in folder.glob("*.csv"):
+            table.touch()  # so that it is read again
         began = time.process_time()
         annotate(folder, Settings(), workers=1)
         speed = f"{1000 * (time.process_time() - began) / done.frames:.1f}"

@@ -33,7 +33,8 @@ def parse_table(
     cells, separator = _cells(path, text, (*required, *needed), first_line)
     known = re.compile("|".join((*required, *optional)))
     numeric = [name for name in cells.columns if known.fullmatch(name) and name != "camera"]
-    table = cells.with_columns(_number(name, decimal_comma=separator != ",") for name in numeric)
+    table = cells.with_columns(_numbers(numeric, decimal_comma=separator != ","))
+    filled, finite = cells.count(), table.select(pl.col(numeric).is_finite().sum())
 
     def refuse(wrong: pl.Series, name: str, fault: str) -> None:
         if wrong.any():
@@ -43,7 +44,8 @@ def parse_table(
     for name in required:
         refuse(cells[name].is_null(), name, "but every row needs a value there")
     for name in numeric:
-        refuse(cells[name].is_not_null() & ~table[name].is_finite().fill_null(False), name, "which is not a number")
+        if finite[0, name] < filled[0, name]:
+            refuse(cells[name].is_not_null() & ~table[name].is_finite().fill_null(False), name, "which is not a number")
         if name in _WHOLE:
             values = table[name]
             refuse((values % 1 != 0) | (values < 0) | (values >= 2**31), name, "but must be a whole number from 0")
@@ -57,13 +59,14 @@ def parse_table(
     return table.drop(_LINE).cast(dict.fromkeys(_WHOLE.intersection(numeric), pl.Int64))
 
 
-def _number(name: str, decimal_comma: bool) -> pl.Expr:
-    text = pl.col(name)
-    if name == "scored":
-        text = text.str.to_lowercase().replace({"true": "1", "false": "0"})
-    if decimal_comma and name not in _WHOLE:
-        text = text.str.replace(",", ".", literal=True)
-    return text.cast(pl.Float64, strict=False)
+def _numbers(names: list[str], decimal_comma: bool) -> list[pl.Expr]:
+    decimals = pl.col([name for name in names if name not in _WHOLE])
+    texts = [
+        decimals.str.replace(",", ".", literal=True) if decimal_comma else decimals,
+        pl.col(_WHOLE.intersection(names) - {"scored"}),
+        pl.col({"scored"}.intersection(names)).str.to_lowercase().replace({"true": "1", "false": "0"}),
+    ]
+    return [text.cast(pl.Float64, strict=False) for text in texts]
 
 
 def _cells(path: Path, text: str, required: tuple[str, ...], first_line: int) -> tuple[pl.DataFrame, str]:
@@ -76,9 +79,9 @@ def _cells(path: Path, text: str, required: tuple[str, ...], first_line: int) ->
             f"{path} is not a table with one value under each heading ({str(error).splitlines()[0]}). "
             "Look for an unclosed quote, or for decimal commas between comma separators."
         ) from error
-    cells = cells.select(
-        pl.nth(index).str.strip_chars().replace("", None).alias(name) for index, name in enumerate(headings) if name
-    )
+    cells = cells[:, [index for index, name in enumerate(headings) if name]]
+    cells.columns, stripped = list(filter(None, headings)), pl.all().str.strip_chars()
+    cells = cells.select(pl.when(stripped != "").then(stripped))
     blank = pl.all_horizontal(pl.exclude(_LINE).is_null())
     return cells.with_row_index(_LINE, first_line + skipped + 1).filter(~blank), separator
 
@@ -95,6 +98,7 @@ def _find_header(path: Path, lines: list[str], required: tuple[str, ...]) -> tup
             ],
         )
         for number, line in enumerate(lines)
+        if not number or re.search(r"[^\W\d_eE]", line)  # rows of numbers may be long
         for separator in ",;\t"
     ]
     number, separator, headings = max(readings, key=lambda reading: len(set(required).intersection(reading[2])))

@@ -1,5 +1,6 @@
 """`annotate` with boxes: rigs without depth, and mixed ones."""
 
+import shutil
 import subprocess
 import sys
 
@@ -41,6 +42,15 @@ def test_without_pictures_edits_and_labels_work_and_pictures_are_refused(cli, tm
     assert "Use label" in cli("annotate", folder, "--color", "off", status=1).err
 
 
+def test_a_cluster_gives_the_same_tracks(cli, tmp_path):
+    distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
+    here, there = (write_session(tmp_path / name, two_walkers()) for name in ("here", "there"))
+    cli("annotate", here)
+    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None, host="127.0.0.1") as cluster:
+        cli("annotate", there, "--scheduler", cluster.scheduler_address)
+    assert read_tracks(there / "annotations").equals(read_tracks(here / "annotations"))
+
+
 def test_a_changed_table_is_observed_again(cli, tmp_path):
     cli("annotate", folder := write_session(tmp_path / "take", two_walkers()))
     assert cli("annotate", folder, "--json").json["sessions"][0]["frames_detected"] == 0
@@ -74,10 +84,10 @@ def test_in_a_mixed_rig_people_keep_their_ids_beyond_the_range_of_depth(cli, tak
     calibration.poses["wide"] = eye.world_from_camera
     for folder in (take, take / "truth"):
         write_calibration(folder / "calibration.json", calibration)
-    kinects = {path.stem: {"recording": path.name} for path in sorted(take.glob("*.mkv"))}
+    shutil.rmtree(take / "truth" / "boxes")
     wide = {"detections": "wide.csv", "color_intrinsics": INTRINSICS, "fps": 15, "time_offset_s": 0}
-    edited(take / "session.yaml", cameras=kinects | {"wide": wide})
-    config = edited(take / "near.yaml", detection={"range_m": 4, "color_model": None})
+    edited(take / "session.yaml", cameras={"cam0": {"recording": "cam0.mkv"}, "wide": wide})
+    config = edited(take / "near.yaml", detection={"range_m": 3, "color_model": None})
 
     cli("annotate", take, "--config", config, "--color", "off")
     assert cli("evaluate", take, "--json").json["floor"]["recall"] < 80

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import eigh
 
 from mmptrack.appearance.color_bands import BANDS, CHANNELS, DESCRIPTOR_LENGTH, ColorBands
 from mmptrack.appearance.features import Appearance, ReidFeatures, with_outliers
@@ -16,18 +15,17 @@ from mmptrack.rows import take
 
 _BANDS = ColorBands()
 _BAND_FEATURES = BANDS * (CHANNELS + 1)
-_KEPT = 16  # directions, after equalising
-_LEARNING_VIEWS, _VIEWS_A_FEATURE = 50_000, 5
+_KEPT = 24  # principal components, after equalising
+_LEARNING_VIEWS, _FEWEST_VIEWS = 50_000, 100
 
 
 @dataclass(frozen=True)
 class WithEmbeddings:
-    degrees_of_freedom: tuple[float, float] = (4.0, 12.0)  # of raw features, which are correlated, and of equalised
+    degrees_of_freedom: tuple[float, float] = (4.0, 16.0)  # of raw features, which are correlated, and of equalised
     default_noise: float = 0.7
     noise_limits: tuple[float, float] = (0.2, 0.99)
     systematic: float = 0.6  # as in `FeatureModel`
     outlier_share: float = 0.1
-    shrinkage: float = 0.1  # of the covariance, which is estimated from few people
 
     def features(self, descriptors: NDArray[np.floating]) -> NDArray[np.float32]:
         return np.hstack([_BANDS.features(descriptors), descriptors[:, DESCRIPTOR_LENGTH:].astype(np.float32)])
@@ -35,21 +33,19 @@ class WithEmbeddings:
     def equalise_cameras(
         self, descriptors: NDArray[np.float16], cameras: NDArray[np.int16], tracklets: NDArray[np.int64]
     ) -> None:
-        """Embeddings lose each camera's shift, and are turned to Fisher's discriminants of the tracklets."""
+        """Embeddings lose each camera's shift, and are whitened, since a few directions often hold only the view."""
         bands, embeddings = descriptors[:, :DESCRIPTOR_LENGTH].copy(), descriptors[:, DESCRIPTOR_LENGTH:]
         _BANDS.equalise_cameras(bands, cameras, tracklets)
         descriptors[:, :DESCRIPTOR_LENGTH] = bands
         known = np.flatnonzero(~np.isnan(embeddings).any(axis=1))
         some = known[:_LEARNING_VIEWS]
-        if len(some) < _VIEWS_A_FEATURE * embeddings.shape[1]:
+        if len(some) < _FEWEST_VIEWS:
             return
         values, groups = embeddings[some].astype(np.float64), np.unique(tracklets[some], return_inverse=True)[1]
         shifts = _means(values - _means(values, groups)[groups], cameras[some], cameras.max() + 1)
         values -= shifts[cameras[some]]
-        total, within = (np.atleast_2d(np.cov(each.T)) for each in (values, values - _means(values, groups)[groups]))
-        ridge = np.eye(len(total)) * (self.shrinkage * np.trace(total) / len(total) + 1e-6)
-        directions = eigh(within + ridge, total + ridge)[1][:, :_KEPT]
-        directions /= (values @ directions).std(axis=0).clip(1e-3)
+        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(values.T)))
+        directions = directions[:, -_KEPT:] / np.sqrt(variances[-_KEPT:].clip(1e-3))
         for block in np.array_split(known, 1 + len(known) // _LEARNING_VIEWS):
             turned = (embeddings[block] - shifts[cameras[block]] - values.mean(axis=0)) @ directions
             embeddings[block, :_KEPT], embeddings[block, _KEPT:] = turned, np.nan

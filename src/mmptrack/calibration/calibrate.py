@@ -72,6 +72,11 @@ def calibrate(folder: Path, settings: CalibrationSettings | None = None, progres
     session = open_session(find_marker_session(folder))
     require_writable(folder, "Make it writable, or run `mmptrack calibrate` in one that links to it as calibration/.")
     cameras = session.cameras
+    if unseen := [name for name, camera in cameras.items() if camera.color and not camera.color.has_pictures]:
+        raise MmptrackError(
+            f"{', '.join(unseen)} of {session.folder} has detections but no pictures to calibrate from. Calibrate from "
+            "a recording with pictures, or write calibration.json yourself."
+        )
     suspicions = [text for camera in cameras.values() for text in odd_intrinsics(camera)]
     with threadpool_limits(1):  # the matrices are small, and the cameras are read in parallel
         survey = survey_session(session, settings, progress)

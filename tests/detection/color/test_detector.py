@@ -52,8 +52,8 @@ class Drifting:
 
 def test_boxes_are_interpolated_between_key_frames_but_not_across_a_gap_or_damage():
     pictures, drifting = np.r_[0:7, [-1] * 6, 13:22], Drifting()
-    boxes, observed, damaged = DetectorFeed(drifting, drifting, pictures, 4).read(range(22))
-    assert drifting.asked == {0, 4, 6, 13, 20, 21} and damaged == 1
+    boxes, observed, read = DetectorFeed(drifting, drifting, pictures, 4).read(range(22))
+    assert drifting.asked == {0, 4, 6, 13, 20, 21} and read[16] is None
     assert boxes.frame.tolist() == np.flatnonzero(observed).tolist() == [*range(7), 13, 20, 21]
     assert boxes.xyxy[:, 0].tolist() == boxes.frame.tolist()
     assert boxes.frame[boxes.interpolated].tolist() == [1, 2, 3, 5]

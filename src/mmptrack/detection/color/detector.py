@@ -18,7 +18,7 @@ from mmptrack.session.camera import ColorStream
 from mmptrack.settings.annotate import DETR, DetectionSettings
 
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
-_DETR_EVEN_SCORE = 0.85  # its softmax is far surer of itself than other detectors' scores
+_DETR_EVEN_SCORE = 0.75  # its softmax is far surer of itself than other detectors' scores
 _FINGERPRINT_SAMPLES = 256
 _LOADING = threading.Lock()
 

@@ -26,6 +26,8 @@ class ScoreModel(NamedTuple):
 
 SCORES = ScoreModel()
 
+_DESCRIBED_WIDTH_PX = 640
+
 
 class Boxes(NamedTuple):
     frame: NDArray[np.int64]
@@ -38,7 +40,7 @@ class Boxes(NamedTuple):
 class Fed(NamedTuple):
     boxes: Boxes
     observed: NDArray[np.bool_]  # for each frame
-    damaged: int  # pictures
+    pictures: dict[int, NDArray[np.uint8] | None]  # of its key frames; None for a damaged one
 
 
 class Feed(Protocol):
@@ -54,9 +56,19 @@ def _log_odds(scores: NDArray[np.floating], even_score: float | None) -> NDArray
     return log_odds.clip(max=SCORES.limits[1])
 
 
+def _key_frames(pictures: NDArray[np.int32], step: int) -> NDArray[np.intp]:
+    """One with a picture in each `step` frames, and those on both sides of a gap, so that nothing spans it."""
+    shown = np.flatnonzero(pictures >= 0)
+    ends = np.diff(shown, append=shown[-1:] + step + 1) > step
+    return shown[(np.diff(shown // step, prepend=-1) > 0) | ends | np.roll(ends, 1)]
+
+
 class TableFeed:
-    def __init__(self, table: BoxTable, pictures: NDArray[np.int32], even_score: float | None) -> None:
-        """`pictures` is the camera's picture in each frame, or -1."""
+    def __init__(
+        self, table: BoxTable, even_score: float | None, stream: ColorStream, pictures: NDArray[np.int32], step: int
+    ) -> None:
+        """`pictures` is the camera's picture in each frame, or -1. One in each `step` frames is read for colours."""
+        self._stream, self._keys = stream, _key_frames(pictures, step)[: None if stream.has_pictures else 0]
         self._table, self._pictures, self._log_odds = table, pictures, _log_odds(table.score, even_score)
         self.key = hashlib.sha256(b"".join(column.tobytes() for column in table)).hexdigest()
 
@@ -65,34 +77,30 @@ class TableFeed:
         starts, stops = table.picture.searchsorted(pictures), table.picture.searchsorted(pictures, "right")
         rows, numbers = np.concatenate(list(map(np.arange, starts, stops))), np.repeat(frames, stops - starts)
         boxes = Boxes(numbers, table.xyxy[rows], self._log_odds[rows], np.zeros(len(rows), bool), table.features[rows])
-        return Fed(boxes, pictures >= 0, 0)
+        keys, reduction = np.intersect1d(self._keys, numbers).tolist(), self._stream.reduction_for(_DESCRIBED_WIDTH_PX)
+        return Fed(boxes, pictures >= 0, {key: self._stream.read(int(self._pictures[key]), reduction) for key in keys})
 
 
 class DetectorFeed:
     """Looks at one picture in each `step` frames. Boxes that overlap in two of those are interpolated between them."""
 
     def __init__(self, detector: PersonDetector, stream: ColorStream, pictures: NDArray[np.int32], step: int) -> None:
-        self._detector, self._stream, self._pictures, self._step = detector, stream, pictures, step
-        self.key, shown = detector.key, np.flatnonzero(pictures >= 0)
-        # The pictures on both sides of a gap are looked at too, so that nothing is interpolated across it.
-        ends = np.diff(shown, append=shown[-1:] + step + 1) > step
-        self._keys = shown[(np.diff(shown // step, prepend=-1) > 0) | ends | np.roll(ends, 1)]
+        self._detector, self._stream, self._pictures = detector, stream, pictures
+        self.key, self._keys = detector.key, _key_frames(pictures, step)
 
     def read(self, frames: range) -> Fed:
         own = np.array(frames)[self._pictures[frames.start : frames.stop] >= 0]
         earlier, later = self._keys[self._keys.searchsorted(own, "right") - 1], self._keys[self._keys.searchsorted(own)]
-        found = {key: self._detect(key) for key in np.union1d(earlier, later).tolist()}
+        keys, size = np.union1d(earlier, later).tolist(), (self._stream.lens.width, self._stream.lens.height)
+        pictures = {key: self._detector.read(self._stream, int(self._pictures[key])) for key in keys}
+        found = {key: None if each is None else self._detector.detect(each, size) for key, each in pictures.items()}
         parts, observed = [self._boxes(0, np.empty((0, 5), np.float32), False)], np.zeros(len(frames), bool)
         for frame, before, after in zip(own.tolist(), earlier.tolist(), later.tolist(), strict=True):
             if (first := found[before]) is not None and (last := found[after]) is not None:
                 between = first if before == after else _interpolated(first, last, (frame - before) / (after - before))
                 parts.append(self._boxes(frame, between, before != after))
                 observed[frame - frames.start] = True
-        return Fed(join(parts), observed, sum(boxes is None and key in frames for key, boxes in found.items()))
-
-    def _detect(self, frame: int) -> ScoredBoxes | None:
-        picture, lens = self._detector.read(self._stream, int(self._pictures[frame])), self._stream.lens
-        return None if picture is None else self._detector.detect(picture, (lens.width, lens.height))
+        return Fed(join(parts), observed, {key: picture for key, picture in pictures.items() if key in frames})
 
     def _boxes(self, frame: int, found: ScoredBoxes, interpolated: bool) -> Boxes:
         count, log_odds = len(found), _log_odds(found[:, SCORE], self._detector.even_score)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
@@ -11,8 +12,9 @@ from mmptrack.detection.color.edges import Edges, body_boxes, edges_of, edges_of
 from mmptrack.detection.color.feeds import SCORES, Boxes
 from mmptrack.detection.color.fit import HEIGHT, XX, YY, Fits, X, Y, fit_groups
 from mmptrack.detection.color.grouping import Grouper, Groups
-from mmptrack.detection.color.overlaps import areas, intersections, ious
+from mmptrack.detection.color.overlaps import areas, intersections
 from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES, box_pairs
 from mmptrack.geometry.poses import Pose
 from mmptrack.observations.observations import Detection
 from mmptrack.rows import join, runs, take
@@ -30,6 +32,11 @@ class PresenceModel(NamedTuple):
     apart_m: float = 0.25  # the scale of the distance that two people keep
     crowding_log_odds: float = 10.0  # of two in one place
     heights_m: tuple[float, float] = (0.4, 2.6)  # nothing outside them is a person
+    merged_m: tuple[float, float] = (
+        1.95,
+        2.15,
+    )  # heights over which a lone box turns into one round two people
+    merged_log_odds: float = 8.0
     least_score: float = 0.2
 
 
@@ -71,10 +78,11 @@ def fuse(
     by_frame = (grouper.group(np.array(run)) for run in runs(times))
     groups = np.concatenate([np.empty((0, len(sizes)), np.int64), *by_frame])
     fits, times = fit_groups(edges, groups), times[groups.max(axis=1)]
-    lowest_m, highest_m = PRESENCE.heights_m
-    odds = np.where(
-        (lowest_m < fits[:, HEIGHT]) & (fits[:, HEIGHT] < highest_m), grouper.log_odds(groups, fits), -np.inf
+    heights_m, alone = fits[:, HEIGHT], (groups >= 0).sum(axis=1) == 1
+    odds = grouper.log_odds(groups, fits) - alone * np.interp(
+        heights_m, PRESENCE.merged_m, (0, PRESENCE.merged_log_odds)
     )
+    odds[~((PRESENCE.heights_m[0] < heights_m) & (heights_m < PRESENCE.heights_m[1]))] = -np.inf
 
     expected = np.stack([body_boxes(fits[:, : HEIGHT + 1], *eye) for eye in eyes], axis=1)
     silent = observed[times - frames.start] & (groups[:, :-1] < 0)
@@ -89,12 +97,14 @@ def fuse(
 
 def _without_repeats(boxes: Boxes) -> NDArray[np.float64]:
     """Soft non-maximum suppression: the other cameras may yet show that two people stand in line."""
-    log_odds = boxes.log_odds.astype(np.float64)
-    for run in runs(boxes.frame):
-        order = run.start + np.argsort(-boxes.log_odds[run.start : run.stop], kind="stable")
-        overlaps = np.tril(ious(boxes.xyxy[order], boxes.xyxy[order]), -1).max(axis=1)
-        log_odds[order] -= np.interp(overlaps, PRESENCE.repeat_iou, (0, PRESENCE.repeat_log_odds))
-    return log_odds
+    table = pl.DataFrame(boxes.xyxy, EDGES, orient="row").with_columns(frame=boxes.frame)
+    pairs, ranks = (
+        box_pairs(table, table, PRESENCE.repeat_iou[0]),
+        np.argsort(np.argsort(-boxes.log_odds, kind="stable")),
+    )
+    overlaps = np.zeros(len(ranks))
+    np.maximum.at(overlaps, pairs.first, pairs.similarity * (ranks[pairs.second] < ranks[pairs.first]))
+    return boxes.log_odds - np.interp(overlaps, PRESENCE.repeat_iou, (0, PRESENCE.repeat_log_odds))
 
 
 def _missed(

@@ -41,9 +41,12 @@ def sightings_of(found: NDArray[np.float64], whole: NDArray[np.float64], lens: L
 
 
 def describe_boxes(
-    picture: NDArray[np.uint8], eye: Eye, fits: Fits, found: NDArray[np.float64], shifts_px: NDArray[np.float64]
+    picture: NDArray[np.uint8], eye: Eye, fits: Fits, found: NDArray[np.float64], errors_px: NDArray[np.float64]
 ) -> NDArray[np.float32]:
-    """Colour bands, from the middle of each body, moved by `shifts_px` onto its box, where no nearer box covers it."""
+    """Colour bands, from the middle of each body, where no nearer box covers it.
+
+    `errors_px` is how far each edge of its box lies from the fitted body's.
+    """
     sight = fits[:, [X, Y]] - eye.world_from_camera[:2, 3]
     distances_m = np.linalg.norm(sight, axis=1).clip(1e-6)
     across = sight[:, ::-1] * [1, -1] / distances_m[:, None]
@@ -55,7 +58,7 @@ def describe_boxes(
     aside_m = (_HALF_WIDTHS_M[:, None] * (2 * steps - 1))[:, None, :, None]
     points[..., :2] = fits[:, None, None, None, [X, Y]] + aside_m * across[:, None, None, None]
     pixels = eye.lens.project(transform(invert(eye.world_from_camera), points)).reshape(len(fits), BANDS, -1, 2)
-    pixels += shifts_px[:, None, None]
+    pixels += np.nan_to_num(errors_px[:, :2] + errors_px[:, 2:])[:, None, None] / 2
 
     inside = np.all((pixels[..., None, :] >= found[:, :2]) & (pixels[..., None, :] <= found[:, 2:]), axis=4)
     people = np.arange(len(fits))

@@ -28,7 +28,7 @@ from mmptrack.observations.observations import (
     SourceKind,
     unmeasured,
 )
-from mmptrack.rows import from_columns, runs
+from mmptrack.rows import from_columns
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 from mmptrack.session.readers.detections import check_detections
@@ -36,8 +36,8 @@ from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
 _CODE = ("detection/color/*.py", "observations/observations.py")
+_WALKER = np.rint(1.25 * FIGURE).astype(np.int8)  # as wide as `edges` takes people to be, with their limbs
 _KEYS_IN_CHUNK = 4  # the detector may take a second a picture, and a run stops only between chunks
-_DESCRIBED_WIDTH_PX = 640
 
 
 def needs_detector(camera: Camera) -> bool:
@@ -56,20 +56,20 @@ class ColorSource:
     ) -> None:
         """Without a detector, only the cameras with detections of the user's take part. At least one must."""
         self._session, self._settings, self._frames, self._depth = session, settings, frames, depth
-        self._step, pictures = max(1, int(settings.interval_s * session.timeline.fps)), session.timeline.color
+        step, pictures = max(1, int(settings.interval_s * session.timeline.fps)), session.timeline.color
         tables = {name: check_detections(camera) for name, camera in session.cameras.items() if camera.detections}
         tables, self._features = with_comparable_features(tables)
         self.appearance = appearance_for(DESCRIPTOR_LENGTH + self._features)
         self._feeds: dict[str, Feed] = {}
         for name, camera in session.cameras.items():
-            if name in tables:
-                self._feeds[name] = TableFeed(tables[name], pictures[name], settings.even_score)
+            if camera.color is not None and name in tables:
+                self._feeds[name] = TableFeed(tables[name], settings.even_score, camera.color, pictures[name], step)
             elif camera.color is not None and detector:
-                self._feeds[name] = DetectorFeed(detector, camera.color, pictures[name], self._step)
+                self._feeds[name] = DetectorFeed(detector, camera.color, pictures[name], step)
         self._cameras = [session.cameras[name] for name in self._feeds]
         self._numbers = np.array([list(session.cameras).index(name) for name in self._feeds])
         self._eyes = [Eye(camera.labelled.lens, calibration.world_from_color(camera)) for camera in self._cameras]
-        self._chunk_frames = CHUNK_FRAMES if len(tables) == len(self._feeds) else _KEYS_IN_CHUNK * self._step
+        self._chunk_frames = CHUNK_FRAMES if len(tables) == len(self._feeds) else _KEYS_IN_CHUNK * step
 
     @cached_property
     def chunks(self) -> list[range]:
@@ -96,36 +96,41 @@ class ColorSource:
 
     def observe(self, frames: range) -> Observations:
         depth = self._depth.observe(frames) if self._depth else _nothing(frames, len(self._session.cameras))
-        boxes, observed, damaged = zip(*(feed.read(frames) for feed in self._feeds.values()), strict=True)
-        fused = fuse(frames, self._eyes, boxes, np.column_stack(observed), depth.detections)
+        fed = [feed.read(frames) for feed in self._feeds.values()]
+        boxes, observed = [each.boxes for each in fed], np.column_stack([each.observed for each in fed])
+        fused = fuse(frames, self._eyes, boxes, observed, depth.detections)
         seen = self._with_detections(depth, fused, boxes)
-        seen.observed[:, self._numbers] |= np.column_stack(observed)
-        seen.damage["color"][self._numbers] = np.maximum(seen.damage["color"][self._numbers], damaged)
+        seen.observed[:, self._numbers] |= observed
         views, descriptors = [seen.views], [seen.descriptors]
-        for column, own in enumerate(boxes):
+        for column, (number, eye, (own, _, pictures)) in enumerate(zip(self._numbers, self._eyes, fed, strict=True)):
             people = np.flatnonzero(fused.boxes[:, column] >= 0)
-            rows, expected, number = fused.boxes[people, column], fused.expected[people, column], self._numbers[column]
+            rows, expected = fused.boxes[people, column], fused.expected[people, column]
             found = own.xyxy[rows]
             whole = whole_boxes(found, expected, fused.overhangs[people, column])
-            # Where a camera's own depth measured a body, that gives a better box than a detector does.
-            unboxed = (fused.known[people] < 0) | (self._cameras[column].depth is None)
-            seen.sightings[people[unboxed], number] = sightings_of(found, whole, self._eyes[column].lens)[unboxed]
+            # Where a camera's own depth measured a body, that gives a better box and better colours.
+            unseen = (fused.known[people] < 0) | (self._cameras[column].depth is None)
+            seen.sightings[people[unseen], number] = sightings_of(found, whole, eye.lens)[unseen]
             described = np.full((len(people), DESCRIPTOR_LENGTH + self._features), np.nan, np.float16)
             described[:, DESCRIPTOR_LENGTH:][:, : own.features.shape[1]] = own.features[rows]
-            described[:, :DESCRIPTOR_LENGTH] = self._colors(column, fused, people, own, whole - expected)
-            described[~unboxed, :DESCRIPTOR_LENGTH] = np.nan
+            for frame, picture in pictures.items():
+                if picture is not None and (now := fused.frame[people] == frame).any():
+                    bodies = fused.fits[people[now]], found[now], (whole - expected)[now]
+                    described[now, :DESCRIPTOR_LENGTH] = describe_boxes(picture, eye, *bodies)
+            described[~unseen, :DESCRIPTOR_LENGTH] = np.nan
             kept = ~np.isnan(described).all(axis=1)
             views.append(from_columns(VIEW, len(people), detection=people, camera=number, xyxy=found)[kept])
             descriptors.append(described[kept])
+            damaged = sum(picture is None for picture in pictures.values())
+            seen.damage["color"][number] = max(seen.damage["color"][number], damaged)
         order = np.argsort(np.concatenate(views)["detection"], kind="stable")
         return replace(seen, views=np.concatenate(views)[order], descriptors=np.concatenate(descriptors)[order])
 
-    def _with_detections(self, depth: Observations, fused: Fused, boxes: tuple[Boxes, ...]) -> Observations:
+    def _with_detections(self, depth: Observations, fused: Fused, boxes: list[Boxes]) -> Observations:
         """One for each fused person. Depth's own keep their bodies and views, and a sound box vouches for them."""
         detections, confirmed = self._detections(fused, boxes)
         known, people = fused.known >= 0, np.empty(len(depth.detections), np.int32)
         people[fused.known[known]] = np.flatnonzero(known)
-        shapes, sightings = np.repeat(FIGURE[None], len(known), 0), unmeasured(len(known), len(depth.damage)).copy()
+        shapes, sightings = np.repeat(_WALKER[None], len(known), 0), unmeasured(len(known), len(depth.damage)).copy()
         detections[people], shapes[people], sightings[people] = depth.detections, depth.shapes, depth.sightings
         detections["score"][confirmed] = np.maximum(detections["score"], fused.score)[confirmed]
         detections["foreground"][confirmed] = 1
@@ -136,7 +141,7 @@ class ColorSource:
             depth, detections=detections, shapes=shapes, sightings=sightings, views=views, descriptors=descriptors
         )
 
-    def _detections(self, fused: Fused, boxes: tuple[Boxes, ...]) -> tuple[NDArray[Detection], NDArray[np.bool_]]:
+    def _detections(self, fused: Fused, boxes: list[Boxes]) -> tuple[NDArray[Detection], NDArray[np.bool_]]:
         """As the boxes alone give them, and whether each has a box that is more likely right than wrong."""
         pairs, fits = list(zip(boxes, fused.boxes.T, strict=True)), fused.fits
         log_odds = np.column_stack([np.append(own.log_odds, -np.inf)[rows] for own, rows in pairs])
@@ -158,25 +163,6 @@ class ColorSource:
             interpolated=np.all([np.append(own.interpolated, True)[rows] for own, rows in pairs], axis=0),
         )
         return detections, log_odds.max(axis=1) > 0
-
-    def _colors(
-        self, column: int, fused: Fused, people: NDArray[np.intp], boxes: Boxes, errors_px: NDArray[np.float64]
-    ) -> NDArray[np.float32]:
-        """Of those people in one camera, in the frames that the detector would look at; NaN in the others."""
-        camera, rows = self._cameras[column], fused.boxes[people, column]
-        colors, stream = np.full((len(people), DESCRIPTOR_LENGTH), np.nan, np.float32), camera.color
-        if stream is None or not stream.has_pictures:
-            return colors
-        shifts_px, described = np.nan_to_num(errors_px[:, :2] + errors_px[:, 2:]) / 2, -1
-        for run in runs(fused.frame[people]):
-            now, frame = slice(run.start, run.stop), int(fused.frame[people[run.start]])
-            if frame // self._step == described or boxes.interpolated[rows[run.start]]:
-                continue
-            described, index = frame // self._step, int(self._session.timeline.color[camera.name][frame])
-            if (picture := stream.read(index, stream.reduction_for(_DESCRIBED_WIDTH_PX))) is not None:
-                bodies = fused.fits[people[now]], boxes.xyxy[rows[now]], shifts_px[now]
-                colors[now] = describe_boxes(picture, self._eyes[column], *bodies)
-        return colors
 
 
 def _nothing(frames: range, cameras: int) -> Observations:

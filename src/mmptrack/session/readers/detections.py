@@ -125,14 +125,11 @@ class NoPictures(ColorStream):
 
     has_pictures = False
 
-    def __init__(self, name: str, lens: Lens, times_s: NDArray[np.float64], fps: float | None) -> None:
-        self._name, self.lens, self.times_s, self.stated_fps, self.files = name, lens, times_s, fps, ()
+    def __init__(self, lens: Lens, times_s: NDArray[np.float64], fps: float | None) -> None:
+        self.lens, self.times_s, self.stated_fps, self.files = lens, times_s, fps, ()
 
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
-        raise MmptrackError(
-            f"{self._name} has detections but no pictures, and this needs them. Give it `color` in session.yaml; "
-            "`edit`, `evaluate` and `export --no-images` work without."
-        )
+        return None
 
     def is_whole(self, index: int) -> bool:
         return True
@@ -153,7 +150,7 @@ def open_without_pictures(
         raise MmptrackError(
             f"{where}: its detections carry no times. Add `fps:` at the top of the file, or timestamps."
         )
-    stream = NoPictures(name, entry.color_intrinsics.lens, times_s, fps)
+    stream = NoPictures(entry.color_intrinsics.lens, times_s, fps)
     return Camera(name, None, stream, np.eye(4), clock=TIMESTAMPS_CLOCK if timed else START_CLOCK)
 
 
