@@ -46,7 +46,7 @@ def test_a_cluster_gives_the_same_tracks(cli, tmp_path):
     distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
     here, there = (write_session(tmp_path / name, two_walkers()) for name in ("here", "there"))
     cli("annotate", here)
-    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None, host="127.0.0.1") as cluster:
+    with distributed.LocalCluster(n_workers=1, processes=False, dashboard_address=None) as cluster:
         cli("annotate", there, "--scheduler", cluster.scheduler_address)
     assert read_tracks(there / "annotations").equals(read_tracks(here / "annotations"))
 
@@ -70,9 +70,8 @@ def test_features_tell_who_returns(cli, tmp_path, length):
     assert last == [first[2], first[0], first[1]]
 
 
-def edited(path, **changes):
-    content = yaml.safe_load(path.read_text()) if path.exists() else {}
-    path.write_text(yaml.safe_dump(content | {key: content.get(key, {}) | value for key, value in changes.items()}))
+def written(path, **content):
+    path.write_text(yaml.safe_dump(content))
     return path
 
 
@@ -86,8 +85,8 @@ def test_in_a_mixed_rig_people_keep_their_ids_beyond_the_range_of_depth(cli, tak
         write_calibration(folder / "calibration.json", calibration)
     shutil.rmtree(take / "truth" / "boxes")
     wide = {"detections": "wide.csv", "color_intrinsics": INTRINSICS, "fps": 15, "time_offset_s": 0}
-    edited(take / "session.yaml", cameras={"cam0": {"recording": "cam0.mkv"}, "wide": wide})
-    config = edited(take / "near.yaml", detection={"range_m": 3, "color_model": None})
+    written(take / "session.yaml", cameras={"cam0": {"recording": "cam0.mkv"}, "wide": wide})
+    config = written(take / "near.yaml", detection={"range_m": 3, "color_model": None})
 
     cli("annotate", take, "--config", config, "--color", "off")
     assert cli("evaluate", take, "--json").json["floor"]["recall"] < 80
@@ -99,7 +98,7 @@ def test_in_a_mixed_rig_people_keep_their_ids_beyond_the_range_of_depth(cli, tak
 
 def test_without_the_model_depth_goes_on_and_the_result_says_so(cli, take):
     (take / "empty").mkdir()
-    config = edited(take / "model.yaml", detection={"color_model": str(take / "empty")})
+    config = written(take / "model.yaml", detection={"color_model": str(take / "empty")})
     assert "without the colour detector" in cli("annotate", take, "--color", "label", "--config", config).err
     assert open_annotations(take).summary.color == "off"
 
@@ -114,7 +113,7 @@ def test_the_detector_s_answers_outlast_a_change_of_settings(cli, real_session, 
     street = real_session("street")
     assert cli("annotate", street, "--end", 0.4, "--json").json["sessions"][0]["people"] == 3
     monkeypatch.delattr(Network, "detect")
-    config = edited(street / "other.yaml", detection={"even_score": 0.8})
+    config = written(street / "other.yaml", detection={"even_score": 0.8})
     (again,) = cli("annotate", street, "--end", 0.4, "--config", config, "--json").json["sessions"]
     assert (again["people"], again["frames_detected"]) == (3, 3)
 
