@@ -13,7 +13,7 @@ from boxed import EYES, INTRINSICS, LENS, two_walkers, write_detections, write_s
 from mmptrack.annotations.store import open_annotations
 from mmptrack.annotations.tables import read_boxes, read_tracks
 from mmptrack.detection.color.fusion import Eye
-from mmptrack.detection.color.network import Network
+from mmptrack.detection.color.network import HubModel
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import look_at
 from mmptrack.session.calibration import read_calibration, write_calibration
@@ -112,7 +112,7 @@ def test_the_detector_s_answers_outlast_a_change_of_settings(cli, real_session, 
     pytest.importorskip("transformers")
     street = real_session("street")
     assert cli("annotate", street, "--end", 0.4, "--json").json["sessions"][0]["people"] == 3
-    monkeypatch.delattr(Network, "detect")
+    monkeypatch.delattr(HubModel, "detect")
     config = written(street / "other.yaml", detection={"even_score": 0.8})
     (again,) = cli("annotate", street, "--end", 0.4, "--config", config, "--json").json["sessions"]
     assert (again["people"], again["frames_detected"]) == (3, 3)

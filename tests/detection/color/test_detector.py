@@ -5,7 +5,7 @@ import pytest
 
 from mmptrack.detection.color.detector import SCORE, XYXY, PersonDetector
 from mmptrack.detection.color.feeds import DetectorFeed
-from mmptrack.detection.color.network import ModelUnavailable, Network
+from mmptrack.detection.color.network import HubModel, ModelUnavailable
 from mmptrack.detection.color.overlaps import ious
 from mmptrack.session.session import open_session
 from mmptrack.settings.annotate import DetectionSettings
@@ -23,7 +23,7 @@ def test_it_finds_the_pedestrians_in_a_picture_and_in_a_crop_and_asks_nothing_tw
     cropped = detector.detect(picture[120:280, 440:600])
     assert ious(truth[:1], cropped[:, XYXY] + [440, 120] * 2).max() > 0.6
 
-    monkeypatch.delattr(Network, "detect")
+    monkeypatch.delattr(HubModel, "detect")
     again = PersonDetector(DetectionSettings(), tmp_path).detect(picture, size=(1536, 1152))
     assert again[:, XYXY] == pytest.approx(2 * found[:, XYXY], abs=1.01)
 

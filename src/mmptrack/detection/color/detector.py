@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.detection.color.network import Network, model_folder
+from mmptrack.detection.color.network import HubModel, model_folder
 from mmptrack.files import fingerprint, replacing
 from mmptrack.session.camera import ColorStream
 from mmptrack.settings.annotate import DETR, DetectionSettings
@@ -40,7 +40,7 @@ class PersonDetector:
         files = sorted(path for path in self._folder.iterdir() if path.suffix in (".json", ".safetensors"))
         self.key = repr([fingerprint(path, _FINGERPRINT_SAMPLES) for path in files])
 
-    def load(self) -> Network:
+    def load(self) -> HubModel:
         """Raises `ModelUnavailable` if the files are no detector of people."""
         with _LOADING:
             return _network(self._folder, self._name, self._settings.color_device, self.key)
@@ -79,5 +79,5 @@ class PersonDetector:
 
 
 @lru_cache(maxsize=1)
-def _network(folder: Path, name: str, device: str | None, key: str) -> Network:
-    return Network(folder, name, device)
+def _network(folder: Path, name: str, device: str | None, key: str) -> HubModel:
+    return HubModel(folder, name, device)

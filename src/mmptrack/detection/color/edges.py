@@ -13,7 +13,7 @@ from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.observations.observations import Detection
 
 
-class Part(NamedTuple):
+class BodyPart(NamedTuple):
     """A level ring of the body that an edge may touch."""
 
     level: float  # as a share of the height
@@ -23,10 +23,10 @@ class Part(NamedTuple):
 
 
 class EdgeModel(NamedTuple):
-    feet: Part = Part(0.0, 0.2, 0.085, 0.06)
-    arms: Part = Part(0.5, 0.27, 0.07, 0.04)
-    shoulders: Part = Part(0.8, 0.23, 0.065, 0.04)
-    crown: Part = Part(1.0, 0.05, 0.03, 0.02)
+    feet: BodyPart = BodyPart(0.0, 0.2, 0.085, 0.06)
+    arms: BodyPart = BodyPart(0.5, 0.27, 0.07, 0.04)
+    shoulders: BodyPart = BodyPart(0.8, 0.23, 0.065, 0.04)
+    crown: BodyPart = BodyPart(1.0, 0.05, 0.03, 0.02)
     height_m: float = 1.7  # of the body that decides which part an edge touches
     sigma_px: float = 1.0
     weak_sigmas: float = 0.5  # added for a box that is surely wrong; weaker boxes are looser

@@ -34,7 +34,7 @@ def model_folder(name: str, revision: str | None) -> Path:
         return Path(hub.snapshot_download(name, **options))
 
 
-class Network:
+class HubModel:
     def __init__(self, folder: Path, name: str, device: str | None) -> None:
         """Without a `device`, it takes a GPU if there is one. `name` is for messages."""
         with _or_unavailable(name):
