@@ -11,6 +11,7 @@ from mmptrack.session.camera import ColorStream
 
 _FEWEST_SAMPLES = 2  # of a pixel with nobody in it
 _LEAST_LEVELS, _LEAST_SHARE = 6, 0.08  # a change exceeds so many grey levels, and that share of the brightness
+_LEAST_GAIN = 0.35
 _SMOOTH_LEVELS = 6  # neighbours that differ by less are of one surface
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -38,8 +39,10 @@ class ColorBackground:
         return ColorBackground(median.astype(np.uint8), free < _FEWEST_SAMPLES)
 
     def changed(self, picture: NDArray[np.uint8]) -> NDArray[np.bool_]:
-        """Beyond a change of the whole picture's exposure or white balance."""
+        """Beyond a change of the whole picture's exposure or white balance. In the dark, anything may have."""
         gains = np.median((picture[::8, ::8] + 1.0) / (self.picture[::8, ::8] + 1.0), axis=(0, 1))
+        if gains.max() < _LEAST_GAIN:
+            return np.ones_like(self.unknown)
         expected = cv2.transform(self.picture, np.diag(gains))
         limits = cv2.convertScaleAbs(expected, alpha=_LEAST_SHARE, beta=_LEAST_LEVELS)
         return _brightest(cv2.subtract(cv2.absdiff(picture, expected), limits)).astype(bool) | self.unknown

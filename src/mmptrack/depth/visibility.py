@@ -24,9 +24,9 @@ from mmptrack.jit import bare_kernel, kernel
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 
-WHOLE, VISIBILITY, VISIBLE, DOUBT = slice(0, 4), 4, slice(5, 9), 9
-"""The columns of `look`'s answer: the whole box, the share of the body in it that shows, the box round that, and the
-share that was taken to show without evidence."""
+WHOLE, VISIBILITY, VISIBLE, DOUBT, OWN_M2, PAST_M2, FIGURES = slice(0, 4), 4, slice(5, 9), 9, 10, 11, 12
+"""The columns of `look`'s answer: the whole box, the share of the body in it that shows, the box round that, the
+share that was taken to show without evidence, and the areas of its outline where depth shows it and sees past it."""
 
 BEYOND_M = 1.0  # a line of sight that is free up to something is taken to be free this much farther
 
@@ -140,7 +140,7 @@ def look(
     The bodies from each bound to the next are one frame's. A frame that is not `counted` gets only whole boxes. Only
     the bodies that are `moving`, and so are no part of the background, must change the picture.
     """
-    figures = np.empty((len(bodies), DOUBT + 1))
+    figures = np.empty((len(bodies), FIGURES))
     figures.fill(np.nan)
     nearest = np.empty(view.room_m.shape, np.float32)
     nearest.fill(np.inf)
@@ -301,6 +301,7 @@ def _measure(
     height, width = states.shape
     up, covered, visible, hidden, doubtful = view.world_from_camera[2], 0, 0.0, 0.0, 0.0
     shown = whole = (width, height, -1, -1)
+    figures[OWN_M2] = figures[PAST_M2] = 0
     for y in range(height):
         first, last, first_shown, last_shown, unhidden = width, -1, width, -1, 0
         for x in range(width):
@@ -310,6 +311,8 @@ def _measure(
             height_m = up[3] + patch[y, x] * (up[0] * ray[0] + up[1] * ray[1] + up[2])
             fill = _LEGS_FILL if 2 * height_m < body[BASE] + body[TOP] else _TRUNK_FILL
             covered, first, last = covered + 1, min(first, x), x
+            if state in (_OWN, _PAST):
+                figures[OWN_M2 if state == _OWN else PAST_M2] += (patch[y, x] / view.cell_lens[FX]) ** 2
             if state == _HIDDEN:
                 hidden += fill
             else:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.depth.smoothing import gather_far
 from mmptrack.depth.view import FLYING_JUMP, DepthView
 from mmptrack.fusion.room import Room
 from mmptrack.fusion.voxels import LEVELS, TILE, VOXEL_M, bit_of, locate
@@ -50,7 +51,7 @@ class Scene:
 
     def __init__(self, room: Room) -> None:
         self.room, self.changed, self.gone = room, Layer(room), Layer(room)
-        self.depths: Sequence[NDArray[np.uint16] | None] = [None] * len(room.views)
+        self.depths: list[NDArray[np.uint16] | None] = [None] * len(room.views)
         self.new_voxels = [np.empty(0, np.int64)] * len(room.views)  # of each camera, with -1 among them
         self._checked = np.zeros((room.grid.shape[0] // TILE, room.grid.shape[1] // TILE), bool)
         self._tiles = np.empty(self._checked.size, np.int64)
@@ -63,7 +64,7 @@ class Scene:
         self.changed.clear()
         self.gone.clear()
         self._checked.fill(False)
-        self.depths = depths
+        self.depths = list(depths)
         for n, depth in enumerate(depths):
             self.new_voxels[n] = self._pixels[n][:0]
             if depth is None:
@@ -72,7 +73,11 @@ class Scene:
             flags = np.zeros(depth.shape[1] // 8 + 1, np.uint64)
             count = _differing(depth, near, far, self._least[n], flags, flags.view(np.uint8), self._pixels[n])
             self.new_voxels[n] = self._pixels[n][:count]
-            locate(self.new_voxels[n], depth, self.room.views[n], self.room.grid, FLYING_JUMP)
+            view, gathered = self.room.views[n], np.empty(count, np.uint16)
+            if gather_far(self.new_voxels[n], depth, near, far, view.unit_m, view.lens.fx, gathered):
+                self.depths[n] = depth = depth.copy()
+                depth.put(self.new_voxels[n], gathered)
+            locate(self.new_voxels[n], depth, view, self.room.grid, FLYING_JUMP)
             self.changed.add(self.new_voxels[n], _LOWEST_FOREGROUND_LEVEL)
 
     def find_gone(self, cells: NDArray[np.int64], radius: int) -> None:

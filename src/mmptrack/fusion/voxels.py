@@ -77,6 +77,14 @@ def bit_of(level: int) -> np.uint64:
 
 
 @bare_kernel
+def center_of(voxel: int, columns: int) -> tuple[float, float, float]:
+    """From the origin of a grid with that many cells along Y."""
+    cell = np.uint32(voxel // LEVELS)
+    i = cell // np.uint32(columns)
+    return (i + 0.5) * VOXEL_M, (cell - i * np.uint32(columns) + 0.5) * VOXEL_M, (voxel % LEVELS + 0.5) * VOXEL_M
+
+
+@bare_kernel
 def top_of(low: np.uint64, high: np.uint64) -> int:
     """The number of levels up to and including a column's highest voxel."""
     return 128 - np.int64(leading_zeros(high)) if high else 64 - np.int64(leading_zeros(low))  # type: ignore[return-value]

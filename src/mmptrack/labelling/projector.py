@@ -65,6 +65,8 @@ class Projector:
             # Nothing was measured where a gap was filled. There, nobody is more visible than when last or next seen.
             limited = ~detected & (people["origin"] != Origin.PLACED) & (seen["visibility"] < figures[:, VISIBILITY])
             _set_visible(figures, measured | limited, seen[measured | limited])
+            guessed = (people["origin"] == Origin.FILLED) & (people["guessed"] > 0)
+            figures[guessed, VISIBILITY], figures[guessed, VISIBLE] = 0, np.nan
             boxes[name] = self._rows(name, people, figures)
         return boxes
 

@@ -37,6 +37,7 @@ PERSON = row_dtype(
     shape_dy_m="f4",
     base_m="f4",  # the lowest point of the body: 0 unless it lies or sits on something
     origin="i4",  # an Origin
+    guessed="i4",  # 1 in a gap so long that nothing says where the person was, or that they showed
 )
 People = NDArray[PersonRow]
 

@@ -1,7 +1,8 @@
 """Which tracks are people. One frame may mistake a coat on a chair; a whole track seldom does.
 
 There is one decision, a track score as in multiple hypothesis tracking. A track's evidence is the time for which it is
-detected, weighted by how far its mean score clears the bar for its kind. It must outweigh the prior against it.
+detected, weighted by how much of it the pictures show, and by how far its mean score clears the bar for its kind. It
+must outweigh the prior against it.
 """
 
 from dataclasses import dataclass
@@ -31,6 +32,12 @@ class EvidenceModel:
     brief_still_bar: float = 2 / 3  # for one that does not, in a recording too short for anyone to move;
     time_to_move_s: float = 3.0  # in a longer one its bar is 1
     least_presence: float = 0.4  # the share of its observed frames in which a person is detected; less costs score
+    ordinary_m2: float = 0.1  # a detection that shows less counts for less, down to
+    least_weight: float = 0.1  # this share of its time, since depth may see what no picture shows
+    plain_m2: tuple[float, float] = (0.25, 0.1)  # one that is new and shows this much,
+    plain_scores: tuple[float, float] = (0.7, 0.95)  # at these scores, is plainly someone:
+    plain_weight: float = 4.0  # its time counts so many times, and a track with half such detections need not travel
+    hollow_share: float = 0.3  # the cameras see through more of a cart, or below a bag, than between a person's limbs
     double_m: float = 0.36  # a detection this near another may be a second one on the same body
     background_share: float = 0.3  # with less foreground, a detection is of something that is nearly always there,
     leaning_share: float = 0.1  # unless it has this much
@@ -81,9 +88,14 @@ class Evidence:
         extents_m = np.hypot(
             *(tracklets.reduce(np.maximum, axis) - tracklets.reduce(np.minimum, axis) for axis in xy_m)
         )
-        bars = np.where(extents_m > EVIDENCE.travelled_m, self._moving_bar, self._still_bar)
-        margins = _margins(tracklets.mean(detections["score"]), presence, bars)
-        evidence_s = detected_s * np.minimum(1, margins / EVIDENCE.sure_margin)
+        own_m2, scores = detections["own_m2"], detections["score"]
+        plain = tracklets.mean(_shows(detections, np.interp(scores, EVIDENCE.plain_scores, EVIDENCE.plain_m2, np.inf)))
+        shown = np.where(own_m2 > 0, np.clip((own_m2 / EVIDENCE.ordinary_m2) ** 2, EVIDENCE.least_weight, 1), 1)
+        weights = tracklets.mean(shown) + (EVIDENCE.plain_weight - 1) * plain
+        bars = np.interp((extents_m > EVIDENCE.travelled_m) + 2 * plain, (0, 1), (self._still_bar, self._moving_bar))
+        solid = np.minimum(1, 1 - 2 * (tracklets.mean(detections["hollow"]) - EVIDENCE.hollow_share))
+        margins = _margins(solid * tracklets.mean(scores), presence, bars)
+        evidence_s = weights * detected_s * np.minimum(1, margins / EVIDENCE.sure_margin)
         kept = evidence_s >= self._prior_s(EVIDENCE.tracklet_prior_s)
         return Weighed(tracklets.where(kept), evidence_s[kept])
 
@@ -98,9 +110,9 @@ class Evidence:
         return min(max(seconds, EVIDENCE.least_prior_frames / self._fps), self._duration_s / 2)
 
     def _trimmed(self, detections: NDArray[Detection], tracklets: Partition) -> Partition:
-        """A weak detection, or a second one on a body, may bridge sound ones, but not begin or end a tracklet."""
+        """A weak detection that shows little, or a double, may bridge sound ones, but not begin or end a tracklet."""
         frames, of = detections["frame"], tracklets.of
-        sound = (detections["score"] >= self._min_score) & (
+        sound = ((detections["score"] >= self._min_score) | _shows(detections, max(EVIDENCE.plain_m2))) & (
             ~_doubles(detections, tracklets) | np.isin(frames, self._edges)
         )
         begins = np.append(tracklets.reduce(np.minimum, np.where(sound, frames, np.inf)), 0)[of]
@@ -123,6 +135,12 @@ class Evidence:
             intervals = np.diff(observed, prepend=observed[:1] - 1)[places]
             durations[late] = np.minimum(durations[late], intervals.clip(max=self._longest_intervals[camera]))
         return np.add.reduceat(durations, starts) / self._fps, tracklets.sizes / np.add.reduceat(chances, starts)
+
+
+def _shows(detections: NDArray[Detection], least_m2: NDArray[np.float64] | float) -> NDArray[np.bool_]:
+    """Which detections are new to the room, solid, and show that much."""
+    new = detections["foreground"] > 1 - EVIDENCE.background_share
+    return new & (detections["own_m2"] > least_m2) & (detections["hollow"] < EVIDENCE.hollow_share)
 
 
 def _doubles(detections: NDArray[Detection], tracklets: Partition) -> NDArray[np.bool_]:

@@ -9,6 +9,8 @@ from mmptrack.rows import floor_m
 from mmptrack.tracking.motion import MOTION
 from mmptrack.tracking.partition import Partition
 
+_KNOWN_S = 0.4  # for this long before and after a detection, a walker is where a straight path has them
+
 
 def person_rows(
     detections: NDArray[Detection], people: Partition, fps: float, max_gap_s: float, smoothing_s: float
@@ -18,7 +20,7 @@ def person_rows(
     for person, members in enumerate(np.split(people.members, people.bounds[1:-1]) if len(people) else []):
         own = detections[members]
         for run in np.split(members, _breaks(own["frame"], floor_m(own), fps, max_gap_s)):
-            runs.append(_filled(detections[run], run, smoothing_s * fps))
+            runs.append(_filled(detections[run], run, fps, smoothing_s))
             runs[-1]["id"] = person + 1
     rows = np.concatenate(runs)
     del runs
@@ -39,18 +41,21 @@ def _breaks(frames: NDArray[np.int32], xy_m: NDArray[np.float64], fps: float, ma
     return after[~np.array(resting, bool)]
 
 
-def _filled(found: NDArray[Detection], indices: NDArray[np.int64], sigma: float) -> People:
+def _filled(found: NDArray[Detection], indices: NDArray[np.int64], fps: float, smoothing_s: float) -> People:
     frames = np.arange(found["frame"][0], found["frame"][-1] + 1)
     rows = np.zeros(len(frames), PERSON)
     rows["frame"], rows["score"], rows["origin"] = frames, np.nan, Origin.FILLED
     rows["origin"][found["frame"] - frames[0]] = np.where(found["interpolated"], Origin.INTERPOLATED, Origin.DETECTED)
     rows["score"][found["frame"] - frames[0]] = found["score"]
-    rows["shape"] = indices[np.rint(np.interp(frames, found["frame"], np.arange(len(found)))).astype(int)]
+    nearest = np.rint(np.interp(frames, found["frame"], np.arange(len(found)))).astype(int)
+    rows["shape"] = indices[nearest]
     for field in ("x_m", "y_m", "base_m", "height_m"):
         rows[field] = np.interp(frames, found["frame"], found[field])
+    strayed = np.linalg.norm(floor_m(rows) - floor_m(found)[nearest], axis=1) > MOTION.resting_m
+    rows["guessed"] = strayed & (np.abs(frames - found["frame"][nearest]) > _KNOWN_S * fps)
     for axis in "xy":
         # The body stays where it was measured; only the track is smoothed.
-        smooth = _smoothed(rows[f"{axis}_m"], sigma)
+        smooth = _smoothed(rows[f"{axis}_m"], smoothing_s * fps)
         rows[f"shape_d{axis}_m"], rows[f"{axis}_m"] = rows[f"{axis}_m"] - smooth, smooth
     return rows
 

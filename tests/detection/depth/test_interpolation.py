@@ -19,6 +19,7 @@ def found(*xs_m, height_m=1.7, score=1.0):
         np.zeros((len(xs_m), 12, 16), np.float32),
         np.ones(len(xs_m)),
         np.ones((len(xs_m), 2, 5)),
+        *np.ones((2, len(xs_m))),
     )
 
 

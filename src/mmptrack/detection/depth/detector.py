@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from mmptrack.detection.depth.bodies import STILL_FOREGROUND, fit_bodies
 from mmptrack.detection.depth.crops import cut_crops
+from mmptrack.detection.depth.dark import find_dark_people
+from mmptrack.detection.depth.doubles import find_doubles
 from mmptrack.detection.depth.network import Network, Predictions
 from mmptrack.detection.depth.proposals import (
     CELL,
@@ -41,12 +43,22 @@ class FrameDetections(NamedTuple):
     bodies: Bodies
     support: NDArray[np.float32]  # (n, SLICES, DIRECTIONS)
     foreground: NDArray[np.float64]  # the share of the upper body that differs from the background
-    sightings: NDArray[np.float64]  # as `SightingMeter.measure` gives them
+    sightings: NDArray[np.float64]  # these three as in `Sightings`
+    own_m2: NDArray[np.float64]
+    hollow: NDArray[np.float64]
 
 
 def nobody(cameras: int) -> FrameDetections:
     sightings = np.empty((0, cameras, 5))
-    return FrameDetections(_NO_PREDICTIONS.score, np.empty((0, 4)), _NO_PREDICTIONS.support, np.empty(0), sightings)
+    return FrameDetections(
+        _NO_PREDICTIONS.score,
+        np.empty((0, 4)),
+        _NO_PREDICTIONS.support,
+        np.empty(0),
+        sightings,
+        np.empty(0),
+        np.empty(0),
+    )
 
 
 class _EmptyPlaces(NamedTuple):
@@ -76,10 +88,11 @@ class Detector:
 
     def detect(self, scene: Scene, meter: SightingMeter, frame: int, time_s: float) -> FrameDetections:
         people = self.predict(scene, time_s)
+        people = take(people, ~find_doubles(scene, people.body.astype(np.float64), people.support, people.score))
         bodies = people.body.astype(np.float64)
         bodies, support, foreground = fit_bodies(scene, self._still.voxels, bodies, people.support, people.sigma)
-        sightings = meter.measure(frame, scene, bodies, support, foreground >= STILL_FOREGROUND)
-        return FrameDetections(people.score, bodies, support, foreground, sightings)
+        measured = meter.measure(frame, scene, bodies, support, foreground >= STILL_FOREGROUND)
+        return FrameDetections(people.score, bodies, support, foreground, *measured)
 
     def predict(self, scene: Scene, time_s: float) -> Predictions:
         """The network's prediction for each person, with the floor point in the world."""
@@ -103,8 +116,10 @@ class Detector:
                 _apart(peaks, cells, SEARCH.covered_m) & _unexplained(peaks, on_grid, kept.support + kept.sigma)
             ]
             cells = _next_proposals(grid.cells(predicted.body[off_center, XY] + VOXEL_M / 2), peaks)
-        self._occupied = grid.cells(kept.body[kept.score > SEARCH.sure_score, XY] + VOXEL_M / 2)
-        return kept
+        cells, sure = grid.cells(kept.body[:, XY] + VOXEL_M / 2), kept.score > SEARCH.sure_score
+        self._occupied = cells[sure]
+        dark = find_dark_people(scene, all_peaks[_apart(all_peaks, self._occupied, SEARCH.dark_spacing_m)])
+        return join([take(kept, sure | _apart(cells, grid.cells(dark.body[:, XY]), SEARCH.dark_spacing_m)), dark])
 
     def _first_proposals(self, peaks: Peaks) -> NDArray[np.int64]:
         """Where people just were, and the heads of anyone else. That explains most peaks."""

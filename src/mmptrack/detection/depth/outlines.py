@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of, top_of
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of, center_of, top_of
 from mmptrack.geometry.lens import pixel_of
 from mmptrack.geometry.poses import Pose, make_pose, move
 from mmptrack.geometry.shapes import BASE, COS, DIRECTIONS, SIN, SLICES, TOP, Bodies, X, Y, beyond_m, slice_at
@@ -124,13 +124,6 @@ def _directions_across(
 
 
 @bare_kernel
-def _center_of(voxel: int, columns: int) -> tuple[float, float, float]:
-    cell = np.uint32(voxel // LEVELS)
-    i = cell // np.uint32(columns)
-    return (i + 0.5) * VOXEL_M, (cell - i * np.uint32(columns) + 0.5) * VOXEL_M, (voxel % LEVELS + 0.5) * VOXEL_M
-
-
-@bare_kernel
 def _step_of(along_m: float) -> int:
     return min(max(int(along_m * (1 / VOXEL_M) + _INNER_STEPS), 0), _STEPS - 1)
 
@@ -164,7 +157,7 @@ def _fill_profiles(
 ) -> None:
     """A profile has a bit for each step outward that holds a voxel, and `examples` one such voxel."""
     for voxel in voxels:
-        x, y, z = _center_of(voxel, columns)
+        x, y, z = center_of(voxel, columns)
         cell = np.uint64(voxel // LEVELS)
         if not owners[cell]:
             owners[cell] = _owner_of(x, y, bodies, footprints)
@@ -222,7 +215,7 @@ def _probe(
                 step = _outermost_step(profiles[p], s, k, likely[p, s, k]) if profiles[p, s, k] else -1
                 if step < 0:
                     continue
-                x, y, z = _center_of(examples[p, s, k, step], columns)
+                x, y, z = center_of(examples[p, s, k, step], columns)
                 along, free, seen = (x - bodies[p, X]) * COS[k] + (y - bodies[p, Y]) * SIN[k], True, 0
                 for aside_m in (OUTLINE.aside_m, 2 * OUTLINE.aside_m):
                     a, b, c = move(depth_from_grid, x + aside_m * COS[k], y + aside_m * SIN[k], z)

@@ -27,6 +27,7 @@ class SearchModel(NamedTuple):
     centered_m: float = 0.2  # a person who is farther from the crop's centre gets a second crop
     nms_m: float = 0.2  # two predictions this close are one person
     explained_m: float = 0.12  # a peak this near a body's surface is part of it
+    dark_spacing_m: float = 0.35  # a head this near a sure person is theirs
     empty_score: float = 0.08  # a place that scores less is not asked about again
     empty_s: float = 1.5  # for this long,
     empty_growth: float = 1.2  # unless its voxels grow by this factor

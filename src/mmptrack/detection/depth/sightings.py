@@ -1,6 +1,7 @@
 """What each camera's labelled picture shows of each body, measured in the frame itself."""
 
 import copy
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +10,10 @@ from mmptrack.appearance.changes import read_small, without_things
 from mmptrack.depth.rig import DepthRig
 from mmptrack.depth.visibility import (
     DOUBT,
+    FIGURES,
     NO_READINGS,
+    OWN_M2,
+    PAST_M2,
     VISIBILITY,
     VISIBLE,
     WHOLE,
@@ -27,6 +31,15 @@ from mmptrack.geometry.shapes import Bodies, pack
 
 _MOST_DOUBT, _SURELY_SHOWN = 0.3, 0.15  # shares of a body
 _MARGIN_CELLS = 2
+_PRIOR_M2 = 0.03  # a few readings say nothing of whether a body is hollow
+
+
+class Sightings(NamedTuple):
+    """One row for each body."""
+
+    figures: NDArray[np.float64]  # (cameras, 5): the visibility, then the visible edges as shares of the whole box
+    own_m2: NDArray[np.float64]  # these two as in `DETECTION`
+    hollow: NDArray[np.float64]
 
 
 class SightingMeter:
@@ -55,11 +68,10 @@ class SightingMeter:
 
     def measure(
         self, frame: int, scene: Scene, bodies: Bodies, support: NDArray[np.float32], moving: NDArray[np.bool_]
-    ) -> NDArray[np.float64]:
-        """(bodies, cameras, 5): the visibility, then the visible box's edges as shares of the whole box."""
+    ) -> Sightings:
         things, depths = find_things(scene, bodies, support), dict(zip(self._readings, scene.depths, strict=True))
         people = bodies, pack(support), np.array([0, len(bodies)]), np.ones(1, bool), moving
-        figures = np.empty((len(bodies), len(self._views), DOUBT + 1))
+        figures = np.empty((len(bodies), len(self._views), FIGURES))
         for number, (name, empty) in enumerate(self._views.items()):
             view, depth = empty._replace(room_m=drawn_over(empty.room_m, things, empty)), depths.get(name)
             readings = NO_READINGS if depth is None else self._readings[name]._replace(depth=depth)
@@ -67,10 +79,12 @@ class SightingMeter:
             if _in_doubt(seen) and (changed := self._changed(name, frame, seen)) is not None:
                 seen = look(view._replace(changed=changed), readings, *people)
             figures[:, number] = seen
-        rows = figures.reshape(-1, DOUBT + 1)
+        rows = figures.reshape(-1, FIGURES)
         rows[:, VISIBLE] = edge_shares(rows[:, VISIBLE], rows[:, WHOLE])
         rows[np.isnan(rows[:, VISIBILITY]), VISIBILITY] = 0
-        return figures[..., VISIBILITY:DOUBT]
+        own_m2, past_m2 = np.nan_to_num(figures[..., OWN_M2]), np.nan_to_num(figures[..., PAST_M2])
+        hollow = past_m2.sum(axis=1) / (own_m2.sum(axis=1) + past_m2.sum(axis=1) + _PRIOR_M2)
+        return Sightings(figures[..., VISIBILITY:DOUBT], own_m2.max(axis=1), hollow)
 
     def _changed(self, name: str, frame: int, seen: NDArray[np.float64]) -> NDArray[np.bool_] | None:
         """The cells in which that frame's colour picture may show one of the bodies."""

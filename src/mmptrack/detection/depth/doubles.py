@@ -1,0 +1,54 @@
+"""Two detections on one body, found by their readings: each reading belongs to one person at most."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.depth.ownership import distance_to_body_m
+from mmptrack.fusion.scene import Scene
+from mmptrack.fusion.voxels import center_of
+from mmptrack.geometry.poses import Pose
+from mmptrack.geometry.shapes import XY, Bodies
+from mmptrack.jit import bare_kernel
+
+_RIVAL_M = 0.9  # bodies farther apart share no readings
+_REACH_M = 0.06
+_LEAST_OWN = 0.3  # of its readings, the share that no better body explains
+_STEP = 3  # every third reading is enough
+
+
+def find_doubles(
+    scene: Scene, bodies: Bodies, support: NDArray[np.float32], scores: NDArray[np.float32]
+) -> NDArray[np.bool_]:
+    """Which bodies have hardly a changed reading that a better one does not explain too."""
+    doubles = np.zeros(len(bodies), bool)
+    rivals = np.flatnonzero((np.linalg.norm(bodies[:, None, XY] - bodies[:, XY], axis=2) < _RIVAL_M).sum(axis=1) > 1)
+    if not len(rivals):
+        return doubles
+    origin_m, claims = np.array(scene.room.grid.origin_m), []
+    for view, voxels in zip(scene.room.views, scene.new_voxels, strict=True):
+        claims.append(np.zeros((len(rivals), len(voxels[::_STEP])), bool))
+        place = scene.room.grid.shape[1], origin_m, view.world_from_depth
+        _claim(voxels[::_STEP].copy(), *place, bodies[rivals], support[rivals], claims[-1])
+    claimed = np.concatenate(claims, axis=1)
+    counts, taken = np.count_nonzero(claimed, axis=1), np.zeros(claimed.shape[1], bool)
+    for n in np.argsort(-scores[rivals] * counts, kind="stable"):
+        doubles[rivals[n]] = np.count_nonzero(claimed[n] & ~taken) < _LEAST_OWN * counts[n]
+        taken |= claimed[n] & ~doubles[rivals[n]]
+    return doubles
+
+
+@bare_kernel
+def _claim(
+    voxels: NDArray[np.int64],
+    columns: int,
+    origin_m: NDArray[np.float64],
+    world_from_depth: Pose,
+    bodies: Bodies,
+    support: NDArray[np.float32],
+    claims: NDArray[np.bool_],
+) -> None:
+    for n in range(len(voxels)):
+        x, y, z = center_of(voxels[n], columns)
+        for p in range(len(bodies) if voxels[n] >= 0 else 0):
+            distance = distance_to_body_m(x + origin_m[0], y + origin_m[1], z, world_from_depth, bodies[p], support[p])
+            claims[p, n] = distance < _REACH_M
