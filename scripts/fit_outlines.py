@@ -21,7 +21,7 @@ from mmptrack.detection.depth.bodies import CORRECTION, Curve, OutlineCorrection
 from mmptrack.detection.depth.detector import Detector
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.outlines import find_outlines
-from mmptrack.detection.depth.proposals import SEARCH
+from mmptrack.detection.depth.proposals import SEARCH, find_peaks
 from mmptrack.detection.depth.still import Still
 from mmptrack.fusion.room import Room
 from mmptrack.fusion.scene import Scene
@@ -63,7 +63,7 @@ def stage_samples(stage: Stage, network: Network, rng: np.random.Generator) -> I
         moment = stage.cast(rng)(0)
         shots = stage.shoot(moment, rng)
         scene.fuse([depth for depth, _ in shots])
-        predicted = Detector(network, still).predict(scene, 0)
+        predicted = Detector(network, still).predict(scene, find_peaks(scene.changed.columns, scene.changed.cells), 0)
         # As in training, the truth is where the cameras that see a person put them, calibration error and all.
         truths = [
             body_of(person, np.average(errors, axis=0, weights=pixels))

@@ -47,7 +47,8 @@ _OWN = 1  # the body
 _HIDDEN = 2  # something before it
 _PAST = 3  # something behind it
 _CLEAR = 4  # no reading, along a line of sight that is known to be free
-_DOUBTFUL = 5  # no reading, and nothing known to be in the way
+_DARK = 5  # no reading, where the room behind the body gives one
+_DOUBTFUL = 6  # no reading, and nothing known to be in the way
 
 
 class Viewpoint(NamedTuple):
@@ -211,7 +212,7 @@ def _classify(
                 states[y, x] = _OUTSIDE
                 continue
             state = _read(readings, row, column, z, bodies, support, n) if len(readings.depth) else _CLEAR
-            if state == _CLEAR and (
+            if state in (_CLEAR, _DARK) and (
                 nearest[row, column] < z or _in_the_way(view, row, column, z, bodies[n], support[n])
             ):
                 state = _HIDDEN
@@ -230,7 +231,7 @@ def _read(
     reading, pose = readings.depth[v, u], readings.world_from_depth
     d = reading * readings.unit_m
     if reading == 0:
-        return _CLEAR
+        return _DARK if readings.far[v, u] * readings.unit_m > z else _CLEAR
     if abs(d - z) < _BESIDE_M:
         a, b, c = move(pose, d * readings.rays[v, u, 0], d * readings.rays[v, u, 1], d)
         if c < _SOLES_M:
@@ -282,7 +283,7 @@ def _settle(view: Viewpoint, patch: NDArray[np.float32], x0: int, y0: int, state
     for y in range(states.shape[0] if doubtful else 0):
         for x in range(states.shape[1]):
             if states[y, x] == _DOUBTFUL:
-                states[y, x] = _CLEAR if clear else _OWN if view.changed[y0 + y, x0 + x] else _HIDDEN
+                states[y, x] = _CLEAR if clear or view.changed[y0 + y, x0 + x] else _HIDDEN
                 if states[y, x] != _HIDDEN and view.clear_m[y0 + y, x0 + x] >= 0:
                     view.clear_m[y0 + y, x0 + x] = max(view.clear_m[y0 + y, x0 + x], patch[y, x] + BEYOND_M)
 
@@ -311,8 +312,8 @@ def _measure(
             height_m = up[3] + patch[y, x] * (up[0] * ray[0] + up[1] * ray[1] + up[2])
             fill = _LEGS_FILL if 2 * height_m < body[BASE] + body[TOP] else _TRUNK_FILL
             covered, first, last = covered + 1, min(first, x), x
-            if state in (_OWN, _PAST):
-                figures[OWN_M2 if state == _OWN else PAST_M2] += (patch[y, x] / view.cell_lens[FX]) ** 2
+            if state in (_OWN, _DARK, _PAST):
+                figures[PAST_M2 if state == _PAST else OWN_M2] += (patch[y, x] / view.cell_lens[FX]) ** 2
             if state == _HIDDEN:
                 hidden += fill
             else:

@@ -3,7 +3,7 @@ import pytest
 
 from mmptrack.depth.background import learn_background
 from mmptrack.depth.view import DepthView
-from mmptrack.detection.depth.bodies import fit_bodies
+from mmptrack.detection.depth.bodies import STILL_FOREGROUND, fit_bodies, foreground_shares
 from mmptrack.detection.depth.still import Still
 from mmptrack.fusion.room import Room
 from mmptrack.fusion.scene import Scene
@@ -24,8 +24,10 @@ def fitted(before=WALL, now=BOARD, radius_m=0.3, base_m=0.0, top_m=1.75):
     scene.fuse([now])
     voxels = Still.at(scene.room.grid.cells(np.zeros((1, 2))), scene.room).voxels
     support = np.full((1, SLICES, DIRECTIONS), radius_m, np.float32)
-    bodies, support, foreground = fit_bodies(
-        scene, voxels, np.array([[0, 0, base_m, top_m]]), support, np.full_like(support, 0.03)
+    bodies = np.array([[0, 0, base_m, top_m]])
+    foreground = foreground_shares(scene, bodies, support)
+    bodies, support = fit_bodies(
+        scene, voxels, foreground < STILL_FOREGROUND, bodies, support, np.full_like(support, 0.03)
     )
     return bodies[0], support[0, 3:-1], foreground[0]
 

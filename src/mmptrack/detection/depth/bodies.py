@@ -51,23 +51,23 @@ CORRECTION = OutlineCorrection(
 def fit_bodies(
     scene: Scene,
     room_voxels: Sequence[NDArray[np.int64]],
+    still: NDArray[np.bool_],
     bodies: Bodies,
     support: NDArray[np.float32],
     sigma: NDArray[np.float32],
-) -> tuple[Bodies, NDArray[np.float32], NDArray[np.float64]]:
-    """The predicted bodies and their support functions, corrected, and the share of each that is foreground."""
-    foreground = _foreground_shares(scene, bodies, support)
-    outlines = find_outlines(scene, room_voxels, foreground < STILL_FOREGROUND, bodies, support, sigma)
+) -> tuple[Bodies, NDArray[np.float32]]:
+    """The predicted bodies and their support functions, corrected."""
+    outlines = find_outlines(scene, room_voxels, still, bodies, support, sigma)
     bodies, support = bodies.copy(), support.copy()
     for measured, curve in ((outlines.free, CORRECTION.free), (outlines.blocked, CORRECTION.blocked)):
         where = ~np.isnan(measured)
         support[where] += sigma[where] * curve((measured[where] - support[where]) / sigma[where])
     bodies[:, BASE] *= bodies[:, BASE] > _ON_THE_FLOOR_M
     bodies[:, TOP] += CORRECTION.top_m(outlines.top_m - bodies[:, TOP])
-    return bodies, support, foreground
+    return bodies, support
 
 
-def _foreground_shares(scene: Scene, bodies: Bodies, support: NDArray[np.float32]) -> NDArray[np.float64]:
+def foreground_shares(scene: Scene, bodies: Bodies, support: NDArray[np.float32]) -> NDArray[np.float64]:
     """The share of each upper body that differs from the background."""
     chests = bodies[:, XY] + support[:, SLICES - 3] @ np.array([COS, SIN]).T * 2 / DIRECTIONS
     waists = np.maximum((bodies[:, BASE] + bodies[:, TOP]) / 2 / VOXEL_M, ABOVE_FLOOR_LEVEL).astype(np.int64)

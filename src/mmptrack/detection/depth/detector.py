@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.detection.depth.bodies import STILL_FOREGROUND, fit_bodies
+from mmptrack.detection.depth.bodies import STILL_FOREGROUND, fit_bodies, foreground_shares
 from mmptrack.detection.depth.crops import cut_crops
 from mmptrack.detection.depth.dark import find_dark_people
 from mmptrack.detection.depth.doubles import find_doubles
@@ -87,17 +87,27 @@ class Detector:
         self._empty = _EmptyPlaces(self._occupied, np.empty(0, np.int64), np.empty(0, np.int64))
 
     def detect(self, scene: Scene, meter: SightingMeter, frame: int, time_s: float) -> FrameDetections:
-        people = self.predict(scene, time_s)
-        people = take(people, ~find_doubles(scene, people.body.astype(np.float64), people.support, people.score))
+        peaks, grid = find_peaks(scene.changed.columns, scene.changed.cells), scene.room.grid
+        people = self.predict(scene, peaks, time_s)
         bodies = people.body.astype(np.float64)
-        bodies, support, foreground = fit_bodies(scene, self._still.voxels, bodies, people.support, people.sigma)
-        measured = meter.measure(frame, scene, bodies, support, foreground >= STILL_FOREGROUND)
+        foreground = foreground_shares(scene, bodies, people.support)
+        sure = (people.score > SEARCH.sure_score) & (foreground > 0)
+        dark = _dark_people(scene, peaks, take(people, sure))
+        replaced = ~_apart(grid.cells(people.body[:, XY]), grid.cells(dark.body[:, XY]), SEARCH.dark_spacing_m)
+        kept = ~find_doubles(scene, bodies, people.support, people.score) & (sure | ~replaced)
+        # For those in dark clothes, it is their hole that differs from the background.
+        people, foreground = join([dark, take(people, kept)]), np.append(np.ones(len(dark.score)), foreground[kept])
+        still = foreground < STILL_FOREGROUND
+        bodies, support = fit_bodies(
+            scene, self._still.voxels, still, people.body.astype(np.float64), people.support, people.sigma
+        )
+        measured = meter.measure(frame, scene, bodies, support, ~still)
+        measured.hollow[: len(dark.score)] = 0  # their volume is a guess
         return FrameDetections(people.score, bodies, support, foreground, *measured)
 
-    def predict(self, scene: Scene, time_s: float) -> Predictions:
+    def predict(self, scene: Scene, all_peaks: Peaks, time_s: float) -> Predictions:
         """The network's prediction for each person, with the floor point in the world."""
         grid, kept = scene.room.grid, _NO_PREDICTIONS
-        all_peaks = find_peaks(scene.changed.columns, scene.changed.cells)
         self._empty = self._empty.unchanged(all_peaks, time_s)
         peaks = all_peaks[_apart(all_peaks, self._empty.cells, SEARCH.covered_m)]
         cells = self._first_proposals(peaks)
@@ -116,10 +126,8 @@ class Detector:
                 _apart(peaks, cells, SEARCH.covered_m) & _unexplained(peaks, on_grid, kept.support + kept.sigma)
             ]
             cells = _next_proposals(grid.cells(predicted.body[off_center, XY] + VOXEL_M / 2), peaks)
-        cells, sure = grid.cells(kept.body[:, XY] + VOXEL_M / 2), kept.score > SEARCH.sure_score
-        self._occupied = cells[sure]
-        dark = find_dark_people(scene, all_peaks[_apart(all_peaks, self._occupied, SEARCH.dark_spacing_m)])
-        return join([take(kept, sure | _apart(cells, grid.cells(dark.body[:, XY]), SEARCH.dark_spacing_m)), dark])
+        self._occupied = grid.cells(kept.body[kept.score > SEARCH.sure_score, XY] + VOXEL_M / 2)
+        return kept
 
     def _first_proposals(self, peaks: Peaks) -> NDArray[np.int64]:
         """Where people just were, and the heads of anyone else. That explains most peaks."""
@@ -127,6 +135,12 @@ class Detector:
         expected = np.concatenate([self._occupied, self._still.places[_apart(self._still.places, known, SPACING_M)]])
         new = peaks[_apart(peaks, expected, SEARCH.first_spacing_m)]
         return np.concatenate([expected, new[nms(new, SEARCH.first_spacing_m), CELL]])
+
+
+def _dark_people(scene: Scene, peaks: Peaks, sure: Predictions) -> Predictions:
+    on_grid = np.subtract(sure.body, (*scene.room.grid.origin_m, 0, 0))
+    peaks = peaks[_apart(peaks, scene.room.grid.cells(sure.body[:, XY]), SEARCH.dark_spacing_m)]
+    return find_dark_people(scene, peaks[_unexplained(peaks, on_grid, sure.support + sure.sigma)])
 
 
 def _next_proposals(recentered: NDArray[np.int64], peaks: Peaks) -> NDArray[np.int64]:
