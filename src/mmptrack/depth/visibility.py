@@ -5,24 +5,17 @@ the room do, and where nobody has vouched for the line of sight, the colour pict
 """
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.depth.background import Background
-from mmptrack.depth.occluders import occluder_depth, room_points
 from mmptrack.depth.ownership import distance_to_body_m, owner_of
-from mmptrack.depth.view import DepthView
-from mmptrack.geometry.lens import FX, Lens
-from mmptrack.geometry.poses import Pose, invert, move, transform
+from mmptrack.depth.viewpoint import Readings, Viewpoint
+from mmptrack.geometry.lens import FX
+from mmptrack.geometry.poses import move
 from mmptrack.geometry.shapes import BASE, TOP, Bodies, X, Y, outside_m, rings_of
 from mmptrack.geometry.silhouette import DEPTH, box_within, draw_depth, project_clamped
 from mmptrack.jit import bare_kernel, kernel
-from mmptrack.session.calibration import Calibration
-from mmptrack.session.camera import Camera
 
 WHOLE, VISIBILITY, VISIBLE, DOUBT, OWN_M2, PAST_M2, FIGURES = slice(0, 4), 4, slice(5, 9), 9, 10, 11, 12
 """The columns of `look`'s answer: the whole box, the share of the body in it that shows, the box round that, the
@@ -30,7 +23,7 @@ share that was taken to show without evidence, and the areas of its outline wher
 
 BEYOND_M = 1.0  # a line of sight that is free up to something is taken to be free this much farther
 
-_CELLS = 214  # along the longer side of the picture
+_MOST_CELLS = 1500  # of one body that are read
 _THINNEST_M = 0.025  # less of a body than this within the image is within the error of its volume
 _SLIVER = 0.02  # a smaller visible share is within the error of the volumes
 _BESIDE_M = 0.7  # what is this near a body, along the ray, may be the body itself
@@ -49,81 +42,6 @@ _PAST = 3  # something behind it
 _CLEAR = 4  # no reading, along a line of sight that is known to be free
 _DARK = 5  # no reading, where the room behind the body gives one
 _DOUBTFUL = 6  # no reading, and nothing known to be in the way
-
-
-class Viewpoint(NamedTuple):
-    """One camera's labelled picture, in the form that kernels take."""
-
-    lens: NDArray[np.float64]
-    camera_from_world: Pose
-    world_from_camera: Pose
-    right: float
-    bottom: float
-    cell_px: float
-    cell_lens: NDArray[np.float64]
-    rays: NDArray[np.float32]  # of each cell
-    room_m: NDArray[np.float32]  # the depth of what stands in each cell
-    clear_m: NDArray[
-        np.float32
-    ]  # how far each cell is known to see; `look` adds what it learns, unless that is negative
-    changed: NDArray[np.bool_]  # the cells in which this frame's colour picture shows someone; empty if not looked at
-
-
-class Readings(NamedTuple):
-    """A camera's own depth picture of one frame, as its labelled picture's cells find it."""
-
-    depth: NDArray[np.uint16]
-    near: NDArray[np.uint16]  # as in `Background`
-    far: NDArray[np.uint16]
-    unit_m: float
-    world_from_depth: Pose
-    rays: NDArray[np.float32]
-    pixels: NDArray[np.float32]  # for each cell, u and v at infinity, and their parallax at 1 m
-
-    @staticmethod
-    def of(view: DepthView, background: Background, viewpoint: Viewpoint) -> "Readings":
-        """Of the empty room. A frame's picture replaces `depth`."""
-        depth_from_camera = view.depth_from_world @ viewpoint.world_from_camera
-        far, near = (view.lens.project(transform(depth_from_camera, z * viewpoint.rays)) for z in (1e3, 2.0))
-        pixels = np.dstack([far + 0.5, 2 * (near - far)]).astype(np.float32)
-        limits = background.depth, background.near, background.far
-        return Readings(*limits, view.unit_m, view.world_from_depth, view.lens.rays, pixels)
-
-    def room_m(self) -> NDArray[np.float32]:
-        """The depth of each cell, or 0."""
-        u, v = np.nan_to_num(self.pixels[..., :2] - 0.5, nan=-1).transpose(2, 0, 1)
-        return cv2.remap(self.depth, u, v, cv2.INTER_NEAREST) * np.float32(self.unit_m)
-
-
-_NO_PIXELS, _NO_CELLS = np.zeros((0, 0), np.uint16), np.zeros((0, 0, 0), np.float32)
-NO_READINGS = Readings(_NO_PIXELS, _NO_PIXELS, _NO_PIXELS, 0.0, np.eye(4), _NO_CELLS, _NO_CELLS)
-
-
-def cell_lens(lens: Lens) -> tuple[int, Lens]:
-    """The side of a cell in pixels, and the lens whose pixels are the cells."""
-    side = math.ceil(max(lens.width, lens.height) / _CELLS)
-    return side, lens.reduced(side)
-
-
-def viewpoints(
-    cameras: Mapping[str, Camera], calibration: Calibration, room_m: Mapping[str, NDArray[np.float32]]
-) -> dict[str, Viewpoint]:
-    """`room_m` is each depth camera's picture of the empty room."""
-    points = {
-        name: room_points(DepthView(camera.depth.lens, calibration.world_from_depth(camera)), room_m[name])
-        for name, camera in cameras.items()
-        if camera.depth is not None and name in room_m
-    }
-    found = {}
-    for name, camera in cameras.items():
-        lens, pose = camera.labelled.lens, np.array(calibration.world_from_labelled(camera), order="C")
-        side, cells = cell_lens(lens)
-        image = lens.parameters, np.array(invert(pose), order="C"), pose, lens.width - 1.0, lens.height - 1.0
-        room = occluder_depth(name, cells, pose, points)
-        found[name] = Viewpoint(
-            *image, float(side), cells.parameters, cells.rays, room, np.zeros_like(room), np.zeros((0, 0), bool)
-        )
-    return found
 
 
 @kernel
@@ -170,7 +88,8 @@ def look(
         support = _in_metres(shapes[first:end])
         for n, x0, y0, patch in drawn:
             states = np.empty(patch.shape, np.int8)
-            _classify(view, readings, nearest, bodies[first:end], support, n - first, patch, x0, y0, states)
+            _read(readings, bodies[first:end], support, n - first, patch, x0, y0, states)
+            _occlude(view, nearest, bodies[n], support[n - first], patch, x0, y0, states)
             if moving[n]:
                 _doubt(view, figures[n], patch, x0, y0, states)
                 _settle(view, patch, x0, y0, states)
@@ -192,10 +111,8 @@ def _in_metres(shapes: NDArray[np.int8]) -> NDArray[np.float32]:
 
 
 @bare_kernel
-def _classify(
-    view: Viewpoint,
+def _read(
     readings: Readings,
-    nearest: NDArray[np.float32],
     bodies: Bodies,
     support: NDArray[np.float32],
     n: int,
@@ -204,57 +121,62 @@ def _classify(
     y0: int,
     states: NDArray[np.int8],
 ) -> None:
-    """The state of each cell of body n's patch."""
+    """The state of each cell of body n's patch, by the camera's own depth. A large body is sampled more thinly."""
+    depth, near, far, unit_m, pose, rays, pixels = readings
+    body, own, step = bodies[n], support[n], 1 + int(math.sqrt(patch.size / _MOST_CELLS))
+    for y in range(patch.shape[0]):
+        sampled_y, sampled_x = y - y % step, 0
+        for x in range(patch.shape[1]):
+            z, row, column, sampled_x = patch[y, x], y0 + y, x0 + x, x if x == sampled_x + step else sampled_x
+            if z == np.inf or not len(depth):
+                states[y, x] = _OUTSIDE if z == np.inf else _CLEAR
+                continue
+            if (y != sampled_y or x != sampled_x) and states[sampled_y, sampled_x] != _OUTSIDE:
+                states[y, x] = states[sampled_y, sampled_x]
+                continue
+            across = pixels[row, column, 0] + pixels[row, column, 2] / z
+            down = pixels[row, column, 1] + pixels[row, column, 3] / z
+            if not (0 <= across < depth.shape[1] and 0 <= down < depth.shape[0]):
+                states[y, x] = _CLEAR
+                continue
+            u, v = int(across), int(down)
+            d = depth[v, u] * unit_m
+            states[y, x] = _PAST if d >= z else _HIDDEN if d > 0 else _DARK if far[v, u] * unit_m > z else _CLEAR
+            if d > 0 and abs(d - z) < _BESIDE_M:
+                a, b, c = move(pose, d * rays[v, u, 0], d * rays[v, u, 1], d)
+                # Someone who hardly moves is part of the background, and must not hide behind themselves.
+                reach_m = 0.02 if near[v, u] <= depth[v, u] <= far[v, u] else _REACH_M
+                outside = distance_to_body_m(a, b, c, pose, body, own)
+                if c < _SOLES_M:
+                    states[y, x] = _PAST
+                elif outside < 0 or (outside < reach_m and owner_of(a, b, c, pose, bodies, support, reach_m) == n):
+                    states[y, x] = _OWN
+
+
+@bare_kernel
+def _occlude(
+    view: Viewpoint,
+    nearest: NDArray[np.float32],
+    body: NDArray[np.float64],
+    support: NDArray[np.float32],
+    patch: NDArray[np.float32],
+    x0: int,
+    y0: int,
+    states: NDArray[np.int8],
+) -> None:
+    """Hide the cells without a reading in which another body, or the room, is nearer."""
+    room_m, rays, pose = view.room_m, view.rays, view.world_from_camera
     for y in range(patch.shape[0]):
         for x in range(patch.shape[1]):
-            z, row, column = patch[y, x], y0 + y, x0 + x
-            if z == np.inf:
-                states[y, x] = _OUTSIDE
+            if states[y, x] != _CLEAR and states[y, x] != _DARK:
                 continue
-            state = _read(readings, row, column, z, bodies, support, n) if len(readings.depth) else _CLEAR
-            if state in (_CLEAR, _DARK) and (
-                nearest[row, column] < z or _in_the_way(view, row, column, z, bodies[n], support[n])
-            ):
-                state = _HIDDEN
-            states[y, x] = state
-
-
-@bare_kernel
-def _read(
-    readings: Readings, row: int, column: int, z: float, bodies: Bodies, support: NDArray[np.float32], n: int
-) -> int:
-    at, (height, width) = readings.pixels[row, column], readings.depth.shape
-    across, down = at[0] + at[2] / z, at[1] + at[3] / z
-    if not (0 <= across < width and 0 <= down < height):
-        return _CLEAR
-    u, v = int(across), int(down)
-    reading, pose = readings.depth[v, u], readings.world_from_depth
-    d = reading * readings.unit_m
-    if reading == 0:
-        return _DARK if readings.far[v, u] * readings.unit_m > z else _CLEAR
-    if abs(d - z) < _BESIDE_M:
-        a, b, c = move(pose, d * readings.rays[v, u, 0], d * readings.rays[v, u, 1], d)
-        if c < _SOLES_M:
-            return _PAST
-        # Someone who hardly moves is part of the background, and must not hide behind themselves.
-        reach_m = 0.02 if readings.near[v, u] <= reading <= readings.far[v, u] else _REACH_M
-        outside = distance_to_body_m(a, b, c, pose, bodies[n], support[n])
-        if outside < 0 or (outside < reach_m and owner_of(a, b, c, pose, bodies, support, reach_m) == n):
-            return _OWN
-    return _HIDDEN if d < z else _PAST
-
-
-@bare_kernel
-def _in_the_way(
-    view: Viewpoint, row: int, column: int, z: float, body: NDArray[np.float64], support: NDArray[np.float32]
-) -> bool:
-    room = view.room_m[row, column]
-    if not z - _BESIDE_M <= room < z:
-        return room < z
-    x, y, height = move(
-        view.world_from_camera, room * view.rays[row, column, 0], room * view.rays[row, column, 1], room
-    )
-    return outside_m(support, body[BASE], body[TOP], x - body[X], y - body[Y], height) > 0.02 + 0.008 * z
+            z, room = patch[y, x], room_m[y0 + y, x0 + x]
+            if nearest[y0 + y, x0 + x] < z or room < z - _BESIDE_M:
+                states[y, x] = _HIDDEN
+            elif room < z:
+                a, b, c = move(pose, room * rays[y0 + y, x0 + x, 0], room * rays[y0 + y, x0 + x, 1], room)
+                if outside_m(support, body[BASE], body[TOP], a - body[X], b - body[Y], c) > 0.02 + 0.008 * z:
+                    states[y, x] = _HIDDEN
 
 
 @bare_kernel
@@ -302,18 +224,17 @@ def _measure(
     height, width = states.shape
     up, covered, visible, hidden, doubtful = view.world_from_camera[2], 0, 0.0, 0.0, 0.0
     shown = whole = (width, height, -1, -1)
-    figures[OWN_M2] = figures[PAST_M2] = 0
+    rays, middle, own, past = view.rays, (body[BASE] + body[TOP]) / 2 - up[3], 0.0, 0.0
     for y in range(height):
         first, last, first_shown, last_shown, unhidden = width, -1, width, -1, 0
         for x in range(width):
-            state, ray = states[y, x], view.rays[y0 + y, x0 + x]
+            state, z = states[y, x], patch[y, x]
             if state == _OUTSIDE:
                 continue
-            height_m = up[3] + patch[y, x] * (up[0] * ray[0] + up[1] * ray[1] + up[2])
-            fill = _LEGS_FILL if 2 * height_m < body[BASE] + body[TOP] else _TRUNK_FILL
+            rise = up[0] * rays[y0 + y, x0 + x, 0] + up[1] * rays[y0 + y, x0 + x, 1] + up[2]
+            fill = _LEGS_FILL if z * rise < middle else _TRUNK_FILL
             covered, first, last = covered + 1, min(first, x), x
-            if state in (_OWN, _DARK, _PAST):
-                figures[PAST_M2 if state == _PAST else OWN_M2] += (patch[y, x] / view.cell_lens[FX]) ** 2
+            own, past = own + z * z * ((state == _OWN) | (state == _DARK)), past + z * z * (state == _PAST)
             if state == _HIDDEN:
                 hidden += fill
             else:
@@ -325,6 +246,7 @@ def _measure(
             shown = min(shown[0], first_shown), min(shown[1], y), max(shown[2], last_shown), y
         if last > first:
             whole = min(whole[0], first), min(whole[1], y), max(whole[2], last), y
+    figures[OWN_M2], figures[PAST_M2] = own / view.cell_lens[FX] ** 2, past / view.cell_lens[FX] ** 2
     total = max(visible + hidden, _LEAST_FILL * covered, 1)
     share = visible / total if shown[2] >= 0 else 0.0
     figures[VISIBILITY], figures[DOUBT] = share if share >= _SLIVER else 0, doubtful / total

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.tables import BOX_FIGURES
 from mmptrack.annotations.writing import BOX, Box
-from mmptrack.depth.visibility import DOUBT, NO_READINGS, VISIBILITY, VISIBLE, WHOLE, look, viewpoints
+from mmptrack.depth.viewpoint import NO_READINGS, viewpoints
+from mmptrack.depth.visibility import DOUBT, VISIBILITY, VISIBLE, WHOLE, look
 from mmptrack.geometry.boxes import edge_shares, edges_at
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.shapes import FIGURE, Bodies

@@ -38,6 +38,10 @@ class EvidenceModel:
     plain_scores: tuple[float, float] = (0.7, 0.95)  # at these scores, is plainly someone:
     plain_weight: float = 4.0  # its time counts so many times, and a track with half such detections need not travel
     hollow_share: float = 0.3  # the cameras see through more of a cart, or below a bag, than between a person's limbs
+    luggage_hollow_share: float = 0.25  # a track that is more hollow has its mean score raised to a power,
+    hollow_power: float = 8.0  # which grows so fast. It also gets no credit for travelling, if it is
+    luggage_m: float = 1.1  # this near one surer track
+    luggage_share: float = 0.7  # for this share of its time
     double_m: float = 0.36  # a detection this near another may be a second one on the same body
     background_share: float = 0.3  # with less foreground, a detection is of something that is nearly always there,
     leaning_share: float = 0.1  # unless it has this much
@@ -93,8 +97,10 @@ class Evidence:
         shown = np.where(own_m2 > 0, np.clip((own_m2 / EVIDENCE.ordinary_m2) ** 2, EVIDENCE.least_weight, 1), 1)
         weights = tracklets.mean(shown) + (EVIDENCE.plain_weight - 1) * plain
         bars = np.interp((extents_m > EVIDENCE.travelled_m) + 2 * plain, (0, 1), (self._still_bar, self._moving_bar))
-        solid = np.minimum(1, 1 - 2 * (tracklets.mean(detections["hollow"]) - EVIDENCE.hollow_share))
-        margins = _margins(solid * tracklets.mean(scores), presence, bars)
+        hollow = tracklets.mean(detections["hollow"])
+        bars[_escorted(detections, tracklets, hollow > EVIDENCE.luggage_hollow_share)] = self._still_bar
+        power = 1 + EVIDENCE.hollow_power * (hollow - EVIDENCE.luggage_hollow_share).clip(0)
+        margins = _margins(tracklets.mean(scores) ** power, presence, bars)
         evidence_s = weights * detected_s * np.minimum(1, margins / EVIDENCE.sure_margin)
         kept = evidence_s >= self._prior_s(EVIDENCE.tracklet_prior_s)
         return Weighed(tracklets.where(kept), evidence_s[kept])
@@ -141,6 +147,18 @@ def _shows(detections: NDArray[Detection], least_m2: NDArray[np.float64] | float
     """Which detections are new to the room, solid, and show that much."""
     new = detections["foreground"] > 1 - EVIDENCE.background_share
     return new & (detections["own_m2"] > least_m2) & (detections["hollow"] < EVIDENCE.hollow_share)
+
+
+def _escorted(detections: NDArray[Detection], tracklets: Partition, asked: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """Those of the asked tracklets that keep to one surer tracklet, as what is pushed or carried does."""
+    rows = np.flatnonzero(tracklets.of >= 0)
+    rows = rows[np.isin(detections["frame"][rows], detections["frame"][rows[asked[tracklets.of[rows]]]])]
+    first, second, _ = close_pairs(detections["frame"][rows], floor_m(detections[rows]), EVIDENCE.luggage_m)
+    own, other = tracklets.of[rows[[np.r_[first, second], np.r_[second, first]]]]
+    scores = tracklets.mean(detections["score"])
+    couples, counts = np.unique((own * len(tracklets) + other)[scores[other] > scores[own]], return_counts=True)
+    own = couples // max(1, len(tracklets))
+    return own[asked[own] & (counts >= EVIDENCE.luggage_share * tracklets.sizes[own])]
 
 
 def _doubles(detections: NDArray[Detection], tracklets: Partition) -> NDArray[np.bool_]:

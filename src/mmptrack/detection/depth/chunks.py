@@ -156,7 +156,7 @@ class ChunkObserver:
             girth_m=people.support[:, _TORSO].mean(axis=(1, 2)),
             score=people.score,
             foreground=people.foreground,
-            own_m2=np.maximum(people.own_m2, 1e-4),
+            own_m2=people.own_m2,
             hollow=people.hollow,
             camera=numbers[best],
             source=SourceKind.DEPTH,

@@ -10,7 +10,7 @@ from mmptrack.detection.depth.bodies import STILL_FOREGROUND, fit_bodies, foregr
 from mmptrack.detection.depth.crops import cut_crops
 from mmptrack.detection.depth.dark import find_dark_people
 from mmptrack.detection.depth.doubles import find_doubles
-from mmptrack.detection.depth.network import Network, Predictions
+from mmptrack.detection.depth.network import NO_PREDICTIONS, Network, Predictions
 from mmptrack.detection.depth.proposals import (
     CELL,
     CELL_X,
@@ -27,13 +27,9 @@ from mmptrack.detection.depth.sightings import SightingMeter
 from mmptrack.detection.depth.still import Still
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
-from mmptrack.geometry.shapes import BASE, DIRECTIONS, SLICES, TOP, XY, Bodies, X, Y, beyond_m, slice_at
+from mmptrack.geometry.shapes import BASE, SLICES, TOP, XY, Bodies, X, Y, beyond_m, slice_at
 from mmptrack.jit import kernel
 from mmptrack.rows import join, take
-
-_NO_PREDICTIONS = Predictions(
-    *(np.empty((0, *shape), np.float32) for shape in ((), (4,), (SLICES, DIRECTIONS), (SLICES, DIRECTIONS)))
-)
 
 
 class FrameDetections(NamedTuple):
@@ -51,9 +47,9 @@ class FrameDetections(NamedTuple):
 def nobody(cameras: int) -> FrameDetections:
     sightings = np.empty((0, cameras, 5))
     return FrameDetections(
-        _NO_PREDICTIONS.score,
+        NO_PREDICTIONS.score,
         np.empty((0, 4)),
-        _NO_PREDICTIONS.support,
+        NO_PREDICTIONS.support,
         np.empty(0),
         sightings,
         np.empty(0),
@@ -102,12 +98,12 @@ class Detector:
             scene, self._still.voxels, still, people.body.astype(np.float64), people.support, people.sigma
         )
         measured = meter.measure(frame, scene, bodies, support, ~still)
-        measured.hollow[: len(dark.score)] = 0  # their volume is a guess
+        measured.own_m2[: len(dark.score)] = measured.hollow[: len(dark.score)] = 0  # their volume is a guess
         return FrameDetections(people.score, bodies, support, foreground, *measured)
 
     def predict(self, scene: Scene, all_peaks: Peaks, time_s: float) -> Predictions:
         """The network's prediction for each person, with the floor point in the world."""
-        grid, kept = scene.room.grid, _NO_PREDICTIONS
+        grid, kept = scene.room.grid, NO_PREDICTIONS
         self._empty = self._empty.unchanged(all_peaks, time_s)
         peaks = all_peaks[_apart(all_peaks, self._empty.cells, SEARCH.covered_m)]
         cells = self._first_proposals(peaks)
@@ -140,7 +136,9 @@ class Detector:
 def _dark_people(scene: Scene, peaks: Peaks, sure: Predictions) -> Predictions:
     on_grid = np.subtract(sure.body, (*scene.room.grid.origin_m, 0, 0))
     peaks = peaks[_apart(peaks, scene.room.grid.cells(sure.body[:, XY]), SEARCH.dark_spacing_m)]
-    return find_dark_people(scene, peaks[_unexplained(peaks, on_grid, sure.support + sure.sigma)])
+    return find_dark_people(
+        scene, peaks[_unexplained(peaks, on_grid, sure.support + sure.sigma)], sure.body.astype(np.float64)
+    )
 
 
 def _next_proposals(recentered: NDArray[np.int64], peaks: Peaks) -> NDArray[np.int64]:

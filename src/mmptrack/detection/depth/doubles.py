@@ -10,10 +10,10 @@ from mmptrack.geometry.poses import Pose
 from mmptrack.geometry.shapes import XY, Bodies
 from mmptrack.jit import bare_kernel
 
-_RIVAL_M = 0.9  # bodies farther apart share no readings
+_RIVAL_M, _RIVAL_M_PER_M = 0.25, 0.08  # bodies farther apart share few readings, at that range from a camera
 _REACH_M = 0.06
 _LEAST_OWN = 0.3  # of its readings, the share that no better body explains
-_STEP = 3  # every third reading is enough
+_STEP = 7  # a sample of the readings is enough
 
 
 def find_doubles(
@@ -21,7 +21,10 @@ def find_doubles(
 ) -> NDArray[np.bool_]:
     """Which bodies have hardly a changed reading that a better one does not explain too."""
     doubles = np.zeros(len(bodies), bool)
-    rivals = np.flatnonzero((np.linalg.norm(bodies[:, None, XY] - bodies[:, XY], axis=2) < _RIVAL_M).sum(axis=1) > 1)
+    eyes_m = [view.world_from_depth[XY, 3] for view in scene.room.views]
+    distances_m = np.linalg.norm(bodies[:, None, XY] - np.vstack([bodies[:, XY], *eyes_m]), axis=2)
+    limits_m = _RIVAL_M + _RIVAL_M_PER_M * distances_m[:, len(bodies) :].min(axis=1, keepdims=True)
+    rivals = np.flatnonzero((distances_m[:, : len(bodies)] < limits_m).sum(axis=1) > 1)
     if not len(rivals):
         return doubles
     origin_m, claims = np.array(scene.room.grid.origin_m), []

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from mmptrack.detection.depth.crops import CHANNELS, CROP
 from mmptrack.errors import MmptrackError
+from mmptrack.geometry.shapes import DIRECTIONS, SLICES
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import join
 
@@ -27,6 +28,11 @@ class Predictions(NamedTuple):
     body: NDArray[np.float32]  # as `Bodies`, with the floor point given from the crop's centre
     support: NDArray[np.float32]  # (n, SLICES, DIRECTIONS), from the floor point
     sigma: NDArray[np.float32]  # the expected error of each value of `support`
+
+
+NO_PREDICTIONS = Predictions(
+    *(np.empty((0, *shape), np.float32) for shape in ((), (4,), (SLICES, DIRECTIONS), (SLICES, DIRECTIONS)))
+)
 
 
 class Network:

@@ -8,20 +8,8 @@ from numpy.typing import NDArray
 
 from mmptrack.appearance.changes import read_small, without_things
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.visibility import (
-    DOUBT,
-    FIGURES,
-    NO_READINGS,
-    OWN_M2,
-    PAST_M2,
-    VISIBILITY,
-    VISIBLE,
-    WHOLE,
-    Readings,
-    cell_lens,
-    look,
-    viewpoints,
-)
+from mmptrack.depth.viewpoint import NO_READINGS, Readings, cell_lens, viewpoints
+from mmptrack.depth.visibility import DOUBT, FIGURES, OWN_M2, PAST_M2, VISIBILITY, VISIBLE, WHOLE, look
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.sightlines import learn_sightlines
 from mmptrack.detection.depth.things import drawn_over, find_things
@@ -31,6 +19,7 @@ from mmptrack.geometry.shapes import Bodies, pack
 
 _MOST_DOUBT, _SURELY_SHOWN = 0.3, 0.15  # shares of a body
 _MARGIN_CELLS = 2
+_TRACE_M2 = 1e-4  # an area of 0 would mean that it was not measured
 _PRIOR_M2 = 0.03  # a few readings say nothing of whether a body is hollow
 
 
@@ -84,7 +73,7 @@ class SightingMeter:
         rows[np.isnan(rows[:, VISIBILITY]), VISIBILITY] = 0
         own_m2, past_m2 = np.nan_to_num(figures[..., OWN_M2]), np.nan_to_num(figures[..., PAST_M2])
         hollow = past_m2.sum(axis=1) / (own_m2.sum(axis=1) + past_m2.sum(axis=1) + _PRIOR_M2)
-        return Sightings(figures[..., VISIBILITY:DOUBT], own_m2.max(axis=1), hollow)
+        return Sightings(figures[..., VISIBILITY:DOUBT], own_m2.max(axis=1).clip(_TRACE_M2), hollow)
 
     def _changed(self, name: str, frame: int, seen: NDArray[np.float64]) -> NDArray[np.bool_] | None:
         """The cells in which that frame's colour picture may show one of the bodies."""

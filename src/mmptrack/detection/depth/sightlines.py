@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from mmptrack.appearance.changes import ColorBackground, read_small, without_things
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.visibility import BEYOND_M, Viewpoint, cell_lens
+from mmptrack.depth.viewpoint import Viewpoint, cell_lens
+from mmptrack.depth.visibility import BEYOND_M
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.things import drawn_over, find_things
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.depth.occluders import splat
-from mmptrack.depth.visibility import Viewpoint
+from mmptrack.depth.viewpoint import Viewpoint
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M, Columns
 from mmptrack.geometry.shapes import Bodies, X, Y, beyond_m
