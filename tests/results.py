@@ -18,7 +18,7 @@ from mmptrack.settings import Settings
 NO_VIEWS = np.empty(0, PERSON_VIEW), np.empty((0, DESCRIPTOR_LENGTH), np.float16)
 
 
-def store(folder, people, poses, rooms_m, frames=None, views=NO_VIEWS, joins=(), rejected=()):
+def store(folder, people, poses, rooms_m, frames=None, views=NO_VIEWS, joins=(), rejected=(), blind=()):
     session, calibration, settings = open_session(folder), Calibration(poses), Settings()
     frames = frames or range(len(session.timeline))
     tracks = TrackingResult(
@@ -28,7 +28,7 @@ def store(folder, people, poses, rooms_m, frames=None, views=NO_VIEWS, joins=(),
         *views,
         np.array(list(joins), JOIN),
         np.array(list(rejected), REJECTED),
-        np.empty(0, BLINDNESS),
+        np.array(list(blind), BLINDNESS),
     )
     backgrounds = {name: np.rint(1000 * room_m).astype(np.uint16) for name, room_m in rooms_m.items()}
     spans = [Span(frames, frames, calibration, settings.detection)]

@@ -117,8 +117,8 @@ def make_session(folder):
     return annotate(folder)
 
 
-def annotate(folder):
-    return store(folder, people(), POSES, {name: room_depth(POSES[name]) for name in ("left", "right")})
+def annotate(folder, blind=()):
+    return store(folder, people(), POSES, {name: room_depth(POSES[name]) for name in ("left", "right")}, blind=blind)
 
 
 def write_poses(path, poses):

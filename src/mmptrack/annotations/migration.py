@@ -19,7 +19,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.annotations.evidence import changed_cameras, changed_lenses, newer_cameras, shows_the_walkers
-from mmptrack.annotations.pictures import PICTURE, UNKNOWN, PictureRow
+from mmptrack.annotations.pictures import PICTURE, UNKNOWN, PictureRow, note_depth
 from mmptrack.annotations.raw import FRAME_TIME, RAW, RawResult, load_array
 from mmptrack.annotations.result import SETTINGS, summarise, write_summary
 from mmptrack.annotations.spans import Span
@@ -199,12 +199,14 @@ def _pictures(session: Session, listed: pl.DataFrame, same_times: bool) -> NDArr
     for number, (name, camera) in enumerate(session.cameras.items()):
         frames, indices = listed.filter(camera=name).sort("frame").select("frame", "source_index").to_numpy().T
         stream, now = camera.labelled, session.timeline.labelled[name]
-        rows = from_columns(PICTURE, len(frames), frame=frames, camera=number, index=indices)
+        rows = from_columns(PICTURE, len(frames), frame=frames, camera=number, index=indices, depth_index=-1)
         # Past the end of a recording that was cut since, its clock goes on at the frame rate.
         beyond = (indices - len(stream) + 1).clip(0)
         rows["time_s"] = stream.times_s[indices - beyond] + beyond / session.timeline.fps
         if same_times and frames.max(initial=0) < len(now) and np.array_equal(now[frames], indices):
             rows["fingerprint"] = stream.fingerprints(indices)
+            if camera.depth is not None:
+                note_depth(rows, camera.depth, session.timeline.depth[name][frames])
         parts.append(rows)
     return np.concatenate(parts)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import cv2
+import numpy as np
 import polars as pl
 import yaml
 
@@ -12,7 +13,7 @@ from mmptrack import __version__
 from mmptrack.editing.correct import person_names, review_counts
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.takes import Take
-from mmptrack.export.unlabelled import full_mask
+from mmptrack.export.unlabelled import enlarged
 from mmptrack.export.writing import write_file, write_json
 
 CARD_VERSION = 1
@@ -48,7 +49,11 @@ def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str,
     write_file(folder / "README.md", _markdown(card, format, settings))
     pl.concat(_frames(clip, view) for clip, view in dataset.views()).write_csv(folder / "frames.csv", float_precision=4)
     for _, view in dataset.views():
-        write_file(folder / "unlabelled" / f"{view.name}.png", cv2.imencode(".png", full_mask(view))[1].tobytes())
+        masks = dict(zip(_mask_paths(view), view.unlabelled.masks, strict=True))
+        for path, mask in (
+            masks | {f"unlabelled/{view.name}.png": np.logical_or.reduce(view.unlabelled.masks)}
+        ).items():
+            write_file(folder / path, cv2.imencode(".png", enlarged(mask, view.lens))[1].tobytes())
     return card
 
 
@@ -65,7 +70,7 @@ def _sequence(clip: Clip, view: View) -> dict[str, Any]:
         "missing_pictures": int((view.pictures == NO_PICTURE).sum()),
         "boxes": len(view.boxes) - hidden,
         "hidden_boxes": hidden,
-        "unlabelled_share": round(float(view.unlabelled.mean()), 4),
+        "unlabelled_share": round(view.unlabelled.share, 4),
         "lens": asdict(view.lens),
         "world_from_camera": view.world_from_camera.tolist(),
     }
@@ -84,6 +89,11 @@ def _session(take: Take, ids: dict[int, int]) -> dict[str, Any]:
     }
 
 
+def _mask_paths(view: View) -> list[str]:
+    count = len(view.unlabelled.masks)
+    return [f"unlabelled/{view.name}/{n}.png" if count > 1 else f"unlabelled/{view.name}.png" for n in range(count)]
+
+
 def _frames(clip: Clip, view: View) -> pl.DataFrame:
     return pl.DataFrame({"frame": clip.frames, "source_index": view.pictures}).select(
         sequence=pl.lit(view.name),
@@ -91,6 +101,7 @@ def _frames(clip: Clip, view: View) -> pl.DataFrame:
         frame="frame",
         time_s=pl.col("frame") / clip.take.annotations.summary.fps,
         source_index=pl.col("source_index").replace(NO_PICTURE, None),
+        unlabelled=pl.Series(_mask_paths(view)).gather(view.unlabelled.numbers),
     )
 
 
@@ -136,8 +147,8 @@ def _markdown(card: dict[str, Any], format: Format, settings_text: str) -> str:
         ),
         "",
         "Someone out of reach of depth or in an excluded zone has no label. `unlabelled/<sequence>.png` is white "
-        "where such a person could show. `frames.csv` gives each frame's place in the recording, and `card.json` all "
-        "of this, with each camera's lens and pose.",
+        "where such a person could ever show. `frames.csv` gives each frame's own mask and its place in the recording, "
+        "and `card.json` all of this, with each camera's lens and pose.",
         "",
         "## Settings",
         "",

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from mmptrack.export.takes import Take
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
+from mmptrack.labelling.blindness import FrameMasks
 from mmptrack.progress import Progress
 from mmptrack.session.camera import Camera
 from mmptrack.settings.export import BoxKind, ExportSettings
@@ -34,7 +35,7 @@ class View:
     world_from_camera: Pose
     pictures: NDArray[np.int64]  # for each frame of the clip, an index into the recording, or NO_PICTURE
     boxes: pl.DataFrame  # none where there is no picture
-    unlabelled: NDArray[np.bool_]  # a coarse mask of where a person could show without a label
+    unlabelled: FrameMasks  # where a person could show without a label, in each frame of the clip
 
     @property
     def shown(self) -> pl.DataFrame:

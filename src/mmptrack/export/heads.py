@@ -4,9 +4,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.export.dataset import Clip, View
 from mmptrack.geometry.lens import RADIUS, Lens
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
+from mmptrack.labelling.projector import volumes_of
 
 _HEAD_M = 0.33  # from the crown to the collar
 _CROWN_M = 0.15  # from the crown to the middle of the head
@@ -16,6 +18,20 @@ _LYING_M = 0.8
 _THINNEST_HEAD_CM = 10
 _SHOULDERS_CM, _BACK_CM = 14, 28  # the least mean reach of a slice through shoulders, and along a whole back
 _NEAREST_M = 0.05
+
+
+class HeadBlur:
+    """Blurs the pictures of one view. Safe to use from several threads."""
+
+    def __init__(self, clip: Clip, view: View) -> None:
+        self._clip, self._view, self._frames = clip, view, np.ascontiguousarray(clip.take.people["frame"])
+
+    def apply(self, picture: NDArray[np.uint8], index: int) -> None:
+        """In place, on the picture of that frame of the clip as it is exported."""
+        frame, take = self._clip.frames[index], self._clip.take
+        start, end = np.searchsorted(self._frames, np.array([frame, frame + 1], self._frames.dtype))
+        for body, shape in zip(*volumes_of(take.people[start:end], take.annotations.raw.shapes), strict=True):
+            blur(picture, head_points(body, shape), self._view.lens, self._view.world_from_camera)
 
 
 def head_points(body: NDArray[np.float64], shape: NDArray[np.int8]) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of
 from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
-from mmptrack.labelling.coverage import Coverage
+from mmptrack.labelling.blindness import TakeCoverage
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
@@ -69,7 +69,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
     take, settings = blocks[0].take, dataset.settings
     annotations, cameras = take.annotations, _cameras(take, settings)
     spans = [take.parts[block.part][0] for block in blocks]
-    coverages = {span: Coverage.of_span(annotations, span) for span in set(spans)}
+    coverage = TakeCoverage(annotations)
     redrawn = [camera for camera in cameras if format.undistorted and is_distorted(camera.labelled.lens)]
     _check_hand_edits(annotations, redrawn)
     projected = pinhole_boxes(dataset, take, redrawn, np.concatenate([block.frames for block in blocks]))
@@ -87,7 +87,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
         boxes = boxes.filter(np.isin(boxes["frame"].to_numpy(), annotations.pictures[camera.name]["frame"]))
         for block, span, own in zip(blocks, spans, views, strict=True):
             pose = span.calibration.world_from_labelled(camera)
-            unlabelled = coverages[span].in_view(lens, pose)
+            unlabelled = coverage.masks(span, block.frames, lens, pose)
             name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
             own.append(View(name, number, camera, lens, pose, pictures, _during(boxes, block, ids), unlabelled))
         dataset.progress(f"Labels of {take.name}", number, len(cameras))

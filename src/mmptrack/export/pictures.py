@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from mmptrack.depth.shading import shade_depth
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
-from mmptrack.export.heads import blur, head_points
+from mmptrack.export.heads import HeadBlur
 from mmptrack.export.undistortion import is_distorted, undistortion_maps
-from mmptrack.export.unlabelled import full_mask
+from mmptrack.export.unlabelled import enlarged
 from mmptrack.export.writing import write_file
 from mmptrack.geometry.pairs import EDGES
-from mmptrack.labelling.projector import volumes_of
 from mmptrack.parallel import ordered_map
 from mmptrack.settings.export import ExportSettings
 
@@ -41,10 +40,10 @@ class Pictures:
         self._size = None if size == (recorded.width, recorded.height) else size
         undistorts = is_distorted(recorded) and not is_distorted(view.lens)
         self._maps = undistortion_maps(recorded.resized(*size), view.lens) if undistorts else None
-        self._grey = full_mask(view) if grey and view.unlabelled.any() else None
-        self._people = clip.take.people if settings.blur_heads else None
-        self._frames = None if self._people is None else np.ascontiguousarray(self._people["frame"])
-        self._unchanged = all(step is None for step in (self._size, self._maps, self._grey, self._people))
+        masks = view.unlabelled.masks
+        self._grey = [enlarged(mask, view.lens) for mask in masks] if grey and np.any(masks) else None
+        self._heads = HeadBlur(clip, view) if settings.blur_heads else None
+        self._unchanged = all(step is None for step in (self._size, self._maps, self._grey, self._heads))
 
     def read(self, index: int) -> Picture | None:
         """None if the camera dropped that frame, or the picture is damaged."""
@@ -56,9 +55,10 @@ class Pictures:
             picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
         if self._maps:
             picture = cv2.remap(picture, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        if self._people is not None or self._grey is not None:
+        if self._heads or self._grey is not None:
             picture = picture.copy()  # the reader may hand the same array out again
-            self._blur_heads(picture, index)
+            if self._heads:
+                self._heads.apply(picture, index)
             self._grey_out(picture, index)
         return picture
 
@@ -94,14 +94,6 @@ class Pictures:
         depth = camera.depth.read(recorded)
         return None if depth is None else shade_depth(depth, camera.depth.unit_m)
 
-    def _blur_heads(self, picture: Picture, index: int) -> None:
-        if self._people is None or self._frames is None:
-            return
-        frame, shapes = self._clip.frames[index], self._clip.take.annotations.raw.shapes
-        start, end = np.searchsorted(self._frames, np.array([frame, frame + 1], self._frames.dtype))
-        for body, shape in zip(*volumes_of(self._people[start:end], shapes), strict=True):
-            blur(picture, head_points(body, shape), self._view.lens, self._view.world_from_camera)
-
     @cached_property
     def _shown(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         shown = self._view.shown
@@ -111,7 +103,7 @@ class Pictures:
         """Labelled people keep a margin, or the edge of the grey would give their boxes away."""
         if self._grey is None:
             return
-        mask, (indices, edges) = self._grey.copy(), self._shown
+        mask, (indices, edges) = self._grey[self._view.unlabelled.numbers[index]].copy(), self._shown
         random = np.random.default_rng(index)
         for box in edges[slice(*np.searchsorted(indices, [index, index + 1]))]:
             margins = np.sqrt(np.prod(box[2:] - box[:2])) * random.uniform(0.03, 0.2, 4) * [-1, -1, 1, 1]

@@ -4,7 +4,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.export.dataset import View
 from mmptrack.geometry.lens import Lens
 
 Rectangle = tuple[float, float, float, float]  # left, top, right and bottom, from the picture's corner
@@ -14,15 +13,6 @@ _WINDOWS = ((16, 8), (12, 4), (8, 8), (8, 3), (4, 4), (5, 2), (2, 2), (2, 1))  #
 _MASKED = 0.85  # of a window, for it to stand for someone without a label
 _HELD = 0.6  # of such a window, by one rectangle
 _WASTE = 3.0  # the cost of an unmasked cell in a rectangle, where a masked one gains 1
-
-
-def full_mask(view: View) -> NDArray[np.uint8]:
-    """255 in that part, at the size of the exported pictures."""
-    return enlarged(view.unlabelled, view.lens)
-
-
-def rectangles(view: View) -> list[Rectangle]:
-    return cover(view.unlabelled, view.lens)
 
 
 def enlarged(mask: NDArray[np.bool_], lens: Lens) -> NDArray[np.uint8]:

@@ -11,7 +11,7 @@ import polars as pl
 from mmptrack import __version__
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.mask_codes import encode
-from mmptrack.export.unlabelled import rectangles
+from mmptrack.export.unlabelled import cover
 from mmptrack.export.writing import FROM_CORNER, HEIGHT, WIDTH
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.mask_pixels import Mask
@@ -80,16 +80,16 @@ def _annotations(views: list[View], masks: bool) -> Iterator[pl.DataFrame]:
     first_id, first_image_id, instances = 1, 1, 0
     for video_id, view in enumerate(views, 1):
         people = view.boxes.with_columns(FROM_CORNER, instance_id=pl.col("id").rank("dense").cast(pl.Int64) + instances)
-        regions = pl.DataFrame(rectangles(view), dict.fromkeys(EDGES, pl.Float64), orient="row")
+        covers = [(n, *edges) for n, mask in enumerate(view.unlabelled.masks) for edges in cover(mask, view.lens)]
+        regions = pl.DataFrame(covers, {"number": pl.Int64} | dict.fromkeys(EDGES, pl.Float64), orient="row")
         area, segmentation = (WIDTH * HEIGHT).round(1), pl.lit([], pl.List(pl.Int8))
         if masks:
-            regions = regions.with_columns(
-                mask=pl.Series([_filled(view, row) for row in regions.rows()], dtype=pl.String)
-            )
+            regions = regions.with_columns(mask=pl.Series([_filled(view, row[1:]) for row in covers], dtype=pl.String))
             area = pl.coalesce("mask_px", area)
             segmentation = pl.struct(size=pl.lit([view.lens.height, view.lens.width]), counts="mask")
-        frames = pl.DataFrame({"index": (view.pictures != NO_PICTURE).nonzero()[0]})
-        ignored = frames.join(regions, how="cross", maintain_order="left_right").with_columns(
+        shown = (view.pictures != NO_PICTURE).nonzero()[0]
+        frames = pl.DataFrame({"index": shown, "number": view.unlabelled.numbers[shown]})
+        ignored = frames.join(regions, on="number", maintain_order="left_right").with_columns(
             id=_NOBODY, instance_id=_NOBODY, hidden=True, visibility=0.0
         )
         rows = pl.concat([people, ignored], how="diagonal_relaxed").sort("index", maintain_order=True)

@@ -1,13 +1,15 @@
 """CVAT for video 1.1: one task per camera."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from xml.sax.saxutils import escape
 
 import polars as pl
 
 from mmptrack.export.dataset import Clip, Dataset, Format, View
-from mmptrack.export.unlabelled import rectangles
+from mmptrack.export.unlabelled import cover
 from mmptrack.export.writing import FROM_CORNER, write_file, write_json
+from mmptrack.rows import runs
 
 _ID_RANGE = ["1", "2147483647", "1"]  # least, greatest, step
 _ID = {"name": "person_id", "mutable": False, "input_type": "number", "default_value": "1", "values": _ID_RANGE}
@@ -36,13 +38,22 @@ _BOX = (
     '<attribute name="person_id">{}</attribute></box>\n'
 )
 _REGION = (
-    '<track id="{0}" label="ignore"><polygon frame="0" points="{1:g},{2:g};{3:g},{2:g};{3:g},{4:g};{1:g},{4:g}" '
-    'outside="0" occluded="0" keyframe="1" z_order="0"></polygon></track>\n'
+    '<polygon frame="{0}" points="{2:g},{3:g};{4:g},{3:g};{4:g},{5:g};{2:g},{5:g}" outside="{1:d}" occluded="0" '
+    'keyframe="1" z_order="0"></polygon>'
 )
 
 
 def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
     return f"{clip.split}/{view.name}/images/frame_{index:06d}.jpg"
+
+
+def _regions(view: View) -> Iterator[str]:
+    """The polygons of each ignore region, which is outside in the frames that have another mask."""
+    for number, mask in enumerate(view.unlabelled.masks):
+        outside = view.unlabelled.numbers != number
+        keys = [run.start for run in runs(outside) if run.start or not outside[0]]
+        for edges in cover(mask, view.lens):
+            yield "".join(_REGION.format(key, int(outside[key]), *edges) for key in keys)
 
 
 def _write(dataset: Dataset, folder: Path) -> None:
@@ -60,7 +71,7 @@ def _write(dataset: Dataset, folder: Path) -> None:
         ]
         parts += [f'<track id="{person}" label="person">\n{text}</track>\n' for person, text in tracks.iter_rows()]
         free_id = max(tracks["id"], default=0) + 1
-        parts += [_REGION.format(number, *edges) for number, edges in enumerate(rectangles(view), free_id)]
+        parts += [f'<track id="{n}" label="ignore">{text}</track>\n' for n, text in enumerate(_regions(view), free_id)]
         write_file(folder / clip.split / view.name / "annotations.xml", "".join([*parts, "</annotations>\n"]))
 
 

@@ -9,7 +9,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.formats import mot
 from mmptrack.export.mask_codes import decode, encode
-from mmptrack.export.unlabelled import full_mask
+from mmptrack.export.unlabelled import enlarged
 from mmptrack.labelling.mask_pixels import Mask
 
 _BENCHMARK = "MOTS"
@@ -27,10 +27,11 @@ def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
 
 
 def _lines(view: View) -> Iterator[str]:
-    lens, unlabelled = view.lens, np.asfortranarray(full_mask(view) > 0)
+    lens, unlabelled = view.lens, [np.asfortranarray(enlarged(mask, view.lens) > 0) for mask in view.unlabelled.masks]
     for index in np.flatnonzero(view.pictures != NO_PICTURE).tolist():
         rows = view.boxes.filter(index=index).rows(named=True)
-        ignored, start, size = unlabelled.copy("F"), f"{index + 1}", f"{lens.height} {lens.width}"
+        ignored = unlabelled[view.unlabelled.numbers[index]].copy("F")
+        start, size = f"{index + 1}", f"{lens.height} {lens.width}"
         # The ignore region may not overlap anyone, so the people who count are cut out of it last.
         for row in sorted(rows, key=lambda row: not row["hidden"]):
             mask = decode(row["mask"], lens)
