@@ -3,8 +3,8 @@ import pytest
 
 from mmptrack import api
 from mmptrack.annotations.store import open_annotations
-from mmptrack.detection.depth.detector import FrameDetections
 from mmptrack.detection.depth.interpolation import interpolate, pair_up
+from mmptrack.detection.depth.sightings import FrameDetections
 from mmptrack.geometry.pairs import box_pairs, point_pairs
 from mmptrack.observations.people import Origin
 from mmptrack.settings.simulate import SimulationSettings

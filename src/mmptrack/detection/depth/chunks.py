@@ -11,10 +11,10 @@ from mmptrack.appearance.describe import describe_people
 from mmptrack.depth.health import BLIND, DepthMonitor
 from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.depth.background_model import BackgroundModel
-from mmptrack.detection.depth.detector import Detector, FrameDetections, nobody
+from mmptrack.detection.depth.detector import Detector
 from mmptrack.detection.depth.interpolation import interpolate, pair_up
 from mmptrack.detection.depth.network import Network
-from mmptrack.detection.depth.sightings import SightingMeter
+from mmptrack.detection.depth.sightings import FrameDetections, SightingMeter, nobody
 from mmptrack.detection.depth.uncertainty import best_cameras, floor_covariances_m2
 from mmptrack.geometry.shapes import BASE, SLICES, TOP, X, Y, pack
 from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, SourceKind, unmeasured
@@ -81,7 +81,7 @@ class ChunkObserver:
             return nobody(len(self._rig.session.cameras))
         scene = self._background.scene
         scene.fuse(depths)
-        found = self._detector.detect(scene, self._meter, frame, frame / self._timeline.fps)
+        found = self._meter.measure(frame, scene, self._detector.detect(scene, frame / self._timeline.fps))
         for number, (name, depth) in enumerate(zip(self._rig.streams, depths, strict=True)):
             if depth is not None and len(found.score) and self._turn(number, frame) > self._turns[number]:
                 self._describe(frame, number, name, depth, found)

@@ -23,7 +23,6 @@ from mmptrack.detection.depth.proposals import (
     find_peaks,
     nms,
 )
-from mmptrack.detection.depth.sightings import SightingMeter
 from mmptrack.detection.depth.still import Still
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M
@@ -32,29 +31,14 @@ from mmptrack.jit import kernel
 from mmptrack.rows import join, take
 
 
-class FrameDetections(NamedTuple):
+class FrameBodies(NamedTuple):
     """The people in one frame, in the world."""
 
     score: NDArray[np.float32]
     bodies: Bodies
     support: NDArray[np.float32]  # (n, SLICES, DIRECTIONS)
     foreground: NDArray[np.float64]  # the share of the upper body that differs from the background
-    sightings: NDArray[np.float64]  # these three as in `Sightings`
-    own_m2: NDArray[np.float64]
-    hollow: NDArray[np.float64]
-
-
-def nobody(cameras: int) -> FrameDetections:
-    sightings = np.empty((0, cameras, 5))
-    return FrameDetections(
-        NO_PREDICTIONS.score,
-        np.empty((0, 4)),
-        NO_PREDICTIONS.support,
-        np.empty(0),
-        sightings,
-        np.empty(0),
-        np.empty(0),
-    )
+    dark: NDArray[np.bool_]  # found from a head and a hole, so that the volume is a guess
 
 
 class _EmptyPlaces(NamedTuple):
@@ -82,7 +66,7 @@ class Detector:
         self._occupied = np.empty((0, 2), np.int64)
         self._empty = _EmptyPlaces(self._occupied, np.empty(0, np.int64), np.empty(0, np.int64))
 
-    def detect(self, scene: Scene, meter: SightingMeter, frame: int, time_s: float) -> FrameDetections:
+    def detect(self, scene: Scene, time_s: float) -> FrameBodies:
         peaks, grid = find_peaks(scene.changed.columns, scene.changed.cells), scene.room.grid
         people = self.predict(scene, peaks, time_s)
         bodies = people.body.astype(np.float64)
@@ -97,9 +81,7 @@ class Detector:
         bodies, support = fit_bodies(
             scene, self._still.voxels, still, people.body.astype(np.float64), people.support, people.sigma
         )
-        measured = meter.measure(frame, scene, bodies, support, ~still)
-        measured.own_m2[: len(dark.score)] = measured.hollow[: len(dark.score)] = 0  # their volume is a guess
-        return FrameDetections(people.score, bodies, support, foreground, *measured)
+        return FrameBodies(people.score, bodies, support, foreground, np.arange(len(bodies)) < len(dark.score))
 
     def predict(self, scene: Scene, all_peaks: Peaks, time_s: float) -> Predictions:
         """The network's prediction for each person, with the floor point in the world."""

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmptrack.detection.depth.detector import FrameDetections
 from mmptrack.detection.depth.proposals import SEARCH
+from mmptrack.detection.depth.sightings import FrameDetections
 from mmptrack.geometry.shapes import TOP, XY
 from mmptrack.rows import join, take
 

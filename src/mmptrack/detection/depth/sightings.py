@@ -11,6 +11,9 @@ from mmptrack.depth.rig import DepthRig
 from mmptrack.depth.viewpoint import NO_READINGS, Readings, cell_lens, viewpoints
 from mmptrack.depth.visibility import DOUBT, FIGURES, OWN_M2, PAST_M2, VISIBILITY, VISIBLE, WHOLE, look
 from mmptrack.detection.depth.background_model import BackgroundModel
+from mmptrack.detection.depth.bodies import STILL_FOREGROUND
+from mmptrack.detection.depth.detector import FrameBodies
+from mmptrack.detection.depth.network import NO_PREDICTIONS
 from mmptrack.detection.depth.sightlines import learn_sightlines
 from mmptrack.detection.depth.things import drawn_over, find_things
 from mmptrack.fusion.scene import Scene
@@ -23,12 +26,21 @@ _TRACE_M2 = 1e-4  # an area of 0 would mean that it was not measured
 _PRIOR_M2 = 0.03  # a few readings say nothing of whether a body is hollow
 
 
-class Sightings(NamedTuple):
-    """One row for each body."""
+class FrameDetections(NamedTuple):
+    """As `FrameBodies`, with what the pictures show of them."""
 
-    figures: NDArray[np.float64]  # (cameras, 5): the visibility, then the visible edges as shares of the whole box
+    score: NDArray[np.float32]
+    bodies: Bodies
+    support: NDArray[np.float32]
+    foreground: NDArray[np.float64]
+    sightings: NDArray[np.float64]  # (cameras, 5): the visibility, then the visible edges as shares of the whole box
     own_m2: NDArray[np.float64]  # these two as in `DETECTION`
     hollow: NDArray[np.float64]
+
+
+def nobody(cameras: int) -> FrameDetections:
+    none, sightings = np.empty(0), np.empty((0, cameras, 5))
+    return FrameDetections(NO_PREDICTIONS.score, np.empty((0, 4)), NO_PREDICTIONS.support, none, sightings, none, none)
 
 
 class SightingMeter:
@@ -55,11 +67,10 @@ class SightingMeter:
         own._views = {name: view._replace(clear_m=view.clear_m.copy()) for name, view in self._views.items()}
         return own
 
-    def measure(
-        self, frame: int, scene: Scene, bodies: Bodies, support: NDArray[np.float32], moving: NDArray[np.bool_]
-    ) -> Sightings:
+    def measure(self, frame: int, scene: Scene, found: FrameBodies) -> FrameDetections:
+        score, bodies, support, foreground, dark = found
         things, depths = find_things(scene, bodies, support), dict(zip(self._readings, scene.depths, strict=True))
-        people = bodies, pack(support), np.array([0, len(bodies)]), np.ones(1, bool), moving
+        people = bodies, pack(support), np.array([0, len(bodies)]), np.ones(1, bool), foreground >= STILL_FOREGROUND
         figures = np.empty((len(bodies), len(self._views), FIGURES))
         for number, (name, empty) in enumerate(self._views.items()):
             view, depth = empty._replace(room_m=drawn_over(empty.room_m, things, empty)), depths.get(name)
@@ -73,7 +84,8 @@ class SightingMeter:
         rows[np.isnan(rows[:, VISIBILITY]), VISIBILITY] = 0
         own_m2, past_m2 = np.nan_to_num(figures[..., OWN_M2]), np.nan_to_num(figures[..., PAST_M2])
         hollow = past_m2.sum(axis=1) / (own_m2.sum(axis=1) + past_m2.sum(axis=1) + _PRIOR_M2)
-        return Sightings(figures[..., VISIBILITY:DOUBT], own_m2.max(axis=1).clip(_TRACE_M2), hollow)
+        measured = figures[..., VISIBILITY:DOUBT], ~dark * own_m2.max(axis=1).clip(_TRACE_M2), ~dark * hollow
+        return FrameDetections(score, bodies, support, foreground, *measured)
 
     def _changed(self, name: str, frame: int, seen: NDArray[np.float64]) -> NDArray[np.bool_] | None:
         """The cells in which that frame's colour picture may show one of the bodies."""
