@@ -138,9 +138,10 @@ def row(name: str, folder: Path) -> list[str]:
         shutil.rmtree(done.folder)
         for table in folder.glob("*.csv"):
             table.touch()  # so that it is read again
-        began = time.process_time()
-        annotate(folder, Settings(), workers=1)
-        speed = f"{1000 * (time.process_time() - began) / done.frames:.1f}"
+        began, at = time.process_time(), {}
+        annotate(folder, Settings(), workers=1, progress=lambda *step: at.update({step[:2]: time.process_time()}))
+        spans_s = at["Tracking and labelling", 1] - at["Checking the rig", 1], time.process_time() - began
+        speed = ", ".join(f"{1000 * seconds / done.frames:.1f}" for seconds in spans_s)
     if not (folder / "truth").is_dir():
         cameras = [path.stem for path in (done.folder / "boxes").iterdir()]
         views = pl.concat(read_boxes(done.folder, camera).select("id").unique() for camera in cameras)["id"].to_list()
@@ -163,7 +164,7 @@ def main() -> None:
     sessions = {name: real_session(name, options.data, options.work) for name in options.only if name in REAL}
     for seed in range(options.seeds if "crowd" in options.only else 0):
         sessions[f"crowd, seed {seed}"] = simulate_crowd(options.work / f"crowd-{seed}", seed)
-    print("| Input | Ids | Floor MOTA | Floor IDF1 | Box MOTA | Box IDF1 | CPU ms a frame |")
+    print("| Input | Ids | Floor MOTA | Floor IDF1 | Box MOTA | Box IDF1 | CPU ms a frame: to track, in all |")
     print("|---" * 7 + "|")
     for name, folder in sessions.items():
         print("|", " | ".join(row(name, folder)), "|", flush=True)

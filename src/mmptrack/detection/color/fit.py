@@ -16,6 +16,7 @@ class BodyModel(NamedTuple):
     height_m: float = 1.7
     height_scale_m: float = 0.16  # its tails admit children and seated people
     cut_m: float = 0.6  # the usual length that is cut off, where anything is
+    cut_misfit: float = 5.0  # about what hidden legs cost, so a fit with less cannot be bettered by them
 
 
 BODY = BodyModel()
@@ -25,7 +26,7 @@ Fits = NDArray[np.float64]
 short of a perfect fit."""
 X, Y, HEIGHT, XX, XY, YY, LOG_EVIDENCE, MISFIT = range(8)
 COLUMNS = 8
-_STEPS = 4
+_STEPS = 3
 
 
 @kernel
@@ -48,6 +49,8 @@ def fit_group(edges: Edges, group: NDArray[np.int64], fit: NDArray[np.float64]) 
         if misfit < fit[MISFIT] or with_feet:
             for column, value in enumerate((x, y, height, xx, xy, yy, log_evidence, misfit)):
                 fit[column] = value
+        if misfit < BODY.cut_misfit:
+            break
 
 
 @bare_kernel

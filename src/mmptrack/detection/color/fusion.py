@@ -14,7 +14,7 @@ from mmptrack.detection.color.fit import HEIGHT, XX, YY, Fits, X, Y, fit_groups
 from mmptrack.detection.color.grouping import Grouper, Groups
 from mmptrack.detection.color.overlaps import areas, intersections
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.pairs import EDGES, box_pairs
+from mmptrack.geometry.pairs import EDGES, box_pairs, close_pairs
 from mmptrack.geometry.poses import Pose
 from mmptrack.observations.observations import Detection
 from mmptrack.rows import join, runs, take
@@ -84,12 +84,18 @@ def fuse(
     )
     odds[~((PRESENCE.heights_m[0] < heights_m) & (heights_m < PRESENCE.heights_m[1]))] = -np.inf
 
+    possible = (expit(odds) >= PRESENCE.least_score) | (groups[:, -1] >= 0)  # what follows only lowers the odds
+    groups, fits, times, odds = groups[possible], fits[possible], times[possible], odds[possible]
+
     expected = np.stack([body_boxes(fits[:, : HEIGHT + 1], *eye) for eye in eyes], axis=1)
-    silent = observed[times - frames.start] & (groups[:, :-1] < 0)
-    for run in runs(times):
-        now = slice(run.start, run.stop)
-        odds[now] -= _missed(eyes, fits[now], odds[now], expected[now], silent[now])
-        odds[now] = odds[now].clip(max=PRESENCE.most_log_odds) - _crowding(fits[now], odds[now], groups[now, -1] >= 0)
+    silent, together = (
+        observed[times - frames.start] & (groups[:, :-1] < 0),
+        close_pairs(times, fits[:, [X, Y]], np.inf),
+    )
+    pairs = np.hstack([(together.first, together.second), (together.second, together.first)])
+    missed = sum(_missed(eye, fits, odds, expected[:, n], pairs) * silent[:, n] for n, eye in enumerate(eyes))
+    odds -= np.minimum(missed, PRESENCE.most_missed_log_odds)
+    odds = odds.clip(max=PRESENCE.most_log_odds) - _crowding(fits, odds, groups[:, -1] >= 0, pairs)
     overhangs = _overhangs(edges, groups[:, :-1], fits)
     fused = Fused(times, fits, expit(odds), rows[groups[:, :-1]], rows[groups[:, -1]], overhangs, expected)
     return take(fused, (fused.score >= PRESENCE.least_score) | (fused.known >= 0))
@@ -108,32 +114,29 @@ def _without_repeats(boxes: Boxes) -> NDArray[np.float64]:
 
 
 def _missed(
-    eyes: Sequence[Eye],
-    fits: Fits,
-    log_odds: NDArray[np.float64],
-    expected: NDArray[np.float64],
-    silent: NDArray[np.bool_],
+    eye: Eye, fits: Fits, log_odds: NDArray[np.float64], expected: NDArray[np.float64], pairs: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """From the cameras that have no box on someone, as far as they have them in view and nobody is in the way."""
-    sizes = np.array([[eye.lens.width, eye.lens.height] * 2 for eye in eyes])
-    whole = np.nan_to_num(expected).swapaxes(0, 1)
-    shown = whole.clip(0, sizes[:, None])
-    places_m = np.array([eye.world_from_camera[:2, 3] for eye in eyes])
-    distances_m = np.linalg.norm(fits[:, [X, Y]] - places_m[:, None], axis=2)
-    in_front = (distances_m[:, None] < distances_m[..., None]) * expit(log_odds)
-    clear = (1 - in_front * intersections(shown, shown) / areas(shown).clip(1)[..., None]).prod(axis=2)
-    clear *= areas(shown) / areas(whole).clip(1) * ((shown[..., 2:] - shown[..., :2]).max(axis=2) > PRESENCE.found_px)
-    return (-np.log1p(-PRESENCE.found_share * clear * silent.T)).sum(axis=0).clip(max=PRESENCE.most_missed_log_odds)
+    """From a camera's having no box on someone, as far as it has them in view and nobody is in the way."""
+    whole, distances_m = np.nan_to_num(expected), np.linalg.norm(fits[:, [X, Y]] - eye.world_from_camera[:2, 3], axis=1)
+    shown = whole.clip(0, [eye.lens.width, eye.lens.height] * 2)
+    far, near = pairs[:, distances_m[pairs[1]] < distances_m[pairs[0]]]
+    covered = intersections(shown[far, None], shown[near, None])[:, 0, 0] / areas(shown[far]).clip(1)
+    clear = areas(shown) / areas(whole).clip(1) * ((shown[:, 2:] - shown[:, :2]).max(axis=1) > PRESENCE.found_px)
+    np.multiply.at(clear, far, 1 - covered * expit(log_odds[near]))
+    return -np.log1p(-PRESENCE.found_share * clear)
 
 
-def _crowding(fits: Fits, log_odds: NDArray[np.float64], known: NDArray[np.bool_]) -> NDArray[np.float64]:
+def _crowding(
+    fits: Fits, log_odds: NDArray[np.float64], known: NDArray[np.bool_], pairs: NDArray[np.int64]
+) -> NDArray[np.float64]:
     """From standing where someone likelier does, or someone whom depth found. Such a group is left-over boxes."""
-    ranks = np.argsort(np.lexsort((log_odds, known)))
-    variances_m2 = (fits[:, XX] + fits[:, YY]) / 2
-    scales_m2 = PRESENCE.apart_m**2 + variances_m2 + variances_m2[:, None]
-    distances_m2 = np.square(fits[:, None, [X, Y]] - fits[:, [X, Y]]).sum(axis=2)
-    nearness = PRESENCE.apart_m**2 / scales_m2 * np.exp(-distances_m2 / (2 * scales_m2))
-    return PRESENCE.crowding_log_odds * (nearness * (ranks > ranks[:, None]) * expit(log_odds)).max(axis=1)
+    ranks, worst = np.argsort(np.lexsort((log_odds, known))), np.zeros(len(fits))
+    weaker, stronger = pairs[:, ranks[pairs[0]] < ranks[pairs[1]]]
+    a, b = fits[weaker], fits[stronger]
+    scales_m2 = PRESENCE.apart_m**2 + (a + b)[:, [XX, YY]].mean(axis=1)
+    nearness = PRESENCE.apart_m**2 / scales_m2 * np.exp(-np.square(a - b)[:, [X, Y]].sum(axis=1) / (2 * scales_m2))
+    np.maximum.at(worst, weaker, nearness * expit(log_odds[stronger]))
+    return PRESENCE.crowding_log_odds * worst
 
 
 def _overhangs(edges: Edges, groups: Groups, fits: Fits) -> NDArray[np.float64]:
