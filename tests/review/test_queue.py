@@ -73,6 +73,11 @@ def test_leaving_the_cameras_view_is_no_doubt(bare):
     assert doubts(annotate(bare, walk(1, 0, 99, (0, 0), (9, 0)))) == []
 
 
+def test_a_newcomer_on_the_spot_where_someone_just_vanished_is_doubted_whatever_their_colours(bare):
+    two = in_order(walk(1, 0, 60, (14, -3), (14, 0)), walk(2, 90, 150, (14, 0), (14, 3)))
+    assert doubts(annotate(bare, two, truth=two)) == [("begins", 90, (2,))]
+
+
 def test_a_motionless_track_is_offered_for_deletion(bare):
     assert doubts(annotate(bare, walk(1, 0, 199, (0, 0), score=0.6))) == [("still", 0, (1,))]
     assert len(accept_first(bare)) == 0

@@ -69,4 +69,4 @@ def _gaps(tracks: Tracks, id: int) -> Iterator[Doubt]:
         before, after = tracks[id].before(first), tracks[id].since(first)
         apart_m, seconds = step_between(before, after, tracks)
         if before["id"][-1] != after["id"][0] and may_have_stayed(apart_m, seconds):
-            yield doubt_at(tracks, "gap", DISPLACED_SCORE if seconds < 3 * BLINK_S else SUSPECT_SCORE, after[0], id)
+            yield doubt_at(tracks, "gap", DISPLACED_SCORE if seconds < 2 * BLINK_S else SUSPECT_SCORE, after[0], id)

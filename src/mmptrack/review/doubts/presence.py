@@ -13,6 +13,7 @@ from scipy.special import expit
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.tracks import Tracks
 from mmptrack.labelling.coverage import CELL_M, Coverage
+from mmptrack.labelling.sight import STANDING
 from mmptrack.observations.people import PERSON, People, Rejected
 from mmptrack.review.doubts.doubt import RESERVE_SCORE, Doubt, doubt_at
 from mmptrack.rows import converted, floor_m
@@ -21,6 +22,7 @@ EDGE_S = 0.5  # a track may begin or end anywhere this near the ends of what is 
 HEADING_S = 0.5
 MID_ROOM_M = 0.9  # from the nearest place that depth does not reach
 SAME_PLACE_M, SAME_PLACE_S = 1.5, 60.0  # an end and a beginning this close are one question
+SAME_SPOT_M, SAME_SPOT_S, SAME_SPOT_SCORE = 0.3, 5.0, 0.3
 DOOR_M, DOOR_USERS = 0.6, 4
 SHORT_S, STILL_M, RIGID_M = 1.5, 0.35, 0.12
 FAINT = 0.25  # a mean score this far below 1
@@ -30,7 +32,7 @@ MOST_SPARE = 200_000
 
 
 def loose_ends(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
-    """Visits that begin or end far from anywhere that a person could have come from or gone to."""
+    """Visits that begin or end far from anywhere that a person could have walked in from, or out to."""
     ends, inward = [], []
     for track in tracks.by_id.values():
         indices = track.frames.searchsorted(track.visits)
@@ -43,14 +45,20 @@ def loose_ends(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
     frames, xy_m, begins = rows["frame"], floor_m(rows), np.arange(len(rows)) % 2 == 0
     inner = annotations.covers(frames - tracks.count(EDGE_S)) & annotations.covers(frames + tracks.count(EDGE_S))
     coverage = Coverage.of_span(annotations, max(annotations.spans, key=lambda span: len(span.sampled)))
-    inside_m = cv2.distanceTransform((coverage.tops_m == 0).astype(np.uint8), cv2.DIST_L2, 3) * CELL_M
+    inside_m = cv2.distanceTransform((coverage.tops_m < STANDING.shoulders_m).astype(np.uint8), cv2.DIST_L2, 3) * CELL_M
     # Someone who walks may be a few steps from the way out.
     beyond_m = xy_m + np.linspace(0, 2, 5)[:, None, None] * (xy_m - floor_m(np.concatenate(inward)))
     cells = ((beyond_m - coverage.corner_m) / CELL_M).astype(int).clip(0, np.array(inside_m.shape[::-1]) - 1)
     depths_m = inside_m[cells[..., 1], cells[..., 0]].min(axis=0)
     tree = KDTree(xy_m)
-    for n in np.flatnonzero(inner & (depths_m > MID_ROOM_M / 3)):
-        score = 0.8 * expit((depths_m[n] - MID_ROOM_M) / 0.12)
+    scores = np.where(depths_m > MID_ROOM_M / 3, 0.8 * expit((depths_m - MID_ROOM_M) / 0.12), 0)
+    # Wherever it is, people seldom appear on the very spot where someone else has just vanished.
+    moments = KDTree(np.column_stack([xy_m / SAME_SPOT_M, frames / tracks.count(SAME_SPOT_S)]))
+    for pair in moments.query_pairs(1, np.inf):
+        gone, come = sorted(pair, key=frames.__getitem__)
+        if begins[come] and not begins[gone] and rows["id"][come] != rows["id"][gone]:
+            scores[come] = max(scores[come], SAME_SPOT_SCORE)
+    for n in np.flatnonzero(inner & (scores > 0)):
         near = np.array(tree.query_ball_point(xy_m[n], SAME_PLACE_M))
         near = near[inner[near]]
         if len(set(rows["id"][near[np.linalg.norm(xy_m[near] - xy_m[n], axis=1) < DOOR_M]])) >= DOOR_USERS:
@@ -58,7 +66,7 @@ def loose_ends(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
         later = frames[near] - frames[n]
         resumed = near[begins[near] & (later > 0) & (later < SAME_PLACE_S * tracks.fps)]
         asked = n if begins[n] or not len(resumed) else resumed[frames[resumed].argmin()]
-        yield doubt_at(tracks, "begins" if begins[asked] else "ends", score, rows[asked], int(rows["id"][asked]))
+        yield doubt_at(tracks, "begins" if begins[asked] else "ends", scores[n], rows[asked], int(rows["id"][asked]))
 
 
 def unlikely_visits(tracks: Tracks) -> Iterator[Doubt]:
