@@ -11,6 +11,7 @@ from pydantic import Field
 from mmptrack.documents import Document, read_json
 from mmptrack.errors import MmptrackError
 from mmptrack.files import write_text
+from mmptrack.parallel import ordered_map
 
 FRAMES, TRACKS, BOXES = "frames.csv", "tracks.csv", "boxes"
 _STAMP = "tables.json"
@@ -88,6 +89,10 @@ def write_stamp(raw_folder: Path, stamp: Stamp) -> None:
 def edited_tables(folder: Path, stamp: Stamp, cameras: Iterable[str]) -> list[Path]:
     """Those that are there, and are not as mmptrack wrote them."""
     paths = {name: folder / name for name in (*table_names(cameras), *stamp.checksums)}
+    paths = {name: path for name, path in paths.items() if path.exists()}
+    sums = ordered_map(checksum, paths.values(), None)
     return [
-        path for name, path in paths.items() if path.exists() and checksum(path) not in stamp.checksums.get(name, ())
+        path
+        for (name, path), each in zip(paths.items(), sums, strict=True)
+        if each not in stamp.checksums.get(name, ())
     ]

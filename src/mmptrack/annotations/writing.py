@@ -26,8 +26,9 @@ from mmptrack.annotations.stamp import (
 )
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import BOX_FIGURES
-from mmptrack.files import replacing
+from mmptrack.files import replacing, sync
 from mmptrack.observations.people import People
+from mmptrack.parallel import ordered_map
 from mmptrack.rows import R, Row, row_dtype
 
 _SHOWN = "shown"  # the rows that the tables show, if they are not the raw ones
@@ -133,13 +134,20 @@ def write_tables(
         annotations.require_unedited()
         # A kill between the replacements leaves old and new tables, none of which must pass for a hand edit.
         old = read_stamp(raw_folder).checksums
-        new = {FRAMES: old.get(FRAMES, ())} | {name: (checksum(path),) for name, path in scratches.items()}
+        new = {FRAMES: old.get(FRAMES, ())} | dict(
+            zip(names, ordered_map(_seal, scratches.values(), None), strict=True)
+        )
         write_stamp(raw_folder, Stamp(checksums={name: (*old.get(name, ()), *new[name]) for name in new}))
     if stamp.corrected:
         with replacing(raw_folder / f"{_SHOWN}.npy") as scratch:
             save_array(scratch, people)
     write_stamp(raw_folder, stamp := stamp.model_copy(update={"checksums": new}))
     return stamp
+
+
+def _seal(path: Path) -> tuple[int, ...]:
+    sync(path)
+    return (checksum(path),)
 
 
 def _copy(path: Path, start: int, stop: int, target: BinaryIO) -> None:

@@ -22,7 +22,7 @@ from mmptrack.session.camera import Camera, ColorStream
 Image = NDArray[np.uint8]
 
 CROP_SIZE = (140, 240)
-_LOOKS = 12  # frames that are tried for one clear picture
+_LOOKS = 6  # frames that are tried for one clear picture
 
 
 def edges_of(box: Box) -> tuple[float, ...]:
@@ -80,37 +80,37 @@ class FrameSource:
         """For the people of whole frames."""
         return self._labeller.boxes(people)
 
-    def _views(self, tracks: Tracks, row: PersonRow) -> list[tuple[Camera, Box]]:
-        """Of whoever stands in the row's place, or of a figure there if nobody does; the clearest first."""
-        people = tracks.at(int(row["frame"]))
-        apart_m = np.linalg.norm(floor_m(people) - (row["x_m"], row["y_m"]), axis=1)
-        if apart_m.min(initial=np.inf) < 0.02:
-            id = people["id"][apart_m.argmin()]
-        else:
-            id, figure = tracks.next_id, np.array([row], PERSON)
-            figure["id"], figure["shape"] = id, -1
-            people = joined(people, figure)
+    def _views(self, tracks: Tracks, rows: People) -> list[tuple[Camera, Box]]:
+        """Of whoever stands in each row's place, or of a figure there if nobody does; the clearest first."""
+        parts, ids = [], {}
+        for row in rows:
+            people = tracks.at(frame := int(row["frame"]))
+            apart_m = np.linalg.norm(floor_m(people) - (row["x_m"], row["y_m"]), axis=1)
+            if apart_m.min(initial=np.inf) >= 0.02:
+                figure = np.array([row], PERSON)
+                figure["id"], figure["shape"] = tracks.next_id, -1
+                people, apart_m = joined(people, figure), np.append(apart_m, 0)
+            parts.append(people)
+            ids[frame] = people["id"][apart_m.argmin()]
         views = [
-            (self.cameras[name], box)
-            for name, boxes in self.boxes(people).items()
-            for box in boxes[boxes["id"] == id]
-            if self._index(self.cameras[name], int(row["frame"])) is not None
+            (self.cameras[name], boxes[number])
+            for name, boxes in self.boxes(joined(*parts)).items()
+            for number, (frame, id) in enumerate(boxes[["frame", "id"]].tolist())
+            if ids[frame] == id and self._index(self.cameras[name], frame) is not None
         ]
         return sorted(views, key=lambda view: _worth(*view), reverse=True)
 
     def clearest(self, tracks: Tracks, rows: People, count: int, looks: int = _LOOKS) -> People:
         """From each of that many parts of someone's rows, the one in which some camera shows them best."""
-
-        def worth(row: PersonRow) -> tuple[bool, float]:
-            return next((_worth(*view) for view in self._views(tracks, row)), (False, 0.0))
-
-        parts = (part for part in np.array_split(rows, count) if len(part))
-        return np.array([max(part[spread_indices(len(part), looks)], key=worth) for part in parts], PERSON)
+        parts = [part[spread_indices(len(part), looks)] for part in np.array_split(rows, count) if len(part)]
+        frames = [int(box["frame"]) for _, box in self._views(tracks, joined(*parts))]
+        best = (next((frame for frame in frames if frame in part["frame"]), part["frame"][0]) for part in parts)
+        return rows[rows["frame"].searchsorted(list(best))]
 
     def crop(self, tracks: Tracks, row: PersonRow) -> Image:
         """The best view of whoever stands there, or of the place if nobody does."""
         frame = int(row["frame"])
-        for camera, box in self._views(tracks, row):
+        for camera, box in self._views(tracks, np.array([row], PERSON)):
             left, top, right, bottom = edges_of(box)
             zoom = min(CROP_SIZE[0] / max(0.75 * (right - left), 1), CROP_SIZE[1] / max(bottom - top, 1)) / 1.12
             lens = camera.labelled.lens

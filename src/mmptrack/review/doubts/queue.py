@@ -28,6 +28,7 @@ from mmptrack.review.doubts.lapsed import lapsed_corrections
 from mmptrack.review.doubts.merging import Nearby, distinct
 from mmptrack.rows import floor_m
 
+PARTIAL = "partial"  # the kind of a verdict that leaves its doubt open
 KNOT_S, KNOT_FACTOR = 60.0, 2.0  # each error that was found within this time multiplies the weight of a doubt
 
 
@@ -59,7 +60,7 @@ class Queue:
         if fix is not None and fix >= len(case.fixes):
             raise Refusal(f"That doubt has {len(case.fixes)} fixes.")
         chosen = Fix(case.dismissal, (), 0) if fix is None else case.fixes[fix]
-        verdict = None if chosen.settles == () else self._verdict(case, chosen)
+        verdict = self._verdict(case, chosen)
         return self.queue_builder.editor.make(chosen.edits, seen_length, verdict, chosen.label, key)
 
     def _verdict(self, case: Case, fix: Fix) -> Verdict:
@@ -69,7 +70,7 @@ class Queue:
         owners = [tracks.owner(RowKey.of(row)) for row in rows]
         claims = () if fix.edits else tuple(Claimed.of(claim, tracks, rig) for claim in case.confirmed)
         return Verdict(
-            kind=doubt.kind,
+            kind=PARTIAL if fix.settles == () else doubt.kind,
             answer="accepted" if fix.edits else "dismissed",
             at=rig.anchor(tracks, owners[0] or 0, rows[0]),
             seen=tuple(side[-1] for id in owners if id for side in rig.sides(tracks, id, doubt.frame) if side),

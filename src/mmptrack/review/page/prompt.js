@@ -43,9 +43,9 @@ function filter() {
 }
 
 /** Resolves to the text; to the id of one of `people`, or the `value` of one of `choices`; or to null if cancelled. */
-export function ask(label, { value = "", people = null, choices = people, confirming = false } = {}) {
+export function ask(label, { value = "", people = null, choices = people, pictures = [], confirming = false } = {}) {
   answerPrompt(null);
-  $("#prompt-label").textContent = label;
+  $("#prompt-label").replaceChildren(...pictures, label);
   $("#prompt").hidden = false;
   $("#prompt").classList.toggle("confirming", confirming);
   const placeholder = people ? "Type an id or a name, or click the person" : choices ? "Type an id" : "";

@@ -1,7 +1,7 @@
 // The queue of doubts. The open one plays in a loop, beside its card: the question, the pictures and the answers.
 
 import { get } from "./api.js";
-import { $, answerRow, chip, el, isSettled, refuse, settle, shot } from "./dom.js";
+import { $, answerRow, chip, crop, el, isSettled, refuse, settle, shot } from "./dom.js";
 import { playLoop, seek } from "./player.js";
 import { ask } from "./prompt.js";
 import { save } from "./saving.js";
@@ -57,7 +57,8 @@ export async function chooseAnswer() {
   const { doubt } = store;
   if (!isCurrent()) return;
   const choices = doubt.fixes.map(({ label, portrait }, value) => ({ id: portrait?.id, name: label, portrait, value }));
-  const fix = await ask(doubt.question, { choices });
+  const subject = doubt.panels.findLast(({ id }, index) => index < 2 && id === doubt.panels[0].id);
+  const fix = await ask(doubt.question, { choices, pictures: subject.shots.map(crop) });
   if (fix !== null) send(doubt, fix);
 }
 
