@@ -54,11 +54,12 @@ def test_no_answer_undoes_another_in_a_hard_room(tmp_path):
         (take / CORRECTIONS).unlink(missing_ok=True)
         run = Run(take)
         judge = script["Judge"](run, take / "truth")
-        errors = script["identity_errors"](judge.compare(run.editor.tracks))
+        # Against everyone: a hidden person's track would otherwise be matched to a scored neighbour.
+        errors = script["identity_errors"](judge.compare(run.editor.tracks, with_unscored=True))
         doubts = run.queue_builder.queue(run.editor.corrected).open
         unasked = [error for error in errors if not any(error.is_shown_by(doubt, 5) for doubt in doubts)]
         assert script["review"](run, judge, seed)
         tracks = Run(take).editor.tracks
         latest = {link.row: link for link in tracks.links if link.same}
         assert all(map(tracks.holds, latest.values()))
-        assert len(script["identity_errors"](judge.compare(tracks))) <= len(unasked)
+        assert len(script["identity_errors"](judge.compare(tracks, with_unscored=True))) <= len(unasked)
