@@ -3,7 +3,11 @@ import polars as pl
 import pytest
 from editing.handmade import FAULTY, TRUTH, annotate, as_version_1, assert_same, editor_of, in_order, tracks_csv, walk
 
+from mmptrack.annotations.stamp import Stamp
+from mmptrack.annotations.store import open_annotations
+from mmptrack.annotations.writing import differing_frames, write_tables
 from mmptrack.editing.correct import person_names, review_counts
+from mmptrack.labelling.label import label
 
 
 def files(folder):
@@ -24,6 +28,17 @@ def test_a_split_names_the_new_id_and_never_reuses_a_deleted_one(cli, faulty):
     cli("edit", faulty, "delete", 5)
     assert "The new id is 6" in cli("edit", faulty, "split", 1, "--frame", 30).err
     assert tracks_csv(faulty).filter(id=6)["frame"].to_list() == list(range(30, 200))
+
+
+@pytest.mark.parametrize("frames", [range(1), range(45, 160), range(199, 200)])
+def test_tables_that_are_rewritten_for_some_frames_equal_those_written_whole(faulty, frames):
+    annotations = open_annotations(faulty)
+    people = FAULTY[(FAULTY["id"] != 1) | ~np.isin(FAULTY["frame"], frames)]
+    assert differing_frames(FAULTY, people) == differing_frames(people, FAULTY) == frames
+    write_tables(annotations, people, label(annotations, people[np.isin(people["frame"], frames)]), Stamp(), frames)
+    spliced = files(faulty)
+    assert annotations.edited_tables() == []
+    assert spliced == files(annotate(faulty, people))
 
 
 def test_undo_and_redo_restore_the_files_and_only_append(cli, faulty):
