@@ -77,6 +77,12 @@ def test_repeated_boxes_make_one_person():
     assert len(fused(EYES, [[box_of(eye, 0, 0), box_of(eye, 0.05, 0.03)] for eye in EYES]).score) == 1
 
 
+def test_a_second_box_on_a_head_and_chest_is_nobody_behind():
+    left, top, right, bottom = whole = box_of(EYES[0], 0, 0)
+    found = fused(EYES[:1], [[whole, [left + 8, top, right - 8, (top + bottom) / 2]]])
+    assert found.boxes[found.score > 0.5].tolist() == [[0]]
+
+
 def test_a_box_in_the_sky_is_nobody():
     assert not len(fused(EYES[:1], [[600, 5, 620, 60]]).score)
 

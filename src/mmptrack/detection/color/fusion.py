@@ -25,6 +25,9 @@ class PresenceModel(NamedTuple):
 
     repeat_iou: tuple[float, float] = (0.5, 0.85)  # with a better box, over which a box turns into a repeat of it
     repeat_log_odds: float = 5.0
+    part_log_odds: float = 8.0
+    inside_shares: tuple[float, float] = (0.95, 0.5)  # of a part, in a box and in a projected body, which is less exact
+    head_share: float = 0.08  # of their height, within which its top is theirs
     found_share: float = 0.7  # of the people in clear view, how many a camera gets a box on
     most_missed_log_odds: float = 2.0  # from all cameras without one, since unknown walls may stand in their way
     found_px: float = 40.0  # nobody who is smaller is missed
@@ -94,6 +97,9 @@ def fuse(
     )
     pairs = np.hstack([(together.first, together.second), (together.second, together.first)])
     missed = sum(_missed(eye, fits, odds, expected[:, n], pairs) * silent[:, n] for n, eye in enumerate(eyes))
+    for n, own in enumerate(boxes):
+        found = np.vstack([own.xyxy, np.full(4, np.nan)])[rows[groups[:, n]]]
+        odds -= alone[possible] * _part_of_another(found, expected[:, n], odds, groups[:, -1] >= 0, pairs)
     odds -= np.minimum(missed, PRESENCE.most_missed_log_odds)
     odds = odds.clip(max=PRESENCE.most_log_odds) - _crowding(fits, odds, groups[:, -1] >= 0, pairs)
     overhangs = _overhangs(edges, groups[:, :-1], fits)
@@ -124,6 +130,28 @@ def _missed(
     clear = areas(shown) / areas(whole).clip(1) * ((shown[:, 2:] - shown[:, :2]).max(axis=1) > PRESENCE.found_px)
     np.multiply.at(clear, far, 1 - covered * expit(log_odds[near]))
     return -np.log1p(-PRESENCE.found_share * clear)
+
+
+def _part_of_another(
+    found: NDArray[np.float64],
+    expected: NDArray[np.float64],
+    log_odds: NDArray[np.float64],
+    known: NDArray[np.bool_],
+    pairs: NDArray[np.int64],
+) -> NDArray[np.float64]:
+    """Against a box on the head and chest of someone who has another, or on someone of depth's who has none.
+
+    Taken for a whole body, such a box stands far from its owner, where `_crowding` does not look.
+    """
+    one, other = pairs[:, ~np.isnan(found[pairs[0], 0])]
+    unboxed, worst = np.isnan(found[other, 0]), np.zeros(len(found))
+    box, body = found[one], np.where(unboxed[:, None], expected[other], found[other])
+    shared = intersections(box[:, None], body[:, None])[:, 0, 0]
+    same_head = np.abs(box[:, 1] - body[:, 1]) < PRESENCE.head_share * (body[:, 3] - body[:, 1])
+    part = same_head & (shared > np.take(PRESENCE.inside_shares, unboxed) * areas(box)) & (areas(box) < areas(body) / 2)
+    whole = unboxed & known[other] & (shared > np.maximum(areas(box), areas(body)) / 2)
+    np.maximum.at(worst, one, (part | whole) * expit(log_odds[other]))
+    return PRESENCE.part_log_odds * worst
 
 
 def _crowding(

@@ -1,5 +1,6 @@
 """The boxes of the user's own detector, and a camera of which there is nothing else."""
 
+import logging
 import re
 from collections.abc import Collection
 from functools import lru_cache
@@ -20,6 +21,8 @@ from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
 from mmptrack.session.readers.timestamps import read_timestamps
 from mmptrack.tables import MAX_TABLE_BYTES, parse_table
+
+log = logging.getLogger(__name__)
 
 MAX_BOXES = 1000  # in one picture
 
@@ -65,6 +68,7 @@ def _read(path: Path, size: int, changed_ns: int) -> BoxTable:
         raise MmptrackError(
             f"{path} has {counts.max():,} boxes in one frame, over the limit of {MAX_BOXES:,}. Keep only the best."
         )
+    names = [name for name in names if table[name].null_count() < len(table)]  # as after a last separator
     features = table.select(names).to_numpy() if names else np.empty((len(table), 0))
     scores = _probabilities(table["score"].to_numpy())
     return BoxTable(index, table.select(EDGES).to_numpy(order="c"), scores, features.astype(np.float32))
@@ -75,7 +79,7 @@ def _parse_mot(path: Path, text: str, first_row: re.Match[str]) -> pl.DataFrame:
     separator = first_row["separator"]
     if separator == " ":
         text, separator = re.sub(r"(?<=\S) +(?=\S)", ",", text), ","
-    further = text.lstrip().split("\n", 1)[0].strip(f" {separator}").count(separator) + 1 - len(_MOT_COLUMNS)
+    further = text.lstrip().split("\n", 1)[0].count(separator) + 1 - len(_MOT_COLUMNS)
     neither = MmptrackError(
         f"{path} has no header line, and is not MOTChallenge's det.txt either: {', '.join(_MOT_COLUMNS)}, with frames "
         f"from 1. Add a header with {', '.join(_COLUMNS)}."
@@ -106,6 +110,7 @@ def check_detections(camera: Camera) -> BoxTable:
     assert camera.detections is not None
     path, table, lens = camera.detections, read_detections(camera.detections), camera.labelled.lens
     if not len(table.picture):
+        log.warning("%s holds no box, so %s is taken to have seen nobody.", path, camera.name)
         return table
     if table.picture[-1] >= len(camera.labelled):
         raise MmptrackError(
