@@ -19,6 +19,7 @@ from mmptrack.settings.annotate import DETR, DetectionSettings
 
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 _DETR_EVEN_SCORE = 0.75  # its softmax is far surer of itself than other detectors' scores
+_LEAST_MEGAPIXELS = 0.15
 _FINGERPRINT_SAMPLES = 256
 _LOADING = threading.Lock()
 
@@ -48,23 +49,24 @@ class PersonDetector:
     def read(self, stream: ColorStream, index: int) -> NDArray[np.uint8] | None:
         """A whole picture, decoded no larger than the detector needs; None if it is damaged."""
         lens = stream.lens
-        return stream.read(index, stream.reduction_for(lens.width * self._shrinking(lens.width, lens.height)))
+        return stream.read(index, stream.reduction_for(lens.width * self._scale(lens.width, lens.height)))
 
     def detect(self, picture: NDArray[np.uint8], size: tuple[int, int] | None = None) -> ScoredBoxes:
         """The people in a BGR picture, in the pixels of one of that `size` (width, height), or else in its own.
 
-        A picture is never enlarged, so a small crop is cheap. Enlarge it first to find smaller people.
+        A small crop is cheaper than a whole picture, though it is enlarged to the least that a detector can read.
         """
         height, width = picture.shape[:2]
-        if (factor := self._shrinking(width, height)) < 1:
-            shrunk = max(1, round(factor * width)), max(1, round(factor * height))
-            picture = cv2.resize(picture, shrunk, interpolation=cv2.INTER_AREA)
+        if (factor := self._scale(width, height)) != 1:
+            scaled = max(1, round(factor * width)), max(1, round(factor * height))
+            picture = cv2.resize(picture, scaled, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_LINEAR)
         boxes, size = self._answer(picture), size or (width, height)
         boxes[:, XYXY] = (boxes[:, XYXY] * np.tile(size, 2) - 0.5).clip(0, np.tile(size, 2) - 1)
         return boxes
 
-    def _shrinking(self, width: int, height: int) -> float:
-        return min(1.0, math.sqrt(1e6 * self._settings.color_megapixels / (width * height)))
+    def _scale(self, width: int, height: int) -> float:
+        megapixels = width * height / 1e6
+        return math.sqrt(min(max(megapixels, _LEAST_MEGAPIXELS), self._settings.color_megapixels) / megapixels)
 
     def _answer(self, picture: NDArray[np.uint8]) -> NDArray[np.float32]:
         question = hashlib.sha256(f"{self.key} {picture.shape}".encode() + picture.tobytes())
