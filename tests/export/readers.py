@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import traceback
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -91,6 +92,14 @@ def supervision_boxes(folder, split):
     )
     assert dataset.classes == ["person"]
     return {Path(path).stem: detections.xyxy for path, _, detections in dataset}
+
+
+def supervision_classes(images, path):
+    """How many boxes it loads of each class."""
+    import supervision
+
+    dataset = supervision.DetectionDataset.from_coco(images, path)
+    return Counter(dataset.classes[number] for _, _, found in dataset for number in found.class_id)
 
 
 def _summary(mask):

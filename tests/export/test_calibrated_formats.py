@@ -80,7 +80,9 @@ LOADERS = {"mmptrack": load_mmptrack, "wildtrack": load_wildtrack, "aicity": loa
     ("format", "scale"), [("mmptrack", 1), ("wildtrack", 1), ("aicity", 1), ("mmptrack", 0.5), ("aicity", 1.5)]
 )
 def test_floor_positions_project_to_the_feet_of_boxes_that_are_tight_in_the_picture(original, tmp_path, format, scale):
-    out = export(original, tmp_path / "out", load_settings(export={"format": format, "scale": scale})).folder
+    out = export(
+        original, tmp_path / "out", load_settings(export={"format": format, "scale": scale, "grey_unlabelled": False})
+    ).folder
     on_the_floor, errors = 0, []
     for frame, id, path, (left, top, right, bottom), (u, v) in LOADERS[format](out):
         picture = cv2.imread(str(path))

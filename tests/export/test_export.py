@@ -11,7 +11,6 @@ from export import rig
 
 from mmptrack.cli.export import Boxes, Formats
 from mmptrack.export.export import FORMATS
-from mmptrack.export.pictures import GREY
 from mmptrack.settings.export import BoxKind, FormatName
 
 
@@ -163,22 +162,30 @@ def test_reid_takes_every_32nd_frame(cli, original, out):
     assert {frame for found in crops(out).values() for *_, frame in found} == {0}
 
 
-def test_yolo_greys_the_unlabelled_part_but_not_labelled_people_in_front_of_it(cli, session, out):
-    rig.exclude_zone(session, [[1.5, 0.5], [3.5, 0.5], [3.5, 2.8], [1.5, 2.8]])
-    outcome = cli("export", session, "--out", out, "--format", "yolo", "--val-share", 0, "--cameras", "left", "--json")
-    mask = cv2.imread(str(out / "unlabelled" / "monday-left.png"), cv2.IMREAD_GRAYSCALE) > 0
-    share = outcome.json["sequences"][0]["unlabelled_share"]
-    assert share == pytest.approx(mask.mean(), abs=0.005) and f"{share:.0%} of the view" in outcome.err
-    picture = cv2.imread(str(out / "images/train/monday-left_000014.jpg")).astype(int)
-    grey, painted = np.abs(picture - GREY).max(axis=2) < 10, np.ptp(rig.picture("left", 14), axis=2) > 0
-    assert (painted & mask).sum() > 100 and grey[painted].mean() < 0.01
-    assert grey[mask].mean() > 0.4 and grey[~mask].mean() < 0.005
+def test_the_marker_recording_is_no_take_unless_it_is_all_that_is_named(cli, session, out):
+    markers = shutil.copytree(session, session.with_name("calibration"))
+    for named, exported in ([session.parent], "monday"), ([markers, session], "monday"), ([markers], "calibration"):
+        card = cli("export", *named, "--out", out, "--no-images", "--json").json
+        assert [each["name"] for each in card["sessions"]] == [exported]
+    shutil.rmtree(session)
+    assert "Only the recording to calibrate" in cli("export", session.parent, "--out", out, status=1).err
 
 
 @pytest.mark.parametrize("format", ["mot", "aicity"])
 def test_blurring_removes_faces_and_leaves_legs(cli, original, tmp_path, format):
     def pictures(*options):
-        cli("export", original, "--out", tmp_path / str(len(options)), "--format", format, "--every", 3, *options)
+        cli(
+            "export",
+            original,
+            "--out",
+            tmp_path / str(len(options)),
+            "--format",
+            format,
+            "--every",
+            3,
+            "--no-grey",
+            *options,
+        )
         return np.array([cv2.imread(str(path)) for path in sorted((tmp_path / str(len(options))).rglob("*.jpg"))], int)
 
     plain, blurred = pictures(), pictures("--blur-heads")

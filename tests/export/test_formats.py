@@ -136,7 +136,9 @@ def test_coco_videos_are_gapless_chains_with_instances_of_their_own(original, tm
 
 
 def test_supervision_finds_the_visible_boxes_of_yolo_and_no_dropped_frame(original, readers, tmp_path):
-    found = readers("supervision_boxes", exported(original, tmp_path / "out", "yolo", val_share=0), "train")
+    found = readers(
+        "supervision_boxes", exported(original, tmp_path / "out", "yolo", val_share=0, grey_unlabelled=False), "train"
+    )
     assert len(found) == 3 * rig.FRAMES - len(rig.DROPPED)
     for camera in rig.POSES:
         boxes = [box for stem in sorted(found) if stem.startswith(f"monday-{camera}_") for box in found[stem]]

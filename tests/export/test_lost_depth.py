@@ -10,7 +10,7 @@ import pytest
 from export import rig
 
 from mmptrack.depth.thumbnails import BLIND
-from mmptrack.export.pictures import GREY
+from mmptrack.export.grey import GREY
 
 LOST = [frame in range(8, 13) for frame in range(rig.FRAMES)]
 FLOOR = 160, 170  # a pixel of `left` that depth covers

@@ -128,8 +128,15 @@ def test_pycocotools_reads_the_masks_and_the_ignore_regions(coco, readers):
     assert precision == pytest.approx(1)
 
 
+def test_polygons_end_where_the_grey_begins(take, exported, readers):
+    out = exported(take, "yolo", cameras=["cam0"])
+    grey = cv2.imread(str(out / "unlabelled/take-cam0.png"), 0) > 0
+    masks = [mask for masks in readers("supervision_masks", out, "train").values() for mask in masks]
+    assert masks and all(grey[rows, columns].mean() < 0.05 for rows, columns in masks)
+
+
 def test_supervision_reads_the_yolo_polygons_as_the_same_masks(take, coco, exported, readers):
-    found = readers("supervision_masks", exported(take, "yolo"), "train")
+    found = readers("supervision_masks", exported(take, "yolo", grey_unlabelled=False), "train")
     expected = {
         f"take-{camera}_{frame // EVERY:06d}": [each["pixels"] for each in people if not each["iscrowd"]]
         for (camera, frame), people in people_of(coco).items()

@@ -42,6 +42,12 @@ def export(
         bool | None,
         typer.Option("--blur-heads/--no-blur-heads", help="Blur the heads of tracked people. Hides nobody else."),
     ] = None,
+    grey: Annotated[
+        bool | None,
+        typer.Option(
+            "--grey/--no-grey", help="Paint over ignore regions. Default: in the formats that cannot ignore any."
+        ),
+    ] = None,
     val_share: Annotated[
         float | None,
         typer.Option(
@@ -79,6 +85,7 @@ def export(
         "cameras": [name.strip() for names in cameras or () for name in names.split(",")] or None,
         "scale": scale,
         "blur_heads": blur_heads,
+        "grey_unlabelled": grey and "always",
         "val_share": val_share,
         "val_sessions": val_session or None,
     }

@@ -27,7 +27,9 @@ def evaluate_tracker(folder: Path, results: Path, settings: Settings | None = No
     dataset = build_dataset(open_takes([Path(folder)]), options, mot.FORMAT)
     min_iou = settings.evaluation.min_iou
     comparisons = {
-        view.name: compare_like_trackeval(mot.ground_truth(view), read_results(path, len(view.pictures)), min_iou)
+        view.name: compare_like_trackeval(
+            mot.ground_truth(view, dataset.last_id), read_results(path, len(view.pictures)), min_iou
+        )
         for view, path in _files(dataset, Path(results)).items()
     }
     return score_cameras(comparisons, dataset.kind, min_iou)

@@ -15,6 +15,7 @@ from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.takes import Take
 from mmptrack.export.unlabelled import enlarged
 from mmptrack.export.writing import write_file, write_json
+from mmptrack.geometry.pairs import EDGES
 
 CARD_VERSION = 1
 
@@ -49,6 +50,8 @@ def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str,
     write_file(folder / "README.md", _markdown(card, format, settings))
     pl.concat(_frames(clip, view) for clip, view in dataset.views()).write_csv(folder / "frames.csv", float_precision=4)
     for _, view in dataset.views():
+        if len(view.ignored):
+            write_file(folder / "unlabelled" / f"{view.name}.csv", view.ignored.select("index", *EDGES).write_csv())
         masks = dict(zip(_mask_paths(view), view.unlabelled.masks, strict=True))
         for path, mask in (
             masks | {f"unlabelled/{view.name}.png": np.logical_or.reduce(view.unlabelled.masks)}

@@ -36,6 +36,8 @@ class View:
     pictures: NDArray[np.int64]  # for each frame of the clip, an index into the recording, or NO_PICTURE
     boxes: pl.DataFrame  # none where there is no picture
     unlabelled: FrameMasks  # where a person could show without a label, in each frame of the clip
+    ignored: pl.DataFrame  # index, left, top, right, bottom: people who are known to have no label, in order of index
+    grey: bool = False  # the pictures are painted over in both kinds of region
 
     @property
     def shown(self) -> pl.DataFrame:
@@ -76,6 +78,10 @@ class Dataset:
         return self.settings.boxes
 
     @property
+    def last_id(self) -> int:
+        return max((id for clip in self.clips for id in clip.ids.values()), default=0)
+
+    @property
     def splits(self) -> list[str]:
         return sorted({clip.split for clip in self.clips})
 
@@ -90,5 +96,5 @@ class Format:
     gapless: bool = True  # a frame without a picture gets a blank one
     undistorted: bool = False
     cuts_sessions: bool = True  # a lone session may be cut into two blocks of time
-    greys_unlabelled: bool = False
+    ignores: bool = True  # its readers can be told to ignore a region; otherwise the region is painted grey
     holds_masks: bool = False

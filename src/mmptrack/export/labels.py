@@ -11,9 +11,10 @@ from mmptrack.annotations.stamp import FRAMES, TRACKS, boxes_name
 from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
+from mmptrack.export.grey import greyed
 from mmptrack.export.splits import Block, split_into_blocks
 from mmptrack.export.takes import Take, identities, safe_name
-from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of
+from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of, pinhole_regions
 from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
@@ -74,29 +75,50 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
     _check_hand_edits(annotations, redrawn)
     projected = pinhole_boxes(dataset, take, redrawn, np.concatenate([block.frames for block in blocks]))
 
+    grey = settings.images and (
+        settings.grey_unlabelled == "always" or (settings.grey_unlabelled and not format.ignores)
+    )
+
     views: list[list[View]] = [[] for _ in blocks]
     for number, camera in enumerate(cameras, 1):
+        ignored = ignore_boxes(annotations, camera.name)
         if camera in redrawn:
             lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
+            ignored = pinhole_regions(ignored, camera.labelled.lens)
         else:
             lens, boxes = camera.labelled.lens, boxes_of_kind(annotations, camera.name, dataset.kind)
         _check_ids(annotations, camera, boxes, ids)
-        lens, boxes = _scaled(lens, boxes, settings.scale)
-        boxes = boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility)
-        indices = annotations.picture_indices[camera.name]
-        boxes = boxes.filter(np.isin(boxes["frame"].to_numpy(), annotations.pictures[camera.name]["frame"]))
+        recorded, lens = lens, _resized(lens, settings.scale)
+        boxes = boxes.select("frame", "id", *EDGES, pl.col("visibility").cast(pl.Float64).round(3))
+        indices, shown = annotations.picture_indices[camera.name], annotations.pictures[camera.name]["frame"]
+        boxes, ignored = (
+            _scaled(rows.filter(np.isin(rows["frame"].to_numpy(), shown)), recorded, lens) for rows in (boxes, ignored)
+        )
         for block, span, own in zip(blocks, spans, views, strict=True):
             pose = span.calibration.world_from_labelled(camera)
             unlabelled = coverage.masks(span, block.frames, lens, pose)
             name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
-            own.append(View(name, number, camera, lens, pose, pictures, _during(boxes, block, ids), unlabelled))
+            labels, regions = _people_during(boxes, block, ids), _during(ignored, block)
+            view = View(name, number, camera, lens, pose, pictures, labels, unlabelled, regions)
+            view = greyed(view) if grey else view
+            own.append(
+                replace(view, boxes=view.boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility))
+            )
         dataset.progress(f"Labels of {take.name}", number, len(cameras))
 
     fps = annotations.summary.fps / (settings.every or 1)
     tracks = take.tracks.select("frame", "id", "x_m", "y_m", "height_m")
     return [
         Clip(
-            block.scene, block.name, block.split, take, block.frames, fps, _during(tracks, block, ids), tuple(own), ids
+            block.scene,
+            block.name,
+            block.split,
+            take,
+            block.frames,
+            fps,
+            _people_during(tracks, block, ids),
+            tuple(own),
+            ids,
         )
         for block, own in zip(blocks, views, strict=True)
     ]
@@ -117,21 +139,33 @@ def _check_ids(annotations: Annotations, camera: Camera, boxes: pl.DataFrame, id
         )
 
 
-def _scaled(lens: Lens, boxes: pl.DataFrame, scale: float) -> tuple[Lens, pl.DataFrame]:
-    """Boxes under a pixel across are dropped: readers refuse those that round to nothing."""
+def _resized(lens: Lens, scale: float) -> Lens:
     width, height = (max(1, round(side * scale)) for side in (lens.width, lens.height))
     if max(width, height) > MAX_IMAGE_SIDE:
         raise MmptrackError(f"--scale {scale:g} gives {width} x {height} pixels; the limit is {MAX_IMAGE_SIDE} a side.")
+    return lens.resized(width, height)
+
+
+def _scaled(boxes: pl.DataFrame, old: Lens, new: Lens) -> pl.DataFrame:
+    """Boxes under a pixel across are dropped: readers refuse those that round to nothing."""
     edges = [
-        ((pl.col(names).cast(pl.Float64) + 0.5) * (new / old) - 0.5).clip(0, new - 1).round(2)
-        for names, new, old in ((EDGES[::2], width, lens.width), (EDGES[1::2], height, lens.height))
+        ((pl.col(names).cast(pl.Float64) + 0.5) * (side / before) - 0.5).clip(0, side - 1).round(2)
+        for names, side, before in ((EDGES[::2], new.width, old.width), (EDGES[1::2], new.height, old.height))
     ]
-    boxes = boxes.select("frame", "id", *edges, pl.col("visibility").cast(pl.Float64).round(3))
-    return lens.resized(width, height), boxes.filter(WIDTH > 1, HEIGHT > 1)
+    return boxes.with_columns(edges).filter(WIDTH > 1, HEIGHT > 1)
 
 
-def _during(table: pl.DataFrame, block: Block, ids: dict[int, int]) -> pl.DataFrame:
-    """The block's rows, with `index` in place of `frame`, and the data set's ids."""
+def _during(table: pl.DataFrame, block: Block) -> pl.DataFrame:
+    """The block's rows, with `index` in place of `frame`."""
     indices = pl.DataFrame({"frame": block.frames, "index": np.arange(len(block.frames))})
-    rows = table.cast({"frame": pl.Int64}).join(indices, on="frame").drop("frame")
-    return rows.with_columns(pl.col("id").replace_strict(ids, return_dtype=pl.Int64)).sort("index", "id")
+    rows = table.cast({"frame": pl.Int64}).join(indices, on="frame", maintain_order="left").drop("frame")
+    return rows.sort("index", maintain_order=True)
+
+
+def _people_during(table: pl.DataFrame, block: Block, ids: dict[int, int]) -> pl.DataFrame:
+    rows = _during(table, block).with_columns(pl.col("id").replace_strict(ids, return_dtype=pl.Int64))
+    return rows.sort("index", "id")
+
+
+def ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    return pl.DataFrame(schema={"frame": pl.Int64} | dict.fromkeys(EDGES, pl.Float64))

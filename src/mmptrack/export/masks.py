@@ -8,10 +8,12 @@ import polars as pl
 
 from mmptrack.annotations.stamp import TRACKS, boxes_name
 from mmptrack.export.dataset import Clip, Dataset, View
+from mmptrack.export.grey import painted_pixels
 from mmptrack.export.mask_codes import encode
 from mmptrack.export.pictures import map_runs, only_readable
+from mmptrack.export.unlabelled import IgnoredPixels
 from mmptrack.geometry.pairs import EDGES
-from mmptrack.labelling.mask_pixels import NO_MASK
+from mmptrack.labelling.mask_pixels import NO_MASK, Mask
 from mmptrack.labelling.masks import Masker
 
 _COLUMNS = {"mask": pl.String, "mask_px": pl.Int64}
@@ -27,8 +29,8 @@ def with_masks(dataset: Dataset) -> Dataset:
             tables = [TRACKS, *(boxes_name(view.camera.name) for view in clip.views)]
             annotations.refuse_edits_to(tables, "and masks, which come from the tracked bodies, would not show that")
             maskers = {clip.take: Masker(annotations, clip.take.people)}
-        frames = []
-        for run in map_runs(partial(_of_frame, maskers[clip.take], clip), len(clip.frames), dataset.workers):
+        frames, each = [], partial(_of_frame, maskers[clip.take], clip, list(map(painted_pixels, clip.views)))
+        for run in map_runs(each, len(clip.frames), dataset.workers):
             frames += run
             done += len(run)
             dataset.progress("Masks", done, total)
@@ -36,15 +38,20 @@ def with_masks(dataset: Dataset) -> Dataset:
     return replace(dataset, clips=tuple(clips))
 
 
-def _of_frame(masker: Masker, clip: Clip, index: int) -> list[list[tuple[str, int]] | None]:
+def _of_frame(
+    masker: Masker, clip: Clip, paints: list[IgnoredPixels | None], index: int
+) -> list[list[tuple[str, int]] | None]:
     """For each view, the columns of each of its boxes; None if the picture is damaged."""
     boxes = [view.boxes.filter(index=index) for view in clip.views]
     sizes = {v.camera.name: (v.lens.width, v.lens.height) for v, own in zip(clip.views, boxes, strict=True) if len(own)}
     found, columns = masker.masks(int(clip.frames[index]), sizes), []
-    for view, own in zip(clip.views, boxes, strict=True):
+    for view, own, paint in zip(clip.views, boxes, paints, strict=True):
         by_id = {clip.ids.get(id): mask for id, mask in found.get(view.camera.name, {}).items()}
         rows = own.select("id", "visibility", *EDGES).iter_rows()
         masks = [by_id.get(id, NO_MASK).within(edges) if visibility else NO_MASK for id, visibility, *edges in rows]
+        if paint and masks:
+            painted = paint.at(index)
+            masks = [Mask(mask.left, mask.top, mask.pixels & ~painted[mask.window]) for mask in masks]
         damaged = len(own) and view.camera.name not in found
         columns.append(None if damaged else [(encode(m, view.lens), int(np.count_nonzero(m.pixels))) for m in masks])
     return columns

@@ -4,7 +4,7 @@ import logging
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,11 +14,10 @@ from numpy.typing import NDArray
 
 from mmptrack.depth.shading import shade_depth
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
+from mmptrack.export.grey import GREY, painted_pixels
 from mmptrack.export.heads import HeadBlur
 from mmptrack.export.undistortion import is_distorted, undistortion_maps
-from mmptrack.export.unlabelled import enlarged
 from mmptrack.export.writing import write_file
-from mmptrack.geometry.pairs import EDGES
 from mmptrack.parallel import ordered_map
 from mmptrack.settings.export import ExportSettings
 
@@ -27,21 +26,19 @@ log = logging.getLogger(__name__)
 Picture = NDArray[np.uint8]
 T = TypeVar("T")
 
-GREY = 114  # what YOLO pads pictures with
 _RUN = 64
 
 
 class Pictures:
     """Safe to use from several threads."""
 
-    def __init__(self, clip: Clip, view: View, settings: ExportSettings, grey: bool = False) -> None:
+    def __init__(self, clip: Clip, view: View, settings: ExportSettings) -> None:
         self._clip, self._view, self._settings = clip, view, settings
         recorded, size = view.camera.labelled.lens, (view.lens.width, view.lens.height)
         self._size = None if size == (recorded.width, recorded.height) else size
         undistorts = is_distorted(recorded) and not is_distorted(view.lens)
         self._maps = undistortion_maps(recorded.resized(*size), view.lens) if undistorts else None
-        masks = view.unlabelled.masks
-        self._grey = [enlarged(mask, view.lens) for mask in masks] if grey and np.any(masks) else None
+        self._grey = painted_pixels(view)
         self._heads = HeadBlur(clip, view) if settings.blur_heads else None
         self._unchanged = all(step is None for step in (self._size, self._maps, self._grey, self._heads))
 
@@ -55,11 +52,12 @@ class Pictures:
             picture = cv2.resize(picture, self._size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
         if self._maps:
             picture = cv2.remap(picture, *self._maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        if self._heads or self._grey is not None:
+        if self._heads or self._grey:
             picture = picture.copy()  # the reader may hand the same array out again
             if self._heads:
                 self._heads.apply(picture, index)
-            self._grey_out(picture, index)
+            if self._grey:
+                cv2.copyTo(np.full_like(picture, GREY), self._grey.at(index).view(np.uint8), picture)
         return picture
 
     def encoded(self, index: int, suffix: str) -> bytes | None:
@@ -94,23 +92,6 @@ class Pictures:
         depth = camera.depth.read(recorded)
         return None if depth is None else shade_depth(depth, camera.depth.unit_m)
 
-    @cached_property
-    def _shown(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-        shown = self._view.shown
-        return shown["index"].to_numpy(), shown.select(EDGES).to_numpy()
-
-    def _grey_out(self, picture: Picture, index: int) -> None:
-        """Labelled people keep a margin, or the edge of the grey would give their boxes away."""
-        if self._grey is None:
-            return
-        mask, (indices, edges) = self._grey[self._view.unlabelled.numbers[index]].copy(), self._shown
-        random = np.random.default_rng(index)
-        for box in edges[slice(*np.searchsorted(indices, [index, index + 1]))]:
-            margins = np.sqrt(np.prod(box[2:] - box[:2])) * random.uniform(0.03, 0.2, 4) * [-1, -1, 1, 1]
-            left, top, right, bottom = (box + margins).round().clip(0).astype(int)
-            mask[top : bottom + 1, left : right + 1] = 0
-        cv2.copyTo(np.full_like(picture, GREY), mask, picture)
-
 
 def map_runs(work: Callable[[int], T], count: int, workers: int) -> Iterator[list[T]]:
     """Call `work` for each of that many frames. A thread takes a run of them, which suits video decoders."""
@@ -118,14 +99,12 @@ def map_runs(work: Callable[[int], T], count: int, workers: int) -> Iterator[lis
     return ordered_map(list, [map(work, frames[start : start + size]) for start in frames[::size]], workers)
 
 
-def map_pictures(
-    dataset: Dataset, work: Callable[[Clip, View, Pictures, int], T], grey: bool = False
-) -> dict[View, list[T]]:
+def map_pictures(dataset: Dataset, work: Callable[[Clip, View, Pictures, int], T]) -> dict[View, list[T]]:
     """Call `work` for each frame of each view."""
     results: dict[View, list[T]] = {}
     done, total = 0, sum(len(clip.frames) for clip, _ in dataset.views())
     for clip, view in dataset.views():
-        each = partial(work, clip, view, Pictures(clip, view, dataset.settings, grey))
+        each = partial(work, clip, view, Pictures(clip, view, dataset.settings))
         results[view] = []
         for run in map_runs(each, len(clip.frames), dataset.workers):
             results[view] += run
@@ -146,7 +125,7 @@ def write_pictures(dataset: Dataset, folder: Path, format: Format) -> Dataset:
             write_file(path, content or pictures.blank(path.suffix))
         return content is not None
 
-    readable = map_pictures(dataset, write, format.greys_unlabelled and dataset.settings.grey_unlabelled)
+    readable = map_pictures(dataset, write)
     clips = [
         replace(clip, views=tuple(only_readable(view, readable[view]) for view in clip.views)) for clip in dataset.clips
     ]
@@ -157,4 +136,5 @@ def only_readable(view: View, readable: list[bool]) -> View:
     pictures = np.where(readable, view.pictures, NO_PICTURE)
     if damaged := np.count_nonzero(pictures != view.pictures):
         log.warning("%s: %d of the pictures are damaged, and are exported like dropped ones.", view.name, damaged)
-    return replace(view, pictures=pictures, boxes=view.boxes.filter(pictures[view.boxes["index"].to_numpy()] >= 0))
+    boxes, ignored = (rows.filter(pictures[rows["index"].to_numpy()] >= 0) for rows in (view.boxes, view.ignored))
+    return replace(view, pictures=pictures, boxes=boxes, ignored=ignored)

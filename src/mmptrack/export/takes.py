@@ -1,5 +1,6 @@
 """The annotated sessions that go into one export, and who is who among them."""
 
+import logging
 import os
 import re
 import unicodedata
@@ -19,6 +20,8 @@ from mmptrack.errors import MmptrackError
 from mmptrack.observations.people import People
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.camera import Camera
+
+log = logging.getLogger(__name__)
 
 _MAX_NAME_BYTES = 100
 
@@ -61,8 +64,19 @@ class Take:
 def open_takes(folders: Sequence[Path], workers: int | None = None) -> list[Take]:
     """Every annotated session in or below the folders, once each, with its corrections applied."""
     found = {path.resolve(): path for folder in folders for path in find_annotated(folder)}
-    paths = list(found.values())
+    # A marker recording is a take only if it is all that was named, as when people walked for `calibrate`.
+    named = len(folders) == 1 and list(found) == [folders[0].resolve()]
+    paths = [path for path in found.values() if named or not _is_marker_recording(path)]
+    for path in (path for path in found.values() if path not in paths):
+        log.info("%s is the recording to calibrate from, and is left out.", path)
+    if not paths:
+        raise MmptrackError("Only the recording to calibrate from is annotated. Run `mmptrack annotate` on a take.")
     return [Take(name, open_corrected(path, workers)) for name, path in zip(_unique_names(paths), paths, strict=True)]
+
+
+def _is_marker_recording(folder: Path) -> bool:
+    """Where `calibrate` looks for one."""
+    return Path(os.path.normpath(folder.absolute())).name.casefold() == "calibration"
 
 
 def identities(takes: Sequence[Take]) -> dict[Take, dict[int, int]]:

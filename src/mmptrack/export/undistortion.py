@@ -41,6 +41,16 @@ def undistortion_maps(lens: Lens, pinhole: Lens) -> tuple[NDArray[np.int16], NDA
     return cv2.convertMaps(np.nan_to_num(lens.project(pinhole.rays), nan=-1).astype(np.float32), None, cv2.CV_16SC2)
 
 
+def pinhole_regions(regions: pl.DataFrame, lens: Lens) -> pl.DataFrame:
+    """Rectangles in the pinhole's picture that hold those in the recorded one."""
+    left, top, right, bottom = regions.select(EDGES).to_numpy().astype(float).T[..., None]
+    across, down = np.mgrid[0:1:5j, 0:1:5j].reshape(2, -1)
+    points = np.dstack([left + across * (right - left), top + down * (bottom - top)])
+    points = pinhole_of(lens).project(lens.unproject(points))
+    edges = np.hstack([np.fmin.reduce(points, axis=1), np.fmax.reduce(points, axis=1)])
+    return regions.with_columns(pl.DataFrame(edges, EDGES, orient="row")).drop_nans()
+
+
 class _LensOnly(ColorStream):
     def __init__(self, lens: Lens) -> None:
         self.lens, self.times_s, self.files = lens, np.empty(0), ()

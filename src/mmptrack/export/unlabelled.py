@@ -1,10 +1,17 @@
-"""The part of a view in which a person could show without a label, in the forms that formats take."""
+"""Ignore regions, in the forms that formats take.
+
+A mask says where a person could show without a label, and a box where one is known to.
+"""
 
 import cv2
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.export.dataset import View
 from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.blindness import FrameMasks
 
 Rectangle = tuple[float, float, float, float]  # left, top, right and bottom, from the picture's corner
 
@@ -19,6 +26,42 @@ def enlarged(mask: NDArray[np.bool_], lens: Lens) -> NDArray[np.uint8]:
     """255 in the mask, at the size of that lens's pictures."""
     smooth = cv2.resize(mask.astype(np.uint8) * 255, (lens.width, lens.height))
     return cv2.threshold(smooth, 127, 255, cv2.THRESH_BINARY)[1]
+
+
+class IgnoredPixels:
+    """Both kinds of region, in a view's pictures. Safe to use from several threads."""
+
+    def __init__(self, view: View) -> None:
+        self._masks = [enlarged(mask, view.lens) > 0 for mask in view.unlabelled.masks]
+        self._numbers, self._indices = view.unlabelled.numbers, view.ignored["index"].to_numpy()
+        self._edges = view.ignored.select(EDGES).to_numpy().round().clip(0).astype(int)
+
+    def at(self, index: int) -> NDArray[np.bool_]:
+        """A new array."""
+        pixels = self._masks[self._numbers[index]].copy()
+        for left, top, right, bottom in self._edges[slice(*self._indices.searchsorted([index, index + 1]))]:
+            pixels[top : bottom + 1, left : right + 1] = True
+        return pixels
+
+
+def masked_shares(
+    unlabelled: FrameMasks, lens: Lens, indices: NDArray[np.integer], edges: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """How much of each box, as far as it is in the picture, lies in the mask of its frame."""
+    shares, numbers = np.zeros(len(edges)), unlabelled.numbers[indices]
+    for number, mask in enumerate(unlabelled.masks):
+        own, size = numbers == number, np.tile(mask.shape[::-1], 2)
+        cells = ((edges[own] + 0.5) * size / np.tile([lens.width, lens.height], 2)).clip(0, size)
+        (left, top), (right, bottom) = np.floor(cells.T[:2]).astype(int), np.ceil(cells.T[2:]).astype(int)
+        sums = cv2.integral(mask.astype(np.uint8))
+        masked = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+        shares[own] = masked / ((right - left) * (bottom - top)).clip(1)
+    return shares
+
+
+def numbered(ignored: pl.DataFrame, after: int) -> pl.DataFrame:
+    """Ignore boxes with an `id` above `after`, which no two in a frame share, for formats that hold only tracks."""
+    return ignored.with_columns(id=pl.int_range(pl.len()).over("index") + after + 1)
 
 
 def cover(mask: NDArray[np.bool_], lens: Lens) -> list[Rectangle]:

@@ -30,7 +30,7 @@ class ExportSettings(Section):
     val_share: float | None = Field(None, ge=0, lt=1)  # of the frames, to hold out
     val_sessions: tuple[_Name, ...] | None = None  # the sessions to hold out, in place of `val_share`
     split_gap_s: float = Field(2.0, ge=0)  # left out where one session is cut in two
-    grey_unlabelled: bool = True  # in yolo, where a person could be without a label
+    grey_unlabelled: bool | Literal["always"] = True  # true paints over ignore regions in the formats that have none
     coco_first_frame: int = Field(0, ge=0, le=1)  # MMTracking counts from 0, and ByteTrack from 1
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,8 @@ from mmptrack.labelling.mask_pixels import Mask
 
 _NOBODY = -1  # the id of an ignore region
 _ROWS_AT_ONCE = 100_000
+_PERSON = {"id": 1, "name": "person", "supercategory": "person"}
+_IGNORE = {"id": 2, "name": "ignore", "supercategory": "ignore"}
 
 
 def _file_name(view: View, index: int) -> str:
@@ -29,21 +31,29 @@ def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
 
 
 def _write(dataset: Dataset, folder: Path) -> None:
-    (folder / "annotations").mkdir()
+    """COCO's scorer honours a crowd only in the people's own category. Readers that know no crowds need another."""
     for split in dataset.splits:
         (folder / "images" / split).mkdir(parents=True, exist_ok=True)
-        views = [view for _, view in dataset.views(split)]
-        head = {
-            "info": {"description": f"Made by mmptrack {__version__}"},
-            "licenses": [],
-            "categories": [{"id": 1, "name": "person", "supercategory": "person"}],
-            "videos": [{"id": n, "name": view.name, "file_name": view.name} for n, view in enumerate(views, 1)],
-        }
-        with (folder / "annotations" / f"instances_{split}.json").open("wb") as file:
-            file.write(json.dumps(head).removesuffix("}").encode())
-            _write_list(file, "images", _images(views, dataset.settings.coco_first_frame))
-            _write_list(file, "annotations", _annotations(views, bool(dataset.settings.masks)))
-            file.write(b"}\n")
+        _write_split(dataset, split, folder / "annotations" / f"instances_{split}.json", [_PERSON])
+        if dataset.settings.images:
+            _write_split(dataset, split, folder / "two_classes" / f"{split}.json", [_PERSON, _IGNORE])
+
+
+def _write_split(dataset: Dataset, split: str, path: Path, categories: list[dict[str, Any]]) -> None:
+    """Crowds are of the last category."""
+    views = [view for _, view in dataset.views(split)]
+    head = {
+        "info": {"description": f"Made by mmptrack {__version__}"},
+        "licenses": [],
+        "categories": categories,
+        "videos": [{"id": n, "name": view.name, "file_name": view.name} for n, view in enumerate(views, 1)],
+    }
+    path.parent.mkdir(exist_ok=True)
+    with path.open("wb") as file:
+        file.write(json.dumps(head).removesuffix("}").encode())
+        _write_list(file, "images", _images(views, dataset.settings.coco_first_frame))
+        _write_list(file, "annotations", _annotations(views, bool(dataset.settings.masks), categories[-1]["id"]))
+        file.write(b"}\n")
 
 
 def _write_list(file: BinaryIO, key: str, tables: Iterable[pl.DataFrame]) -> None:
@@ -76,27 +86,35 @@ def _filled(view: View, edges: Sequence[float]) -> str:
     return encode(Mask(left, top, np.ones((bottom - top, right - left), bool)), view.lens)
 
 
-def _annotations(views: list[View], masks: bool) -> Iterator[pl.DataFrame]:
+def _regions(view: View, masks: bool) -> pl.DataFrame:
+    """`index` and the edges of each ignore region, from the picture's corner."""
+    covers = [(n, *edges) for n, mask in enumerate(view.unlabelled.masks) for edges in cover(mask, view.lens)]
+    rectangles = pl.DataFrame(covers, {"number": pl.Int64} | dict.fromkeys(EDGES, pl.Float64), orient="row")
+    shown = (view.pictures != NO_PICTURE).nonzero()[0]
+    frames = pl.DataFrame({"index": shown, "number": view.unlabelled.numbers[shown]})
+    of_masks = frames.join(rectangles, on="number", maintain_order="left_right").drop("number")
+    regions = pl.concat([of_masks, view.ignored.with_columns(FROM_CORNER)], how="diagonal")
+    if not masks:
+        return regions
+    distinct = regions.select(EDGES).unique()
+    codes = pl.Series([_filled(view, edges) for edges in distinct.iter_rows()], dtype=pl.String)
+    return regions.join(distinct.with_columns(mask=codes), on=EDGES, maintain_order="left")
+
+
+def _annotations(views: list[View], masks: bool, crowd_category: int) -> Iterator[pl.DataFrame]:
     first_id, first_image_id, instances = 1, 1, 0
     for video_id, view in enumerate(views, 1):
         people = view.boxes.with_columns(FROM_CORNER, instance_id=pl.col("id").rank("dense").cast(pl.Int64) + instances)
-        covers = [(n, *edges) for n, mask in enumerate(view.unlabelled.masks) for edges in cover(mask, view.lens)]
-        regions = pl.DataFrame(covers, {"number": pl.Int64} | dict.fromkeys(EDGES, pl.Float64), orient="row")
         area, segmentation = (WIDTH * HEIGHT).round(1), pl.lit([], pl.List(pl.Int8))
         if masks:
-            regions = regions.with_columns(mask=pl.Series([_filled(view, row[1:]) for row in covers], dtype=pl.String))
             area = pl.coalesce("mask_px", area)
             segmentation = pl.struct(size=pl.lit([view.lens.height, view.lens.width]), counts="mask")
-        shown = (view.pictures != NO_PICTURE).nonzero()[0]
-        frames = pl.DataFrame({"index": shown, "number": view.unlabelled.numbers[shown]})
-        ignored = frames.join(regions, on="number", maintain_order="left_right").with_columns(
-            id=_NOBODY, instance_id=_NOBODY, hidden=True, visibility=0.0
-        )
+        ignored = _regions(view, masks).with_columns(id=_NOBODY, instance_id=_NOBODY, hidden=True, visibility=0.0)
         rows = pl.concat([people, ignored], how="diagonal_relaxed").sort("index", maintain_order=True)
         yield rows.select(
             id=pl.int_range(pl.len()) + first_id,
             image_id=pl.col("index") + first_image_id,
-            category_id=1,
+            category_id=pl.when("hidden").then(crowd_category).otherwise(1),
             bbox=pl.concat_list(pl.col("left", "top").round(2), WIDTH.round(2), HEIGHT.round(2)),
             area=area,
             iscrowd=pl.col("hidden").cast(pl.Int8),
@@ -114,7 +132,7 @@ FORMAT = Format(
     _write,
     _picture_path,
     "Each camera is a video. track_id is the person in all of them; instance_id differs between videos. Boxes are "
-    "measured from the picture's corner. Hidden people have iscrowd 1, and so have the regions in which a person could "
-    "be unlabelled, whose track_id is -1.",
+    "measured from the picture's corner. Hidden people have iscrowd 1, and so have the ignore regions, whose track_id "
+    "is -1. For readers that take a crowd for a person, such as supervision, two_classes/ has them as a class.",
     holds_masks=True,
 )

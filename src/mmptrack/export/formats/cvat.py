@@ -7,8 +7,9 @@ from xml.sax.saxutils import escape
 import polars as pl
 
 from mmptrack.export.dataset import Clip, Dataset, Format, View
-from mmptrack.export.unlabelled import cover
+from mmptrack.export.unlabelled import cover, numbered
 from mmptrack.export.writing import FROM_CORNER, write_file, write_json
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.rows import runs
 
 _ID_RANGE = ["1", "2147483647", "1"]  # least, greatest, step
@@ -54,16 +55,23 @@ def _regions(view: View) -> Iterator[str]:
         keys = [run.start for run in runs(outside) if run.start or not outside[0]]
         for edges in cover(mask, view.lens):
             yield "".join(_REGION.format(key, int(outside[key]), *edges) for key in keys)
+    boxes = _with_ends(numbered(view.ignored, 0).with_columns(FROM_CORNER), len(view.pictures))
+    for track in boxes.partition_by("id"):
+        yield "".join(_REGION.format(*row) for row in track.select("index", "outside", *EDGES).iter_rows())
+
+
+def _with_ends(boxes: pl.DataFrame, size: int) -> pl.DataFrame:
+    """A track stays on screen until a box says that it is outside."""
+    boxes = boxes.with_columns(outside=0)
+    following = boxes.with_columns(pl.col("index") + 1, outside=1).filter(pl.col("index") < size)
+    return pl.concat([boxes, following.join(boxes, on=["index", "id"], how="anti")]).sort("id", "index")
 
 
 def _write(dataset: Dataset, folder: Path) -> None:
     write_json(folder / "labels.json", _LABELS)
     for clip, view in dataset.views():
         size = len(clip.frames)
-        boxes = view.boxes.with_columns(FROM_CORNER, pl.col("hidden").cast(pl.Int8), outside=0)
-        # A track stays on screen until a box says that it is outside.
-        following = boxes.with_columns(pl.col("index") + 1, outside=1).filter(pl.col("index") < size)
-        rows = pl.concat([boxes, following.join(boxes, on=["index", "id"], how="anti")]).sort("id", "index")
+        rows = _with_ends(view.boxes.with_columns(FROM_CORNER, pl.col("hidden").cast(pl.Int8)), size)
         box = pl.format(_BOX, "index", "left", "top", "right", "bottom", "outside", "hidden", "id")
         tracks = rows.select("id", text=box).group_by("id", maintain_order=True).agg(pl.col("text").str.join(""))
         parts = [
@@ -79,6 +87,5 @@ FORMAT = Format(
     _write,
     _picture_path,
     "Frames count from 0. CVAT renumbers tracks, so the id is also in the attribute person_id; labels.json defines the "
-    "task's labels. Hidden people are marked occluded. The regions in which a person could be unlabelled are polygons "
-    "with the label ignore.",
+    "task's labels. Hidden people are marked occluded. Ignore regions are polygons with the label ignore.",
 )

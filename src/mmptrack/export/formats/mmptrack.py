@@ -74,6 +74,8 @@ FORMAT = Format(
     _picture_path,
     "Frames count from 0 and cameras from 1. Extrinsics are camera to world, in millimetres. A top-down row is id, "
     "grid row (along Y), grid column (along X) and body height in millimetres. Hidden people have a top-down row "
-    "but no box.",
+    "but no box. The challenge's top-down script passes 525 as its threshold, which is 0.46 m under motmetrics 1.2 and "
+    "10.5 m under 1.4, where 25 gives the stated 0.5 m.",
     undistorted=True,
+    ignores=False,
 )

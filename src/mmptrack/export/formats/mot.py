@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from mmptrack.export.dataset import Clip, Dataset, Format, View
+from mmptrack.export.unlabelled import numbered
 from mmptrack.export.writing import HEIGHT, WIDTH, write_file
 from mmptrack.geometry.pairs import EDGES, box_pairs
 
@@ -25,15 +26,15 @@ _CLASSES = [
 _TWIN_IOU = 0.7
 
 
-def ground_truth(view: View) -> pl.DataFrame:
-    """The boxes with `frame`, `scored` and `distractor`. Frames and pixels count from 1.
+def ground_truth(view: View, last_id: int) -> pl.DataFrame:
+    """The people's boxes and the ignore boxes, with `frame`, `scored` and `distractor`. Frames and pixels count from 1.
 
     A result on a distractor is no false alarm. But a distractor right behind a visible person could take that person's
     result and leave a miss, so such a box is only unscored.
     """
-    boxes = view.boxes.with_columns(
-        pl.col(EDGES) + 1, frame=pl.col("index") + 1, scored=(~pl.col("hidden")).cast(pl.Int8)
-    )
+    ignored = numbered(view.ignored, last_id).with_columns(visibility=0.0, hidden=True)
+    boxes = pl.concat([view.boxes, ignored], how="diagonal_relaxed").sort("index", "id")
+    boxes = boxes.with_columns(pl.col(EDGES) + 1, frame=pl.col("index") + 1, scored=(~pl.col("hidden")).cast(pl.Int8))
     twins = box_pairs(boxes, boxes.filter(scored=1), _TWIN_IOU).first
     return boxes.with_columns(distractor=pl.col("hidden") & pl.Series(np.bincount(twins, minlength=len(boxes)) == 0))
 
@@ -66,7 +67,7 @@ def write_sequences(benchmark: str, dataset: Dataset, folder: Path) -> Iterator[
 def _write(dataset: Dataset, folder: Path) -> None:
     for view, sequence in write_sequences(BENCHMARK, dataset, folder):
         write_file(sequence / "gt" / "labels.txt", "\n".join([*_CLASSES, ""]))
-        rows = ground_truth(view).select(
+        rows = ground_truth(view, dataset.last_id).select(
             "frame",
             "id",
             pl.col("left", "top").round(2),
@@ -82,6 +83,6 @@ def _write(dataset: Dataset, folder: Path) -> None:
 FORMAT = Format(
     _write,
     _picture_path,
-    "Frames count from 1, and the top-left pixel is (1, 1). Hidden people have flag 0, and class 8 (distractor) "
-    "unless they are right behind a visible person.",
+    "Frames count from 1, and the top-left pixel is (1, 1). Hidden people and ignore boxes have flag 0, and class 8 "
+    "(distractor) unless they are right behind a visible person.",
 )

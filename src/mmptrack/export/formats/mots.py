@@ -9,7 +9,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
 from mmptrack.export.formats import mot
 from mmptrack.export.mask_codes import decode, encode
-from mmptrack.export.unlabelled import enlarged
+from mmptrack.export.unlabelled import IgnoredPixels
 from mmptrack.labelling.mask_pixels import Mask
 
 _BENCHMARK = "MOTS"
@@ -27,10 +27,10 @@ def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
 
 
 def _lines(view: View) -> Iterator[str]:
-    lens, unlabelled = view.lens, [np.asfortranarray(enlarged(mask, view.lens) > 0) for mask in view.unlabelled.masks]
+    lens, unlabelled = view.lens, IgnoredPixels(view)
     for index in np.flatnonzero(view.pictures != NO_PICTURE).tolist():
         rows = view.boxes.filter(index=index).rows(named=True)
-        ignored = unlabelled[view.unlabelled.numbers[index]].copy("F")
+        ignored = np.asfortranarray(unlabelled.at(index))
         start, size = f"{index + 1}", f"{lens.height} {lens.width}"
         # The ignore region may not overlap anyone, so the people who count are cut out of it last.
         for row in sorted(rows, key=lambda row: not row["hidden"]):
@@ -52,7 +52,7 @@ FORMAT = Format(
     _write,
     _picture_path,
     "Frames count from 1. A person is object 2000 plus their id, of class 2. Object 10000, of class 10, is to be "
-    "ignored: it holds the hidden people, and the part of the view in which a person could be unlabelled.",
+    "ignored: it holds the hidden people and the ignore regions.",
     _check,
     defaults={"masks": True},
     holds_masks=True,

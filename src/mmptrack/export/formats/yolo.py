@@ -59,10 +59,9 @@ def _write(dataset: Dataset, folder: Path) -> None:
 FORMAT = Format(
     _write,
     _picture_path,
-    "One class, and no ids. Hidden people and dropped frames are left out. Unless grey_unlabelled is off, the part of "
-    "each view in which a person could be unlabelled is grey, except round labelled people.",
+    "One class, and no ids. Hidden people and dropped frames are left out.",
     defaults={"val_share": 0.2},
     gapless=False,
-    greys_unlabelled=True,
+    ignores=False,
     holds_masks=True,
 )
