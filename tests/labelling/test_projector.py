@@ -77,7 +77,7 @@ def test_someone_who_brushes_past_the_camera_fills_that_edge():
 
 def test_a_low_wall_hides_the_legs_but_not_the_box():
     (box,) = boxes([(0, 4)], room_m=wall_up_to(250))
-    assert box["visibility"] == pytest.approx(0.5, abs=0.04)
+    assert box["visibility"] == pytest.approx(0.56, abs=0.03)  # legs fill less of their half than a trunk does
     assert (box["visible_bottom"], box["bottom"]) == pytest.approx((250, 343), abs=4)
 
 

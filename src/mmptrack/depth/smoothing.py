@@ -40,8 +40,9 @@ def gather_far(
         b = u // _BLOCK_PX
         if blocks[b, 0] != v // _BLOCK_PX or abs(here - blocks[b, 1]) > gate:
             step = max(1, round(_RADIUS_M / _STEPS * focal_px / (here * unit_m)))
-            mean, _ = _window(depth, near, far, u, v, step, float(here), gate)
-            blocks[b, 1], blocks[b, 2] = _window(depth, near, far, u, v, step, mean, gate)
+            blocks[b, 1], blocks[b, 2] = _window(depth, near, far, u, v, step, float(here), gate)
+            if blocks[b, 2] * unit_m > _BODY_SIGMA_M * 0.8:
+                blocks[b, 1], blocks[b, 2] = _window(depth, near, far, u, v, step, blocks[b, 1], gate)
             blocks[b, 0] = v // _BLOCK_PX
         if blocks[b, 2] * unit_m > _BODY_SIGMA_M:
             gathered[n] = blocks[b, 1] + (here - blocks[b, 1]) * _BODY_SIGMA_M / (blocks[b, 2] * unit_m)

@@ -15,13 +15,12 @@ from mmptrack.detection.depth.bodies import STILL_FOREGROUND
 from mmptrack.detection.depth.detector import FrameBodies
 from mmptrack.detection.depth.network import NO_PREDICTIONS
 from mmptrack.detection.depth.sightlines import learn_sightlines
-from mmptrack.detection.depth.things import drawn_over, find_things
+from mmptrack.detection.depth.things import drawn, find_things, near_cells
 from mmptrack.fusion.scene import Scene
 from mmptrack.geometry.boxes import edge_shares
 from mmptrack.geometry.shapes import Bodies, pack
 
 _MOST_DOUBT, _SURELY_SHOWN = 0.3, 0.15  # shares of a body
-_MARGIN_CELLS = 2
 _TRACE_M2 = 1e-4  # an area of 0 would mean that it was not measured
 _PRIOR_M2 = 0.03  # a few readings say nothing of whether a body is hollow
 
@@ -73,10 +72,10 @@ class SightingMeter:
         people = bodies, pack(support), np.array([0, len(bodies)]), np.ones(1, bool), foreground >= STILL_FOREGROUND
         figures = np.empty((len(bodies), len(self._views), FIGURES))
         for number, (name, empty) in enumerate(self._views.items()):
-            view, depth = empty._replace(room_m=drawn_over(empty.room_m, things, empty)), depths.get(name)
+            view, depth = empty._replace(room_m=drawn(things, empty, empty.room_m)), depths.get(name)
             readings = NO_READINGS if depth is None else self._readings[name]._replace(depth=depth)
             seen = look(view, readings, *people)
-            if _in_doubt(seen) and (changed := self._changed(name, frame, seen)) is not None:
+            if _in_doubt(seen) and (changed := self._changed(name, frame, scene, things)) is not None:
                 seen = look(view._replace(changed=changed), readings, *people)
             figures[:, number] = seen
         rows = figures.reshape(-1, FIGURES)
@@ -87,16 +86,14 @@ class SightingMeter:
         measured = figures[..., VISIBILITY:DOUBT], ~dark * own_m2.max(axis=1).clip(_TRACE_M2), ~dark * hollow
         return FrameDetections(score, bodies, support, foreground, *measured)
 
-    def _changed(self, name: str, frame: int, seen: NDArray[np.float64]) -> NDArray[np.bool_] | None:
+    def _changed(self, name: str, frame: int, scene: Scene, things: NDArray[np.float32]) -> NDArray[np.bool_] | None:
         """The cells in which that frame's colour picture may show one of the bodies."""
-        stream = self._session.cameras[name].color
+        stream, view = self._session.cameras[name].color, self._views[name]
         if stream is None or name not in self._sightlines:
             return None
         if (picture := read_small(stream, self._session.timeline.color[name][frame], self._cells[name])) is None:
             return None
-        near, boxes = np.zeros(picture.shape[:2], bool), seen[~np.isnan(seen[:, 0]), WHOLE] / self._views[name].cell_px
-        for left, top, right, bottom in (boxes + _MARGIN_CELLS * np.array([-1, -1, 1, 1])).clip(0).astype(int).tolist():
-            near[top : bottom + 1, left : right + 1] = True
+        near = near_cells(drawn(find_things(scene), view)) & ~near_cells(drawn(things, view))
         return without_things(self._sightlines[name].background.changed(picture), picture, near)
 
 

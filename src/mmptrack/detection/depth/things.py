@@ -1,10 +1,12 @@
 """What differs from the empty room in a frame, as each camera's cells see it."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.depth.occluders import splat
 from mmptrack.depth.viewpoint import Viewpoint
+from mmptrack.detection.depth.network import NO_PREDICTIONS
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M, Columns
 from mmptrack.geometry.shapes import Bodies, X, Y, beyond_m
@@ -12,20 +14,32 @@ from mmptrack.jit import kernel, trailing_zeros
 
 _OWN_M = 0.1  # what changed this near a body's footprint is the body
 _EVERY_OTHER = np.uint64(0x5555555555555555)
+_NEAR = np.ones((5, 5), np.uint8)
+_NO_BODIES = np.empty((0, 4))
 
 
-def find_things(scene: Scene, bodies: Bodies, support: NDArray[np.float32]) -> NDArray[np.float32]:
-    """What changed and is none of those bodies, such as a door or a cart, as points for `drawn_over`."""
+def find_things(
+    scene: Scene, bodies: Bodies = _NO_BODIES, support: NDArray[np.float32] = NO_PREDICTIONS.support
+) -> NDArray[np.float32]:
+    """What changed and is none of those bodies, such as a door or a cart, as points for `drawn`."""
     origin_m = scene.room.grid.origin_m
     things = _things(scene.changed.columns, scene.changed.cells, bodies - (*origin_m, 0, 0), support.max(axis=1))
     things[:, :2] += origin_m
     return things
 
 
-def drawn_over(depth_m: NDArray[np.float32], things: NDArray[np.float32], view: Viewpoint) -> NDArray[np.float32]:
-    """A copy of that z-buffer, with the things in it."""
-    splat(things, view.camera_from_world, view.cell_lens, depth_m := depth_m.copy())
+def drawn(
+    things: NDArray[np.float32], view: Viewpoint, over_m: NDArray[np.float32] | None = None
+) -> NDArray[np.float32]:
+    """A z-buffer of the things: alone, or in a copy of another."""
+    depth_m = np.full_like(view.room_m, np.inf) if over_m is None else over_m.copy()
+    splat(things, view.camera_from_world, view.cell_lens, depth_m)
     return depth_m
+
+
+def near_cells(depth_m: NDArray[np.float32]) -> NDArray[np.bool_]:
+    """Those that may show what was drawn, of which depth sees only a part."""
+    return cv2.dilate(np.isfinite(depth_m).view(np.uint8), _NEAR) > 0
 
 
 @kernel
