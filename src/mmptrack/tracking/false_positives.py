@@ -97,7 +97,7 @@ class Evidence:
         shown = np.where(own_m2 > 0, np.clip((own_m2 / EVIDENCE.ordinary_m2) ** 2, EVIDENCE.least_weight, 1), 1)
         weights = tracklets.mean(shown) + (EVIDENCE.plain_weight - 1) * plain
         bars = np.interp((extents_m > EVIDENCE.travelled_m) + 2 * plain, (0, 1), (self._still_bar, self._moving_bar))
-        hollow = tracklets.mean(detections["hollow"])
+        hollow = tracklets.mean(detections["hollow"] * detections["foreground"])
         bars[_escorted(detections, tracklets, hollow > EVIDENCE.luggage_hollow_share)] = self._still_bar
         power = 1 + EVIDENCE.hollow_power * (hollow - EVIDENCE.luggage_hollow_share).clip(0)
         margins = _margins(tracklets.mean(scores) ** power, presence, bars)
