@@ -106,6 +106,14 @@ def test_a_camera_that_is_frozen_for_most_of_the_take_misleads_no_mend(walk, tmp
     assert max(errors_m["cam0"], errors_m["cam1"]) < 1e-9 and errors_m["cam2"] < 0.05
 
 
+def test_a_frozen_camera_doubles_nobody_and_is_named_once(walk, tmp_path, caplog):
+    copy_of(walk, tmp_path, cam1=np.where((FRAMES > 60) & (FRAMES < 120), 60, FRAMES))
+    api.annotate(tmp_path)
+    assert pl.read_csv(tmp_path / "annotations/tracks.csv")["id"].n_unique() == 4
+    (message,) = caplog.messages
+    assert message.startswith("cam1 lost all its depth from 6.2 to 12.0 s.")
+
+
 def test_a_clock_that_jumps_for_a_minute_of_a_long_take_is_mended_there_and_only_there(walk):
     forth_and_back = np.tile(np.r_[FRAMES[:150], FRAMES[150:0:-1]], 10)  # five minutes
     late = np.where((np.arange(3000) >= 1800) & (np.arange(3000) < 2400), 5, 0)

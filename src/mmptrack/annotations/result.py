@@ -35,6 +35,7 @@ def write_result(
     settings: Settings,
     workers: int | None = None,
     zones: Sequence[NDArray[np.float64]] | None = None,
+    mirrors: Sequence[NDArray[np.float64]] = (),
 ) -> None:
     """`frames` are those that get labels. `calibration` and `settings` are this run's own.
 
@@ -50,7 +51,10 @@ def write_result(
     for array in (tracks.people, raw.pictures, *(pose for span in spans for pose in span.calibration.poses.values())):
         run.update(np.ascontiguousarray(array).view(np.uint8).data)
     write_summary(
-        folder, summarise(session, spans, session.timeline.fps, f"mmptrack {__version__}", run.hexdigest()[:16], zones)
+        folder,
+        summarise(
+            session, spans, session.timeline.fps, f"mmptrack {__version__}", run.hexdigest()[:16], zones, mirrors
+        ),
     )
 
 
@@ -61,6 +65,7 @@ def summarise(
     made_by: str,
     run: str,
     zones: Sequence[NDArray[np.float64]] | None = None,
+    mirrors: Sequence[NDArray[np.float64]] = (),
 ) -> Summary:
     return Summary(
         made_by=made_by,
@@ -77,6 +82,7 @@ def summarise(
         cameras={name: StoredCamera.of(camera) for name, camera in session.cameras.items()},
         zones=[zone.tolist() for zone in zones or session.zones],
         written_zones=[zone.tolist() for zone in session.zones],
+        mirrors=[zone.tolist() for zone in mirrors],
         description=description_digest(session.folder),
     )
 

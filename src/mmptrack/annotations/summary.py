@@ -71,6 +71,7 @@ class Summary(Header):
     cameras: dict[CameraName, StoredCamera]
     zones: tuple[tuple[tuple[float, float], ...], ...]
     written_zones: tuple[tuple[tuple[float, float], ...], ...] = ()  # the same, in the axes of session.yaml
+    mirrors: tuple[tuple[tuple[float, float], ...], ...] = ()  # the zones behind those that `annotate` found
     description: str  # the `description_digest` of the session
     migrated: bool = False  # from version 1: this is the run that corrections of that version were last shown on
 

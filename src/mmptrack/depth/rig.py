@@ -10,7 +10,7 @@ from mmptrack.depth.background import sample_depth
 from mmptrack.depth.health import DepthMonitor
 from mmptrack.depth.live import LiveBackground, live_background
 from mmptrack.depth.view import DepthView
-from mmptrack.rows import indices_at_rate, spread_indices
+from mmptrack.rows import indices_at_rate
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import DepthStream
 from mmptrack.session.session import Session
@@ -69,11 +69,6 @@ class DepthRig:
     def frames_of(self, name: str, frames: range) -> NDArray[np.intp]:
         """Those in which that camera has a picture."""
         return frames.start + np.flatnonzero(self.session.timeline.depth[name][frames.start : frames.stop] >= 0)
-
-    def spread(self, name: str, frames: range, count: int) -> NDArray[np.intp]:
-        """At most that many of one camera's frames, evenly spread."""
-        own = self.frames_of(name, frames)
-        return own[spread_indices(len(own), count)]
 
     def background(self, name: str, frames: range, count: int) -> LiveBackground:
         """Learnt from that many of one camera's live pictures in those frames."""

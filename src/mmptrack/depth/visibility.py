@@ -25,7 +25,7 @@ BEYOND_M = 1.0  # a line of sight that is free up to something is taken to be fr
 
 _MOST_CELLS = 1500  # of one body that are read
 _THINNEST_M = 0.025  # less of a body than this within the image is within the error of its volume
-_SLIVER = 0.02  # a smaller visible share is within the error of the volumes
+_SLIVER = 0.05  # a smaller visible share is within the error of the volumes
 _BESIDE_M = 0.7  # what is this near a body, along the ray, may be the body itself
 _REACH_M = 0.12  # how far outside its volume a changed reading may be a body's own
 _SOLES_M = 0.04  # lower readings are the floor

@@ -15,7 +15,7 @@ from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
 from mmptrack.depth.thumbnails import BLIND
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose
+from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.jit import kernel
 from mmptrack.labelling.sight import CELL_M, SEATED, STANDING, Posture, Sight
 from mmptrack.session.calibration import Calibration
@@ -43,6 +43,7 @@ class Coverage:
     columns: NDArray[np.uint32]  # the empty room's voxels
     sights: Mapping[str, Sight]
     zones: Sequence[NDArray[np.float64]]
+    eyes: Sequence[tuple[Lens, Pose]] = ()  # the cameras in whose colour people were looked for
     blind: Mapping[str, int] = field(default_factory=dict)  # the tiles that cameras have lost
 
     @staticmethod
@@ -52,26 +53,35 @@ class Coverage:
         room_m: Mapping[str, NDArray[np.float32]],
         zones: Sequence[NDArray[np.float64]] = (),
         range_m: float = DetectionSettings.model_fields["range_m"].default,
+        eyes: Sequence[tuple[Lens, Pose]] = (),
     ) -> "Coverage":
         sights = {
             name: Sight(camera.depth.lens, calibration.world_from_depth(camera), room_m[name], range_m)
             for name, camera in cameras.items()
             if camera.depth is not None and name in room_m
         }
-        places = np.array([sight.world_from_depth[:2, 3] for sight in sights.values()] or [np.zeros(2)])
-        margin_m = 1.5 * max((sight.range_m for sight in sights.values()), default=1.0)
+        poses = [*(sight.world_from_depth for sight in sights.values()), *(pose for _, pose in eyes)]
+        places = np.array([pose[:2, 3] for pose in poses] or [np.zeros(2)])
+        margin_m = _FARTHEST_M if eyes else 1.5 * max((sight.range_m for sight in sights.values()), default=1.0)
         corner_m = places.min(axis=0) - margin_m
         width, height = np.ceil((places.max(axis=0) + margin_m - corner_m) / CELL_M).astype(int)
         columns = np.zeros((height, width), np.uint32)
         for sight in sights.values():
             _fill(columns, (sight.surface_points() - [*corner_m, 0]) / CELL_M)
         _complete_walls(columns, corner_m, list(sights.values()))
-        return Coverage(corner_m, columns, sights, zones)
+        return Coverage(corner_m, columns, sights, zones, eyes)
 
     @staticmethod
     def of_span(annotations: Annotations, span: Span) -> "Coverage":
         room_m = annotations.backgrounds_m(span)
-        return Coverage.of(annotations.cameras, span.calibration, room_m, annotations.zones, span.detection.range_m)
+        cameras, settings = annotations.cameras, span.detection
+        eyes = [
+            (camera.color.lens, span.calibration.world_from_color(camera))
+            for camera in cameras.values()
+            if camera.color is not None and settings.color == "label"
+        ]
+        zones = [*annotations.zones, *map(np.array, annotations.summary.mirrors)]
+        return Coverage.of(cameras, span.calibration, room_m, zones, settings.range_m, eyes)
 
     def without(self, blind: Mapping[str, int]) -> "Coverage":
         """While those cameras have lost those tiles."""
@@ -100,6 +110,9 @@ class Coverage:
         """Where a whole body, which is wider than a cell, gives too little evidence."""
         places_m = _centers_m(np.argwhere(np.ones(self.columns.shape, bool)), self.corner_m)
         evidence = np.zeros(len(places_m), np.float32)
+        for lens, pose in self.eyes:
+            chests = transform(invert(pose), np.insert(places_m, 2, posture.shoulders_m - 0.3, axis=1))
+            evidence[lens.contains(lens.project(chests))] = posture.needed
         for name, sight in self.sights.items():
             if (blind := self.blind.get(name, 0)) != BLIND:
                 doubtful = np.flatnonzero(evidence < posture.needed)

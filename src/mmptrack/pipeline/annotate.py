@@ -17,11 +17,13 @@ from mmptrack.annotations.store import FOLDER, Annotations, is_annotated, open_a
 from mmptrack.annotations.writing import write_tables
 from mmptrack.editing.correct import correct, prepare_for_a_new_run
 from mmptrack.errors import MmptrackError, NewerFormat
+from mmptrack.labelling.blindness import warn_of_lost_depth
 from mmptrack.labelling.coverage import Coverage
 from mmptrack.labelling.label import label
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
 from mmptrack.pipeline.earlier import take_over
+from mmptrack.pipeline.mirrors import find_reflections
 from mmptrack.pipeline.observe import observe
 from mmptrack.pipeline.rig_check import check_rig
 from mmptrack.pipeline.sources import choose_color, open_source
@@ -99,7 +101,8 @@ def _run(
 
     # 3. Track, and keep that raw result.
     progress("Tracking and labelling", 0, 2)
-    tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, zones)
+    reflected, mirrors = find_reflections(session, spans, backgrounds, observations.detections, zones)
+    tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, zones, reflected)
     frames = _labelled_frames(observations, spans, settings.tracking.max_gap_s * session.timeline.fps)
     depths = [{name: background.depth for name, background in each.items()} for each in backgrounds]
     longest = max(
@@ -116,6 +119,7 @@ def _run(
         settings,
         workers,
         zones,
+        mirrors,
     )
     annotations = Annotations.at(session.folder, workspace.new)
     progress("Tracking and labelling", 1, 2)
@@ -127,6 +131,7 @@ def _run(
     progress("Tracking and labelling", 2, 2)
 
     warn_of_lapsed(annotations, stamp)
+    warn_of_lost_depth(annotations, session.timeline)
     _warn_of_blind_cameras(annotations, annotations.span_at(asked.frames.start))
     found, damaged = len(np.unique(annotations.raw.people["id"])), _count_damage(session, observations)
     count = sum(len(span.frames) for span in spans)

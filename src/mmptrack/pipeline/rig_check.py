@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mmptrack.annotations.spans import Span
 from mmptrack.calibration.mending.take import CheckedSpan, TakeCheck
-from mmptrack.depth.background import Background, learn_background
+from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
 from mmptrack.parallel import ordered_map
@@ -34,7 +34,6 @@ def learn_backgrounds(session: Session, span: Span, workers: int | None = None) 
     rig = DepthRig(session.mended(span.mends), span.calibration)
 
     def learn(name: str) -> Background:
-        frames = rig.spread(name, span.sampled, span.detection.room_samples)
-        return learn_background(rig.sample(name, frames), rig.streams[name].unit_m)
+        return rig.background(name, span.sampled, span.detection.room_samples).background
 
     return dict(zip(rig.streams, ordered_map(learn, rig.streams, workers), strict=True))

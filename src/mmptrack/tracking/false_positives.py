@@ -36,6 +36,7 @@ class EvidenceModel:
     least_weight: float = 0.1  # this share of its time, since depth may see what no picture shows
     plain_m2: tuple[float, float] = (0.25, 0.1)  # one that is new and shows this much,
     plain_scores: tuple[float, float] = (0.7, 0.95)  # at these scores, is plainly someone:
+    plain_heights_m: tuple[float, float] = (1.3, 1.5)  # (only so tall a one can do with the lower score)
     plain_weight: float = 4.0  # its time counts so many times, and a track with half such detections need not travel
     hollow_share: float = 0.3  # the cameras see through more of a cart, or below a bag, than between a person's limbs
     luggage_hollow_share: float = 0.25  # a track that is more hollow has its mean score raised to a power,
@@ -93,7 +94,10 @@ class Evidence:
             *(tracklets.reduce(np.maximum, axis) - tracklets.reduce(np.minimum, axis) for axis in xy_m)
         )
         own_m2, scores = detections["own_m2"], detections["score"]
-        plain = tracklets.mean(_shows(detections, np.interp(scores, EVIDENCE.plain_scores, EVIDENCE.plain_m2, np.inf)))
+        credible = scores >= np.interp(detections["height_m"], EVIDENCE.plain_heights_m, EVIDENCE.plain_scores[::-1])
+        plain = tracklets.mean(
+            credible & _shows(detections, np.interp(scores, EVIDENCE.plain_scores, EVIDENCE.plain_m2))
+        )
         shown = np.where(own_m2 > 0, np.clip((own_m2 / EVIDENCE.ordinary_m2) ** 2, EVIDENCE.least_weight, 1), 1)
         weights = tracklets.mean(shown) + (EVIDENCE.plain_weight - 1) * plain
         bars = np.interp((extents_m > EVIDENCE.travelled_m) + 2 * plain, (0, 1), (self._still_bar, self._moving_bar))

@@ -26,11 +26,12 @@ def track(
     fps: float,
     settings: TrackingSettings,
     zones: Sequence[NDArray[np.float64]] = (),
+    excluded: NDArray[np.bool_] | bool = False,
 ) -> TrackingResult:
-    """Nobody is tracked inside the zones."""
+    """Nobody is tracked inside the zones, nor from the excluded detections."""
     detections, views = observations.detections, observations.views
     evidence = Evidence(observations.frames, observations.observed, fps, settings)
-    allowed = ~inside_any(floor_m(detections), zones)
+    allowed = ~(inside_any(floor_m(detections), zones) | excluded)
     wanted = (
         allowed & evidence.candidates(detections) & (settings.offline | (detections["score"] >= settings.min_score))
     )

@@ -3,12 +3,9 @@
 import hashlib
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-import mmptrack
 from mmptrack.appearance.color_bands import ColorBands
 from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
@@ -16,6 +13,7 @@ from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.chunks import ChunkObserver
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.sightings import SightingMeter
+from mmptrack.detection.keys import code_key, rounded, stream_key
 from mmptrack.observations.chunks import CHUNK_FRAMES
 from mmptrack.observations.observations import Observations
 from mmptrack.settings.annotate import DetectionSettings
@@ -29,6 +27,7 @@ _CODE = (
     "geometry/silhouette.py",
     "observations/observations.py",
 )
+_SETTINGS = {"device", "range_m", "room_samples", "interval_s", "color_interval_s"}
 
 
 class DepthSource:
@@ -54,20 +53,15 @@ class DepthSource:
     @cached_property
     def key(self) -> str:
         session, calibration, digest = self._rig.session, self._rig.calibration, hashlib.sha256(self._network.digest)
-        timeline, settings = session.timeline, self._settings.model_dump(exclude={"weights"})
-        digest.update(repr((mmptrack.__version__, self._frames, settings, list(session.cameras))).encode())
-        digest.update(_rounded(timeline.fps))
-        for pattern in _CODE:  # so that a change to the detector between releases is noticed too
-            for path in sorted(Path(mmptrack.__file__).parent.glob(pattern)):
-                digest.update(path.read_text(encoding="utf-8").encode())
+        timeline, settings = session.timeline, self._settings.model_dump(include=_SETTINGS)
+        digest.update(
+            repr((self._frames, settings, list(session.cameras))).encode() + code_key(_CODE) + rounded(timeline.fps)
+        )
         for name, camera in session.cameras.items():
-            digest.update(_rounded([calibration.world_from_depth(camera), calibration.color_from_depth(camera)]))
+            digest.update(rounded([calibration.world_from_depth(camera), calibration.color_from_depth(camera)]))
             digest.update(repr(camera.depth is not None and camera.depth.unit_m).encode())
             for stream, indices in ((camera.depth, timeline.depth), (camera.color, timeline.color)):
-                if stream is not None:
-                    stats = ((path.name, path.stat()) for path in stream.files)
-                    files = [(file, stat.st_size, stat.st_mtime_ns) for file, stat in stats]
-                    digest.update(repr((name, stream.lens, files)).encode() + indices[name].tobytes())
+                digest.update(b"" if stream is None else stream_key(stream, indices[name]))
         return digest.hexdigest()[:16]
 
     def prepare(self, workers: int | None) -> None:
@@ -77,8 +71,3 @@ class DepthSource:
 
     def observe(self, frames: range) -> Observations:
         return ChunkObserver(self._rig, self._background, self._meter, self._network, self._settings, frames).observe()
-
-
-def _rounded(values: ArrayLike) -> bytes:
-    """To about a millionth. Linear algebra differs in its last bits from one processor to another."""
-    return np.rint(np.multiply(values, 2**20)).astype("<i8").tobytes()
