@@ -78,7 +78,9 @@ def relinked(tracks: Tracks, stated: Sequence[Link]) -> dict[int, People]:
                 f"With the earlier answers, one person would be in two places near {tracks.time(link.row.frame)}. "
                 "Reopen the wrong one in the history."
             )
-    for one, two in _old_links(pieces, [pieces[piece_of[link.row]] for link in stated]):
+    subjects = [pieces[piece_of[link.row]] for link in stated]
+    known = [pieces[piece_of[link.earlier]] for link in stated if link.same and link.earlier]
+    for one, two in _old_links(pieces, subjects, known):
         people.join(one, two, with_gap=pieces[one].visit == pieces[two].visit)
 
     named = [(piece_of[link.earlier], owners[link.earlier]) for link in stated if link.same and link.earlier]
@@ -119,17 +121,22 @@ def _pieces(involved: Mapping[int, Track], keys: Mapping[RowKey, int]) -> tuple[
     return pieces, cuts
 
 
-def _old_links(pieces: Sequence[_Piece], subjects: Iterable[_Piece]) -> list[tuple[int, int]]:
+def _old_links(pieces: Sequence[_Piece], subjects: Iterable[_Piece], known: Iterable[_Piece]) -> list[tuple[int, int]]:
     """Each piece and the next of its track, firmest first.
 
     The visits that are spoken of stay whole before any other does, and are the last to take later visits along.
+    Visits grow outward from the rows that are spoken of, so that one breaks at a conflict and not beside such a row.
     """
     spoken = {(piece.id, piece.visit): piece.first for piece in subjects}
 
-    def rank(number: int) -> int:
-        piece = pieces[number]
-        is_spoken_of = piece.first >= spoken.get((piece.id, piece.visit), np.inf)
-        return (0 if is_spoken_of else 1) if pieces[number + 1].visit == piece.visit else (3 if is_spoken_of else 2)
+    named = {(piece.id, piece.visit): piece.first for piece in known}
+
+    def rank(number: int) -> tuple[int, int]:
+        piece, visit = pieces[number], (pieces[number].id, pieces[number].visit)
+        is_spoken_of = piece.first >= spoken.get(visit, np.inf)
+        if pieces[number + 1].visit != piece.visit:
+            return (4 if is_spoken_of else 3), 0
+        return (0, 0) if is_spoken_of else (1, abs(piece.first - named[visit])) if visit in named else (2, 0)
 
     numbers = (number for number, (piece, after) in enumerate(pairwise(pieces)) if piece.id == after.id)
     return [(number, number + 1) for number in sorted(numbers, key=rank)]

@@ -33,7 +33,7 @@ def make_case(doubt: Doubt, fixer: Fixer, cut: int | None = None) -> Case:
     elif doubt.kind == "spot" and cut is None:
         asked = _of_a_spot(doubt, fixer)
     else:
-        asked = _of_identity(doubt, fixer, doubt.frame if cut is None else cut)
+        asked = _of_identity(doubt, fixer, fixer.opening(doubt.ids[0], doubt.frame) if cut is None else cut)
     shown, rest, panels = _offer(fixer.tracks, asked)
     cause = f"An earlier correction no longer applies: {doubt.correction}. " if doubt.correction else ""
     proposed = 0 if shown and shown[0].cost <= asked.cost and doubt.score >= _least_score(shown[0]) else None

@@ -8,7 +8,7 @@ import numpy as np
 from mmptrack.editing.edits import Claim, Delete, Edit, Fill, Identify, Place, Position
 from mmptrack.editing.linking import BLINK_S, WALK_M_S, is_walkable, step_between
 from mmptrack.editing.placing import BRIDGE_S
-from mmptrack.editing.tracks import Tracks
+from mmptrack.editing.tracks import NO_TRACKER_ID, Tracks
 from mmptrack.observations.people import People
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.doubt import SPAN_S, Doubt, Fix, Panel
@@ -49,6 +49,11 @@ class Fixer:
         end = min((cut for cut in self.unsure.get(id, ()) if cut > first), default=np.inf)
         within = rows["frame"] < min(end, self.tracks[id].visit_at(first)[1] + 1)
         return Panel(id, f"from {self.tracks.time(first)}", rows[within])
+
+    def opening(self, id: int, frame: int) -> int:
+        """That frame; or the start of its visit, if an edit has only added rows before it."""
+        first = self.tracks[id].visit_at(frame)[0]
+        return frame if (self.tracks[id].during(first, frame - 1)["id"] != NO_TRACKER_ID).any() else min(first, frame)
 
     def claim(self, id: int, frame: int, other: int | None) -> Claim:
         """That from the frame on, it is whom `other` last was; or someone new, if there is no such person."""

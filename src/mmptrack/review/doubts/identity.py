@@ -30,7 +30,7 @@ VIEWS = 12
 CHANGE_LOG_ODDS = -4.0  # the prior that a track changes person where its appearance changes most
 ALONE_LOG_ODDS = -4.0  # and that it does so with nobody near, to someone who has no track
 CHANGE_WINDOW_S = 3.0  # how well colours tell when something happened
-TAKEOVER_SCORE, FALTERING = 0.2, 0.03  # a join that is this unsure counts in full
+TAKEOVER_SCORE, FALTERING = 0.2, 0.03  # a join that is this unsure, or across LOST_S, counts in full
 UNSEEN_M, UNSEEN_S = 1.0, 60.0  # someone may be unseen this near to an end of their visit, for this long
 RECENT_VISITS = 30
 GLANCE_S = 0.25  # long enough for a lost track to be found on someone else
@@ -127,10 +127,11 @@ def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doub
 
 def takeovers(tracks: Tracks, joins: NDArray[Join], appearances: Appearances) -> Iterator[Doubt]:
     """A track falters where someone else has vanished, or is about to appear. It may have gone on with them."""
-    joins = joins[(joins["previous_frame"] >= 0) & (joins["confidence"] <= 1 - RESERVE_SCORE)]
-    found = [
-        (tracks[id].during(frame, frame), 1 - sure) for id, frame, _, sure, _ in joins.tolist() if id in tracks.by_id
-    ]
+    lost_s = (joins["frame"] - joins["previous_frame"] - 1) / tracks.fps
+    unsure = np.maximum(1 - joins["confidence"], FALTERING * lost_s * (lost_s > GLANCE_S) / LOST_S)
+    chosen = (joins["previous_frame"] >= 0) & (unsure >= RESERVE_SCORE) & np.isin(joins["id"], list(tracks.by_id))
+    places = joins[["id", "frame"]][chosen].tolist()
+    found = [(tracks[id].during(frame, frame), each) for (id, frame), each in zip(places, unsure[chosen], strict=True)]
     if not (found := [pair for pair in found if len(pair[0])]):
         return
     rows, faltering = joined(*(row for row, _ in found)), np.array([unsure for _, unsure in found])

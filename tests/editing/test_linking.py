@@ -1,0 +1,12 @@
+from editing.handmade import FPS, FRAMES, in_order, walk
+
+from mmptrack.editing.edits import Claim, Identify, applied
+from mmptrack.editing.tracks import Tracks
+
+
+def test_a_visit_that_conflicts_with_an_earlier_answer_breaks_at_the_conflict():
+    rows = in_order(walk(1, 0, 20, (0, 0)), walk(2, 10, 80, (9, 0)), walk(1, 150, 199, (0, 0)))
+    claims = Claim(id=1, frame=170, other=1, other_frame=15), Claim(id=1, frame=150, other=2, other_frame=80)
+    tracks = applied((Identify(claims=(claim,)) for claim in claims), Tracks.of_rows(rows, FPS, range(FRAMES)))
+    assert all(map(tracks.holds, tracks.links))
+    assert tracks[2].during(0, 80)["id"].tolist() == [1] * 16 + [2] * 65
