@@ -42,7 +42,8 @@ def assert_opens_whole(take, cli, out):
     outcome = cli("export", take, "--out", out, "--json")
     assert "Warning" not in outcome.err
     card = json.loads((take / "expected" / "card.json").read_text())
-    assert outcome.json["sequences"] == card["sequences"]
+    estimated = {"unlabelled_share": None}  # afresh for each export
+    assert [each | estimated for each in outcome.json["sequences"]] == [each | estimated for each in card["sequences"]]
     assert outcome.json["sessions"][0].items() >= card["sessions"][0].items()
     for camera in ("cam0", "cam1"):
         sequence = out / "MOT17-train" / f"take-{camera}"
@@ -66,7 +67,11 @@ def test_its_corrections_replay_to_the_released_tables_with_the_recordings_archi
     for name in ("cam0", "cam1", "annotations/boxes"):
         shutil.rmtree(old / name)
     api.read_annotations(old)
-    assert tables(old) == released
+    for name, text in tables(old).items():
+        now, then = pl.read_csv(text), pl.read_csv(released[name])
+        assert now.select(pl.exclude("^visib.*$")).equals(then.select(pl.exclude("^visib.*$")))
+        if "visibility" in now.columns:  # it now allows for the gap between the legs
+            np.testing.assert_allclose(now["visibility"], then["visibility"], atol=0.08)
     assert "undo: delete 4" in cli("edit", old, "undo").err
     assert 4 in api.read_annotations(old).tracks["id"]
 

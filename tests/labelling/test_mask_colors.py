@@ -4,7 +4,7 @@ import pytest
 
 from mmptrack.labelling.empty_picture import UNKNOWN, chance_of_change, empty_picture
 from mmptrack.labelling.mask_colors import refined
-from mmptrack.labelling.mask_pixels import Claim
+from mmptrack.labelling.mask_pixels import PixelClaim
 
 SHAPE = 120, 100
 NOBODY = np.zeros(SHAPE, bool)
@@ -38,5 +38,5 @@ def test_colour_closes_the_hole_of_dark_hair_and_finds_the_edges_even_when_it_is
     prior = cv2.blur(np.where(with_person(30)[1], 4, -4).astype(np.float32), (7, 7))
     prior[5:25, 25:65] = -0.2  # no depth here
     changes = empty_picture([(ROOM, NOBODY)], SHAPE, 1).changes(picture, person)
-    (claim,) = refined([Claim(np.s_[0:120, 0:100], prior, 70.0)], picture, changes)
+    (claim,) = refined([PixelClaim(np.s_[0:120, 0:100], prior, 70.0)], picture, changes)
     assert ((claim.log_odds > 0) != person).sum() < 0.02 * person.sum()

@@ -1,11 +1,11 @@
 import numpy as np
 
-from mmptrack.labelling.mask_pixels import Claim, Mask, share_out
+from mmptrack.labelling.mask_pixels import Mask, PixelClaim, share_out
 
 
 def claim(left, log_odds):
     """Of 20 by 20 pixels, of a centimetre each."""
-    return Claim(np.s_[5:25, left : left + 20], np.full((20, 20), log_odds, np.float32), 100.0)
+    return PixelClaim(np.s_[5:25, left : left + 20], np.full((20, 20), log_odds, np.float32), 100.0)
 
 
 def test_a_pixel_goes_to_the_likelier_person_and_to_none_who_is_unlikely():

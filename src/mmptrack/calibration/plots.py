@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
 from numpy.typing import NDArray
 
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.graph import Rig
 from mmptrack.calibration.room.surfaces import Surface
 from mmptrack.geometry.planes import Points
@@ -42,7 +42,7 @@ def _label(axes: Axes, x: float, y: float, text: object, color: str, size: float
     axes.text(x, y, str(text), ha="center", va="center", size=size, bbox=box, parse_math=False, zorder=5)
 
 
-def draw_graph(sightings: Sequence[Sighting], rejected: set[Sighting], colors: Mapping[str, str]) -> bytes:
+def draw_graph(sightings: Sequence[MarkerSighting], rejected: set[MarkerSighting], colors: Mapping[str, str]) -> bytes:
     """Cameras above, marker ids below, each under the cameras that see it."""
     across = {name: (index + 0.5) / len(colors) for index, name in enumerate(colors)}
     ids = sorted(
@@ -132,7 +132,7 @@ def draw_room(views: Mapping[str, tuple[Pose, Surface]], colors: Mapping[str, st
 
 
 def draw_sightings(
-    picture: NDArray[np.uint8], recorded_width: int, residuals_px: Mapping[Sighting, NDArray[np.float64] | None]
+    picture: NDArray[np.uint8], recorded_width: int, residuals_px: Mapping[MarkerSighting, NDArray[np.float64] | None]
 ) -> bytes:
     """A JPEG. Sightings without residuals were not used."""
     size = _PICTURE_WIDTH, round(_PICTURE_WIDTH * picture.shape[0] / picture.shape[1])

@@ -7,7 +7,7 @@ import numpy as np
 
 from mmptrack.calibration.checks import cloud_distances_m, floor_fit, reprojection_px
 from mmptrack.calibration.figures import CameraFigures, Limits, faults, limits_of, pitch_deg
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.people.agreement import agreements, pooled
 from mmptrack.calibration.people.follow import time_offsets_s
 from mmptrack.calibration.people.network import CameraNetwork, explain_network, solve_network, tie_cameras
@@ -135,7 +135,7 @@ def _from_markers(names: Sequence[str], survey: Survey, sizes: StatedSizes) -> t
 
 
 def _require_one_group(
-    names: Sequence[str], placements: Iterable[Placement], sightings: Sequence[Sighting], notes: Sequence[str]
+    names: Sequence[str], placements: Iterable[Placement], sightings: Sequence[MarkerSighting], notes: Sequence[str]
 ) -> None:
     if len(groups := camera_groups(names, placements)) > 1 or not sightings:
         raise MmptrackError("\n".join([explain_groups(groups, sightings), *notes]))
@@ -154,7 +154,7 @@ def _require_most_fit(names: Sequence[str], placements: Sequence[Placement], rig
         raise MmptrackError("\n".join([*lines, remedy, *notes]))
 
 
-def _rejections(sightings: Sequence[Sighting], rig: Rig) -> list[str]:
+def _rejections(sightings: Sequence[MarkerSighting], rig: Rig) -> list[str]:
     used = {sighting for marker in rig.markers for sighting in marker.sightings}
     cameras: dict[int, dict[str, None]] = {}
     for sighting in sightings:

@@ -11,7 +11,13 @@ from numpy.typing import NDArray
 
 from mmptrack.calibration.markers.aruco import Dictionary
 from mmptrack.calibration.markers.readings import Reading, read_markers
-from mmptrack.calibration.markers.sightings import Sighting, choose_moments, count_by_family, find_sightings, read_album
+from mmptrack.calibration.markers.sightings import (
+    MarkerSighting,
+    choose_moments,
+    count_by_family,
+    find_sightings,
+    read_album,
+)
 from mmptrack.calibration.people.agreement import PeopleView
 from mmptrack.calibration.people.follow import follow_alone
 from mmptrack.calibration.people.paths import LONGEST_STEP_S
@@ -39,8 +45,8 @@ log = logging.getLogger(__name__)
 class Survey:
     scans: dict[str, Scan]
     dictionary: str | None = None
-    sightings: Sequence[Sighting] = ()
-    readings: dict[Sighting, Reading] = field(default_factory=dict)
+    sightings: Sequence[MarkerSighting] = ()
+    readings: dict[MarkerSighting, Reading] = field(default_factory=dict)
     moments: dict[str, NDArray[np.intp]] = field(default_factory=dict)  # each camera's colour picture at each
     people: dict[str, PeopleView] = field(default_factory=dict)  # in place of markers, each on its own floor
     no_markers: str | None = None  # why those were not used
@@ -101,7 +107,7 @@ def _survey_markers(
         )
     moments = choose_moments(session, settings.max_moments)
 
-    def look(camera: Camera) -> tuple[list[Sighting], dict[Sighting, Reading]]:
+    def look(camera: Camera) -> tuple[list[MarkerSighting], dict[MarkerSighting, Reading]]:
         assert dictionary is not None
         found = find_sightings(read_album(camera, moments[camera.name]), dictionary)
         return found, read_markers(camera, moments[camera.name], found)
@@ -135,7 +141,7 @@ def _survey_markers(
     return Survey(scans, dictionary.name if name else found_name, sightings, readings, moments)
 
 
-def _are_markers(sightings: Sequence[Sighting], cameras: int) -> bool:
+def _are_markers(sightings: Sequence[MarkerSighting], cameras: int) -> bool:
     """Patterns in a room pass for a marker now and then, but seldom for the same one in two cameras, or for many."""
     ids = {sighting.id for sighting in sightings} - set(seen_twice(sightings))
     shared = any(len({sighting.camera for sighting in sightings if sighting.id == id}) > 1 for id in ids)

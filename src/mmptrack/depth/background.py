@@ -11,8 +11,10 @@ from numpy.typing import NDArray
 from mmptrack.jit import kernel
 from mmptrack.session.camera import DepthStream
 
-_STEP = 2  # pixels
-_SMOOTH_SHARE = 0.08  # of its depth, by which one surface may vary among neighbours
+_STEP = 4  # pixels
+_MOST_TURNS = 4  # between reading and not, for someone who comes and goes
+_BODY_M2 = 0.15
+_SMOOTH_SHARE = 0.1  # of its depth, by which one surface may vary among neighbours
 _NO_LIMIT = np.iinfo(np.uint16).max
 
 
@@ -53,30 +55,34 @@ def sample_depth(stream: DepthStream, indices: Iterable[int]) -> NDArray[np.uint
 def learn_background(samples: NDArray[np.uint16], unit_m: float, seen_share: float = 0.2) -> Background:
     """A temporal rank filter: the farthest surface that a pixel shows in that share of samples. People only hide it."""
     depth, tolerance = _farthest_surface(samples, max(1, round(seen_share * len(samples))), np.float32(unit_m))
-    depth[_before_nothing(samples, depth, seen_share)] = 0
+    depth[_before_nothing(samples, depth, unit_m, seen_share)] = 0
     # Outlines flicker between the surfaces on either side, so a pixel may also read what a neighbour does.
     square = np.ones((3, 3), np.uint8)
     near = cv2.erode(np.where(depth > 0, cv2.subtract(depth, tolerance).clip(1), _NO_LIMIT), square)
     return Background(depth, near, cv2.dilate(cv2.add(depth, tolerance), square))
 
 
-def _before_nothing(samples: NDArray[np.uint16], depth: NDArray[np.uint16], seen_share: float) -> NDArray[np.bool_]:
+def _before_nothing(
+    samples: NDArray[np.uint16], depth: NDArray[np.uint16], unit_m: float, seen_share: float
+) -> NDArray[np.bool_]:
     """Surfaces that often give way to a solid hole: people who linger where the room gives no reading.
 
-    Flicker leaves no solid hole, and a surface that a dark person hides goes on where nobody hides it.
+    A dark monitor flickers in small patches, and a wall that a dark person hides goes on where nobody hides it.
     """
-    square, rows, holes = np.ones((3, 3), np.uint8), samples[:, ::_STEP, ::_STEP], 0
-    for sample in rows:
-        holes += cv2.dilate(sample, square) == 0
-    coarse = np.ascontiguousarray(depth[::_STEP, ::_STEP])
-    smooth = (cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, square) < _SMOOTH_SHARE * coarse).astype(np.uint8)
-    count, surfaces = cv2.connectedComponents(smooth, connectivity=4)
-    often = holes >= max(2, seen_share * len(samples))
-    gone = np.bincount(surfaces[often], minlength=count) > np.bincount(surfaces[~often], minlength=count)
-    gone[0] = False
+    square, coarse = np.ones((3, 3), np.uint8), np.ascontiguousarray(depth[::_STEP, ::_STEP])
+    holes = np.array([cv2.dilate(sample, square) == 0 for sample in samples[:, ::_STEP, ::_STEP]])
+    often = holes.sum(axis=0, dtype=np.uint8) >= max(2, seen_share * len(samples))
+    steady = (holes[1:] != holes[:-1]).sum(axis=0, dtype=np.uint8) <= _MOST_TURNS
+    smooth = cv2.morphologyEx(coarse, cv2.MORPH_GRADIENT, square) < _SMOOTH_SHARE * coarse
+    surfaces = cv2.connectedComponents(smooth.view(np.uint8), connectivity=4)[1]
+    cell_m2 = (coarse * unit_m / coarse.shape[1]) ** 2  # for a lens of an ordinary angle
+    size, missing, lasting, area_m2 = (
+        np.bincount(surfaces.ravel(), each.ravel()) for each in (smooth, often, often & steady, cell_m2)
+    )
+    gone = (size > 0) & (2 * missing > size) & ((2 * lasting > size) | (area_m2 > _BODY_M2))
     # Their outlines belong to no smooth surface.
-    mask = cv2.dilate(gone[surfaces].astype(np.uint8), square, iterations=3) & (often | ~smooth.astype(bool))
-    return mask.repeat(_STEP, axis=0).repeat(_STEP, axis=1)[: len(depth), : depth.shape[1]].astype(bool)
+    mask = (cv2.dilate(gone[surfaces].view(np.uint8), square, iterations=2) > 0) & (often | ~smooth)
+    return mask.repeat(_STEP, axis=0).repeat(_STEP, axis=1)[: len(depth), : depth.shape[1]]
 
 
 @kernel

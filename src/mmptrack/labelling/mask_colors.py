@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mmptrack.jit import kernel
 from mmptrack.labelling.empty_picture import CHANGED, UNKNOWN, Picture
-from mmptrack.labelling.mask_pixels import Claim, Plane
+from mmptrack.labelling.mask_pixels import PixelClaim, Plane
 
 _BINS = 24  # of each channel
 _PERSON = 2  # the histogram after those of the room, and of things that came
@@ -41,7 +41,7 @@ class ColorModel(NamedTuple):
 COLOR = ColorModel()
 
 
-def refined(priors: Sequence[Claim], picture: Picture, changes: NDArray[np.uint8]) -> list[Claim]:
+def refined(priors: Sequence[PixelClaim], picture: Picture, changes: NDArray[np.uint8]) -> list[PixelClaim]:
     """With both cues added, by a few rounds of expectation-maximisation."""
     windows = [prior.window for prior in priors]
     bins = [_bins(picture[window], changes[window]) for window in windows]

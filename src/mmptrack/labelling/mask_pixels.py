@@ -40,18 +40,20 @@ class Mask:
 NO_MASK = Mask(0, 0, np.zeros((0, 0), bool))
 
 
-class Claim(NamedTuple):
+class PixelClaim(NamedTuple):
     """The log-odds that each pixel of a window shows one person, against its showing nobody."""
 
     window: Window
     log_odds: Plane
     px_per_m: float  # at that person's distance
 
-    def enlarged(self, factor: int) -> "Claim":
+    def enlarged(self, factor: int) -> "PixelClaim":
         rows, columns = (slice(side.start * factor, side.stop * factor) for side in self.window)
-        return Claim((rows, columns), cv2.resize(self.log_odds, None, fx=factor, fy=factor), self.px_per_m * factor)
+        return PixelClaim(
+            (rows, columns), cv2.resize(self.log_odds, None, fx=factor, fy=factor), self.px_per_m * factor
+        )
 
-    def resized(self, scale: NDArray[np.float64], size: Size) -> "Claim":
+    def resized(self, scale: NDArray[np.float64], size: Size) -> "PixelClaim":
         """For a picture of that size, which is larger by `scale` across and down."""
         rows, columns = self.window
         corner = np.array([columns.start, rows.start])
@@ -60,10 +62,10 @@ class Claim(NamedTuple):
         old_from_new = np.column_stack([np.diag(1 / scale), (start + 0.5) / scale - 0.5 - corner])
         flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
         log_odds = cv2.warpAffine(self.log_odds, old_from_new, (end - start).tolist(), flags=flags, borderMode=border)
-        return Claim(np.s_[start[1] : end[1], start[0] : end[0]], log_odds, self.px_per_m * scale[0])
+        return PixelClaim(np.s_[start[1] : end[1], start[0] : end[0]], log_odds, self.px_per_m * scale[0])
 
 
-def share_out(claims: Sequence[Claim], size: Size) -> list[Mask]:
+def share_out(claims: Sequence[PixelClaim], size: Size) -> list[Mask]:
     """Each pixel goes to the likeliest person, if any is likelier than nobody."""
     best, owners = np.zeros(size[::-1], np.float32), np.full(size[::-1], NOBODY, np.int16)
     for number, (window, log_odds, _) in enumerate(claims):

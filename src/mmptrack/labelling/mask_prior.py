@@ -14,8 +14,8 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
 from mmptrack.geometry.shapes import TOP, Bodies, X, Y, rings_of
 from mmptrack.geometry.silhouette import DEPTH, box_within, draw_depth, project_clamped
-from mmptrack.labelling.mask_pixels import Claim, Plane, Window
-from mmptrack.labelling.readings import Points, draw_points
+from mmptrack.labelling.mask_pixels import PixelClaim, Plane, Window
+from mmptrack.labelling.readings import FramePoints, draw_points
 
 
 class PriorModel(NamedTuple):
@@ -50,7 +50,7 @@ PRIOR = PriorModel()
 
 
 @dataclass(frozen=True)
-class Grid:
+class Window:
     """One camera's picture, in cells about as fine as depth."""
 
     lens: Lens
@@ -70,7 +70,7 @@ class Outline:
     cells_per_m: float
 
 
-def outlines(grid: Grid, bodies: Bodies, shapes: NDArray[np.int8]) -> list[Outline]:
+def outlines(grid: Window, bodies: Bodies, shapes: NDArray[np.int8]) -> list[Outline]:
     """Of the bodies that reach into the picture, nearest first."""
     lens, found = grid.lens, []
     for person, (body, shape) in enumerate(zip(bodies, shapes, strict=True)):
@@ -88,7 +88,7 @@ def outlines(grid: Grid, bodies: Bodies, shapes: NDArray[np.int8]) -> list[Outli
     return sorted(found, key=lambda outline: outline.z_m)
 
 
-def occupied_cells(grid: Grid, shown: Sequence[Outline]) -> NDArray[np.bool_]:
+def occupied_cells(grid: Window, shown: Sequence[Outline]) -> NDArray[np.bool_]:
     """Those in and round the volumes."""
     cells = np.zeros(grid.room_m.shape, np.uint8)
     for outline in shown:
@@ -100,13 +100,13 @@ def occupied_cells(grid: Grid, shown: Sequence[Outline]) -> NDArray[np.bool_]:
 class Prior:
     """For one picture. `own` are the camera's own points, and `others` the changed ones of each other camera."""
 
-    def __init__(self, grid: Grid, own: Points | None, others: Sequence[Points]) -> None:
+    def __init__(self, grid: Window, own: FramePoints | None, others: Sequence[FramePoints]) -> None:
         self._grid, self._own = grid, own
         self._seen = None if own is None else self._drawn([own])[1]
         self._others = others
         self._things_m, _ = self._drawn([points.only(points.owners == NOBODY) for points in others])
 
-    def claims(self, shown: Sequence[Outline], changed: Plane) -> list[Claim]:
+    def claims(self, shown: Sequence[Outline], changed: Plane) -> list[PixelClaim]:
         """`changed` is the chance that a cell's colour is not the empty room's."""
         chances, covered = [], np.zeros(self._grid.room_m.shape, np.float32)
         for outline in shown:
@@ -114,7 +114,7 @@ class Prior:
             chances.append(expit(self._measured(outline, inferred)))
             covered[outline.window] += chances[-1]
         return [
-            Claim(
+            PixelClaim(
                 outline.window,
                 np.log((chance + PRIOR.least) / (1 - covered[outline.window]).clip(PRIOR.nobody)),
                 outline.cells_per_m,
@@ -133,7 +133,7 @@ class Prior:
         )
         return PRIOR.fine * fine[0] + PRIOR.coarse * coarse[0] + (1 - (fine[1] + coarse[1]) / 2) * log_odds
 
-    def _votes(self, outline: Outline, points: Points, seen: NDArray[np.int32]) -> tuple[Plane, Plane]:
+    def _votes(self, outline: Outline, points: FramePoints, seen: NDArray[np.int32]) -> tuple[Plane, Plane]:
         """The camera's own readings: from -1 to 1 for whether each is of this person, and 1 where there is one."""
         known = (seen >= 0).astype(np.float32)
         votes, own = -known, (points.owners.take(seen) == outline.person) & (seen >= 0)
@@ -159,7 +159,7 @@ class Prior:
         chance = chance.clip(0.004, 0.99)
         return np.log(chance / (1 - chance))
 
-    def _drawn(self, clouds: Sequence[Points], window: Window | None = None) -> tuple[Plane, NDArray[np.int32]]:
+    def _drawn(self, clouds: Sequence[FramePoints], window: Window | None = None) -> tuple[Plane, NDArray[np.int32]]:
         """Each cell's depth, and the number within its cloud of the nearest point; -1 for none."""
         lens = self._grid.lens
         rows, columns = window or np.s_[0 : lens.height, 0 : lens.width]
@@ -173,7 +173,7 @@ class Prior:
         return z_m, drawn
 
 
-def _belonging(points: Points, body: NDArray[np.float64]) -> Plane:
+def _belonging(points: FramePoints, body: NDArray[np.float64]) -> Plane:
     """From -1 to 1: whether each of the points that a body owns is of the person, or of what they carry or push."""
     votes = np.interp(points.outside_m, [PRIOR.sure_m, 2 * PRIOR.even_m - PRIOR.sure_m], [1, -1])
     if body[TOP] > PRIOR.upright_m:

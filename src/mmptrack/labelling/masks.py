@@ -23,8 +23,8 @@ from mmptrack.geometry.poses import invert
 from mmptrack.geometry.shapes import Bodies
 from mmptrack.labelling.empty_picture import EmptyPicture, Picture, chance_of_change, empty_picture
 from mmptrack.labelling.mask_colors import refined
-from mmptrack.labelling.mask_pixels import Claim, Mask, Size, share_out
-from mmptrack.labelling.mask_prior import Grid, Outline, Prior, occupied_cells, outlines
+from mmptrack.labelling.mask_pixels import Mask, PixelClaim, Size, share_out
+from mmptrack.labelling.mask_prior import Outline, Prior, Window, occupied_cells, outlines
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.labelling.readings import owned_points, without_still_people
 from mmptrack.observations.people import People
@@ -41,7 +41,7 @@ class _View:
     """One camera's labelled picture during one span."""
 
     camera: Camera
-    grid: Grid
+    grid: Window
     reduction: int  # of the picture as it is read
     cell_px: int  # in that picture
 
@@ -87,7 +87,7 @@ class Masker:
 
     def _claims(
         self, span: Span, view: _View, prior: Prior, shown: list[Outline], picture: Picture | None
-    ) -> list[Claim]:
+    ) -> list[PixelClaim]:
         if picture is None:
             return [claim.enlarged(view.cell_px) for claim in prior.claims(shown, np.zeros_like(view.grid.room_m))]
         with self._lock:
@@ -141,7 +141,7 @@ class Masker:
             reduction = 1 if camera.color is None else next((n for n in (1, 2, 4) if lens.fx <= n * _MOST_FOCAL_PX), 8)
             cell_px = max(1, round(lens.fx / reduction / _CELL_FOCAL_PX))
             cells = lens.reduced(reduction * cell_px)
-            grid = Grid(cells, invert(pose), occluder_depth(name, cells, pose, points))
+            grid = Window(cells, invert(pose), occluder_depth(name, cells, pose, points))
             views[name] = _View(camera, grid, reduction, cell_px)
         return depth_views, views
 

@@ -24,25 +24,25 @@ _MOUNT_M = 0.3  # nearer points are the camera itself
 _WIDEST_PX = 6.0
 
 
-class Points(NamedTuple):
+class FramePoints(NamedTuple):
     world_m: NDArray[np.float32]  # (n, 4): x, y, z, and the width of the patch that the point stands for
     owners: NDArray[np.int16]
     outside_m: NDArray[np.float32]  # of the owner's volume
     changed: NDArray[np.bool_]  # against the empty room
     pixels: NDArray[np.int32]  # counted row by row
 
-    def only(self, kept: NDArray[np.bool_ | np.int32]) -> "Points":
+    def only(self, kept: NDArray[np.bool_ | np.int32]) -> "FramePoints":
         rows = np.flatnonzero(kept) if kept.dtype == bool else kept
-        return Points(*(column.take(rows, axis=0) for column in self))  # type: ignore[arg-type]
+        return FramePoints(*(column.take(rows, axis=0) for column in self))  # type: ignore[arg-type]
 
 
 def owned_points(
     view: DepthView, background: Background, depth: NDArray[np.uint16], bodies: Bodies, shapes: NDArray[np.int8]
-) -> Points:
+) -> FramePoints:
     """Only a reading that differs from the background has an owner."""
     stride, support = max(1, round(view.lens.fx / _FOCAL_PX)), (shapes / 100).astype(np.float32)
     camera = view.lens.rays, view.world_from_depth, view.unit_m, view.lens.fx
-    return Points(*_points(depth, background.near, background.far, *camera, stride, bodies, support))
+    return FramePoints(*_points(depth, background.near, background.far, *camera, stride, bodies, support))
 
 
 def without_still_people(

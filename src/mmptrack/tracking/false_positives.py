@@ -46,7 +46,7 @@ class EvidenceModel:
     double_m: float = 0.36  # a detection this near another may be a second one on the same body
     background_share: float = 0.3  # with less foreground, a detection is of something that is nearly always there,
     leaning_share: float = 0.1  # unless it has this much
-    leaning_score: float = 0.95  # and this score, like someone who leans on a shelf
+    leaning_score: float = 0.6  # and this score, like someone who leans on a shelf
     place_m: float = 0.15  # the side of the floor's squares; a place is three by three of them
 
 

@@ -6,7 +6,7 @@ from calibration.stage import turn
 from scipy.optimize import least_squares
 from scipy.spatial.transform import Rotation
 
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.bundle import optimise, solve_markers
 from mmptrack.calibration.poses.graph import UNIT_CORNERS, best_placements, camera_groups, find_placements
 from mmptrack.calibration.poses.start import planar_poses, start_rig
@@ -32,7 +32,7 @@ def observe(seed, size_m, markers=12, noise_px=0.3):
 
 def sighting(camera, marker_id, pixels=UNIT_CORNERS[:, :2], moments=(0,)):
     rays = np.column_stack([pixels / FOCAL_PX, np.ones(4)])
-    return Sighting(camera, marker_id, frozenset(moments), pixels, rays, FOCAL_PX)
+    return MarkerSighting(camera, marker_id, frozenset(moments), pixels, rays, FOCAL_PX)
 
 
 def solved(cameras, sightings, size_m):

@@ -7,7 +7,7 @@ from calibration import stage
 from calibration.video.filming import misplacement_m, stating
 from recordings import Held
 
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.graph import Marker, Rig
 from mmptrack.calibration.survey import survey_session
 from mmptrack.calibration.video.fit import IntrinsicsContradicted
@@ -30,7 +30,7 @@ def laid(places, pose=POSE, moments=frozenset({0})):
     """The video's sightings, and the rig as another camera placed it."""
     rng, sightings, markers = np.random.default_rng(0), [], []
     for n, (x, y) in enumerate(places):
-        other = Sighting("depth", n, moments, np.zeros((4, 2)), np.ones((4, 3)), 600)
+        other = MarkerSighting("depth", n, moments, np.zeros((4, 2)), np.ones((4, 3)), 600)
         markers.append(Marker((other,), 0.3, stage.turn(z_deg=37 * n, shift_m=(x, y, 0))))
         pixels = LENS.project(transform(invert(pose), markers[-1].corners)) + rng.normal(0, 0.3, (4, 2))
         sightings.append(replace(other, camera="cctv", corners_px=pixels))

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.room.surfaces import noise_m
 from mmptrack.geometry.planes import Plane, Points, height, move_plane
 from mmptrack.geometry.poses import invert, transform
@@ -28,8 +28,8 @@ class Reading:
 
 
 def read_markers(
-    camera: Camera, color_indices: NDArray[np.intp], sightings: Iterable[Sighting]
-) -> dict[Sighting, Reading]:
+    camera: Camera, color_indices: NDArray[np.intp], sightings: Iterable[MarkerSighting]
+) -> dict[MarkerSighting, Reading]:
     """From depth pictures of the same moments, since the marker may have been moved or held in a hand."""
     depth, color = camera.depth, camera.color
     if depth is None or color is None:
@@ -49,7 +49,7 @@ def read_markers(
     return readings
 
 
-def _read(camera: Camera, sighting: Sighting, pictures: list[NDArray[np.uint16]]) -> Reading | None:
+def _read(camera: Camera, sighting: MarkerSighting, pictures: list[NDArray[np.uint16]]) -> Reading | None:
     assert camera.depth is not None
     lens = camera.depth.lens
     a, b, c, d = sighting.rays

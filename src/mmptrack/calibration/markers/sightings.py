@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class MarkerSighting:
     camera: str
     id: int
     moments: frozenset[int]
@@ -112,7 +112,7 @@ def _zoom(lens: Lens) -> int:
     return 2 if lens.width <= 2000 else 1
 
 
-def find_sightings(album: Album, dictionary: Dictionary) -> list[Sighting]:
+def find_sightings(album: Album, dictionary: Dictionary) -> list[MarkerSighting]:
     still = album.still()
     searches: list[tuple[int | None, NDArray[np.uint8], int]] = [
         (None, still, zoom) for zoom in range(1, _zoom(album.lens) + 2)
@@ -120,7 +120,7 @@ def find_sightings(album: Album, dictionary: Dictionary) -> list[Sighting]:
     searches += [(moment, picture, 1) for moment, picture in album.pictures.items()]
     assert album.camera.color is not None
     recorded = album.camera.color.lens
-    sightings: list[Sighting] = []
+    sightings: list[MarkerSighting] = []
     for moment, picture, zoom in searches:
         for found in dictionary.detect(picture, zoom):
             if _is_known(found, moment, sightings, album.lens):
@@ -134,20 +134,20 @@ def find_sightings(album: Album, dictionary: Dictionary) -> list[Sighting]:
             if corners_px is not None:
                 rays = album.lens.unproject(corners_px)
                 sightings.append(
-                    Sighting(album.camera.name, found.id, moments, recorded.project(rays), rays, recorded.fx)
+                    MarkerSighting(album.camera.name, found.id, moments, recorded.project(rays), rays, recorded.fx)
                 )
     joined = _joined(sightings)
     return [sighting for sighting in joined if not any(_is_part(sighting, other) for other in joined)]
 
 
-def _is_part(small: Sighting, large: Sighting) -> bool:
+def _is_part(small: MarkerSighting, large: MarkerSighting) -> bool:
     """A piece of one marker's pattern can spell another."""
     outline, middle = large.corners_px.astype(np.float32), tuple(small.corners_px.mean(axis=0))
     together = bool(small.moments & large.moments) and small.side_px < 0.7 * large.side_px
     return together and cv2.pointPolygonTest(outline, middle, False) > 0
 
 
-def _is_known(found: FoundMarker, moment: int | None, sightings: Sequence[Sighting], lens: Lens) -> bool:
+def _is_known(found: FoundMarker, moment: int | None, sightings: Sequence[MarkerSighting], lens: Lens) -> bool:
     return any(
         known.id == found.id
         and (moment is None or moment in known.moments)
@@ -166,15 +166,15 @@ def _moments_like(patch: NDArray[np.uint8], others: dict[int, NDArray[np.uint8]]
     return frozenset(moment for moment, other in others.items() if differ(patch, other) <= max(0.005, one_pixel / 4))
 
 
-def _joined(sightings: Sequence[Sighting]) -> list[Sighting]:
+def _joined(sightings: Sequence[MarkerSighting]) -> list[MarkerSighting]:
     """Noise, a shadow or a passer-by changes a marker's look but not its corners. The first fit is of most pictures."""
-    kept: list[Sighting] = []
+    kept: list[MarkerSighting] = []
     for new in sorted(sightings, key=lambda sighting: -len(sighting.moments)):
         for index, old in enumerate(kept):
             apart_px = np.abs(old.corners_px - new.corners_px).mean()
             if old.id == new.id and apart_px < (old.side_px / 4 if old.moments & new.moments else 0.5):
                 moments = old.moments | new.moments
-                kept[index] = Sighting(old.camera, old.id, moments, old.corners_px, old.rays, old.focal_px)
+                kept[index] = MarkerSighting(old.camera, old.id, moments, old.corners_px, old.rays, old.focal_px)
                 break
         else:
             kept.append(new)

@@ -8,13 +8,13 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.geometry.poses import Pose, invert, transform
 
 # In the order of detection. The marker's z points out of its face.
 UNIT_CORNERS = np.array([[-0.5, 0.5, 0], [0.5, 0.5, 0], [0.5, -0.5, 0], [-0.5, -0.5, 0]])
 
-Placement = tuple[Sighting, ...]
+Placement = tuple[MarkerSighting, ...]
 """Sightings by different cameras of one marker in one place. A marker that is moved makes a new placement."""
 
 
@@ -32,12 +32,12 @@ class Marker:
     def corners(self) -> NDArray[np.float64]:
         return transform(self.world_from_marker, UNIT_CORNERS * self.size_m)
 
-    def residuals_px(self, sighting: Sighting, world_from_color: Pose) -> NDArray[np.float64]:
+    def residuals_px(self, sighting: MarkerSighting, world_from_color: Pose) -> NDArray[np.float64]:
         """From each detected corner to the predicted one, (4, 2), with the lens distortion taken out."""
         seen = transform(invert(world_from_color), self.corners)
         return (seen[:, :2] / np.maximum(seen[:, 2:], 1e-6) - sighting.rays[:, :2]) * sighting.focal_px
 
-    def error_px(self, sighting: Sighting, world_from_color: Pose) -> float:
+    def error_px(self, sighting: MarkerSighting, world_from_color: Pose) -> float:
         return float(np.sqrt(np.sum(self.residuals_px(sighting, world_from_color) ** 2) / 4))
 
 
@@ -46,7 +46,7 @@ class Rig:
     world_from_color: dict[str, Pose]
     markers: tuple[Marker, ...] = ()
 
-    def errors_px(self) -> dict[Sighting, float]:
+    def errors_px(self) -> dict[MarkerSighting, float]:
         return {
             sighting: marker.error_px(sighting, self.world_from_color[sighting.camera])
             for marker in self.markers
@@ -60,7 +60,7 @@ class Rig:
         )
 
 
-def seen_twice(sightings: Iterable[Sighting]) -> dict[int, str]:
+def seen_twice(sightings: Iterable[MarkerSighting]) -> dict[int, str]:
     """The ids that some camera sees in two places at once, each with such a camera."""
     same = defaultdict(list)
     for sighting in sightings:
@@ -72,12 +72,12 @@ def seen_twice(sightings: Iterable[Sighting]) -> dict[int, str]:
     }
 
 
-def find_placements(sightings: Sequence[Sighting]) -> list[Placement]:
+def find_placements(sightings: Sequence[MarkerSighting]) -> list[Placement]:
     """Cameras see the same placement only if they see the marker over a common stretch of time."""
     placements: list[Placement] = []
     for marker_id in sorted({sighting.id for sighting in sightings}):
         own = [sighting for sighting in sightings if sighting.id == marker_id]
-        groups: list[dict[str, Sighting]] = []
+        groups: list[dict[str, MarkerSighting]] = []
         for moment in sorted(frozenset().union(*(sighting.moments for sighting in own))):
             # A marker that is hidden for a while is taken to stay, unless the camera sees it elsewhere.
             now = {s.camera: s for s in own if min(s.moments) < moment < max(s.moments)}

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 
 
-def explain_groups(groups: Sequence[Sequence[str]], sightings: Sequence[Sighting]) -> str:
+def explain_groups(groups: Sequence[Sequence[str]], sightings: Sequence[MarkerSighting]) -> str:
     lines = [f"The cameras form {len(groups)} separate groups, with no marker in common:"]
     for group in groups:
         ids = sorted({sighting.id for sighting in sightings if sighting.camera in group})
@@ -25,7 +25,7 @@ def _one_of(names: Sequence[str]) -> str:
     return names[0] if len(names) == 1 else f"one of {', '.join(names)}"
 
 
-def _hint(group: Sequence[str], others: Sequence[str], sightings: Sequence[Sighting]) -> str:
+def _hint(group: Sequence[str], others: Sequence[str], sightings: Sequence[MarkerSighting]) -> str:
     own = [sighting for sighting in sightings if sighting.camera in group]
     rest = [sighting for sighting in sightings if sighting.camera in others]
     if shared := sorted({sighting.id for sighting in own} & {sighting.id for sighting in rest}):
@@ -38,7 +38,7 @@ def _hint(group: Sequence[str], others: Sequence[str], sightings: Sequence[Sight
     return f", such as on the way from {_outermost(own)} to {_outermost(rest)}"
 
 
-def _outermost(sightings: Sequence[Sighting]) -> str:
+def _outermost(sightings: Sequence[MarkerSighting]) -> str:
     """A marker that few cameras see, at the edge of a picture, is where the group's reach ends."""
     edge = min(
         sightings,

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.calibration.markers.readings import Reading
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.contacts import WORLD, Frames, PlaneContact
 from mmptrack.calibration.poses.graph import UNIT_CORNERS, Marker, Rig
 from mmptrack.calibration.room.surfaces import Surface, match, noise_m
@@ -55,7 +55,7 @@ def solve_jointly(
     rig: Rig,
     cameras: Mapping[str, Camera],
     surfaces: Mapping[str, Surface],
-    readings: Mapping[Sighting, Reading],
+    readings: Mapping[MarkerSighting, Reading],
     heads: Sequence[PlaneContact] = (),
 ) -> Solution:
     """`rig` stands on the floor already. Without `surfaces` this only adds the uncertainty."""
@@ -130,7 +130,7 @@ def _corners(frames: Frames, rig: Rig, corner_px: float) -> Iterator[PlaneContac
 
 
 def _on_markers(
-    frames: Frames, rig: Rig, readings: Mapping[Sighting, Reading], reach_m: float
+    frames: Frames, rig: Rig, readings: Mapping[MarkerSighting, Reading], reach_m: float
 ) -> Iterator[PlaneContact]:
     for marker in rig.markers:
         lying = PlaneContact(marker, WORLD, UNIT_CORNERS, GROUND, max(_FLAT_M, reach_m / 10), 0.5)

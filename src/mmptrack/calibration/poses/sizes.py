@@ -8,7 +8,7 @@ import numpy as np
 
 from mmptrack.calibration.markers.aruco import check_size
 from mmptrack.calibration.markers.readings import Reading
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.graph import Marker
 from mmptrack.calibration.poses.start import Poses
 from mmptrack.errors import MmptrackError
@@ -51,7 +51,7 @@ class StatedSizes:
 
 
 def starting_sizes(
-    stated: StatedSizes, poses: Mapping[Sighting, Poses], readings: Mapping[Sighting, Reading]
+    stated: StatedSizes, poses: Mapping[MarkerSighting, Poses], readings: Mapping[MarkerSighting, Reading]
 ) -> dict[int, float]:
     """By id. Where stated sizes are all wrong, those from depth are used, so that the checks can say by how much."""
     by_id = defaultdict(list)

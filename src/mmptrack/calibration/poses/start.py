@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.calibration.markers.readings import Reading
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.graph import UNIT_CORNERS, Marker, Placement, Rig
 from mmptrack.geometry.poses import Pose, invert, make_pose, nearest_rotation
 
@@ -32,7 +32,9 @@ class Poses:
         return poses
 
 
-def planar_poses(sightings: Sequence[Sighting], readings: Mapping[Sighting, Reading]) -> dict[Sighting, Poses]:
+def planar_poses(
+    sightings: Sequence[MarkerSighting], readings: Mapping[MarkerSighting, Reading]
+) -> dict[MarkerSighting, Poses]:
     solved = {sighting: _both_poses(sighting) for sighting in sightings}
     found = {}
     for sighting, (poses, errors_px) in solved.items():
@@ -48,7 +50,7 @@ def planar_poses(sightings: Sequence[Sighting], readings: Mapping[Sighting, Read
     return found
 
 
-def _both_poses(sighting: Sighting) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _both_poses(sighting: MarkerSighting) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     # Seen exactly square on, IPPE divides by zero; no real corner is exact to this nudge.
     corners = sighting.rays[:, :2] + 1e-6 * np.array([[1, 0], [0, 2], [-3, 1], [1, -2]])
     _, turns, shifts, errors = cv2.solvePnPGeneric(
@@ -61,11 +63,11 @@ def _both_poses(sighting: Sighting) -> tuple[NDArray[np.float64], NDArray[np.flo
 def start_rig(
     cameras: Sequence[str],
     placements: Sequence[Placement],
-    poses: Mapping[Sighting, Poses],
+    poses: Mapping[MarkerSighting, Poses],
     sizes_m: Mapping[int, float],
 ) -> Rig:
     """Place the cameras of a connected graph one by one, each time the one that shares most with those placed."""
-    pairs: dict[str, list[tuple[Sighting, Sighting, Placement]]] = defaultdict(list)
+    pairs: dict[str, list[tuple[MarkerSighting, MarkerSighting, Placement]]] = defaultdict(list)
     for placement in placements:
         for new in placement:
             pairs[new.camera] += [(new, old, placement) for old in placement if old is not new]
@@ -117,7 +119,7 @@ def _agreed_pose(in_color: NDArray, in_world: NDArray, doubt: NDArray, weight: N
 
 
 def start_marker(
-    placement: Placement, size_m: float, poses: Mapping[Sighting, Poses], world_from_color: Mapping[str, Pose]
+    placement: Placement, size_m: float, poses: Mapping[MarkerSighting, Poses], world_from_color: Mapping[str, Pose]
 ) -> Marker:
     """Of the poses that its sightings suggest, the one whose shape suits them all best."""
 

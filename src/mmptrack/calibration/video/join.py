@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from mmptrack.calibration.figures import CameraFigures, pitch_deg
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.people.follow import clock_names
 from mmptrack.calibration.solve import SolvedRig
 from mmptrack.calibration.video.fit import MAX_UNCERTAINTY_M, IntrinsicsContradicted, VideoFit
@@ -19,7 +19,7 @@ from mmptrack.session.timing import pace_of
 _TIED_LAG_S = 5.0
 
 
-def join_videos(outcome: SolvedRig, cameras: Mapping[str, Camera], sightings: Sequence[Sighting]) -> SolvedRig:
+def join_videos(outcome: SolvedRig, cameras: Mapping[str, Camera], sightings: Sequence[MarkerSighting]) -> SolvedRig:
     """With those of the `cameras` that it lacks, or with the fault of each that cannot join."""
     solved = [
         replace(camera, time_offset_s=outcome.time_offsets_s.get(name, camera.time_offset_s))
@@ -38,7 +38,9 @@ def join_videos(outcome: SolvedRig, cameras: Mapping[str, Camera], sightings: Se
     return outcome
 
 
-def contradicted_lenses(outcome: SolvedRig, cameras: Mapping[str, Camera], sightings: Sequence[Sighting]) -> list[str]:
+def contradicted_lenses(
+    outcome: SolvedRig, cameras: Mapping[str, Camera], sightings: Sequence[MarkerSighting]
+) -> list[str]:
     """A wrong focal length passes for another distance, unless a fit with a free lens tells them apart."""
     found = []
     for camera in cameras.values():
@@ -52,7 +54,7 @@ def contradicted_lenses(outcome: SolvedRig, cameras: Mapping[str, Camera], sight
 
 
 def _fit(
-    camera: Camera, solved: Sequence[Camera], sightings: Sequence[Sighting], outcome: SolvedRig, max_lag_s: float
+    camera: Camera, solved: Sequence[Camera], sightings: Sequence[MarkerSighting], outcome: SolvedRig, max_lag_s: float
 ) -> VideoFit:
     causes = []
     if outcome.rig.markers:

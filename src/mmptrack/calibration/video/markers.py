@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.markers.sightings import Sighting
+from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.graph import Marker, Rig
 from mmptrack.calibration.video.estimate import (
     FOCAL,
@@ -31,7 +31,7 @@ _STARTS = 8
 _SPREAD = "Lay five or more all over its view, one of them raised or on a wall, where depth cameras see them too."
 
 
-def fit_to_markers(camera: Camera, sightings: Sequence[Sighting], rig: Rig) -> VideoFit:
+def fit_to_markers(camera: Camera, sightings: Sequence[MarkerSighting], rig: Rig) -> VideoFit:
     """Raises unless the markers fix the camera, and `IntrinsicsContradicted` if they refute its stated lens.
 
     `sightings` may be of any cameras, and found with any lens. Only markers that another camera placed are used.
@@ -73,7 +73,7 @@ def fit_to_markers(camera: Camera, sightings: Sequence[Sighting], rig: Rig) -> V
     return fit
 
 
-def _pairs(name: str, sightings: Sequence[Sighting], rig: Rig) -> Iterator[tuple[Marker, Sighting]]:
+def _pairs(name: str, sightings: Sequence[MarkerSighting], rig: Rig) -> Iterator[tuple[Marker, MarkerSighting]]:
     """A marker that was moved is matched to the place where it lay at the same moments."""
     for sighting in (each for each in sightings if each.camera == name):
         placed = [m for m in rig.markers if m.id == sighting.id and any(s.camera != name for s in m.sightings)]
