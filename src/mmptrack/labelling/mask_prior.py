@@ -50,7 +50,7 @@ PRIOR = PriorModel()
 
 
 @dataclass(frozen=True)
-class Window:
+class MaskGrid:
     """One camera's picture, in cells about as fine as depth."""
 
     lens: Lens
@@ -70,7 +70,7 @@ class Outline:
     cells_per_m: float
 
 
-def outlines(grid: Window, bodies: Bodies, shapes: NDArray[np.int8]) -> list[Outline]:
+def outlines(grid: MaskGrid, bodies: Bodies, shapes: NDArray[np.int8]) -> list[Outline]:
     """Of the bodies that reach into the picture, nearest first."""
     lens, found = grid.lens, []
     for person, (body, shape) in enumerate(zip(bodies, shapes, strict=True)):
@@ -88,7 +88,7 @@ def outlines(grid: Window, bodies: Bodies, shapes: NDArray[np.int8]) -> list[Out
     return sorted(found, key=lambda outline: outline.z_m)
 
 
-def occupied_cells(grid: Window, shown: Sequence[Outline]) -> NDArray[np.bool_]:
+def occupied_cells(grid: MaskGrid, shown: Sequence[Outline]) -> NDArray[np.bool_]:
     """Those in and round the volumes."""
     cells = np.zeros(grid.room_m.shape, np.uint8)
     for outline in shown:
@@ -100,7 +100,7 @@ def occupied_cells(grid: Window, shown: Sequence[Outline]) -> NDArray[np.bool_]:
 class Prior:
     """For one picture. `own` are the camera's own points, and `others` the changed ones of each other camera."""
 
-    def __init__(self, grid: Window, own: FramePoints | None, others: Sequence[FramePoints]) -> None:
+    def __init__(self, grid: MaskGrid, own: FramePoints | None, others: Sequence[FramePoints]) -> None:
         self._grid, self._own = grid, own
         self._seen = None if own is None else self._drawn([own])[1]
         self._others = others

@@ -24,7 +24,7 @@ from mmptrack.geometry.shapes import Bodies
 from mmptrack.labelling.empty_picture import EmptyPicture, Picture, chance_of_change, empty_picture
 from mmptrack.labelling.mask_colors import refined
 from mmptrack.labelling.mask_pixels import Mask, PixelClaim, Size, share_out
-from mmptrack.labelling.mask_prior import Outline, Prior, Window, occupied_cells, outlines
+from mmptrack.labelling.mask_prior import MaskGrid, Outline, Prior, occupied_cells, outlines
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.labelling.readings import owned_points, without_still_people
 from mmptrack.observations.people import People
@@ -41,7 +41,7 @@ class _View:
     """One camera's labelled picture during one span."""
 
     camera: Camera
-    grid: Window
+    grid: MaskGrid
     reduction: int  # of the picture as it is read
     cell_px: int  # in that picture
 
@@ -141,7 +141,7 @@ class Masker:
             reduction = 1 if camera.color is None else next((n for n in (1, 2, 4) if lens.fx <= n * _MOST_FOCAL_PX), 8)
             cell_px = max(1, round(lens.fx / reduction / _CELL_FOCAL_PX))
             cells = lens.reduced(reduction * cell_px)
-            grid = Window(cells, invert(pose), occluder_depth(name, cells, pose, points))
+            grid = MaskGrid(cells, invert(pose), occluder_depth(name, cells, pose, points))
             views[name] = _View(camera, grid, reduction, cell_px)
         return depth_views, views
 
