@@ -4,12 +4,15 @@ import shutil
 
 import numpy as np
 
+from mmptrack.annotations.raw import save_witness
 from mmptrack.annotations.result import write_result
 from mmptrack.annotations.spans import Span
+from mmptrack.annotations.store import open_annotations
 from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
 from mmptrack.geometry.shapes import FIGURE
 from mmptrack.observations.observations import unmeasured
 from mmptrack.observations.people import BLINDNESS, JOIN, PERSON_VIEW, REJECTED, TrackingResult
+from mmptrack.observations.witness import CHECKED, SEEN_BOX, Witness
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.session import open_session
@@ -36,4 +39,13 @@ def store(folder, people, poses, rooms_m, frames=None, views=NO_VIEWS, joins=(),
     (folder / "annotations").mkdir()
     write_result(folder / "annotations", session, tracks, np.array(frames), spans, [backgrounds], calibration, settings)
     open_corrected(folder)
+    return folder
+
+
+def mark_checked(folder, seen=(), confirmed=()):
+    """As if colour had checked every picture. `seen` holds (frame, end frame, camera number, basis, box)."""
+    annotations = open_annotations(folder)
+    checked = [(0, annotations.summary.end_frame, number) for number in range(len(annotations.cameras))]
+    witness = Witness(np.array(checked, CHECKED), np.array(list(seen), SEEN_BOX), confirmed=np.array(confirmed, "i4"))
+    save_witness(annotations.raw_folder, witness)
     return folder

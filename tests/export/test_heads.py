@@ -1,11 +1,18 @@
 import numpy as np
 import pytest
 from export import rig
+from results import mark_checked
 
-from mmptrack.export.heads import blur, head_points
+from mmptrack.errors import MmptrackError
+from mmptrack.export.export import FORMATS
+from mmptrack.export.heads import HeadBlur, blur, check_blurrable, head_points, pictures_to_check
+from mmptrack.export.labels import build_dataset
+from mmptrack.export.takes import open_takes
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.geometry.shapes import pack, support_of
+from mmptrack.observations.witness import Basis
+from mmptrack.settings.export import ExportSettings
 
 LENS = Lens(**rig.COLOR, distortion=(-0.25, 0.08))
 BALL = np.random.default_rng(0).normal(size=(60, 3))
@@ -62,3 +69,36 @@ def test_a_head_that_reaches_past_the_camera_is_blurred():
     body, shape, head = body_of("standing")
     pose = look_at([0.12, 0.13, 1.7], [0, -1, 1.6])
     assert blurred_at(head_points(body, shape), pose, head + 0.1 * BALL).all()
+
+
+def dataset_of(folder, format="mot", **options):
+    settings = ExportSettings(blur_heads=True, cameras=["left"], **options)
+    return build_dataset(open_takes([folder]), settings, FORMATS[format])
+
+
+def blurred_pixels(dataset, index):
+    ((clip, view),) = dataset.views()
+    stripes = np.indices((view.lens.height, view.lens.width, 3))[:2].sum(axis=0).astype(np.uint8) % 2 * 255
+    HeadBlur(clip, view).apply(stripes, index)
+    return np.abs(stripes[..., 0] - 127.0) < 60
+
+
+def test_a_session_that_colour_has_not_checked_is_refused(session):
+    with pytest.raises(MmptrackError, match=r"mmptrack annotate .*monday --color check"):
+        check_blurrable(dataset_of(session))
+    check_blurrable(dataset_of(session, images=False))
+    check_blurrable(dataset_of(mark_checked(session)))
+
+
+@pytest.mark.parametrize("scale", [1, 0.5])
+def test_someone_without_a_label_is_blurred_whole_and_the_picture_is_listed(session, scale):
+    mark_checked(session, [(10, 12, 0, Basis.FOLLOWED, (0, 10, 30, 70))])
+    dataset, box = dataset_of(session, scale=scale), np.s_[int(10 * scale) : int(70 * scale), : int(30 * scale)]
+    assert blurred_pixels(dataset, 10)[box].all() and not blurred_pixels(dataset, 2)[box].any()
+    assert pictures_to_check(dataset).rows() == [("monday-left", 10, "someone without a label moves")]
+
+
+def test_a_deleted_person_s_head_stays_blurred(cli, session):
+    before = blurred_pixels(dataset_of(mark_checked(session)), 10)
+    cli("edit", session, "delete", rig.stored_boxes(session, "left").filter(frame=10)["id"][0])
+    assert before.any() and (blurred_pixels(dataset_of(session), 10) == before).all()

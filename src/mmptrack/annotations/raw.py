@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from mmptrack.annotations.pictures import PictureRow
 from mmptrack.annotations.spans import Span
 from mmptrack.observations.people import TrackingResult
+from mmptrack.observations.witness import Witness
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import Row, row_dtype
 from mmptrack.session.calibration import Calibration, read_calibration, write_calibration
 from mmptrack.session.locate import CALIBRATION
 
 RAW = "raw"
+_WITNESS = "witness"
 
 
 class FrameTime(Row):  # type: ignore[misc]
@@ -69,6 +71,19 @@ def load_array(folder: Path, name: str) -> NDArray[Any]:
 
 def load_tracks(folder: Path) -> TrackingResult:
     return TrackingResult(*(load_array(folder, field.name) for field in fields(TrackingResult)))
+
+
+def save_witness(folder: Path, witness: Witness) -> None:
+    (folder / _WITNESS).mkdir(exist_ok=True)
+    for name, array in witness._asdict().items():
+        save_array(folder / _WITNESS / f"{name}.npy", array)
+
+
+def load_witness(folder: Path) -> Witness:
+    """A result that colour has not checked has an empty one."""
+    if not (folder / _WITNESS).is_dir():
+        return Witness()
+    return Witness(*(load_array(folder / _WITNESS, name) for name in Witness._fields))
 
 
 def load_span_calibration(folder: Path, number: int) -> Calibration:

@@ -23,6 +23,7 @@ from mmptrack.documents import read_json, read_yaml
 from mmptrack.errors import MmptrackError
 from mmptrack.locks import file_lock
 from mmptrack.observations.people import TrackingResult
+from mmptrack.observations.witness import Witness
 from mmptrack.session.camera import Camera
 from mmptrack.session.session import Session
 from mmptrack.settings import Settings
@@ -61,6 +62,14 @@ class Annotations:
     def raw(self) -> TrackingResult:
         with or_damaged(self.folder):
             return raw.load_tracks(self.raw_folder)
+
+    @cached_property
+    def witness(self) -> Witness:
+        with or_damaged(self.folder):
+            return raw.load_witness(self.raw_folder)
+
+    def camera_number(self, name: str) -> int:
+        return list(self.summary.cameras).index(name)
 
     @cached_property
     def spans(self) -> list[Span]:

@@ -1,14 +1,22 @@
-"""Hiding the heads of tracked people."""
+"""Hiding heads: by their body volumes for people who are tracked, and by their boxes for anyone else."""
+
+import shlex
 
 import cv2
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.export.dataset import Clip, View
+from mmptrack.annotations.store import Annotations
+from mmptrack.errors import MmptrackError
+from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, View
 from mmptrack.geometry.lens import RADIUS, Lens
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
+from mmptrack.labelling.ignored import deleted_people, ignore_boxes, seen_boxes
 from mmptrack.labelling.projector import volumes_of
+from mmptrack.observations.witness import Basis
 
 _HEAD_M = 0.33  # from the crown to the collar
 _CROWN_M = 0.15  # from the crown to the middle of the head
@@ -18,20 +26,94 @@ _LYING_M = 0.8
 _THINNEST_HEAD_CM = 10
 _SHOULDERS_CM, _BACK_CM = 14, 28  # the least mean reach of a slice through shoulders, and along a whole back
 _NEAREST_M = 0.05
+_REACH_S = 0.14  # a box is blurred for this long before and after, since the check does not read every picture
+_BOX_MARGIN, _BOX_DETAIL = 0.12, 0.33  # of a box's shorter side, which may be that of a face
+_HEAD_OF_HEIGHT, _HEAD_OF_WIDTH = 0.16, 0.45  # how far down a box the head reaches
+_REASONS = {
+    Basis.FOLLOWED: "someone without a label moves",
+    Basis.UNSETTLED: "something changed that may be a person",
+}
 
 
 class HeadBlur:
     """Blurs the pictures of one view. Safe to use from several threads."""
 
     def __init__(self, clip: Clip, view: View) -> None:
-        self._clip, self._view, self._frames = clip, view, np.ascontiguousarray(clip.take.people["frame"])
+        self._clip, self._view, annotations = clip, view, clip.take.annotations
+        # Deleting a track does not take the person out of the picture.
+        people = np.concatenate([clip.take.people, deleted_people(annotations)])
+        self._people = people[np.argsort(people["frame"], kind="stable")]
+        self._frames = np.ascontiguousarray(self._people["frame"])
+        boxes = pl.concat([ignore_boxes(annotations, view.camera.name), _seen_heads(annotations, view.camera.name)])
+        boxes = boxes.sort("frame")
+        self._box_frames, self._boxes = boxes["frame"].to_numpy(), boxes.select(EDGES).to_numpy()
+        self._reach = round(_REACH_S * annotations.summary.fps)
 
     def apply(self, picture: NDArray[np.uint8], index: int) -> None:
         """In place, on the picture of that frame of the clip as it is exported."""
-        frame, take = self._clip.frames[index], self._clip.take
+        frame, view = self._clip.frames[index], self._view
         start, end = np.searchsorted(self._frames, np.array([frame, frame + 1], self._frames.dtype))
-        for body, shape in zip(*volumes_of(take.people[start:end], take.annotations.raw.shapes), strict=True):
-            blur(picture, head_points(body, shape), self._view.lens, self._view.world_from_camera)
+        for body, shape in zip(
+            *volumes_of(self._people[start:end], self._clip.take.annotations.raw.shapes), strict=True
+        ):
+            blur(picture, head_points(body, shape), view.lens, view.world_from_camera)
+        start, end = np.searchsorted(self._box_frames, [frame - self._reach, frame + self._reach + 1])
+        for box in np.unique(self._boxes[start:end], axis=0):
+            blur_box(picture, box, view.camera.labelled.lens, view.lens)
+
+
+def check_blurrable(dataset: Dataset) -> None:
+    """Refuses pictures in which colour has not looked for people. One of depth alone shows no face."""
+    if not (dataset.settings.blur_heads and dataset.settings.images):
+        return
+    for clip, view in dataset.views():
+        annotations, frames = clip.take.annotations, clip.frames[view.pictures != NO_PICTURE]
+        checked = annotations.witness.has_checked(annotations.camera_number(view.camera.name), frames)
+        if view.camera.color is not None and view.camera.color.has_pictures and not checked.all():
+            use = "label" if annotations.summary.color == "label" else "check"
+            raise MmptrackError(
+                f"--blur-heads would leave anyone without a label sharp, since colour has not checked the pictures of "
+                f"{view.camera.name} in {annotations.session_folder}. Install the extra `color`, and run `mmptrack "
+                f"annotate {shlex.quote(str(annotations.session_folder))} --color {use}`. Corrections are kept."
+            )
+
+
+def pictures_to_check(dataset: Dataset) -> pl.DataFrame:
+    """`sequence, index, reason`: the blurred pictures that deserve a look, at most one a second of each view.
+
+    They are those in which someone has no body volume to say where the head is, and the detector did not find them.
+    """
+    rows = []
+    for clip, view in dataset.views() if dataset.settings.blur_heads else ():
+        annotations = clip.take.annotations
+        seen = seen_boxes(annotations, view.camera.name).filter(pl.col("basis") != Basis.DETECTED)
+        indices = pl.DataFrame({"frame": clip.frames, "index": np.arange(len(clip.frames))})
+        listed = seen.join(indices.filter(view.pictures != NO_PICTURE), on="frame").sort("index")
+        listed = listed.unique(pl.col("index") // max(1, round(clip.fps)), keep="first", maintain_order=True)
+        rows += [(view.name, index, _REASONS[basis]) for index, basis in listed["index", "basis"].rows()]
+    return pl.DataFrame(rows, {"sequence": pl.String, "index": pl.Int64, "reason": pl.String}, orient="row")
+
+
+def _seen_heads(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    """The top of every box of the detector's, since depth may lose the head of someone whom it tracks."""
+    boxes = seen_boxes(annotations, camera_name).filter(basis=Basis.DETECTED)
+    width, height = pl.col("right") - pl.col("left"), pl.col("bottom") - pl.col("top")
+    depth = pl.min_horizontal(height, pl.max_horizontal(_HEAD_OF_HEIGHT * height, _HEAD_OF_WIDTH * width))
+    return boxes.with_columns(bottom=pl.col("top") + depth).select("frame", *EDGES)
+
+
+def blur_box(picture: NDArray[np.uint8], box: NDArray[np.floating], recorded: Lens, lens: Lens) -> None:
+    """Blur all of a box of the recorded picture and a margin, in place. The picture was taken through `lens`."""
+    side_px = float((box[2:] - box[:2]).min())
+    box = box + (_BOX_MARGIN * side_px + 1) * np.array([-1, -1, 1, 1])
+    xs, ys = (
+        np.linspace(*box[axis::2].clip(0, size - 1), 5) for axis, size in enumerate((recorded.width, recorded.height))
+    )
+    pixels = lens.project(recorded.unproject(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)))
+    if not np.isfinite(pixels).all():  # a corner lies past where the lens model holds
+        scaled = np.array(np.meshgrid(box[::2], box[1::2])).reshape(2, -1).T * lens.width / recorded.width
+        pixels = np.concatenate([pixels, scaled])
+    _blur_hull(picture, pixels, _BOX_DETAIL * side_px * lens.fx / recorded.fx)
 
 
 def head_points(body: NDArray[np.float64], shape: NDArray[np.int8]) -> NDArray[np.float64]:
@@ -70,6 +152,10 @@ def blur(picture: NDArray[np.uint8], points: NDArray[np.float64], lens: Lens, wo
     plane = points[:, :2] / points[:, 2:].clip(_NEAREST_M)
     plane *= np.minimum(1, 0.98 * lens.parameters[RADIUS] / np.linalg.norm(plane, axis=1, keepdims=True).clip(1e-9))
     pixels = lens.project(np.column_stack([plane, np.ones(len(plane))]))
+    _blur_hull(picture, pixels, lens.fx * _DETAIL_M / max(points[:, 2].mean(), _NEAREST_M))
+
+
+def _blur_hull(picture: NDArray[np.uint8], pixels: NDArray[np.floating], detail_px: float) -> None:
     pixels = pixels[np.isfinite(pixels).all(axis=1)].clip(-1e5, 1e5).round().astype(np.int32)
     if not len(pixels):
         return
@@ -79,7 +165,7 @@ def blur(picture: NDArray[np.uint8], points: NDArray[np.float64], lens: Lens, wo
     if not patch.size:
         return
     height, width = patch.shape[:2]
-    detail_px = max(2.0, lens.fx * _DETAIL_M / max(points[:, 2].mean(), _NEAREST_M))
+    detail_px = max(2.0, detail_px)
     coarse = cv2.resize(
         patch, (max(1, int(width / detail_px)), max(1, int(height / detail_px))), interpolation=cv2.INTER_AREA
     )

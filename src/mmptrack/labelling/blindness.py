@@ -11,7 +11,7 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.depth.thumbnails import BLIND
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
-from mmptrack.labelling.coverage import Coverage
+from mmptrack.labelling.coverage import Coverage, coarse_lens
 from mmptrack.observations.people import Blindness
 from mmptrack.rows import runs
 from mmptrack.session.timeline import Timeline
@@ -49,7 +49,25 @@ class TakeCoverage:
         self._coverages: dict[tuple[Span, tuple[int, ...]], Coverage] = {}
 
     def masks(self, span: Span, frames: NDArray[np.integer], lens: Lens, world_from_camera: Pose) -> FrameMasks:
-        """For those frames, which lie in that span."""
+        """For those frames, which lie in that span. Where colour has checked a picture, its mask is empty, and
+        `ignored.ignore_boxes` marks the people themselves."""
+        checked = self._checked(span, frames, world_from_camera)
+        empty = np.zeros(coarse_lens(lens).rays.shape[:2], bool)
+        if checked.all():
+            return FrameMasks((empty,), np.zeros(len(frames), np.intp))
+        masks, numbers = self._unchecked_masks(span, frames, lens, world_from_camera)
+        return FrameMasks((*masks, empty) if checked.any() else masks, np.where(checked, len(masks), numbers))
+
+    def _checked(self, span: Span, frames: NDArray[np.integer], world_from_camera: Pose) -> NDArray[np.bool_]:
+        """By the camera that has that pose."""
+        for number, camera in enumerate(self._annotations.cameras.values()):
+            if np.array_equal(span.calibration.world_from_labelled(camera), world_from_camera):
+                return self._annotations.witness.has_checked(number, frames)
+        return np.zeros(len(frames), bool)
+
+    def _unchecked_masks(
+        self, span: Span, frames: NDArray[np.integer], lens: Lens, world_from_camera: Pose
+    ) -> FrameMasks:
         tiles = self._tiles[frames]
         changes = np.r_[True, (tiles[1:] != tiles[:-1]).any(axis=1)]
         states, numbers = np.unique(tiles[changes], axis=0, return_inverse=True)

@@ -29,6 +29,7 @@ _SEAT_REACH = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (9, 9))
 _ON_THE_LENS_M = 0.7  # someone nearer than this fills the picture, wherever depth reaches
 _MOUNT_M = 0.2  # what is nearer is the camera itself, as the others see it
 _FARTHEST_M = 60.0
+_ACROSS = 240  # of a mask, in pixels
 
 
 def _levels(low_m: float, high_m: float) -> np.uint32:
@@ -119,15 +120,19 @@ class Coverage:
                 evidence[doubtful] += sight.evidence(places_m[doubtful], posture, blind)
         return cv2.dilate(evidence.reshape(self.columns.shape), np.ones((3, 3), np.uint8)) < posture.needed
 
-    def in_view(self, lens: Lens, world_from_camera: Pose, across: int = 240) -> NDArray[np.bool_]:
+    def in_view(self, lens: Lens, world_from_camera: Pose, across: int = _ACROSS) -> NDArray[np.bool_]:
         """The pixels in which such a body could show, at a resolution of `across` along the longer side."""
-        shrink = min(1.0, across / max(lens.width, lens.height))
-        coarse = lens.resized(max(1, round(lens.width * shrink)), max(1, round(lens.height * shrink)))
-        rays = coarse.rays @ world_from_camera[:3, :3].T
+        rays = coarse_lens(lens, across).rays @ world_from_camera[:3, :3].T
         rays /= np.linalg.norm(rays, axis=2, keepdims=True)
         eye = world_from_camera[:3, 3] - [*self.corner_m, 0]
         # Stray readings at outlines stop single rays, and would leave specks.
         return cv2.medianBlur(_march(eye, rays, self.columns, self.tops_m), 3) > 0
+
+
+def coarse_lens(lens: Lens, across: int = _ACROSS) -> Lens:
+    """With at most that many pixels along its longer side."""
+    shrink = min(1.0, across / max(lens.width, lens.height))
+    return lens.resized(max(1, round(lens.width * shrink)), max(1, round(lens.height * shrink)))
 
 
 def _near(cells: NDArray[np.bool_], reach: NDArray[np.uint8]) -> NDArray[np.bool_]:

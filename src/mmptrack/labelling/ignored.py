@@ -1,0 +1,85 @@
+"""Ignore boxes: the people whom a picture shows and nobody labels, after the corrections."""
+
+import numpy as np
+import polars as pl
+
+from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.tables import read_boxes, read_tracks
+from mmptrack.annotations.writing import table_of
+from mmptrack.geometry.pairs import EDGES, box_pairs, point_pairs
+from mmptrack.labelling.label import Labeller
+from mmptrack.observations.people import People
+from mmptrack.observations.witness import Basis
+from mmptrack.settings.annotate import BoxSettings
+from mmptrack.settings.export import MIN_VISIBILITY
+
+_SCHEMA = pl.Schema({"frame": pl.Int64(), **dict.fromkeys(EDGES, pl.Float64())})
+_SAME_IOU = 0.4
+_SAME_TOP = 0.25  # of a label's height: a box that reaches higher holds another head
+_SAME_PLACE_M = 0.05
+
+
+def ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    """`frame, left, top, right, bottom` in recorded pixels, in order of frame. Boxes may overlap."""
+    seen = seen_boxes(annotations, camera_name)
+    detected = seen.filter(basis=Basis.DETECTED).drop("basis")
+    changes = seen.filter(pl.col("basis") != Basis.DETECTED).drop("basis")
+    parts = [detected, changes, _deleted_boxes(annotations, camera_name)]
+    if any(map(len, parts)):
+        labels = _labels(annotations, camera_name)
+        parts = [_unlabelled(part, labels) for part in parts]
+    return pl.concat(parts).sort("frame", maintain_order=True)
+
+
+def seen_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    """As `ignore_boxes`, of all whom colour saw, with or without a label, and with their `basis`."""
+    seen = annotations.witness.seen
+    seen = seen[seen["camera"] == annotations.camera_number(camera_name)]
+    table = pl.DataFrame({name: seen[name] for name in ("frame", "end_frame", "basis")})
+    table = table.with_columns(pl.Series(edge, seen["xyxy"][:, n]) for n, edge in enumerate(EDGES))
+    table = table.with_columns(frame=pl.int_ranges("frame", "end_frame")).explode("frame").drop_nulls()
+    return _pictured(annotations, camera_name, table.select("frame", *EDGES, "basis"))
+
+
+def deleted_people(annotations: Annotations) -> People:
+    """The raw rows in whose place the corrected tracks have nobody."""
+    people = annotations.raw.people
+    kept = point_pairs(table_of(people), read_tracks(annotations.folder).sort("frame"), _SAME_PLACE_M).first
+    return np.delete(people, kept)
+
+
+def _deleted_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    """Someone whom the detector confirmed is still in the picture when their track is gone."""
+    if not len(confirmed := annotations.witness.confirmed):
+        return pl.DataFrame(schema=_SCHEMA)
+    people = deleted_people(annotations)
+    labeller = Labeller(annotations, {camera_name: annotations.cameras[camera_name]}, BoxSettings())
+    boxes = table_of(labeller.boxes(people[np.isin(people["id"], confirmed)])[camera_name])
+    return _pictured(annotations, camera_name, boxes.filter(pl.col("visibility") > 0).select("frame", *EDGES))
+
+
+def _pictured(annotations: Annotations, camera_name: str, boxes: pl.DataFrame) -> pl.DataFrame:
+    has_picture = np.isin(boxes["frame"].to_numpy(), annotations.pictures[camera_name]["frame"])
+    return boxes.filter(has_picture).cast(_SCHEMA).sort("frame", maintain_order=True)
+
+
+def _labels(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    """The whole box and the visible box of each label that every format shows. A detector's may fit either."""
+    labels = read_boxes(annotations.folder, camera_name)
+    if "visibility" in labels.columns:
+        labels = labels.filter(pl.col("visibility").fill_null(1) >= MIN_VISIBILITY)
+    kinds = [
+        labels.select("frame", "id", *(pl.col(kind + edge).alias(edge) for edge in EDGES))
+        for kind in ("", "visible_")
+        if all(kind + edge in labels.columns for edge in EDGES)
+    ]
+    return pl.concat(kinds, how="vertical_relaxed").drop_nulls().sort("frame")
+
+
+def _unlabelled(boxes: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    """Each label explains only the box that fits it best: a second one is someone behind."""
+    first, second, ious = box_pairs(boxes, labels, _SAME_IOU)
+    pairs = labels[second].with_columns(box=first, iou=ious, box_top=boxes["top"][first])
+    pairs = pairs.filter(pl.col("top") - pl.col("box_top") < _SAME_TOP * (pl.col("bottom") - pl.col("top")))
+    best = pairs.sort("iou").unique(["frame", "id"], keep="last")
+    return boxes.filter(~np.isin(np.arange(len(boxes)), best["box"].to_numpy()))
