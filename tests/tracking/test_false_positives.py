@@ -74,3 +74,39 @@ def test_two_tracklets_that_take_turns_on_one_body_give_one_track():
 @pytest.mark.parametrize(("min_score", "ids"), [(0.5, set()), (0.25, {1})])
 def test_a_weak_walker_is_someone_under_a_low_min_score(min_score, ids):
     assert run(walk((0, 0, 0), (10, 10, 0), score=0.49), fps=30, min_score=min_score)[1] == [ids]
+
+
+@pytest.mark.parametrize(("fps", "seconds"), [(0.7, 0), (4, 0.25), (15, 0.35), (30, 0.35)])
+def test_someone_whom_a_picture_plainly_shows_is_kept_however_briefly(fps, seconds):
+    passing = (10, 3, 3), (10 + seconds, 3.2, 3)
+    steady = walk((0, 0, 0), (20, 20, 0))
+    assert run(steady, walk(*passing, score=0.8, own_m2=0.5), fps=fps)[1] == [{1}, {2}]
+    assert run(steady, walk(*passing, score=0.8, own_m2=0.12), fps=fps)[1] == [{1}, set()]
+
+
+def test_a_track_that_owns_next_to_nothing_needs_longer():
+    steady = walk((0, 0, 0), (30, 20, 0))
+    assert run(steady, walk((5, 3, 3), (9, 3, 3), own_m2=0.02))[1] == [{1}, set()]
+    assert run(steady, walk((5, 3, 3), (25, 3, 3), own_m2=0.02))[1] == [{1}, {2}]
+
+
+@pytest.mark.parametrize(
+    ("companion", "kept"),
+    [
+        ({"score": 0.78, "hollow": 0.27}, False),
+        ({"score": 0.93, "hollow": 0.6}, False),
+        ({"score": 0.78, "hollow": 0.1}, True),
+        ({"score": 0.99, "hollow": 0.45}, True),
+    ],
+    ids=["laden cart", "bag at arm's length", "far friend", "child in a crowd"],
+)
+def test_what_is_pushed_or_carried_is_nobody_but_a_companion_is_someone(companion, kept):
+    _, ids = run(walk((0, 0, 0), (10, 8, 0), score=1), walk((0, 0, 0.8), (10, 8, 0.8), own_m2=0.2, **companion))
+    assert (len(ids[0]), len(ids[1])) == (1, kept)
+
+
+def test_the_middle_of_a_long_gap_in_a_walk_is_a_guess_but_not_that_of_a_rest():
+    tracks, _ = run(walk((0, 0, 0), (4, 4, 0)), walk((5.6, 5.6, 0), (9, 9, 0)))
+    assert tracks.people["frame"][tracks.people["guessed"] > 0].tolist() == list(range(67, 78))
+    tracks, _ = run(walk((0, 0, 0), (4, 0, 0)), walk((5.6, 0, 0), (9, 0, 0)))
+    assert len(tracks.people) == 136 and not tracks.people["guessed"].any()

@@ -14,6 +14,7 @@ from mmptrack.jit import bare_kernel
 
 _PIXELS_TRIED, _FEWEST_PIXELS, _MOST_PIXELS = 3000, 12, 256
 _INSET_M = 0.04
+_DARKEST, _COARSE = 20, 8  # in a darker picture all clothes look alike, and unlike themselves
 _BLACK = 16.0  # added before the logarithm, since the colour of a very dark pixel is noise
 
 
@@ -27,6 +28,8 @@ def describe_people(
     support: NDArray[np.float32],
 ) -> NDArray[np.float32]:
     """(people, DESCRIPTOR_LENGTH), from a colour picture of any reduction."""
+    if picture[::_COARSE, ::_COARSE].mean() < _DARKEST:
+        return np.full((len(bodies), DESCRIPTOR_LENGTH), np.nan, np.float32)
     scale = picture.shape[1] / color_lens.width
     seen = (
         depth,
