@@ -74,14 +74,15 @@ def label(annotations: Annotations, people: People, workers: int | None = None) 
 
 
 def relabel(
-    annotations: Annotations, people: People, shown: People, workers: int | None = None
+    annotations: Annotations, people: People, shown: People, frames: range, workers: int | None = None
 ) -> Iterator[LabelChunk]:
-    """As `label`, given that the tables show `shown`. Frames in which only ids differ are not projected again."""
+    """As `label` for those frames, given that the tables show `shown`. Where only ids differ, nothing is projected."""
+    people, shown = (rows[slice(*rows["frame"].searchsorted([frames.start, frames.stop]))] for rows in (people, shown))
     ids, changed = _differences(table_of(shown), table_of(people))
     fresh = list(label(annotations, people[np.isin(people["frame"], changed)], workers))
     boxes = {}
     for name in annotations.cameras:
-        kept = read_written_boxes(annotations, name).join(ids, on=["frame", "id"], maintain_order="left")
+        kept = read_written_boxes(annotations, name, frames).join(ids, on=["frame", "id"], maintain_order="left")
         kept = kept.with_columns(id="new_id").drop("new_id")
         boxes[name] = pl.concat([kept, *(chunk.boxes[name] for chunk in fresh)]).sort("frame", "id")
     yield LabelChunk(people, boxes)

@@ -7,7 +7,7 @@ import numpy as np
 
 from mmptrack.annotations.stamp import Stamp, TablesEdited, describe_edits, read_stamp, write_stamp
 from mmptrack.annotations.store import Annotations, open_annotations, writing_lock
-from mmptrack.annotations.writing import has_tables, read_shown, write_tables
+from mmptrack.annotations.writing import differing_frames, has_tables, read_shown, write_tables
 from mmptrack.editing.correct import correct, source_digest
 from mmptrack.editing.log import read_log
 from mmptrack.errors import MmptrackError
@@ -48,7 +48,8 @@ def update_tables(annotations: Annotations, workers: int | None = None) -> Annot
                 renewed = {"source": stamp.source, "lapsed": stamp.lapsed}
                 write_stamp(annotations.raw_folder, read_stamp(annotations.raw_folder).model_copy(update=renewed))
             else:
-                write_tables(annotations, people, relabel(annotations, people, shown, workers), stamp)
+                frames = differing_frames(shown, people)
+                write_tables(annotations, people, relabel(annotations, people, shown, frames, workers), stamp, frames)
     return annotations
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mmptrack.appearance.color_bands import ColorBands
+from mmptrack.appearance.embeddings import appearance_for
 from mmptrack.editing.anchored import Claimed, Identified
 from mmptrack.editing.anchors import Who
 from mmptrack.editing.editor import Corrected, Editor
@@ -81,7 +81,8 @@ class Queue:
 class QueueBuilder:
     def __init__(self, editor: Editor) -> None:
         self.editor, self._raw = editor, editor.raw
-        self.appearances = Appearances(editor.annotations.raw, ColorBands(), editor.raw.fps)
+        raw = editor.annotations.raw
+        self.appearances = Appearances(raw, appearance_for(raw.descriptors.shape[1]), editor.raw.fps)
         self._found: list[Doubt] | None = None
         self._lock = threading.Lock()
 
