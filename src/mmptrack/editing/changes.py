@@ -8,14 +8,14 @@ import numpy as np
 from mmptrack.editing.tracks import Track, Tracks
 
 
-class Change(NamedTuple):
+class TrackChange(NamedTuple):
     id: int
     first: int
     last: int
     said: str
 
 
-def changes(before: Tracks, after: Tracks) -> Iterator[Change]:
+def changes(before: Tracks, after: Tracks) -> Iterator[TrackChange]:
     """One for each person whose rows or name differ."""
     for id in sorted({*before.by_id, *after.by_id}):
         old, new = before.by_id.get(id), after.by_id.get(id)
@@ -29,7 +29,7 @@ def changes(before: Tracks, after: Tracks) -> Iterator[Change]:
             continue
         first, last = int(frames.min()), int(frames.max())
         span = f"at {after.time(first)}" if first == last else f"from {after.time(first)} to {after.time(last)}"
-        yield Change(id, first, last, f"{id} {verb} {span}")
+        yield TrackChange(id, first, last, f"{id} {verb} {span}")
 
 
 def _differences(old: Track, new: Track) -> tuple[str, np.ndarray]:

@@ -14,7 +14,7 @@ from mmptrack.review.doubts.doubt import Doubt, Panel
 from mmptrack.review.frames import edges_of
 from mmptrack.review.picture import HIDDEN, TRAIL_S
 from mmptrack.review.state import Revision
-from mmptrack.review.takes import Person, Takes, revision_of
+from mmptrack.review.takes import Participant, Takes, revision_of
 from mmptrack.rows import floor_m
 
 GALLERY_CROPS, PANEL_CROPS = 12, 2
@@ -182,7 +182,7 @@ def progress(view: Revision) -> Json:
 
 
 def proposal(takes: Takes, views: Sequence[Revision]) -> Json | None:
-    def person(each: Person) -> Json:
+    def person(each: Participant) -> Json:
         parts = np.array_split(views[each.take].corrected.tracks[each.id].rows, 3)
         portraits = [portrait(each.id, rows) for rows in parts if len(rows)]
         return {"take": each.take, "title": takes.title(each), "name": each.name, "portraits": portraits}

@@ -14,7 +14,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from mmptrack.documents import Document, validate
-from mmptrack.editing.changes import Change
+from mmptrack.editing.changes import TrackChange
 from mmptrack.editing.editor import Outdated
 from mmptrack.editing.edits import Edit, Metres, Whole
 from mmptrack.editing.log import Entry
@@ -168,7 +168,7 @@ def session_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
             raise Outdated
         return view.queue.answer(view.queue.case(asked.doubt, asked.cut), asked.fix, view.log.length, asked.key)
 
-    def changing(name: str, model: type[C], action: Callable[[C], tuple[Entry, list[Change]]]) -> Route:
+    def changing(name: str, model: type[C], action: Callable[[C], tuple[Entry, list[TrackChange]]]) -> Route:
         def change(asked: C) -> payloads.Json:
             (entry, changes), view = action(asked), state.view()
             shown = asked.frame is not None and asked.frame in view.corrected.tracks.frames

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from mmptrack.annotations.store import FOLDER, open_annotations
-from mmptrack.editing.changes import Change, changes
+from mmptrack.editing.changes import TrackChange, changes
 from mmptrack.editing.editor import Corrected, Editor, Outdated, lapsed
 from mmptrack.editing.edits import Edit, Name, ids_in
 from mmptrack.editing.log import Entry, Log
@@ -93,14 +93,14 @@ class ReviewState:
             self._stamps = stamps
             return self._show(run)
 
-    def change(self, action: Callable[[Revision], Entry]) -> tuple[Entry, list[Change]]:
+    def change(self, action: Callable[[Revision], Entry]) -> tuple[Entry, list[TrackChange]]:
         """Run an action that writes to the log."""
         with self._lock:
             entry = action(before := self.view())
             self._note_fault(lambda: require_writable(self.folder / FOLDER, ""), clears=False)
             return entry, list(changes(before.corrected.tracks, self._show(before.run).corrected.tracks))
 
-    def edit(self, revision: str, edits: Sequence[Edit], key: str | None = None) -> tuple[Entry, list[Change]]:
+    def edit(self, revision: str, edits: Sequence[Edit], key: str | None = None) -> tuple[Entry, list[TrackChange]]:
         """Edits that were chosen on that revision are made, unless their ids have come to mean other people."""
 
         def make(view: Revision) -> Entry:

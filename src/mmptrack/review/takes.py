@@ -21,7 +21,7 @@ from mmptrack.rows import join, take
 CANDIDATES = 3
 
 
-class Person(NamedTuple):
+class Participant(NamedTuple):
     take: int
     id: int
     name: str  # empty for none
@@ -31,8 +31,8 @@ class Person(NamedTuple):
 class Proposal:
     """Someone, and those of other takes who look most like them, likeliest first."""
 
-    person: Person
-    candidates: list[Person]
+    person: Participant
+    candidates: list[Participant]
     log_odds: list[float]
     left: int  # people who are still to be asked about, at most
 
@@ -48,7 +48,7 @@ class Takes:
     def propose(self, views: Sequence[Revision]) -> Proposal | None:
         """Take by take, the surest match first: each one says who the others of that take cannot be."""
         people = [
-            Person(number, id, view.corrected.tracks.names.get(id, ""))
+            Participant(number, id, view.corrected.tracks.names.get(id, ""))
             for number, view in enumerate(views)
             for id in sorted(view.corrected.tracks.by_id)
         ]
@@ -68,7 +68,7 @@ class Takes:
             for n in (n for n in asked if people[n].take == number):
                 others = [m for m, other in enumerate(people) if _may_match(people[n], other, views)]
                 log_odds = appearances[number].log_odds(take(looks, others), take(looks, [n]))
-                best: dict[object, tuple[Person, float]] = {}  # one of each name
+                best: dict[object, tuple[Participant, float]] = {}  # one of each name
                 for m in np.argsort(-log_odds, kind="stable").tolist():
                     other = people[others[m]]
                     best.setdefault(other.name.casefold() or other, (other, float(log_odds[m])))
@@ -105,7 +105,7 @@ class Takes:
         ]
         return f'{self.title(person)} is {self.title(other)}, named "{name}"', entries
 
-    def title(self, person: Person) -> str:
+    def title(self, person: Participant) -> str:
         return f"{person.id} of {self.names[person.take]}"
 
 
@@ -119,7 +119,7 @@ def _strangers(view: Revision) -> Iterator[int | None]:
             yield view.run.editor.resolver().person_at(view.corrected.tracks, verdict.at)
 
 
-def _may_match(person: Person, other: Person, views: Sequence[Revision]) -> bool:
+def _may_match(person: Participant, other: Participant, views: Sequence[Revision]) -> bool:
     """Someone of an earlier take, or with a name; unless one name would then be on two people of a take."""
     if other.take == person.take or (person.name and other.name) or (other.take > person.take and not other.name):
         return False
