@@ -106,9 +106,7 @@ def blur_box(picture: NDArray[np.uint8], box: NDArray[np.floating], recorded: Le
     """Blur all of a box of the recorded picture and a margin, in place. The picture was taken through `lens`."""
     side_px = float((box[2:] - box[:2]).min())
     box = box + (_BOX_MARGIN * side_px + 1) * np.array([-1, -1, 1, 1])
-    xs, ys = (
-        np.linspace(*box[axis::2].clip(0, size - 1), 5) for axis, size in enumerate((recorded.width, recorded.height))
-    )
+    xs, ys = np.linspace(box[:2], box[2:], 5).clip(0, [recorded.width - 1, recorded.height - 1]).T
     pixels = lens.project(recorded.unproject(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)))
     if not np.isfinite(pixels).all():  # a corner lies past where the lens model holds
         scaled = np.array(np.meshgrid(box[::2], box[1::2])).reshape(2, -1).T * lens.width / recorded.width
