@@ -37,10 +37,11 @@ class EvidenceModel:
     plain_m2: tuple[float, float] = (0.25, 0.1)  # one that is new and shows this much,
     plain_scores: tuple[float, float] = (0.7, 0.95)  # at these scores, is plainly someone:
     plain_heights_m: tuple[float, float] = (1.3, 1.5)  # (only so tall a one can do with the lower score)
-    plain_weight: float = 4.0  # its time counts so many times, and a track with half such detections need not travel
+    plain_weight: float = 4.0  # its time counts so many times,
+    plain_share: float = 0.4  # and a track with this share of such detections need not travel
     hollow_share: float = 0.3  # the cameras see through more of a cart, or below a bag, than between a person's limbs
-    luggage_hollow_share: float = 0.25  # a track that is more hollow has its mean score raised to a power,
-    hollow_power: float = 8.0  # which grows so fast. It also gets no credit for travelling, if it is
+    luggage_hollow_share: float = 0.2  # a track that is more hollow has its mean score raised to a power,
+    hollow_power: float = 6.0  # which grows so fast. It also gets no credit for travelling, if it is
     luggage_m: float = 1.1  # this near one surer track
     luggage_share: float = 0.7  # for this share of its time
     double_m: float = 0.36  # a detection this near another may be a second one on the same body
@@ -100,7 +101,8 @@ class Evidence:
         )
         shown = np.where(own_m2 > 0, np.clip((own_m2 / EVIDENCE.ordinary_m2) ** 2, EVIDENCE.least_weight, 1), 1)
         weights = tracklets.mean(shown) + (EVIDENCE.plain_weight - 1) * plain
-        bars = np.interp((extents_m > EVIDENCE.travelled_m) + 2 * plain, (0, 1), (self._still_bar, self._moving_bar))
+        lively = (extents_m > EVIDENCE.travelled_m) | (plain >= EVIDENCE.plain_share)
+        bars = np.where(lively, self._moving_bar, self._still_bar)
         hollow = tracklets.mean(detections["hollow"] * detections["foreground"])
         bars[_escorted(detections, tracklets, hollow > EVIDENCE.luggage_hollow_share)] = self._still_bar
         power = 1 + EVIDENCE.hollow_power * (hollow - EVIDENCE.luggage_hollow_share).clip(0)

@@ -10,6 +10,7 @@ from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
 from mmptrack.appearance.describe import describe_people
 from mmptrack.depth.health import BLIND, DepthMonitor
 from mmptrack.depth.rig import DepthRig
+from mmptrack.depth.thumbnails import tile_flags
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.detector import Detector
 from mmptrack.detection.depth.interpolation import interpolate, pair_up
@@ -102,6 +103,8 @@ class ChunkObserver:
             if self._blind[row, number] == BLIND:
                 # What only that camera saw, such as someone who never moved, is no longer known to be there.
                 depths[number] = np.zeros((stream.lens.height, stream.lens.width), np.uint16)
+            elif depth is not None and self._blind[row, number]:
+                depths[number] = depth * ~tile_flags(self._blind[row, number], depth.shape)
         return depths
 
     def _may_skip(self, first: int, last: int) -> bool:

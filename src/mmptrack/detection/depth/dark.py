@@ -101,8 +101,9 @@ def _probe(
 ) -> None:
     """Count each trunk's probes that lie in a hole, and those with a reading that is not from something in front."""
     for n in range(len(bodies)):
-        x, y, top, free = bodies[n, X], bodies[n, Y], bodies[n, TOP], True
+        x, y, top = bodies[n, X], bodies[n, Y], bodies[n, TOP]
         dx, dy = y - world_from_depth[1, 3], world_from_depth[0, 3] - x
+        free = math.hypot(dx, dy) > world_from_depth[2, 3] - top  # from above, the head hides the trunk
         dx, dy = dx / math.hypot(dx, dy), dy / math.hypot(dx, dy)  # across the line of sight
         for other in range(len(others)):
             ox, oy = others[other, X] - x, others[other, Y] - y

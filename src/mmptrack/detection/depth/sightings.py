@@ -75,7 +75,8 @@ class SightingMeter:
             view, depth = empty._replace(room_m=drawn(things, empty, empty.room_m)), depths.get(name)
             readings = NO_READINGS if depth is None else self._readings[name]._replace(depth=depth)
             seen = look(view, readings, *people)
-            if _in_doubt(seen) and (changed := self._changed(name, frame, scene, things)) is not None:
+            changed = self._changed(name, frame, scene, things, seen[:, WHOLE]) if _in_doubt(seen) else None
+            if changed is not None:
                 seen = look(view._replace(changed=changed), readings, *people)
             figures[:, number] = seen
         rows = figures.reshape(-1, FIGURES)
@@ -86,15 +87,20 @@ class SightingMeter:
         measured = figures[..., VISIBILITY:DOUBT], ~dark * own_m2.max(axis=1).clip(_TRACE_M2), ~dark * hollow
         return FrameDetections(score, bodies, support, foreground, *measured)
 
-    def _changed(self, name: str, frame: int, scene: Scene, things: NDArray[np.float32]) -> NDArray[np.bool_] | None:
+    def _changed(
+        self, name: str, frame: int, scene: Scene, things: NDArray[np.float32], boxes: NDArray[np.float64]
+    ) -> NDArray[np.bool_] | None:
         """The cells in which that frame's colour picture may show one of the bodies."""
         stream, view = self._session.cameras[name].color, self._views[name]
         if stream is None or name not in self._sightlines:
             return None
         if (picture := read_small(stream, self._session.timeline.color[name][frame], self._cells[name])) is None:
             return None
-        near = near_cells(drawn(find_things(scene), view)) & ~near_cells(drawn(things, view))
-        return without_things(self._sightlines[name].background.changed(picture), picture, near)
+        near, others = near_cells(drawn(find_things(scene), view)), near_cells(drawn(things, view))
+        for left, top, right, bottom in (boxes[~np.isnan(boxes[:, 0])] / view.cell_px).astype(int).tolist():
+            box = np.s_[top : bottom + 1, left : right + 1]
+            near[box] |= not others[box].any()  # depth may see only a part of someone
+        return without_things(self._sightlines[name].background.changed(picture), picture, near & ~others)
 
 
 def _in_doubt(seen: NDArray[np.float64]) -> bool:

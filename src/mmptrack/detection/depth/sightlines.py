@@ -21,6 +21,7 @@ from mmptrack.parallel import ordered_map
 from mmptrack.rows import spread_indices
 
 _SAMPLES = 16
+_BUSY_SHARE, _SAME_LEVELS = 0.8, 8
 _FEWEST_MISSES = 2  # one may be clothes of the colour of the room
 _SQUARE, _NEAR = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
 _LARGE = np.ones((11, 11), np.uint8)  # wider than the parts of people that no depth camera sees
@@ -60,10 +61,15 @@ def learn_sightlines(
 def _learn(room_m: NDArray[np.float32], pictures: NDArray[np.uint8], new_m: NDArray[np.float32]) -> Sightlines:
     """`new_m` is the depth of what is new in each picture's cells, or infinite."""
     occupied, near = np.isfinite(new_m), np.array(list(map(near_cells, new_m)))
-    background = ColorBackground.learn(pictures, near)
+    # Behind a shelf there may always be someone, and the picture never changes.
+    busy = near.mean(axis=0) > _BUSY_SHARE
+    alike = np.abs(pictures[:, busy] - np.median(pictures[:, busy], axis=0)).max(axis=2, initial=0) < _SAME_LEVELS
+    taken = near.copy()
+    taken[:, busy] &= alike.mean(axis=0) < _BUSY_SHARE
+    background = ColorBackground.learn(pictures, taken)
     changed = np.array([background.changed(picture) for picture in pictures])
     shown = np.array(list(map(without_things, changed, pictures, near)))
-    seen, unseen = occupied & shown & ~background.unknown, occupied & ~shown
+    seen, unseen = occupied & shown & ~background.unknown, occupied & ~changed
     seen_m = np.where(seen, new_m + BEYOND_M, 0).max(axis=0)
     unseen_m = cv2.dilate(np.where(unseen, new_m - BEYOND_M / 2, np.inf).min(axis=0), _SQUARE)
     clear_m = np.minimum(cv2.morphologyEx(seen_m, cv2.MORPH_CLOSE, _NEAR), unseen_m)
