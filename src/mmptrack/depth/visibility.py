@@ -183,16 +183,14 @@ def _occlude(
 def _doubt(
     view: Viewpoint, box: NDArray[np.float64], patch: NDArray[np.float32], x0: int, y0: int, states: NDArray[np.int8]
 ) -> None:
-    """Mark the cells that only the colour picture can vouch for. Of a body that hardly shows, that is all."""
-    hidden = 0  # cells, less those that are not
-    for state in states.flat:
-        hidden += (state == _HIDDEN) - (state != _HIDDEN and state != _OUTSIDE)
+    """Mark the cells that only the colour picture can vouch for. Once it is at hand, it is asked about all."""
+    at_hand = len(view.changed) > 0
     across = box[2] - box[0] if box[0] == 0 or box[2] == view.right else np.inf
     strip_px = min(across, box[3] - box[1] if box[1] == 0 or box[3] == view.bottom else np.inf)
     for y in range(patch.shape[0]):
         for x in range(patch.shape[1]):
             z = patch[y, x]
-            unvouched = hidden > 0 or z > view.clear_m[y0 + y, x0 + x] or strip_px * z < _STRIP_M * view.lens[FX]
+            unvouched = at_hand or z > view.clear_m[y0 + y, x0 + x] or strip_px * z < _STRIP_M * view.lens[FX]
             if states[y, x] == _CLEAR and unvouched:
                 states[y, x] = _DOUBTFUL
 
