@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.annotations.box_edits import NO_BOX_EDITS, BoxEdits, write_box_edits
 from mmptrack.annotations.raw import load_array, save_array
 from mmptrack.annotations.stamp import (
     BLOCK_BYTES,
@@ -67,18 +68,18 @@ def read_shown(annotations: Annotations) -> People | None:
         return None
 
 
-def differing_frames(old: People, new: People) -> range:
-    """From the first frame in which two sets of rows differ to the last. They must differ."""
+def differing_frames(old: NDArray[R], new: NDArray[R]) -> range:
+    """From the first frame in which two sets of rows differ to the last; empty if they are equal."""
     count = min(len(old), len(new))
 
-    def differences(one: People, two: People) -> NDArray[np.intp]:
+    def differences(one: NDArray[R], two: NDArray[R]) -> NDArray[np.intp]:
         """Among rows of equal number. Bytes compare many times faster than fields, and NaN equals NaN."""
         return np.flatnonzero(one.view(np.uint32) != two.view(np.uint32)) * 4 // one.itemsize
 
     head = differences(old[:count], new[:count]).min(initial=count)
     tail = min(count - 1 - differences(old[len(old) - count :], new[len(new) - count :]).max(initial=-1), count - head)
     frames = np.concatenate([rows["frame"][head : len(rows) - tail] for rows in (old, new)])
-    return range(frames.min(), frames.max() + 1)
+    return range(frames.min(), frames.max() + 1) if len(frames) else range(0)
 
 
 def _offsets(path: Path, frames: range) -> tuple[int, int]:
@@ -107,7 +108,12 @@ def read_written_boxes(annotations: Annotations, camera: str, frames: range | No
 
 
 def write_tables(
-    annotations: Annotations, people: People, labels: Iterable[LabelChunk], stamp: Stamp, frames: range | None = None
+    annotations: Annotations,
+    people: People,
+    labels: Iterable[LabelChunk],
+    stamp: Stamp,
+    frames: range | None = None,
+    box_edits: BoxEdits = NO_BOX_EDITS,
 ) -> Stamp:
     """`labels` are those of `people`, in order. Returns `stamp` as it was stored, with the tables' checksums.
 
@@ -138,6 +144,7 @@ def write_tables(
             zip(names, ordered_map(_seal, scratches.values(), None), strict=True)
         )
         write_stamp(raw_folder, Stamp(checksums={name: (*old.get(name, ()), *new[name]) for name in new}))
+    write_box_edits(annotations, box_edits)
     if stamp.corrected:
         with replacing(raw_folder / f"{_SHOWN}.npy") as scratch:
             save_array(scratch, people)

@@ -29,6 +29,13 @@ Id = Annotated[int, typer.Argument(metavar="ID", show_default=False)]
 A = Annotated[int, typer.Argument(metavar="A", show_default=False)]
 B = Annotated[int, typer.Argument(metavar="B", show_default=False)]
 Frame = Annotated[int, typer.Option(min=0, metavar="F", help="The frame.", show_default=False)]
+First = Annotated[int | None, typer.Option("--from", min=0, metavar="F", help="The first frame.")]
+Last = Annotated[int | None, typer.Option("--to", min=0, metavar="F", help="The last frame.")]
+CameraName = Annotated[str, typer.Option("--camera", metavar="C", help="The camera's name.", show_default=False)]
+BoxEdges = Annotated[
+    tuple[float, float, float, float],
+    typer.Option("--box", metavar="L T R B", help="Left, top, right and bottom, in pixels.", show_default=False),
+]
 
 
 @edit.callback()
@@ -106,12 +113,7 @@ def swap(context: typer.Context, a: A, b: B, frame: Frame) -> None:
 
 
 @edit.command()
-def delete(
-    context: typer.Context,
-    id: Id,
-    first: Annotated[int | None, typer.Option("--from", min=0, metavar="F", help="The first frame to delete.")] = None,
-    last: Annotated[int | None, typer.Option("--to", min=0, metavar="F", help="The last frame to delete.")] = None,
-) -> None:
+def delete(context: typer.Context, id: Id, first: First = None, last: Last = None) -> None:
     """Delete a track, or a span of it.
 
     \b
@@ -147,6 +149,56 @@ def fill(context: typer.Context, id: Id, frame: Frame) -> None:
       mmptrack edit data/monday fill 3 --frame 450
     """
     _make(context, "fill", id=id, frame=frame)
+
+
+@edit.command()
+def box(context: typer.Context, id: Id, camera: CameraName, frame: Frame, edges: BoxEdges) -> None:
+    """Set one box. It blends into those of the frames next to it.
+
+    \b
+    Example:
+      mmptrack edit data/monday box 3 --camera door --frame 450 --box 310 95 402 388
+    """
+    _make(context, "box", id=id, camera=camera, frame=frame, box=edges)
+
+
+@edit.command()
+def hide(context: typer.Context, id: Id, camera: CameraName, first: First = None, last: Last = None) -> None:
+    """Say that one camera does not show a person.
+
+    \b
+    Example:
+      mmptrack edit data/monday hide 3 --camera door --from 120 --to 180
+    """
+    _make(context, "hide", id=id, camera=camera, first=first, last=last)
+
+
+@edit.command()
+def ignore(context: typer.Context, camera: CameraName, edges: BoxEdges, first: First = None, last: Last = None) -> None:
+    """Mark someone without a label: ignored in scoring, and blurred with the heads.
+
+    \b
+    Example:
+      mmptrack edit data/monday ignore --camera door --box 20 40 90 210 --from 120 --to 180
+    """
+    _make(context, "ignore", camera=camera, box=edges, first=first, last=last)
+
+
+@edit.command()
+def height(
+    context: typer.Context,
+    id: Id,
+    height_m: Annotated[float, typer.Argument(metavar="M", show_default=False)],
+    first: First = None,
+    last: Last = None,
+) -> None:
+    """Set a person's height in metres. Where they stoop or sit, it changes in proportion.
+
+    \b
+    Example:
+      mmptrack edit data/monday height 3 1.92
+    """
+    _make(context, "height", id=id, height_m=height_m, first=first, last=last)
 
 
 @edit.command()

@@ -11,18 +11,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from mmptrack.documents import Document
-from mmptrack.editing.anchors import GATE_M, Anchor, Moment, Who, anchors_in
+from mmptrack.editing.anchored_labels import AnchoredLabel, anchor_label_edit
+from mmptrack.editing.anchors import GATE_M, Anchor, Moment, Someone, Who, anchors_in
 from mmptrack.editing.edits import Claim, Delete, Edit, Fill, Identify, Merge, Name, Place, Position, Split, Swap
 from mmptrack.editing.resolver import AnchorResolver
-from mmptrack.editing.rig import AnchorRig, nearest_frame
+from mmptrack.editing.rig import LOOSE_END_S, AnchorRig, nearest_frame
 from mmptrack.editing.tracks import Refusal, Tracks
-from mmptrack.rows import spread_indices
-
-PATH_STEP_S = 1.0
-PATH_ANCHORS = 60
-LOOSE_END_S = 2.0  # a deleted track may have grown by this much in a new run
-
-Someone = Annotated[Who, Field(min_length=1)]
 
 
 class Merged(Document):
@@ -230,7 +224,8 @@ class Named(Document):
 
 
 Anchored = Annotated[
-    Merged | Parted | Swapped | Identified | Deleted | Placed | Filled | Named, Field(discriminator="op")
+    Merged | Parted | Swapped | Identified | Deleted | Placed | Filled | Named | AnchoredLabel,
+    Field(discriminator="op"),
 ]
 
 
@@ -262,10 +257,8 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> A
             return Identified(claims=tuple(Claimed.of(claim, tracks, rig) for claim in claims))
         case Delete(id=id):
             rows = tracks[id].during(*edit.span(tracks))
-            count = min(len(rows), PATH_ANCHORS, 3 + len(rows) // tracks.count(PATH_STEP_S))
-            path = rows[spread_indices(len(rows), count)]
             return Deleted(
-                path=rig.anchors(tracks, id, path),
+                path=rig.path(tracks, id, rows),
                 whole=id not in result.by_id,
                 bystanders=rig.bystanders(tracks, id, rows),
             )
@@ -281,3 +274,5 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> A
             rows = tracks[id].rows
             spread = rows[np.unique(np.linspace(0, len(rows) - 1, 7)[1:-1].astype(int))]
             return Named(who=rig.anchors(tracks, id, spread), name=name)
+        case _:
+            return anchor_label_edit(edit, tracks, rig)

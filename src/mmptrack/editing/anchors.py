@@ -28,6 +28,8 @@ class Anchor(Moment):
 Who = tuple[Anchor, ...]
 """A few anchors on one person, which vote."""
 
+Someone = Annotated[Who, Field(min_length=1)]
+
 
 class CameraState(Moment):
     world_from_depth: tuple[_Row, _Row, _Row]

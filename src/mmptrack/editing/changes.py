@@ -5,18 +5,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmptrack.editing.tracks import Track, Tracks
+from mmptrack.editing.tracks import Mark, RowKey, Track, Tracks
 
 
 class TrackChange(NamedTuple):
-    id: int
+    id: int | None  # None for a region
     first: int
     last: int
     said: str
 
 
 def changes(before: Tracks, after: Tracks) -> Iterator[TrackChange]:
-    """One for each person whose rows or name differ."""
+    """One for each person whose rows or name differ, and for each mark that came or went."""
+    for id, verb, frames in (*_of_people(before, after), *_of_marks(before, after)):
+        first, last = int(frames.min()), int(frames.max())
+        span = f"at {after.time(first)}" if first == last else f"from {after.time(first)} to {after.time(last)}"
+        yield TrackChange(id, first, last, f"{id or 'A region'} {verb} {span}")
+
+
+def _of_marks(before: Tracks, after: Tracks) -> Iterator[tuple[int | None, str, np.ndarray]]:
+    def key(mark: Mark) -> object:
+        return mark._replace(rows=None), mark.rows is not None and RowKey.of(mark.rows[0])
+
+    for tracks, others, made in ((before, after, False), (after, before, True)):
+        known = set(map(key, others.marks))
+        for mark in (each for each in tracks.marks if key(each) not in known):
+            state = "ignored" if mark.rows is None else "hidden" if mark.box is None else "boxed by hand"
+            verb, frames = f"is {state if made else f'no longer {state}'} in {mark.camera}", np.array(mark.frames)
+            if mark.rows is None:
+                yield None, verb, frames
+            elif id := tracks.owner(RowKey.of(mark.rows[0])):
+                yield id, verb, frames
+
+
+def _of_people(before: Tracks, after: Tracks) -> Iterator[tuple[int, str, np.ndarray]]:
     for id in sorted({*before.by_id, *after.by_id}):
         old, new = before.by_id.get(id), after.by_id.get(id)
         if old is None or new is None:
@@ -27,9 +49,7 @@ def changes(before: Tracks, after: Tracks) -> Iterator[TrackChange]:
             verb, frames = "is renamed", new.frames
         else:
             continue
-        first, last = int(frames.min()), int(frames.max())
-        span = f"at {after.time(first)}" if first == last else f"from {after.time(first)} to {after.time(last)}"
-        yield TrackChange(id, first, last, f"{id} {verb} {span}")
+        yield id, verb, frames
 
 
 def _differences(old: Track, new: Track) -> tuple[str, np.ndarray]:

@@ -4,8 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from mmptrack.annotations.box_edits import NO_BOX_EDITS, BoxEdits
 from mmptrack.annotations.stamp import Stamp
 from mmptrack.annotations.store import Annotations
+from mmptrack.editing.box_edits import box_edits
 from mmptrack.editing.editor import Editor, Outcome, lapsed
 from mmptrack.editing.log import STRANGER, Log, read_log
 from mmptrack.observations.people import People
@@ -33,6 +35,12 @@ def correct(annotations: Annotations) -> CorrectedPeople:
         people = people[annotations.covers(people["frame"])]
     stamp = Stamp(source=source_digest(annotations, log), corrected=corrected, lapsed=tuple(lapsed(outcomes, log)))
     return CorrectedPeople(people, stamp)
+
+
+def corrected_box_edits(annotations: Annotations) -> BoxEdits:
+    if not any(entry.edits for entry in read_log(annotations.session_folder).done):
+        return NO_BOX_EDITS
+    return box_edits(Editor(annotations).tracks, list(annotations.summary.cameras))
 
 
 def prepare_for_a_new_run(annotations: Annotations) -> None:

@@ -104,7 +104,7 @@ class Editor:
         stands = entry.verdict is not None and self.stands(entry.verdict, tracks)
         if stands and entry.verdict:
             tracks = self._confirmed(entry.verdict, tracks)
-        if entry.edits and tracks.by_id is state.tracks.by_id:
+        if entry.edits and tracks.by_id is state.tracks.by_id and tracks.marks is state.tracks.marks:
             outcome = Outcome(entry, "needless", "That is already so.", stands)
         else:
             outcome = Outcome(entry, "applied", "", stands)
@@ -160,7 +160,8 @@ class Editor:
                 result = edit.apply(tracks)
                 anchored.append(anchor_edit(edit, tracks, result, self.rig))
                 tracks = result
-            rig = self.rig.states(anchors_in(tuple(anchored))) if anchored else None
+            moments = list(anchors_in(tuple(anchored))) or moments_in(tuple(anchored))
+            rig = self.rig.states(moments) if anchored else None
             said = said or ", ".join(map(str, edits))
             entry = Entry(key=key or new_key(), said=said, edits=tuple(anchored), rig=rig, verdict=verdict)
             # What is logged must be what later replays give.

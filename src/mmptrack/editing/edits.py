@@ -10,12 +10,12 @@ from pydantic import Field
 
 from mmptrack.documents import Document, validate
 from mmptrack.editing import placing
+from mmptrack.editing.label_edits import Height, Hide, Ignore, OnStretch, SetBox, SetHeight, Whole
 from mmptrack.editing.linking import relinked
 from mmptrack.editing.tracks import Link, Refusal, RowKey, Tracks, joined
 
 MAX_NAME_LENGTH = 80
 
-Whole = Annotated[int, Field(ge=0, lt=2**31 - 1)]
 Metres = Annotated[float, Field(ge=-1000, le=1000)]
 
 
@@ -153,27 +153,16 @@ class Identify(Document):
         return result.changed({}, names).linked(*links)
 
 
-class Delete(Document):
+class Delete(OnStretch):
     """A whole track, or its frames from `first` to `last` inclusive."""
 
     op: Literal["delete"] = "delete"
-    id: Whole
-    first: Whole | None = None
-    last: Whole | None = None
 
     def __str__(self) -> str:
-        start = "" if self.first is None else f" from frame {self.first}"
-        end = "" if self.last is None else f" to frame {self.last}"
-        return f"delete {self.id}{start}{end}"
-
-    def span(self, tracks: Tracks) -> tuple[int, int]:
-        track = tracks[self.id]
-        return track.first if self.first is None else self.first, track.last if self.last is None else self.last
+        return f"delete {self.id}{self.when}"
 
     def apply(self, tracks: Tracks) -> Tracks:
-        track, (first, last) = tracks[self.id], self.span(tracks)
-        if not len(track.during(first, last)):
-            raise Refusal(f"{self.id} does not appear from frame {first} to {last}.")
+        track, (first, last) = tracks[self.id], self.rows(tracks)["frame"][[0, -1]]
         return tracks.changed({self.id: joined(track.before(first), track.since(last + 1))})
 
 
@@ -181,7 +170,7 @@ class Position(Document):
     frame: Whole
     x_m: Metres
     y_m: Metres
-    height_m: float | None = Field(default=None, ge=0.2, le=2.6)  # None keeps the person's height
+    height_m: Height | None = None  # None keeps the person's height
 
 
 class Place(Document):
@@ -249,12 +238,15 @@ class Name(Document):
         return tracks.changed({self.id: tracks[self.id].rows}, {self.id: name})
 
 
-Edit = Annotated[Merge | Split | Swap | Identify | Delete | Place | Fill | Name, Field(discriminator="op")]
+Edit = Annotated[
+    Merge | Split | Swap | Identify | Delete | Place | Fill | Name | SetBox | Hide | Ignore | SetHeight,
+    Field(discriminator="op"),
+]
 
 
 def ids_in(edit: Edit) -> set[int]:
     parts = edit.claims if isinstance(edit, Identify) else (edit,)
-    return {id for part in parts for id in (part.id, getattr(part, "other", None)) if id is not None}
+    return {id for part in parts for id in (getattr(part, "id", None), getattr(part, "other", None)) if id is not None}
 
 
 def applied(edits: Iterable[Edit], tracks: Tracks) -> Tracks:

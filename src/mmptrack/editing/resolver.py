@@ -56,6 +56,11 @@ class AnchorResolver:
         name = self.rig.camera_with(moment) or self._renamed.get(moment.camera, moment.camera)
         return name if name in self.rig.clocks else None
 
+    def camera(self, moment: Moment) -> str:
+        if (name := self._camera(moment)) is None:
+            raise Refusal(f'The session no longer has the camera "{moment.camera}".')
+        return name
+
     def is_replaced(self, moment: Moment) -> bool:
         return (name := self._camera(moment)) is not None and self.rig.clocks[name].is_replaced(moment)
 
@@ -87,8 +92,7 @@ class AnchorResolver:
     def _required(self, moment: Moment) -> list[_Counterpart]:
         if found := self._counterparts(moment):
             return found
-        if self._camera(moment) is None:
-            raise Refusal(f'The session no longer has the camera "{moment.camera}".')
+        self.camera(moment)
         raise Refusal(f"It was made on a picture that is gone: that of {moment.camera} at {moment.time_s:.2f} s.")
 
     def frame(self, moment: Moment) -> int:

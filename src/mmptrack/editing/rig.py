@@ -13,6 +13,8 @@ from mmptrack.observations.people import People, PersonRow
 from mmptrack.rows import floor_m, spread_indices
 
 SIDE_S = (0.5, 1.0, 2.0)  # how far from a cut its anchors lie: a new run may cut a little earlier or later
+LOOSE_END_S = 2.0  # a track may have grown by this much in a new run
+_PATH_STEP_S, _PATH_ANCHORS = 1.0, 60
 _BYSTANDER_FRAMES, _BYSTANDERS = 5, 4
 _BYSTANDER_M = 3.0  # how far a wrong pose or clock may put a double from its person
 
@@ -53,7 +55,7 @@ class AnchorRig:
             x, y, z = transform(invert(poses[camera.name]), point_m)
             lens = camera.leading.lens
             sees = abs(x) * lens.fx < z * lens.width / 2 and abs(y) * lens.fy < z * lens.height / 2
-            has_picture = self._annotations.picture_indices[camera.name][frame] >= 0
+            has_picture = self.has_picture(camera.name, frame)
             ranks[camera.name] = (camera.depth is None, not sees, not has_picture, x * x + y * y + z * z)
         if not ranks:
             raise Refusal("No camera has a picture in the annotated frames. Run `mmptrack annotate` again.")
@@ -61,6 +63,18 @@ class AnchorRig:
 
     def moment(self, frame: int) -> Moment:
         return self.clocks[self._best_camera(frame, (0, 0, 1))].moment(frame)
+
+    def moment_of(self, camera: str, frame: int) -> Moment:
+        if camera not in self.clocks:
+            raise Refusal(f'No camera "{camera}" has pictures in this session. There are: {", ".join(self.clocks)}.')
+        return self.clocks[camera].moment(frame)
+
+    def has_picture(self, camera: str, frame: int) -> bool:
+        return bool(self._annotations.picture_indices[camera][frame] >= 0)
+
+    def size(self, camera: str) -> tuple[int, int]:
+        lens = self._annotations.cameras[camera].labelled.lens
+        return lens.width, lens.height
 
     def anchor(self, tracks: Tracks, id: int, row: PersonRow) -> Anchor:
         frame, x_m, y_m, height_m = int(row["frame"]), float(row["x_m"]), float(row["y_m"]), float(row["height_m"])
@@ -76,6 +90,11 @@ class AnchorRig:
 
     def anchors(self, tracks: Tracks, id: int, rows: People) -> Who:
         return tuple(self.anchor(tracks, id, row) for row in rows)
+
+    def path(self, tracks: Tracks, id: int, rows: People) -> Who:
+        """Along those rows, from the first to the last."""
+        count = min(len(rows), _PATH_ANCHORS, 3 + len(rows) // tracks.count(_PATH_STEP_S))
+        return self.anchors(tracks, id, rows[spread_indices(len(rows), count)])
 
     def before(self, tracks: Tracks, id: int, frame: int) -> Who:
         """The person shortly before a cut; empty if they never appear there."""
@@ -100,7 +119,7 @@ class AnchorRig:
             anchors += [self.anchor(tracks, int(other["id"]), other) for other in others[nearest]]
         return tuple(anchors)
 
-    def states(self, anchors: Iterable[Anchor]) -> tuple[RigState, ...]:
+    def states(self, anchors: Iterable[Moment]) -> tuple[RigState, ...]:
         """One for each span that the anchors lie in, at the first of them."""
         frames = np.sort([self.clocks[each.camera].frame(each) for each in anchors if each.camera in self.clocks])
         firsts = frames[np.unique(self._annotations.span_numbers(frames), return_index=True)[1]]

@@ -15,6 +15,9 @@ from mmptrack.rows import floor_m
 
 NO_TRACKER_ID = 0  # in the `id` field of a row that an edit made
 
+Edges = tuple[float, float, float, float]
+"""Left, top, right and bottom, in recorded pixels."""
+
 
 class Refusal(MmptrackError):
     """An edit that cannot be made to these tracks. The message is the reason."""
@@ -54,6 +57,15 @@ class Link(NamedTuple):
     @property
     def keys(self) -> tuple[RowKey, ...]:
         return (self.row, self.earlier) if self.earlier else (self.row,)
+
+
+class Mark(NamedTuple):
+    """What a person has said about one camera's pictures: that someone has this box, or none."""
+
+    camera: str
+    frames: range
+    rows: People | None  # as a track had them then; None for someone without a label
+    box: Edges | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +137,7 @@ class Tracks:
     names: Mapping[int, str] = field(default_factory=dict)
     spans: Sequence[range] = ()  # the annotated parts of `frames`; all of them if empty
     links: tuple[Link, ...] = ()  # oldest first. A later edit by hand may have broken some.
+    marks: tuple[Mark, ...] = ()  # oldest first
 
     @staticmethod
     def of_rows(people: People, fps: float, frames: range) -> "Tracks":
@@ -166,6 +179,9 @@ class Tracks:
 
     def linked(self, *links: Link) -> "Tracks":
         return replace(self, links=(*self.links, *links))
+
+    def marked(self, mark: Mark) -> "Tracks":
+        return replace(self, marks=(*self.marks, mark))
 
     def check_frame(self, frame: int) -> None:
         if frame not in self.frames:

@@ -2,13 +2,16 @@
 
 import threading
 from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.annotations.box_edits import NO_BOX_EDITS, BoxEdits, Effect, box_edits_during, read_box_edits
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.writing import BOX, Box, LabelChunk, read_written_boxes, table_of
+from mmptrack.labelling.drawn import edited_boxes
 from mmptrack.labelling.projector import Projector
 from mmptrack.observations.people import People
 from mmptrack.parallel import ordered_map
@@ -43,8 +46,27 @@ class Labeller:
                 )
             return self._projectors[number]
 
-    def boxes(self, people: People, visibility: bool = True) -> dict[str, NDArray[Box]]:
-        """As `Projector.boxes`."""
+    @cached_property
+    def _stored_edits(self) -> BoxEdits:
+        return read_box_edits(self._annotations)
+
+    def boxes(self, people: People, visibility: bool = True, edits: BoxEdits | None = None) -> dict[str, NDArray[Box]]:
+        """As `Projector.boxes`, with what was drawn or hidden by hand: by default, as the tables show that."""
+        boxes, edits = self._projected(people, visibility), self._stored_edits if edits is None else edits
+        edits = box_edits_during(edits, *people["frame"][[0, -1]]) if len(people) else NO_BOX_EDITS
+        if self._settings.volume != self._annotations.settings.boxes.volume:  # boxes were drawn on the other kind
+            edits = edits[edits["effect"] != Effect.BLEND]
+        for name, camera in self._cameras.items():
+            if len(own := edits[edits["camera"] == self._annotations.camera_number(name)]):
+                lenses = self._annotations.cameras[name].labelled.lens, camera.labelled.lens
+                project, cubes = partial(self._whole_boxes, name), self._settings.volume == "cube"
+                boxes[name] = edited_boxes(boxes[name], people, own, project, lenses, cubes)
+        return boxes
+
+    def _whole_boxes(self, camera: str, people: People) -> NDArray[Box]:
+        return self._projected(people, visibility=False)[camera]
+
+    def _projected(self, people: People, visibility: bool) -> dict[str, NDArray[Box]]:
         numbers, raw = self._annotations.span_numbers(people["frame"]), self._annotations.raw
         parts = [
             self._projector(numbers[rows.start]).boxes(
@@ -62,30 +84,40 @@ def frame_chunks(people: People) -> list[People]:
     return np.split(people, np.unique(np.searchsorted(frames, frames[size::size])))
 
 
-def label(annotations: Annotations, people: People, workers: int | None = None) -> Iterator[LabelChunk]:
+def label(
+    annotations: Annotations, people: People, workers: int | None = None, edits: BoxEdits = NO_BOX_EDITS
+) -> Iterator[LabelChunk]:
     """A camera gets boxes only in the frames of which it has a picture."""
     labeller, indices = Labeller(annotations), annotations.picture_indices
 
     def labels(rows: People) -> LabelChunk:
-        boxes = labeller.boxes(rows)
+        boxes = labeller.boxes(rows, edits=edits)
         return LabelChunk(rows, {name: table_of(own[indices[name][own["frame"]] >= 0]) for name, own in boxes.items()})
 
     return ordered_map(labels, frame_chunks(people), workers)
 
 
 def relabel(
-    annotations: Annotations, people: People, shown: People, frames: range, workers: int | None = None
+    annotations: Annotations, people: People, shown: People, frames: range, edits: BoxEdits, workers: int | None = None
 ) -> Iterator[LabelChunk]:
     """As `label` for those frames, given that the tables show `shown`. Where only ids differ, nothing is projected."""
     people, shown = (rows[slice(*rows["frame"].searchsorted([frames.start, frames.stop]))] for rows in (people, shown))
     ids, changed = _differences(table_of(shown), table_of(people))
-    fresh = list(label(annotations, people[np.isin(people["frame"], changed)], workers))
+    changed = np.union1d(changed, _edited_frames(read_box_edits(annotations), edits, frames))
+    ids = ids.filter(~np.isin(ids["frame"].to_numpy(), changed))
+    fresh = list(label(annotations, people[np.isin(people["frame"], changed)], workers, edits))
     boxes = {}
     for name in annotations.cameras:
         kept = read_written_boxes(annotations, name, frames).join(ids, on=["frame", "id"], maintain_order="left")
         kept = kept.with_columns(id="new_id").drop("new_id")
         boxes[name] = pl.concat([kept, *(chunk.boxes[name] for chunk in fresh)]).sort("frame", "id")
     yield LabelChunk(people, boxes)
+
+
+def _edited_frames(old: BoxEdits, new: BoxEdits, frames: range) -> NDArray[np.int32]:
+    """Those with a box that is, or was, drawn or hidden by hand."""
+    edits = np.concatenate([box_edits_during(each, frames.start, frames.stop - 1) for each in (old, new)])
+    return edits["frame"][edits["effect"] != Effect.IGNORE]
 
 
 def _differences(old: pl.DataFrame, new: pl.DataFrame) -> tuple[pl.DataFrame, NDArray[np.intp]]:

@@ -62,7 +62,7 @@ class Projector:
             counted = visibility & (np.diff(np.append(0, np.cumsum(~measured))[bounds]) > 0)
             figures = look(view, NO_READINGS, bodies, own, bounds, counted, np.zeros(len(people), bool))[:, :DOUBT]
             boxed = detected & ~np.isnan(seen["xyxy"][:, 0])
-            _set_whole(figures, boxed, _through(seen["xyxy"][boxed], self._recorded[name], self._lenses[name]))
+            set_whole(figures, boxed, through(seen["xyxy"][boxed], self._recorded[name], self._lenses[name]))
             # Nothing was measured where a gap was filled. There, nobody is more visible than when last or next seen.
             limited = ~detected & (people["origin"] != Origin.PLACED) & (seen["visibility"] < figures[:, VISIBILITY])
             _set_visible(figures, measured | limited, seen[measured | limited])
@@ -83,7 +83,7 @@ class Projector:
         )
 
 
-def _set_whole(figures: NDArray[np.float64], rows: NDArray[np.bool_], boxes: NDArray[np.floating]) -> None:
+def set_whole(figures: NDArray[np.float64], rows: NDArray[np.bool_], boxes: NDArray[np.floating]) -> None:
     """A box that was found in the picture shows someone, wherever their volume is."""
     shares = edge_shares(figures[rows, VISIBLE], figures[rows, WHOLE])
     figures[rows, WHOLE] = boxes
@@ -97,7 +97,7 @@ def _set_visible(figures: NDArray[np.float64], rows: NDArray[np.bool_], seen: ND
     figures[rows, VISIBLE] = edges_at(seen["visible"], figures[rows, WHOLE])
 
 
-def _through(boxes: NDArray[np.float32], recorded: Lens, lens: Lens) -> NDArray[np.floating]:
+def through(boxes: NDArray[np.float32], recorded: Lens, lens: Lens) -> NDArray[np.floating]:
     """The same boxes through another lens, by the middles of their edges, which is where a body touches them."""
     if lens == recorded:
         return boxes

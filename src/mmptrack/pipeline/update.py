@@ -3,12 +3,11 @@
 import logging
 from pathlib import Path
 
-import numpy as np
-
+from mmptrack.annotations.box_edits import read_box_edits
 from mmptrack.annotations.stamp import Stamp, TablesEdited, describe_edits, read_stamp, write_stamp
 from mmptrack.annotations.store import Annotations, open_annotations, writing_lock
 from mmptrack.annotations.writing import differing_frames, has_tables, read_shown, write_tables
-from mmptrack.editing.correct import correct, source_digest
+from mmptrack.editing.correct import correct, corrected_box_edits, source_digest
 from mmptrack.editing.log import read_log
 from mmptrack.errors import MmptrackError
 from mmptrack.labelling.label import label, relabel
@@ -41,16 +40,24 @@ def update_tables(annotations: Annotations, workers: int | None = None) -> Annot
         annotations = open_annotations(annotations.session_folder)  # `annotate` may have replaced it meanwhile
         if not _is_current(annotations):
             _require_unedited(annotations)
-            (people, stamp), shown = correct(annotations), read_shown(annotations)
-            if shown is None:
-                write_tables(annotations, people, label(annotations, people, workers), stamp)
-            elif np.array_equal(people.view(np.uint8), shown.view(np.uint8)):
-                renewed = {"source": stamp.source, "lapsed": stamp.lapsed}
-                write_stamp(annotations.raw_folder, read_stamp(annotations.raw_folder).model_copy(update=renewed))
-            else:
-                frames = differing_frames(shown, people)
-                write_tables(annotations, people, relabel(annotations, people, shown, frames, workers), stamp, frames)
+            write_corrected(annotations, workers)
     return annotations
+
+
+def write_corrected(annotations: Annotations, workers: int | None = None) -> Stamp:
+    """Correct, label and write. Of tables that are there, only the frames that differ are made again."""
+    (people, stamp), shown = correct(annotations), read_shown(annotations)
+    edits = corrected_box_edits(annotations)  # if the log has grown meanwhile, the stamp is old and this runs again
+    if shown is None:
+        return write_tables(annotations, people, label(annotations, people, workers, edits), stamp, None, edits)
+    changes = differing_frames(shown, people), differing_frames(read_box_edits(annotations), edits)
+    if any(changes):
+        frames = range(min(each.start for each in changes if each), max(each.stop for each in changes))
+        labels = relabel(annotations, people, shown, frames, edits, workers)
+        return write_tables(annotations, people, labels, stamp, frames, edits)
+    stamp = read_stamp(annotations.raw_folder).model_copy(update={"source": stamp.source, "lapsed": stamp.lapsed})
+    write_stamp(annotations.raw_folder, stamp)
+    return stamp
 
 
 def _require_unedited(annotations: Annotations) -> None:

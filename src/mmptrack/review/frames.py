@@ -1,15 +1,17 @@
 """What there is to look at: each frame's pictures, boxes and crops."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.box_edits import Effect, box_edits_during
 from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing, check_recording
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.writing import Box
 from mmptrack.depth.shading import shade_depth
+from mmptrack.editing.box_edits import box_edits
 from mmptrack.editing.tracks import Tracks, joined
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import transform
@@ -38,6 +40,7 @@ class FrameSource:
         """Unless pictures are required, a camera whose recording is gone or has changed shows none."""
         self.annotations, self.cameras, self._labeller = annotations, annotations.cameras, Labeller(annotations)
         self._indices = dict(annotations.picture_indices)
+        self.box_edits = lru_cache(2)(partial(box_edits, cameras=list(self.cameras)))
         self.faults: set[str] = set()
         for name, camera in self.cameras.items():
             try:
@@ -76,9 +79,14 @@ class FrameSource:
         picture = self.picture(camera, frame, least_width)
         return b"" if picture is None else encode_jpeg(picture)
 
-    def boxes(self, people: People) -> dict[str, NDArray[Box]]:
-        """For the people of whole frames."""
-        return self._labeller.boxes(people)
+    def boxes(self, tracks: Tracks, people: People) -> dict[str, NDArray[Box]]:
+        """For the people of whole frames, as those tracks have them."""
+        return self._labeller.boxes(people, edits=self.box_edits(tracks))
+
+    def ignored(self, tracks: Tracks, camera: str, frame: int) -> NDArray[np.float32]:
+        """The regions that were drawn by hand, (n, 4)."""
+        edits, number = box_edits_during(self.box_edits(tracks), frame, frame), self.annotations.camera_number(camera)
+        return edits["xyxy"][(edits["effect"] == Effect.IGNORE) & (edits["camera"] == number)]
 
     def _views(self, tracks: Tracks, rows: People) -> list[tuple[Camera, Box]]:
         """Of whoever stands in each row's place, or of a figure there if nobody does; the clearest first."""
@@ -94,7 +102,7 @@ class FrameSource:
             ids[frame] = people["id"][apart_m.argmin()]
         views = [
             (self.cameras[name], boxes[number])
-            for name, boxes in self.boxes(joined(*parts)).items()
+            for name, boxes in self.boxes(tracks, joined(*parts)).items()
             for number, (frame, id) in enumerate(boxes[["frame", "id"]].tolist())
             if ids[frame] == id and self._index(self.cameras[name], frame) is not None
         ]

@@ -7,18 +7,19 @@ import cv2
 import numpy as np
 
 from mmptrack.annotations.store import Annotations
+from mmptrack.editing.tracks import Tracks
 from mmptrack.labelling.mask_pixels import Mask
 from mmptrack.labelling.masks import Masker
-from mmptrack.observations.people import People
 from mmptrack.review.colors import bgr_of
 from mmptrack.review.frames import FrameSource, Image, edges_of
 from mmptrack.session.camera import Camera
 
 
 class MaskedFrames(FrameSource):
-    def __init__(self, annotations: Annotations, people: People) -> None:
+    def __init__(self, annotations: Annotations, tracks: Tracks) -> None:
         super().__init__(annotations)
-        self._masker, self._masks_lock = Masker(annotations, people), threading.Lock()
+        self._masker, self._masks_lock = Masker(annotations, tracks.people()), threading.Lock()
+        self._tracks = tracks
         self._latest = lru_cache(maxsize=1)(self._masks)
 
     def picture(self, camera: Camera, frame: int, least_width: float) -> Image | None:
@@ -36,7 +37,7 @@ class MaskedFrames(FrameSource):
         """As they are exported."""
         lenses = {name: camera.labelled.lens for name, camera in self.cameras.items()}
         found = self._masker.masks(frame, {name: (lens.width, lens.height) for name, lens in lenses.items()})
-        boxes = self.boxes(self._masker.people_at(frame))
+        boxes = self.boxes(self._tracks, self._masker.people_at(frame))
         return {
             name: {
                 int(box["id"]): masks[box["id"]].within(edges_of(box))

@@ -106,7 +106,7 @@ def overlay(view: Revision, frame: int) -> Json:
         }
         for id, at in zip(rows["id"].tolist(), floor_m(rows).round(3).tolist(), strict=True)
     ]
-    by_camera = frame_source.boxes(rows)
+    by_camera = frame_source.boxes(tracks, rows)
     boxes = [
         [
             {
@@ -118,7 +118,8 @@ def overlay(view: Revision, frame: int) -> Json:
         ]
         for name in frame_source.cameras
     ]
-    return {"frame": frame, "revision": view.revision, "people": people, "boxes": boxes}
+    ignored = [frame_source.ignored(tracks, name, frame).tolist() for name in frame_source.cameras]
+    return {"frame": frame, "revision": view.revision, "people": people, "boxes": boxes, "ignored": ignored}
 
 
 def gallery(view: Revision, id: int) -> list[Json]:

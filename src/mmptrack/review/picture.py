@@ -53,7 +53,11 @@ class Painter:
 
     def draw(self, frame: int, pool: ThreadPoolExecutor) -> Image:
         image, people = self._empty.copy(), self._tracks.at(frame)
-        list(pool.map(partial(self._draw_camera, image, frame, self._frame_source.boxes(people)), self._tiles))
+        list(
+            pool.map(
+                partial(self._draw_camera, image, frame, self._frame_source.boxes(self._tracks, people)), self._tiles
+            )
+        )
         self._draw_people(image[self._plan_tile], frame, people)
         minutes, seconds = divmod(frame / self._tracks.fps, 60)
         _label(image, f"{minutes:.0f}:{seconds:05.2f}   frame {frame}", self._clock_at, _BACKGROUND, _PALE)
@@ -64,6 +68,11 @@ class Painter:
         picture = self._frame_source.picture(camera, frame, tile.shape[1])
         if picture is not None:
             tile[:] = cv2.resize(picture, tile.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+            for edges in self._frame_source.ignored(self._tracks, camera.name, frame):
+                corners = (edges.reshape(2, 2) + 0.5) * tile.shape[1] / camera.labelled.lens.width
+                (left, top), (right, bottom) = corners.astype(int).tolist()
+                cv2.rectangle(tile, (left, top), (right, bottom), _PALE, 1)
+                _label(tile, "ignored", (left, top), _BACKGROUND, _PALE)
             for box in np.sort(boxes[camera.name], order="visibility"):
                 corners = (np.reshape(edges_of(box), (2, 2)) + 0.5) * tile.shape[1] / camera.labelled.lens.width
                 (left, top), (right, bottom) = corners.astype(int).tolist()

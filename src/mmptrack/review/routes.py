@@ -16,7 +16,8 @@ from starlette.routing import Route
 from mmptrack.documents import Document, validate
 from mmptrack.editing.changes import TrackChange
 from mmptrack.editing.editor import Outdated
-from mmptrack.editing.edits import Edit, Metres, Whole
+from mmptrack.editing.edits import Edit, Metres
+from mmptrack.editing.label_edits import Whole
 from mmptrack.editing.log import Entry
 from mmptrack.editing.tracks import Refusal
 from mmptrack.errors import MmptrackError, explained

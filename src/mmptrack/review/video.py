@@ -10,7 +10,6 @@ import cv2
 
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.summary import Summary
-from mmptrack.editing.correct import correct
 from mmptrack.editing.editor import Editor
 from mmptrack.errors import MmptrackError
 from mmptrack.files import replacing, require_writable
@@ -38,8 +37,8 @@ def render_video(
     frames = annotations.frames_between(start_s, end_s)
     if not len(frames):
         raise MmptrackError(f"No annotated frame lies between --start and --end. {_extent(summary)}")
-    source = MaskedFrames(annotations, correct(annotations).people) if masks else FrameSource(annotations)
-    painter = Painter(source, Editor(annotations).tracks, width)
+    tracks = Editor(annotations).tracks
+    painter = Painter(MaskedFrames(annotations, tracks) if masks else FrameSource(annotations), tracks, width)
     path.parent.mkdir(parents=True, exist_ok=True)
     with (
         replacing(path) as scratch,

@@ -1,0 +1,83 @@
+"""Boxes that were drawn or hidden by hand, laid over the projected ones."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+from numpy.lib.recfunctions import structured_to_unstructured
+from numpy.typing import NDArray
+
+from mmptrack.annotations.box_edits import BoxEdits, Effect, read_box_edits
+from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.tables import BOX_FIGURES
+from mmptrack.annotations.writing import BOX, Box
+from mmptrack.depth.visibility import VISIBILITY, VISIBLE, WHOLE
+from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.projector import set_whole, through
+from mmptrack.observations.people import People
+from mmptrack.rows import from_columns
+
+
+def drawn_ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    """`frame, left, top, right, bottom` in recorded pixels, in order of frame. The tables must be up to date."""
+    edits = read_box_edits(annotations)
+    edits = edits[(edits["effect"] == Effect.IGNORE) & (edits["camera"] == annotations.camera_number(camera_name))]
+    edits = edits[annotations.picture_indices[camera_name][edits["frame"]] >= 0]
+    edges = dict(zip(EDGES, edits["xyxy"].astype(float).T, strict=True))
+    return pl.DataFrame({"frame": edits["frame"].astype(np.int64), **edges})
+
+
+def edited_boxes(
+    boxes: NDArray[Box],
+    people: People,
+    edits: BoxEdits,
+    project: Callable[[People], NDArray[Box]],
+    lenses: tuple[Lens, Lens],
+    cubes: bool,
+) -> NDArray[Box]:
+    """One camera's boxes of those people, with its edits. `lenses` are the recorded one and that of the boxes."""
+    rows = _rows_of(edits, people)
+    known = (rows >= 0) & (people["x_m"][rows] == edits["x_m"])
+    edits, rows = edits[known], rows[known]
+    figures, blends = _figures(boxes, people), edits["effect"] == Effect.BLEND
+    figures_before = figures.copy()
+    figures[rows[edits["effect"] == Effect.HIDE]] = np.nan
+    edits, rows = edits[blends], rows[blends]
+
+    drawn, exact = through(edits["xyxy"], *lenses), edits["share"] == 1
+    keys = edits["drawn_on"][np.unique(_keys(edits["drawn_on"]), return_index=True)[1]]
+    projected = _figures(project(keys), keys)[_rows_of(edits["drawn_on"], keys), WHOLE]
+    figures[rows[exact]] = figures_before[rows[exact]]  # a box that was drawn after the hiding
+    whole = figures[:, WHOLE].copy()
+    np.add.at(whole, rows, edits["share"][:, None] * np.nan_to_num(drawn - projected))
+    whole[rows[exact]] = drawn[exact]
+    whole = whole.clip(0, [lenses[1].width - 1, lenses[1].height - 1] * 2)
+    changed = np.isin(np.arange(len(people)), rows) & (whole[:, 2:] > whole[:, :2]).all(axis=1)
+    of_body = changed & ~np.isnan(figures[:, VISIBILITY]) & cubes  # a cube's visible box is that of the body in it
+    visible = figures[of_body, VISIBLE]
+    set_whole(figures, changed, whole[changed])
+    figures[of_body, VISIBLE] = visible
+
+    shown = ~np.isnan(figures[:, 0])
+    columns = dict(zip(BOX_FIGURES, figures[shown].T, strict=True))
+    return from_columns(BOX, shown.sum(), frame=people["frame"][shown], id=people["id"][shown], **columns)
+
+
+def _keys(rows: NDArray[np.void]) -> NDArray[np.int64]:
+    return rows["frame"].astype(np.int64) << 32 | rows["id"]
+
+
+def _rows_of(wanted: NDArray[np.void], people: People) -> NDArray[np.intp]:
+    """Where each frame and id is among the people; -1 for nowhere."""
+    keys = _keys(people)
+    order = np.argsort(keys)
+    rows = order.take(keys.searchsorted(_keys(wanted), sorter=order), mode="clip")
+    return np.where(keys[rows] == _keys(wanted), rows, -1)
+
+
+def _figures(boxes: NDArray[Box], people: People) -> NDArray[np.float64]:
+    """A row for each person; NaN for one without a box."""
+    figures = np.full((len(people), len(BOX_FIGURES)), np.nan)
+    figures[_rows_of(boxes, people)] = structured_to_unstructured(boxes[list(BOX_FIGURES)])
+    return figures
