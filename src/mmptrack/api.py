@@ -1,8 +1,9 @@
 """The Python interface. These names are documented and kept; all other modules may change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -10,12 +11,24 @@ from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
 from mmptrack.calibration.calibrate import calibrate as _calibrate
 from mmptrack.editing.correct import person_names
 from mmptrack.errors import MmptrackError, explained
+from mmptrack.evaluation.benchmark import is_export, read_card
+from mmptrack.evaluation.retrieval import evaluate_features
+from mmptrack.evaluation.trackers import evaluate_tracker
 from mmptrack.export.export import export as _export
 from mmptrack.pipeline.annotate import annotate as _annotate
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.settings import Settings, load_settings
 
-__all__ = ["Labels", "MmptrackError", "annotate", "calibrate", "export", "load_settings", "read_annotations"]
+__all__ = [
+    "Labels",
+    "MmptrackError",
+    "annotate",
+    "calibrate",
+    "evaluate",
+    "export",
+    "load_settings",
+    "read_annotations",
+]
 
 
 @dataclass(frozen=True)
@@ -68,6 +81,16 @@ def export(
     settings: Settings | None = None,
     *,
     workers: int | None = None,
+    withhold: Path | str | None = None,
 ) -> Path:
     """As `mmptrack export`. Returns the folder of the data set."""
-    return _export(sessions, out, settings, workers=workers).folder
+    return _export(sessions, out, settings, workers=workers, withhold=withhold).folder
+
+
+@explained()
+def evaluate(export: Path | str, results: Path | str, settings: Settings | None = None) -> dict[str, Any]:
+    """As `mmptrack evaluate --results`. Returns what `--json` prints."""
+    folder = Path(export)
+    if is_export(folder) and read_card(folder).settings.format == "reid":
+        return {"reid": asdict(evaluate_features(folder, Path(results), settings))}
+    return asdict(evaluate_tracker(folder, Path(results), settings))

@@ -4,7 +4,7 @@ import pytest
 from export import rig
 
 from mmptrack.errors import MmptrackError
-from mmptrack.evaluation.matching import compare_like_trackeval
+from mmptrack.evaluation.matching import compare_like_trackeval, compare_points
 from mmptrack.evaluation.metrics import score
 from mmptrack.evaluation.results import read_results
 
@@ -24,11 +24,12 @@ def spoilt(rows, random):
     )
 
 
-def assert_same(ours, theirs, idf1):
+def assert_same(ours, theirs):
     assert [ours[key] for key in ("matches", "misses", "false_alarms", "id_switches")] == [
         theirs[key] for key in ("CLR_TP", "CLR_FN", "CLR_FP", "IDSW")
     ]
-    assert (ours["mota"], idf1) == pytest.approx((100 * theirs["MOTA"], 100 * theirs["IDF1"]))
+    for key in ("MOTA", "IDF1", "HOTA", "DetA", "AssA", "LocA"):
+        assert ours[key.lower()] == pytest.approx(100 * np.mean(theirs[key])), key
 
 
 @pytest.mark.parametrize("options", [(), ("--every", 2, "--scale", 0.5, "--start", 0.4, "--boxes", "cube")])
@@ -40,13 +41,16 @@ def test_scores_are_trackevals_on_the_same_files(cli, original, readers, tmp_pat
     for path in sorted(out.glob("*/*/gt/gt.txt")):
         (tracker / "data" / f"{path.parts[-3]}.txt").write_text(spoilt(np.loadtxt(path, delimiter=","), random))
     theirs = readers("trackeval_scores", out, tmp_path / "trackers")
-    ours = cli(
-        "evaluate", original, "--results", tracker, "--json", *(("--config", out / "settings.yaml") if options else ())
-    ).json
+    ours = cli("evaluate", out, "--results", tracker, "--json", "--no-regions").json
     assert len(ours["cameras"]) == 3
     for name, scores in ours["cameras"].items():
-        assert_same(scores, theirs[name], scores["idf1"])
-    assert_same(ours["images"], theirs["COMBINED_SEQ"], ours["idf1_within_cameras"])
+        assert_same(scores, theirs[name])
+    combined = theirs["COMBINED_SEQ"]
+    assert (ours["images"]["mota"], ours["idf1_within_cameras"], ours["hota_within_cameras"]) == pytest.approx(
+        [100 * np.mean(combined[key]) for key in ("MOTA", "IDF1", "HOTA")]
+    )
+    config = ("--config", out / "settings.yaml") if options else ()
+    assert cli("evaluate", original, "--results", tracker, "--json", "--no-regions", *config).json == ours
     assert 0 < ours["images"]["mota"] < 80
 
 
@@ -72,8 +76,31 @@ def test_a_dense_crowd_with_distractors_and_empty_frames_is_scored_as_by_trackev
     truth = truth.with_columns(pl.col("frame", "id").cast(int), distractor=pl.col("kind") == 8)
     truth = truth.with_columns(right=pl.col("left") + pl.col("width"), bottom=pl.col("top") + pl.col("height"))
     ours = score([compare_like_trackeval(truth, read_results(data / "s.txt", 300), 0.5)])
-    assert_same(vars(ours), readers("trackeval_scores", tmp_path / "gt", tmp_path / "trackers")["s"], ours.idf1)
+    assert_same(vars(ours), readers("trackeval_scores", tmp_path / "gt", tmp_path / "trackers")["s"])
     assert ours.id_switches > 100
+
+
+@pytest.mark.parametrize("radius", [0.5, 1])
+def test_floor_scores_are_trackevals(readers, radius):
+    random, columns = np.random.default_rng(3), ["frame", "id", "x_m", "y_m"]
+    frames, ids = (each.ravel() for each in np.mgrid[:150, 1:9])
+    truth = np.column_stack([frames, ids, 0.3 * ids + np.sin(frames / 9 + ids**2), np.cos(frames / 20 + ids)])
+    results = truth + random.normal(0, 0.3, truth.shape) * [0, 0, 1, 1]
+    results[:, 1] = (ids + (frames > 70)) + 20 * (random.random(len(ids)) < 0.1)
+    sides = [rows[random.random(len(rows)) < 0.85] for rows in (truth, results)]
+    tables = (pl.DataFrame(rows, columns).with_columns(pl.col("frame", "id").cast(int), scored=1) for rows in sides)
+    theirs = readers("trackeval_points", *(rows.tolist() for rows in sides), radius)
+    assert_same(vars(score([compare_points(*tables, radius)])), theirs)
+
+
+def test_cameras_that_share_ids_score_like_one_sequence_of_them_all():
+    random = np.random.default_rng(4)
+    frames, ids = (each.ravel() for each in np.mgrid[:60, 1:5])
+    truth = pl.DataFrame({"frame": frames, "id": ids, "x_m": 0.4 * ids, "y_m": 0.0, "scored": 1})
+    results = truth.with_columns(pl.col("id") + (frames > 20) + (frames > 40), y_m=random.normal(0, 0.3, len(ids)))
+    halves = [[table.filter(half) for table in (truth, results)] for half in (frames < 30, frames >= 30)]
+    whole, joined = score([compare_points(truth, results, 0.5)]), score([compare_points(*each, 0.5) for each in halves])
+    assert (joined.hota, joined.idf1) == pytest.approx((whole.hota, whole.idf1)) and whole.idf1 < 80
 
 
 def test_a_file_may_be_named_after_its_camera_and_missing_ones_are_reported(cli, original, tmp_path):

@@ -1,1 +1,1 @@
-from export.fixtures import original, readers, session  # noqa: F401
+from export.fixtures import original, out, readers, session, week  # noqa: F401

@@ -19,5 +19,21 @@ def session(original, tmp_path):
 
 
 @pytest.fixture
+def week(session):
+    """Three sessions. The first and the last are in one environment."""
+    for day in ("tuesday", "wednesday"):
+        shutil.copytree(session, session.with_name(day))
+    for day, environment in (("monday", "shop"), ("tuesday", "cafe"), ("wednesday", "shop")):
+        with (session.with_name(day) / "session.yaml").open("a") as file:
+            file.write(f"environment: {environment}\n")
+    return session.parent
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
 def readers():
     return shared_readers()

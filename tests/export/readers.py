@@ -1,14 +1,17 @@
 """The field's own readers. Tests call `Readers`, which runs this file in the readers' environment."""
 
 import contextlib
+import importlib.util
 import json
 import os
+import runpy
 import subprocess
 import sys
 import traceback
 from collections import Counter
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 
 class Readers:
@@ -42,9 +45,41 @@ def trackeval_scores(export, trackers, kind="MotChallenge2DBox"):
     dataset = getattr(trackeval.datasets, kind)({"GT_FOLDER": export, "TRACKERS_FOLDER": trackers})
     quiet = dict.fromkeys(["PRINT_RESULTS", "OUTPUT_SUMMARY", "OUTPUT_DETAILED", "PLOT_CURVES"], False)
     evaluator = trackeval.Evaluator({**quiet, "LOG_ON_ERROR": None})
-    results, _ = evaluator.evaluate([dataset], [trackeval.metrics.CLEAR(), trackeval.metrics.Identity()])
-    [sequences] = results[kind].values()
-    return {name: each["pedestrian"]["CLEAR"] | each["pedestrian"]["Identity"] for name, each in sequences.items()}
+    metrics = [trackeval.metrics.CLEAR(), trackeval.metrics.Identity(), trackeval.metrics.HOTA()]
+    [sequences] = evaluator.evaluate([dataset], metrics)[0][kind].values()
+    return {
+        name: {key: value for figures in each["pedestrian"].values() for key, value in figures.items()}
+        for name, each in sequences.items()
+    }
+
+
+def trackeval_points(truth, results, radius):
+    """Rows are frame, id, x and y. Similarity falls to a half at the radius."""
+    import numpy
+    import trackeval
+
+    sides = {"gt": numpy.array(truth), "tracker": numpy.array(results)}
+    frames = numpy.union1d(*(rows[:, 0] for rows in sides.values()))
+    data = {"num_timesteps": len(frames), "similarity_scores": []}
+    for side, rows in sides.items():
+        distinct, ids = numpy.unique(rows[:, 1], return_inverse=True)
+        data |= {f"num_{side}_ids": len(distinct), f"num_{side}_dets": len(rows)}
+        data[f"{side}_ids"] = [ids[rows[:, 0] == frame] for frame in frames]
+    for frame in frames:
+        one, other = (rows[rows[:, 0] == frame, 2:] for rows in sides.values())
+        data["similarity_scores"].append((1 - numpy.linalg.norm(one[:, None] - other, axis=2) / (2 * radius)).clip(0))
+    metrics = [trackeval.metrics.CLEAR(), trackeval.metrics.Identity(), trackeval.metrics.HOTA()]
+    return {key: value for metric in metrics for key, value in metric.eval_sequence(data).items()}
+
+
+def torchreid_ranking(*arrays):
+    """The CMC curve and mAP. Importing the package needs PyTorch, so its scorer is run as a file."""
+    import numpy
+
+    [package] = importlib.util.find_spec("torchreid").submodule_search_locations
+    with mock.patch.dict(sys.modules, torchreid=None):
+        scorer = runpy.run_path(f"{package}/reid/metrics/rank.py")
+    return scorer["evaluate_rank"](*map(numpy.array, arrays), use_cython=False)
 
 
 def datumaro_items(folder, format):

@@ -117,8 +117,9 @@ def make_session(folder):
     return annotate(folder)
 
 
-def annotate(folder, blind=()):
-    return store(folder, people(), POSES, {name: room_depth(POSES[name]) for name in ("left", "right")}, blind=blind)
+def annotate(folder, blind=(), rows=None, **stored):
+    rooms = {name: room_depth(POSES[name]) for name in ("left", "right")}
+    return store(folder, people() if rows is None else rows, POSES, rooms, blind=blind, **stored)
 
 
 def write_poses(path, poses):

@@ -9,21 +9,9 @@ import pytest
 import yaml
 from export import rig
 
-from mmptrack.cli.export import Boxes, Formats
+from mmptrack.cli.export import Boxes, Formats, Units
 from mmptrack.export.export import FORMATS
-from mmptrack.settings.export import BoxKind, FormatName
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-@pytest.fixture
-def week(session):
-    for day in ("tuesday", "wednesday"):
-        shutil.copytree(session, session.with_name(day))
-    return session.parent
+from mmptrack.settings.export import BoxKind, FormatName, SplitUnit
 
 
 def truth(out, sequence, split="train"):
@@ -43,6 +31,7 @@ def crops(out):
 def test_the_command_line_the_settings_and_the_table_name_the_same_choices():
     assert list(Formats) == list(get_args(FormatName)) == list(FORMATS)
     assert list(Boxes) == list(get_args(BoxKind))
+    assert list(Units) == list(get_args(SplitUnit))
 
 
 def test_without_arguments_every_annotated_session_below_is_exported(cli, week, monkeypatch):
@@ -131,7 +120,11 @@ def test_only_a_name_joins_people_across_sessions_and_it_is_not_exported(cli, we
     card = cli("export", week, "--out", out, "--no-images", "--json").json
     ids = [set(truth(out, f"{day}-left")[:, 1]) for day in ("monday", "tuesday", "wednesday")]
     assert ids == [{1, 2, 3}, {4, 5, 6}, {7, 8, 2}]
-    assert [each["reviewed"] for each in card["sessions"]] == [True, False, True]
+    assert [(each["reviewed"], each["named_people"]) for each in card["sessions"]] == [
+        (False, 1),
+        (False, 0),
+        (False, 1),
+    ]
     assert not any(b"zebra" in path.read_bytes().lower() for path in out.rglob("*.*") if path.is_file())
 
 

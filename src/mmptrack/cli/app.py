@@ -19,6 +19,7 @@ from mmptrack.cli.evaluate import evaluate
 from mmptrack.cli.export import export
 from mmptrack.cli.inspect import inspect
 from mmptrack.cli.markers import markers
+from mmptrack.cli.match import match
 from mmptrack.cli.record import record
 from mmptrack.cli.render import render
 from mmptrack.cli.review import review
@@ -35,6 +36,7 @@ for _command in (
     calibrate,
     annotate,
     review,
+    match,
     export,
     evaluate,
     render,

@@ -1,16 +1,19 @@
 """`mmptrack evaluate`."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mmptrack.cli.common import HERE, ConfigOption, JsonOption, SessionArgument, print_json, table_text
+from mmptrack.cli.common import HERE, ConfigOption, JsonOption, print_json, table_text
 from mmptrack.cli.export import Boxes
 
 if TYPE_CHECKING:
-    from mmptrack.evaluation.evaluate import Evaluation
+    from mmptrack.evaluation.metrics import Scores
+    from mmptrack.evaluation.retrieval import Retrieval
+    from mmptrack.evaluation.scores import Evaluation
 
 _COLUMNS = {  # field: heading and format
     "precision": ("Precision", ".1f"),
@@ -18,22 +21,31 @@ _COLUMNS = {  # field: heading and format
     "f1": ("F1", ".1f"),
     "mota": ("MOTA", ".1f"),
     "idf1": ("IDF1", ".1f"),
+    "hota": ("HOTA", ".1f"),
     "id_switches": ("Switches", "d"),
     "ids": ("Ids", "d"),
     "true_ids": ("True ids", "d"),
     "mean_iou": ("Mean IoU", ".3f"),
     "positives_on_hidden": ("On hidden", "d"),
 }
+_PAPER = {  # the columns of the paper's tables, then HOTA's
+    **{field: _COLUMNS[field] for field in ("idf1", "mota")},
+    **{field: (heading, "d") for field, heading in (("false_alarms", "FP"), ("misses", "FN"), ("id_switches", "IDs"))},
+    **{heading.lower(): (heading, ".1f") for heading in ("HOTA", "DetA", "AssA", "LocA")},
+}
 
 
 def evaluate(
-    session: SessionArgument = HERE,
+    session: Annotated[
+        Path,
+        typer.Argument(metavar="FOLDER", help="A session; with --results, a mot or reid export.", show_default=False),
+    ] = HERE,
     truth: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Reference labels. Default: the session's truth/.")
     ] = None,
     results: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="Score a tracker's MOT result files against the annotations instead."),
+        typer.Option(metavar="PATH", help="A tracker's result files, or a file of re-identification features."),
     ] = None,
     boxes: Annotated[
         Boxes | None,
@@ -42,31 +54,95 @@ def evaluate(
     radius: Annotated[
         float | None, typer.Option(metavar="M", help="Floor positions match within this distance. Default: 0.5.")
     ] = None,
+    regions: Annotated[
+        bool | None,
+        typer.Option(
+            "--regions/--no-regions", help="Drop stray results where someone could be unlabelled. TrackEval does not."
+        ),
+    ] = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score annotations against reference labels, or a tracker against the annotations.
+    """Score annotations against reference labels, or a tracker or features against an export.
 
     \b
     Examples:
       mmptrack evaluate data/monday --truth data/monday/truth
-      mmptrack evaluate data/monday --results my-tracker/data
+      mmptrack evaluate export/mot --results my-tracker --radius 1
+      mmptrack evaluate export/reid --results features.npz
     """
     if truth and results:
         raise typer.BadParameter("give --truth or --results, not both")
     from mmptrack.evaluation import evaluate as against_truth
+    from mmptrack.evaluation.benchmark import is_export, read_card
+    from mmptrack.evaluation.retrieval import evaluate_features
     from mmptrack.evaluation.trackers import evaluate_tracker
     from mmptrack.settings import load_settings
 
-    settings = load_settings(config, evaluation={"boxes": boxes and boxes.value, "radius_m": radius})
-    if results:
+    options = {"boxes": boxes and boxes.value, "radius_m": radius, "ignore_regions": regions}
+    settings = load_settings(config, evaluation=options)
+    if is_export(session) and not results:
+        raise typer.BadParameter(f"{session} is an export: give the results to score with --results")
+    if results and is_export(session) and read_card(session).settings.format == "reid":
+        retrieval = evaluate_features(session, results, settings)
+        figures, text = {"reid": asdict(retrieval)}, describe_retrieval(retrieval)
+    elif results:
         evaluation = evaluate_tracker(session, results, settings)
+        figures, text = asdict(evaluation), describe_tracker(evaluation)
     else:
         evaluation = against_truth.evaluate(session, truth or session / "truth", settings)
+        figures, text = asdict(evaluation), describe(evaluation)
     if as_json:
-        print_json(asdict(evaluation))
+        print_json(figures)
     else:
-        typer.echo(describe(evaluation))
+        typer.echo(text)
+
+
+def _table(title: str, parts: Iterable[tuple[str, "Scores | None"]], columns: Mapping[str, tuple[str, str]]) -> str:
+    rows = [[title, *(heading for heading, _ in columns.values())]]
+    for name, scores in parts:
+        if scores:
+            values = [(getattr(scores, field), style) for field, (_, style) in columns.items()]
+            rows.append([name, *("-" if value is None else format(value, style) for value, style in values)])
+    return table_text(rows)
+
+
+def describe_tracker(evaluation: "Evaluation") -> str:
+    """The paper's tables, with each split's environments under it, and then each session or sequence."""
+    views: dict[str, tuple[str, Mapping[str, Scores | None]]] = {
+        "floor": (
+            f"Top-down, within {evaluation.radius_m or 0:g} m",
+            {name: each.floor for name, each in evaluation.sessions.items()},
+        ),
+        "images": (f"Camera views, {evaluation.boxes} boxes from IoU {evaluation.min_iou:g}", evaluation.cameras),
+    }
+    lines = []
+    for view, (title, sequences) in views.items():
+        if getattr(evaluation, view):
+            parts = [("All", getattr(evaluation, view))] * (len(evaluation.splits) > 1)
+            for split, part in evaluation.splits.items():
+                parts.append((split, getattr(part, view)))
+                parts += [(f"  {name}", getattr(each, view)) for name, each in part.environments.items()]
+            lines.append(
+                _table(title, [*parts, *((f"Sequence {name}", each) for name, each in sequences.items())], _PAPER)
+            )
+    if len(evaluation.cameras) > 1:
+        within = _figure(": IDF1 {:.1f}", evaluation.idf1_within_cameras) + _figure(
+            ", HOTA {:.1f}", evaluation.hota_within_cameras
+        )
+        lines.append(f"Ids are shared by a session's cameras. With each camera on its own, as in TrackEval{within}.")
+    if evaluation.excused:
+        lines.append(f"{evaluation.excused:,} results lie where someone could be unlabelled, and are not counted.")
+    return "\n".join(lines)
+
+
+def describe_retrieval(retrieval: "Retrieval") -> str:
+    figures = {"mAP": retrieval.map, **{f"Rank-{rank}": share for rank, share in retrieval.ranks.items()}}
+    return (
+        table_text([["", *figures], ["Re-identification", *(f"{value:.1f}" for value in figures.values())]])
+        + f"{retrieval.queries:,} queries against {retrieval.gallery:,} crops, by {retrieval.distance} distance. "
+        f"{retrieval.skipped_queries:,} more have no crop from another camera."
+    )
 
 
 def describe(evaluation: "Evaluation") -> str:
@@ -74,12 +150,7 @@ def describe(evaluation: "Evaluation") -> str:
     parts = [("Floor", evaluation.floor), ("Images", evaluation.images)]
     if len(evaluation.cameras) > 1:
         parts += [(f"  {name}", scores) for name, scores in evaluation.cameras.items()]
-    rows = [["", *(heading for heading, _ in _COLUMNS.values())]]
-    for name, scores in parts:
-        if scores:
-            values = [(getattr(scores, field), style) for field, (_, style) in _COLUMNS.items()]
-            rows.append([name, *("-" if value is None else format(value, style) for value, style in values)])
-    lines = [table_text(rows)]
+    lines = [_table("", parts, _COLUMNS)]
     if floor := evaluation.floor:
         distance = _figure(", and are {:.3f} m apart on average", floor.mean_distance_m)
         lines.append(f"Floor: positions match within {evaluation.radius_m:g} m{distance}.")

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,41 @@ from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, c
 # The settings name the same choices, but are too slow to import for --help.
 Boxes = StrEnum("Boxes", "full visible cube")
 Formats = StrEnum("Formats", "mot mots mmptrack wildtrack aicity coco yolo cvat reid")
+Units = StrEnum("Units", "session environment subject")
+
+
+def _names(text: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"{text} May be repeated.", show_default=False)
+
+
+def _share(text: str) -> Any:
+    return typer.Option(metavar="SHARE", help=text, show_default=False)
+
+
+# `stats` takes these too.
+SplitBy = Annotated[
+    Units | None, typer.Option(case_sensitive=False, help="What is never in two splits. Default: session.")
+]
+ValShare = Annotated[float | None, _share("Of the frames, for validation. Default: 0; yolo 0.2; reid 0.5.")]
+TestShare = Annotated[
+    float | None, _share("Of the frames, for the test: the last sessions, or the end of the only one.")
+]
+ValSessions = Annotated[list[str] | None, _names("Validate on this session, in place of a share.")]
+TestSessions = Annotated[list[str] | None, _names("Test on this session, in place of a share.")]
+ValEnvironments = Annotated[list[str] | None, _names("Validate on this environment.")]
+TestEnvironments = Annotated[list[str] | None, _names("Test on this environment.")]
+
+
+Names = list[str] | None
+
+
+def held_out(split: str, share: float | None, sessions: Names, environments: Names) -> dict[str, Any]:
+    """The settings that the options of one split give."""
+    return {
+        f"{split}_share": share,
+        f"{split}_sessions": sessions or None,
+        f"{split}_environments": environments or None,
+    }
 
 
 def export(
@@ -48,16 +83,19 @@ def export(
             "--grey/--no-grey", help="Paint over ignore regions. Default: in the formats that cannot ignore any."
         ),
     ] = None,
-    val_share: Annotated[
-        float | None,
-        typer.Option(
-            metavar="SHARE",
-            help="Hold out this much: the last sessions, or the end of the only one. Default: 0; yolo 0.2; reid 0.5.",
-        ),
+    split_by: SplitBy = None,
+    val_share: ValShare = None,
+    val_session: ValSessions = None,
+    val_environment: ValEnvironments = None,
+    test_share: TestShare = None,
+    test_session: TestSessions = None,
+    test_environment: TestEnvironments = None,
+    withhold: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Keep the test labels out, and write them here for the scorer.")
     ] = None,
-    val_session: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Hold out this session instead. May be repeated.")
-    ] = None,
+    licence: Annotated[str | None, typer.Option("--licence", "--license", help="For the data card.")] = None,
+    consent: Annotated[str | None, typer.Option(help="What the people agreed to, for the data card.")] = None,
+    citation: Annotated[str | None, typer.Option(help="How to cite the data set, for the data card.")] = None,
     workers: WorkersOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
@@ -69,6 +107,7 @@ def export(
       mmptrack export --format mot
       mmptrack export --format coco --masks --every 5
       mmptrack export data/monday data/tuesday --format yolo --every 15 --out people
+      mmptrack export data --split-by subject --test-share 0.3 --out public --withhold private
     """
     from mmptrack.export import export as library
     from mmptrack.settings import load_settings
@@ -86,18 +125,22 @@ def export(
         "scale": scale,
         "blur_heads": blur_heads,
         "grey_unlabelled": grey and "always",
-        "val_share": val_share,
-        "val_sessions": val_session or None,
+        "licence": licence,
+        "consent": consent,
+        "citation": citation,
+        "split_by": split_by and split_by.value,
+        **held_out("val", val_share, val_session, val_environment),
+        **held_out("test", test_share, test_session, test_environment),
     }
     settings = load_settings(config, export=options)
     with progress_bars() as progress:
-        result = library.export(sessions or HERE, out, settings, progress, workers)
+        result = library.export(sessions or HERE, out, settings, progress, workers, withhold)
 
     counts = result.card["counts"]
     for sequence in result.card["sequences"]:
+        labels = "labels withheld" if sequence["withheld"] else counted(sequence["boxes"], "box", "boxes")
         say(
-            f"{sequence['name']} ({sequence['split']}): {counted(sequence['frames'], 'frame')}, "
-            f"{counted(sequence['boxes'], 'box', 'boxes')}; "
+            f"{sequence['name']} ({sequence['split']}): {counted(sequence['frames'], 'frame')}, {labels}; "
             f"a person could be unlabelled in {sequence['unlabelled_share']:.0%} of the view"
         )
     if not counts["people"]:
@@ -106,5 +149,7 @@ def export(
         say("Only the heads of tracked people are blurred. Look through the pictures before you share them.")
     people = counted(counts["people"], "person", "people")
     say(f"Exported {people} to {result.folder}. Its README.md is the data card.")
+    if withhold:
+        say(f"The test labels are only in {withhold}. Keep it private, and score with it.")
     if as_json:
         print_json({"folder": result.folder, **result.card})

@@ -1,8 +1,8 @@
 """Scoring a session's annotations against reference labels."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,8 +13,9 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.alignment import align
-from mmptrack.evaluation.matching import Comparison, compare_boxes, compare_points, mean_difference, true_rows
-from mmptrack.evaluation.metrics import Scores, score
+from mmptrack.evaluation.matching import compare_boxes, compare_points, mean_difference, true_rows
+from mmptrack.evaluation.metrics import Scores, tally
+from mmptrack.evaluation.scores import Evaluation, box_scores, evaluation_of, floor_scores
 from mmptrack.files import as_spelt, same_name
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import transform
@@ -28,19 +29,6 @@ from mmptrack.settings.export import MIN_VISIBILITY, BoxKind
 log = logging.getLogger(__name__)
 
 HIDDEN = 0.1  # a picture shows next to nothing of someone less visible
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A part is None, or empty, where the truth has nothing to compare with."""
-
-    floor: Scores | None
-    images: Scores | None  # all cameras together, with ids shared between them
-    cameras: dict[str, Scores]
-    idf1_within_cameras: float | None  # each camera's ids taken on their own, as in TrackEval's COMBINED row
-    boxes: BoxKind
-    min_iou: float
-    radius_m: float | None
 
 
 def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None = None) -> Evaluation:
@@ -67,12 +55,8 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
     if has_tracks:
         tracks = _in_world_of(truth_folder, read_tracks(annotations.folder), annotations)
         comparison = compare_points(within(read_tracks(truth_folder)), within(tracks), options.radius_m)
-        similarity = _mean_similarity([comparison])
-        floor = replace(
-            score([comparison]),
-            mean_distance_m=None if similarity is None else (1 - similarity) * 2 * options.radius_m,
-            mean_height_error_m=mean_difference([comparison], "height_m"),
-        )
+        floor = floor_scores([tally([comparison])], options.radius_m)
+        floor = floor and replace(floor, mean_height_error_m=mean_difference([comparison], "height_m"))
     comparisons = {
         name: compare_boxes(
             within(_true_boxes(truth_folder, name, kind), name),
@@ -82,7 +66,6 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
         )
         for name in cameras
     }
-    in_images = score_cameras(comparisons, kind, options.min_iou)
     positives = {}
     for name in cameras:
         truth = within(read_boxes(truth_folder, name), name)
@@ -91,29 +74,18 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
             whole = annotations.box_kind if kind == "visible" and "visible_left" in truth.columns else kind
             results = within(boxes_of_kind(annotations, name, whole), name)
             positives[name] = _positives(truth, results, options.excusing_iou)
-    in_images = replace(
-        in_images,
-        images=in_images.images and _with_positives(in_images.images, list(positives.values())),
-        cameras={
-            name: _with_positives(scores, [positives[name]] if name in positives else [])
-            for name, scores in in_images.cameras.items()
-        },
+
+    def detailed(scores: Scores, names: Sequence[str]) -> Scores:
+        error = mean_difference([comparisons[name] for name in names], "visibility")
+        own = [positives[name] for name in names if name in positives]
+        return _with_positives(replace(scores, mean_visibility_error=error), own)
+
+    tallies = {name: tally([comparison]) for name, comparison in comparisons.items()}
+    images = box_scores([tally(list(comparisons.values()))] if len(cameras) > 1 else tallies.values())
+    evaluation = evaluation_of(
+        floor, images and detailed(images, cameras), tallies, kind, options.min_iou, options.radius_m
     )
-    return replace(in_images, floor=floor, radius_m=options.radius_m if floor else None)
-
-
-def score_cameras(comparisons: Mapping[str, Comparison], kind: BoxKind, min_iou: float) -> Evaluation:
-    cameras = {name: _score_boxes([comparison]) for name, comparison in comparisons.items()}
-    together = _score_boxes(list(comparisons.values())) if len(cameras) > 1 else next(iter(cameras.values()), None)
-    sizes = {name: len(comparison.truth) + len(comparison.results) for name, comparison in comparisons.items()}
-    weighted = sum((cameras[name].idf1 or 0) * size for name, size in sizes.items())
-    within_cameras = weighted / sum(sizes.values()) if any(sizes.values()) else None
-    return Evaluation(None, together, cameras, within_cameras, kind, min_iou, None)
-
-
-def _score_boxes(comparisons: Sequence[Comparison]) -> Scores:
-    visibility_error = mean_difference(comparisons, "visibility")
-    return replace(score(comparisons), mean_iou=_mean_similarity(comparisons), mean_visibility_error=visibility_error)
+    return replace(evaluation, cameras={name: detailed(scores, [name]) for name, scores in evaluation.cameras.items()})
 
 
 def _positives(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float) -> NDArray[np.bool_]:
@@ -129,11 +101,6 @@ def _with_positives(scores: Scores, cameras: Sequence[NDArray[np.bool_]]) -> Sco
     count, on_hidden = sum(map(len, cameras)), sum(int(each.sum()) for each in cameras)
     percent = 100 * on_hidden / count if count else None
     return replace(scores, positives=count, positives_on_hidden=on_hidden, positives_on_hidden_percent=percent)
-
-
-def _mean_similarity(comparisons: Sequence[Comparison]) -> float | None:
-    count = sum(int(each.matched.sum()) for each in comparisons)
-    return sum(float(each.pairs.similarity[each.matched].sum()) for each in comparisons) / count if count else None
 
 
 def _cameras_with_truth(annotations: Annotations, truth_folder: Path) -> list[str]:

@@ -10,8 +10,9 @@ from scipy.optimize import linear_sum_assignment
 
 from mmptrack.geometry.pairs import EDGES, Pairs, box_pairs, point_pairs
 
-_ROUNDING = float(np.finfo(float).eps)
+ROUNDING = float(np.finfo(float).eps)
 _KEEPING_BONUS = 1000.0
+_ROUNDS = 3
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,9 @@ class Comparison:
 
     truth: pl.DataFrame  # frame, id
     results: pl.DataFrame  # frame, id
-    pairs: Pairs  # every true row and result row that are close enough to match
+    overlaps: Pairs  # every true row and result row with any similarity
+    close: NDArray[np.bool_]  # whether each of those is close enough to match
+    pairs: Pairs  # those that are
     matched: NDArray[np.bool_]  # of each pair
 
 
@@ -29,7 +32,7 @@ def compare_boxes(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float, ex
     scored, unscored = _by_flag(truth)
     results = results.sort("frame", "id")
     excused = box_pairs(unscored, results, excusing_iou).second
-    return _compare(scored, results, box_pairs(scored, results, min_iou - _ROUNDING), excused)
+    return _compare(scored, results, box_pairs(scored, results, ROUNDING), min_iou, excused)
 
 
 def compare_points(truth: pl.DataFrame, results: pl.DataFrame, radius_m: float) -> Comparison:
@@ -37,17 +40,27 @@ def compare_points(truth: pl.DataFrame, results: pl.DataFrame, radius_m: float) 
     scored, unscored = _by_flag(truth)
     results = results.sort("frame", "id")
     excused = point_pairs(unscored, results, radius_m).second
-    return _compare(scored, results, point_pairs(scored, results, radius_m), excused)
+    near = point_pairs(scored, results, 2 * radius_m)
+    overlaps = _only(near._replace(similarity=2 * near.similarity - 1), near.similarity > 0.5 + ROUNDING)
+    return _compare(scored, results, overlaps, 0.5, excused)
 
 
 def compare_like_trackeval(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float) -> Comparison:
     """MOTChallenge's way: results that are assigned to a `distractor`, among all true boxes, are dropped first."""
     truth, results = truth.sort("frame", "id"), results.sort("frame", "id")
-    pairs = box_pairs(truth, results, 0.5 - _ROUNDING)
-    assigned = _assign_in_frames(pairs, truth, pairs.similarity)
+    pairs = box_pairs(truth, results, 0.5 - ROUNDING)
+    # Only frames in which a result is near a distractor can lose one.
+    frames, distractor = truth["frame"].to_numpy()[pairs.first], truth["distractor"].to_numpy()
+    pairs = _only(pairs, np.isin(frames, frames[distractor[pairs.first]]))
+    assigned = assign_in_frames(pairs, truth, pairs.similarity)
     kept = np.ones(len(results), bool)
-    kept[pairs.second[assigned & truth["distractor"].to_numpy()[pairs.first]]] = False
+    kept[pairs.second[assigned & distractor[pairs.first]]] = False
     return compare_boxes(truth.filter(pl.col("scored") != 0), results.filter(kept), min_iou, 1.0)
+
+
+def strays(pairs: Pairs, results: int) -> NDArray[np.intp]:
+    """The result rows that are in no pair."""
+    return np.flatnonzero(np.bincount(pairs.second, minlength=results) == 0)
 
 
 def true_rows(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float) -> NDArray[np.int64]:
@@ -57,10 +70,10 @@ def true_rows(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float) -> NDA
     """
     pairs = box_pairs(truth, results, min_iou)
     couples = pl.DataFrame({"true": truth["id"].gather(pairs.first), "id": results["id"].gather(pairs.second)})
-    assigned = pl.Series(_assign_in_frames(pairs, truth, pairs.similarity))
+    assigned = pl.Series(assign_in_frames(pairs, truth, pairs.similarity))
     share = pl.col("assigned").sum().over("true", "id") / pl.col("assigned").sum().over("id").clip(1)
     loyalty = couples.with_columns(assigned=assigned).select(share).to_series().to_numpy()
-    chosen, rows = _assign_in_frames(pairs, truth, pairs.similarity + loyalty), np.full(len(results), -1)
+    chosen, rows = assign_in_frames(pairs, truth, pairs.similarity + loyalty), np.full(len(results), -1)
     rows[pairs.second[chosen]] = pairs.first[chosen]
     return rows
 
@@ -81,15 +94,26 @@ def _by_flag(truth: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return truth.filter(pl.col("scored") != 0), truth.filter(pl.col("scored") == 0)
 
 
-def _compare(truth: pl.DataFrame, results: pl.DataFrame, pairs: Pairs, excused: NDArray[np.int64]) -> Comparison:
+def _only(pairs: Pairs, kept: NDArray[np.bool_] | NDArray[np.intp]) -> Pairs:
+    return Pairs._make(column[kept] for column in pairs)
+
+
+def _compare(
+    truth: pl.DataFrame, results: pl.DataFrame, overlaps: Pairs, least: float, excused: NDArray[np.int64]
+) -> Comparison:
+    close = overlaps.similarity >= least - ROUNDING
+    pairs = _only(overlaps, close)
     matched = _match(truth, results, pairs)
     kept = np.ones(len(results), bool)
     kept[excused] = False
     kept[pairs.second[matched]] = True
-    stays = kept[pairs.second]
-    pairs = Pairs(pairs.first[stays], (np.cumsum(kept) - 1)[pairs.second[stays]], pairs.similarity[stays])
+    if not kept.all():
+        stays = kept[overlaps.second]
+        overlaps = _only(overlaps._replace(second=(np.cumsum(kept) - 1)[overlaps.second]), stays)
+        close, matched, results = close[stays], matched[kept[pairs.second]], results.filter(kept)
+        pairs = _only(overlaps, close)
     return Comparison(
-        truth.drop(EDGES, strict=False), results.filter(kept).drop(EDGES, strict=False), pairs, matched[stays]
+        truth.drop(EDGES, strict=False), results.drop(EDGES, strict=False), overlaps, close, pairs, matched
     )
 
 
@@ -108,11 +132,22 @@ def _match(truth: pl.DataFrame, results: pl.DataFrame, pairs: Pairs) -> NDArray[
     return matched
 
 
-def _assign_in_frames(pairs: Pairs, truth: pl.DataFrame, gains: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Make the most of the gains in each frame on its own."""
-    assigned, contests = _contests(pairs, truth["frame"].to_numpy())
+def assign_in_frames(pairs: Pairs, truth: pl.DataFrame, gains: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Make the most of the gains in each frame on its own.
+
+    A pair that gains more than all its rivals together is in every best assignment. Few frames are left for a solver.
+    """
+    assigned, left = np.zeros(len(gains), bool), np.arange(len(gains))
+    for _ in range(_ROUNDS):
+        first, second, own = pairs.first[left], pairs.second[left], gains[left]
+        sure = np.bincount(first, own)[first] + np.bincount(second, own)[second] < 3 * own * (1 - 1e-9)
+        assigned[left[sure]] = True
+        left = left[(np.bincount(first, sure)[first] == 0) & (np.bincount(second, sure)[second] == 0)]
+    rest, gains = _only(pairs, left), gains[left]
+    chosen, contests = _contests(rest, truth["frame"].to_numpy())
     for span in contests:
-        assigned[span] = _assign(pairs.first[span], pairs.second[span], gains[span])
+        chosen[span] = _assign(rest.first[span], rest.second[span], gains[span])
+    assigned[left] = chosen
     return assigned
 
 

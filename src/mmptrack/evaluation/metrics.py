@@ -1,20 +1,18 @@
-"""CLEAR and identity figures, which motmetrics computes from a table of events."""
+"""CLEAR, identity and HOTA figures, as TrackEval defines them, from counts that add up over sequences."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-import motmetrics
 import numpy as np
-import pandas as pd
 import polars as pl
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from mmptrack.errors import MmptrackError
-from mmptrack.evaluation.matching import Comparison
+from mmptrack.evaluation.matching import ROUNDING, Comparison, assign_in_frames
 
-MAX_IDS = 10_000  # motmetrics holds three square matrices of this size
-_TYPES = ["RAW", "MATCH", "SWITCH", "MISS", "FP"]
-_COUNTS = ["num_objects", "num_predictions", "num_detections", "num_misses", "num_false_positives", "num_switches"]
+ALPHAS = np.arange(0.05, 0.99, 0.05)  # HOTA is the mean over these least similarities
 
 
 @dataclass(frozen=True)
@@ -26,6 +24,10 @@ class Scores:
     f1: float | None
     mota: float | None
     idf1: float | None
+    hota: float | None
+    deta: float | None
+    assa: float | None
+    loca: float | None
     id_switches: int
     matches: int
     misses: int
@@ -41,66 +43,132 @@ class Scores:
     mean_height_error_m: float | None = None
 
 
+class Tally(NamedTuple):
+    """Of sequences that share their ids. Those of others are added to it."""
+
+    truths: int
+    results: int
+    true_ids: int
+    ids: int
+    matches: int
+    similarity: float  # summed over the matches
+    switches: int
+    id_matches: int  # under the best pairing of ids
+    hota: NDArray[np.float64]  # for each alpha: its matches, and their summed association and similarity
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    return Tally._make(map(sum, zip(*tallies, strict=True)))
+
+
 def score(comparisons: Sequence[Comparison]) -> Scores:
-    """Cameras are joined end to end, so an id must mean one person in all. Switches are counted within each."""
-    events = pl.concat([_events(comparison, number) for number, comparison in enumerate(comparisons)])
-    counted = events.filter(pl.col("Type") != "RAW")
-    true_ids, ids = (counted[column].drop_nulls().n_unique() for column in ("OId", "HId"))
-    names = [*_COUNTS, "precision", "recall", "mota", "idf1"]
-    figures = motmetrics.metrics.create().compute(
-        _for_motmetrics(events, true_ids), metrics=names, return_dataframe=False
-    )
-    objects, predictions, matches, misses, false_alarms, switches = (int(figures[name]) for name in _COUNTS)
+    return scores_of(tally(comparisons))
+
+
+def scores_of(counts: Tally) -> Scores:
+    rows, misses, false_alarms = counts.truths + counts.results, *(n - counts.matches for n in counts[:2])
+    found, association, similarity = counts.hota
+    detection, association = found / np.maximum(rows - found, 1), association / np.maximum(found, 1)
+    curves = np.sqrt(detection * association), detection, association, np.where(found, similarity / found.clip(1), 1)
+    hota, deta, assa, loca = (100 * float(curve.mean()) if rows else None for curve in curves)
     return Scores(
-        precision=_percent(figures["precision"]),
-        recall=_percent(figures["recall"]),
-        f1=_percent(2 * matches / (objects + predictions)) if objects + predictions else None,
-        mota=_percent(figures["mota"]),
-        idf1=_percent(figures["idf1"]),
-        id_switches=switches,
-        matches=matches,
+        precision=_percent(counts.matches, counts.results),
+        recall=_percent(counts.matches, counts.truths),
+        f1=_percent(2 * counts.matches, rows),
+        mota=_percent(counts.matches - false_alarms - counts.switches, counts.truths),
+        idf1=_percent(2 * counts.id_matches, rows),
+        hota=hota,
+        deta=deta,
+        assa=assa,
+        loca=loca,
+        id_switches=counts.switches,
+        matches=counts.matches,
         misses=misses,
         false_alarms=false_alarms,
-        ids=ids,
-        true_ids=true_ids,
+        ids=counts.ids,
+        true_ids=counts.true_ids,
     )
 
 
-def _percent(share: float) -> float | None:
-    return 100 * float(share) if math.isfinite(share) else None
+def _percent(part: int, whole: int) -> float | None:
+    return 100 * part / whole if whole else None
 
 
-def _events(comparison: Comparison, number: int) -> pl.DataFrame:
-    """What motmetrics' accumulator records, made for all frames at once: it takes minutes for an hour."""
-    pairs, matched = comparison.pairs, comparison.matched
-    step = (pl.col("frame").cast(pl.Int64) + (number << 32)).alias("FrameId")
-    truth = comparison.truth.select(step, OId=pl.col("id").cast(pl.Int64))
-    results = comparison.results.select(step, HId=pl.col("id").cast(pl.Int64))
-    close = truth[pairs.first].with_columns(results["HId"].gather(pairs.second), D=1 - pairs.similarity)
-    switched = pl.col("HId") != pl.col("HId").shift().over("OId")
-    missed = truth.filter(np.bincount(pairs.first[matched], minlength=len(truth)) == 0)
-    spare = results.filter(np.bincount(pairs.second[matched], minlength=len(results)) == 0)
-    parts = [
-        close.with_columns(Type=pl.lit("RAW")),
-        missed.with_columns(Type=pl.lit("RAW")),
-        close.filter(matched).with_columns(Type=pl.when(switched).then(pl.lit("SWITCH")).otherwise(pl.lit("MATCH"))),
-        missed.with_columns(Type=pl.lit("MISS")),
-        spare.with_columns(Type=pl.lit("FP")),
-    ]
-    return pl.concat([part.cast({"Type": pl.Enum(_TYPES)}) for part in parts], how="diagonal")
+class _Couples:
+    """Each true id and result id whose rows ever overlap."""
+
+    def __init__(self, comparisons: Sequence[Comparison]) -> None:
+        true_ids, self.true_sizes = _numbered([each.truth["id"] for each in comparisons])
+        ids, self.sizes = _numbered([each.results["id"] for each in comparisons])
+        width = max(len(self.sizes), 1)
+        keys = [
+            pl.Series(own[each.overlaps.first] * width + theirs[each.overlaps.second])
+            for each, own, theirs in zip(comparisons, true_ids, ids, strict=True)
+        ]
+        self.of_overlaps, _ = _numbered(keys)  # for each comparison
+        self.true_id, self.id = np.divmod(pl.concat(keys).unique().sort().to_numpy(), width)
+        self.rows = self.true_sizes[self.true_id] + self.sizes[self.id]  # of both ids together
+
+    def sums(self, weights: Iterable[NDArray[np.generic]]) -> NDArray[np.float64]:
+        """For each couple, given the weight of each comparison's overlaps."""
+        parts = zip(self.of_overlaps, weights, strict=True)
+        return np.sum([np.bincount(own, weight.astype(float), len(self.rows)) for own, weight in parts], axis=0)
 
 
-def _for_motmetrics(events: pl.DataFrame, true_ids: int) -> pd.DataFrame:
-    """The best assignment of n true ids uses only their n best partners each, so the others are left out of it."""
-    raw = pl.col("Type") == "RAW"
-    shared = events.filter(raw, pl.col("HId").is_not_null()).group_by("OId", "HId").len()
-    partners = shared.filter(pl.col("len").rank("ordinal", descending=True).over("OId") <= true_ids)["HId"].unique()
-    if true_ids + len(partners) > MAX_IDS:
-        raise MmptrackError(
-            f"Truth and result have over {MAX_IDS:,} ids between them. Score a shorter stretch of time."
-        )
-    needed = ~raw | pl.col("HId").is_in(partners.implode())
-    events = events.with_columns(pl.when(needed).then(pl.col("HId", "D")))
-    columns = {name: events[name].cast(pl.Float64).to_numpy() for name in ("OId", "HId", "D")}
-    types = pd.Categorical.from_codes(events["Type"].to_physical().to_numpy(), _TYPES)
-    return pd.DataFrame({"Type": types, **columns}, pd.Index(events["FrameId"].to_numpy(), name="FrameId"))
+def _numbered(columns: Sequence[pl.Series]) -> tuple[list[NDArray[np.intp]], NDArray[np.intp]]:
+    """The rank of each value among the distinct ones of all columns, and how often each occurs."""
+    values = pl.concat([column.cast(pl.Int64) for column in columns])
+    numbers = values.unique().sort().to_numpy().searchsorted(values.to_numpy())
+    return np.split(numbers, np.cumsum([len(column) for column in columns])[:-1]), np.bincount(numbers)
+
+
+def tally(comparisons: Sequence[Comparison]) -> Tally:
+    """Cameras are joined end to end, so an id must mean one person in all. Switches are counted within each."""
+    couples = _Couples(comparisons)
+    return Tally(
+        truths=int(couples.true_sizes.sum()),
+        results=int(couples.sizes.sum()),
+        true_ids=len(couples.true_sizes),
+        ids=len(couples.sizes),
+        matches=sum(int(each.matched.sum()) for each in comparisons),
+        similarity=sum(float(each.pairs.similarity[each.matched].sum()) for each in comparisons),
+        switches=sum(map(_switches, comparisons)),
+        id_matches=_id_matches(couples, couples.sums(each.close for each in comparisons)),
+        hota=_hota(comparisons, couples),
+    )
+
+
+def _switches(comparison: Comparison) -> int:
+    first, second = (rows[comparison.matched] for rows in comparison.pairs[:2])
+    ids = pl.DataFrame({"true": comparison.truth["id"].gather(first), "id": comparison.results["id"].gather(second)})
+    return ids.select((pl.col("id") != pl.col("id").shift().over("true")).sum()).item()
+
+
+def _id_matches(couples: _Couples, shared: NDArray[np.float64]) -> int:
+    """The most rows that a one-to-one pairing of ids matches. Each true id has a spare partner, worth nothing."""
+    count, width, spare = len(couples.true_sizes), len(couples.sizes), np.arange(len(couples.true_sizes))
+    if not shared.any():
+        return 0
+    places = np.r_[couples.true_id, spare].astype(np.int32), np.r_[couples.id, width + spare].astype(np.int32)
+    gains = csr_array((np.r_[shared, np.zeros(count)] + 1, places), (count, width + count))
+    return round(gains[min_weight_full_bipartite_matching(gains, maximize=True)].sum()) - count
+
+
+def _hota(comparisons: Sequence[Comparison], couples: _Couples) -> NDArray[np.float64]:
+    """Each frame is matched once, by similarity times how well the two ids agree over the whole sequence."""
+    shared = couples.sums(
+        similarity / (np.bincount(first, similarity)[first] + np.bincount(second, similarity)[second] - similarity)
+        for first, second, similarity in (each.overlaps for each in comparisons)
+    )
+    alignment, levels = shared / (couples.rows - shared), len(ALPHAS) + 1
+    counts, similarities = np.zeros(len(shared) * levels), np.zeros(levels)
+    for each, own in zip(comparisons, couples.of_overlaps, strict=True):
+        chosen = assign_in_frames(each.overlaps, each.truth, alignment[own] * each.overlaps.similarity)
+        similarity = each.overlaps.similarity[chosen]
+        passed = np.searchsorted(ALPHAS - ROUNDING, similarity, "right")
+        counts += np.bincount(own[chosen] * levels + passed, minlength=len(counts))
+        similarities += np.bincount(passed, similarity, levels)
+    # A match counts at every alpha that it passes.
+    found = counts.reshape(-1, levels)[:, :0:-1].cumsum(axis=1)[:, ::-1]
+    association = found**2 / (couples.rows[:, None] - found)
+    return np.array([found.sum(axis=0), association.sum(axis=0), similarities[:0:-1].cumsum()[::-1]])

@@ -1,17 +1,76 @@
-"""A tracker's result file, in MOTChallenge's columns."""
+"""A tracker's result files: boxes in MOTChallenge's columns, and floor positions."""
 
+import logging
 import re
+import unicodedata
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
 from mmptrack.errors import MmptrackError
-from mmptrack.files import read_text
+from mmptrack.evaluation.benchmark import Sequence
+from mmptrack.files import as_spelt, read_text
+from mmptrack.session.locate import files_in
+from mmptrack.tables import parse_table
+
+log = logging.getLogger(__name__)
 
 MAX_RESULT_BYTES = 2**29
 _FIELDS = ["frame", "id", "left", "top", "width", "height"]
 _MAX_TITLE_LINES = 50
 _ROW = re.compile(r'\s*"?-?\d[\d.eE+]*"?(?: *(?P<separator>[,;\t]) *| +)"?-?\d')
+
+
+@dataclass(frozen=True)
+class ResultFiles:
+    boxes: dict[str, Path]  # by sequence
+    floor: dict[str, Path]  # by session
+
+    def missing(self, sequences: list[Sequence]) -> list[str]:
+        """Of each kind that there is any of."""
+        boxes = [f"{each.name}.txt" for each in sequences if self.boxes and each.name not in self.boxes]
+        floor = [f"floor/{each.session}.csv" for each in sequences if self.floor and each.session not in self.floor]
+        return [*boxes, *dict.fromkeys(floor)]
+
+
+def result_paths(results: Path) -> list[Path]:
+    if not results.exists():
+        raise MmptrackError(f"There is no {results}. Name the folder that holds the tracker's <sequence>.txt files.")
+    if not results.is_dir():
+        return [results]
+    folders = results, results / "data", as_spelt(results / "floor")  # the second is TrackEval's layout
+    return [folder / name for folder in folders if folder.is_dir() for name in files_in(folder, {".txt", ".csv"})]
+
+
+def find_results(results: Path, sequences: list[Sequence]) -> ResultFiles:
+    """Boxes are named after their sequence or, if that leaves no doubt, after its camera."""
+    files = ResultFiles({}, {})
+    for path in result_paths(results):
+        stem = unicodedata.normalize("NFC", path.stem).casefold()
+        if path.parent.name.casefold() == "floor":
+            found, names = files.floor, {each.session for each in sequences if each.session.casefold() == stem}
+        else:
+            alone = len(sequences) == 1 and path == results
+            named = (each for each in sequences if alone or stem in (each.name.casefold(), each.camera.casefold()))
+            found, names = files.boxes, {each.name for each in named}
+        if len(names) != 1:
+            log.warning("%s is not named after one sequence, and is not scored.", path)
+        elif found.setdefault(name := names.pop(), path) != path:
+            raise MmptrackError(f"{found[name]} and {path} are both results for {name}. Remove one.")
+    if not (files.boxes or files.floor):
+        raise MmptrackError(
+            f"{results} has no result for these sequences. Name the files "
+            f"{', '.join(f'{each.name}.txt' for each in sequences)}, or floor/{sequences[0].session}.csv."
+        )
+    return files
+
+
+def read_floor_results(path: Path) -> pl.DataFrame:
+    """`frame, id, x_m, y_m`. An empty file means that nobody was found."""
+    columns = "frame", "id", "x_m", "y_m"
+    text = read_text(path, MAX_RESULT_BYTES)
+    return parse_table(path, text if text.strip() else ",".join(columns), columns, unique=columns[:2]).select(columns)
 
 
 def read_results(path: Path, frames: int) -> pl.DataFrame:
@@ -40,7 +99,7 @@ def read_results(path: Path, frames: int) -> pl.DataFrame:
         "is not frame, id, left, top, width, height": ~pl.all_horizontal(pl.col(_FIELDS).is_finite().fill_null(False)),
         "has a frame or an id that is not a whole number": (pl.col("frame") % 1 != 0) | (pl.col("id") % 1 != 0),
         "has a frame below 1, where MOT frames count from 1": pl.col("frame") < 1,
-        f"has a frame past the last, {frames}. If the export had options, give its settings.yaml as --config": too_late,
+        f"has a frame past the last, {frames}. Score against the export that the tracker ran on": too_late,
         "has an id out of range. Detections, with id -1, cannot be scored as tracks": no_track,
         "has a negative size": (pl.col("width") < 0) | (pl.col("height") < 0),
         "repeats an id within a frame": ~pl.struct("frame", "id").is_first_distinct(),

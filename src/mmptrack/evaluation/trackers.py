@@ -1,60 +1,169 @@
-"""Scoring an outside tracker's MOT result files against the annotations."""
+"""Scoring an outside tracker's result files against a `mot` export."""
 
 import logging
+import re
+import tempfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
 from mmptrack.errors import MmptrackError
-from mmptrack.evaluation.evaluate import Evaluation, score_cameras
-from mmptrack.evaluation.matching import compare_like_trackeval
-from mmptrack.evaluation.results import read_results
-from mmptrack.export.dataset import Dataset, View
-from mmptrack.export.formats import mot
-from mmptrack.export.labels import build_dataset
+from mmptrack.evaluation.benchmark import Benchmark, Sequence, is_export, read_card
+from mmptrack.evaluation.excusing import boxes_in_masks, points_in_masks
+from mmptrack.evaluation.matching import Comparison, compare_like_trackeval, compare_points, strays
+from mmptrack.evaluation.metrics import Tally, tally
+from mmptrack.evaluation.results import ResultFiles, find_results, read_floor_results, read_results, result_paths
+from mmptrack.evaluation.scores import Evaluation, Part, SplitPart, box_scores, evaluation_of, floor_scores
+from mmptrack.export.export import export
+from mmptrack.export.splits import SPLITS
 from mmptrack.export.takes import open_takes
-from mmptrack.session.locate import files_in
-from mmptrack.settings import Settings
+from mmptrack.geometry.pairs import box_pairs, point_pairs
+from mmptrack.settings import Settings, load_settings
+from mmptrack.settings.evaluate import EvaluationSettings
+from mmptrack.settings.export import ExportSettings
 
 log = logging.getLogger(__name__)
 
+_SPLITTING = {
+    key: field.default for key, field in ExportSettings.model_fields.items() if re.match("val_|test_|split_by", key)
+}
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """One session within one split: all that shares ids."""
+
+    session: str
+    environment: str
+    split: str
+    floor: list[Tally]  # one, or none without a result
+    images: list[Tally]
+    cameras: dict[str, Tally]
+    excused: int
+
 
 def evaluate_tracker(folder: Path, results: Path, settings: Settings | None = None) -> Evaluation:
-    """Score as TrackEval would against the `mot` export that `settings.export` describes.
+    """`folder` is a `mot` export. It may also be a session or hold some, whose labels are then exported for the score.
 
-    `folder` is a session or holds some. `results` is a file `<sequence>.txt`, or a folder of such files.
+    `results` holds `<sequence>.txt`, `floor/<session>.csv` or both, or is one such file.
     """
-    settings = settings or Settings()
-    options = settings.export.model_copy(update={"boxes": settings.evaluation.boxes or settings.export.boxes})
-    dataset = build_dataset(open_takes([Path(folder)]), options, mot.FORMAT)
-    min_iou = settings.evaluation.min_iou
-    comparisons = {
-        view.name: compare_like_trackeval(
-            mot.ground_truth(view, dataset.last_id), read_results(path, len(view.pictures)), min_iou
+    folder, results, settings = Path(folder), Path(results), settings or Settings()
+    if is_export(folder):
+        return score_results(Benchmark(folder), results, settings.evaluation)
+    options = _export_settings(folder, results, settings)
+    with tempfile.TemporaryDirectory() as scratch:
+        export(folder, Path(scratch) / "labels", Settings(export=options))
+        return score_results(Benchmark(Path(scratch) / "labels"), results, settings.evaluation)
+
+
+def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportSettings:
+    """Those of the export that the tracker ran on: as given, or else of the one in the usual place."""
+    options, names = settings.export, {take.name for take in open_takes([folder])}
+    if not options.model_fields_set:
+        usual = (place / "export" / "mot" for place in (folder, Path()))
+        own = (each for each in usual if is_export(each) and names <= {s.name for s in read_card(each).sessions})
+        if found := next(own, None):
+            log.info("Scoring with the options of the export %s.", found)
+            options = load_settings(found / "settings.yaml").export
+        else:
+            log.warning(
+                "These scores hold only if the tracker ran on an export without options such as --every or --scale. "
+                "Otherwise name that export in place of %s, or give its settings.yaml as --config.",
+                folder,
+            )
+    # Sessions that were held out whole may be absent here, and their sequences have the same names in any split.
+    is_cut = any(re.search("_(train|val|test)-", path.name) for path in result_paths(results))
+    has_all = names >= {*(options.val_sessions or ()), *(options.test_sessions or ())}
+    splitting = {"split_by": None} if has_all and (is_cut or len(names) > 1) else _SPLITTING
+    fixed = {"format": "mot", "images": False, "masks": None, "boxes": settings.evaluation.boxes or options.boxes}
+    return options.model_copy(update=splitting | fixed)
+
+
+def score_results(benchmark: Benchmark, results: Path, options: EvaluationSettings) -> Evaluation:
+    card = benchmark.card
+    if card.settings.format != "mot":
+        raise MmptrackError(
+            f"{benchmark.folder} is a {card.settings.format} export. Trackers are scored on a mot export."
         )
-        for view, path in _files(dataset, Path(results)).items()
-    }
-    return score_cameras(comparisons, dataset.kind, min_iou)
-
-
-def _files(dataset: Dataset, results: Path) -> dict[View, Path]:
-    """A file is named after its sequence or, if that leaves no doubt, after its camera."""
-    if not results.exists():
-        raise MmptrackError(f"There is no {results}. Name the folder that holds the tracker's <sequence>.txt files.")
-    if (results / "data").is_dir():
-        results /= "data"  # TrackEval's layout
-    paths = [results / name for name in files_in(results, {".txt", ".csv"})] if results.is_dir() else [results]
-    views = [view for _, view in dataset.views()]
-    found: dict[View, Path] = {}
-    for path in paths:
-        named = [view for view in views if path.stem.casefold() in (view.name.casefold(), view.camera.name.casefold())]
-        if len(views) == 1 and path == results:
-            named = views
-        if len(named) != 1:
-            log.warning("%s is not named after one sequence, and is not scored.", path)
-        elif found.setdefault(named[0], path) != path:
-            raise MmptrackError(f"{found[named[0]]} and {path} are both results for {named[0].name}. Remove one.")
-    missing = ", ".join(f"{view.name}.txt" for view in views if view not in found)
-    if not found:
-        raise MmptrackError(f"{results} has no result for these sequences. Name the files {missing}.")
+    if options.boxes not in (None, card.settings.boxes):
+        raise MmptrackError(
+            f"{benchmark.folder} holds {card.settings.boxes} boxes. Leave out --boxes, or export again."
+        )
+    files, units = find_results(results, card.sequences), dict[tuple[str, str], list[Sequence]]()
+    for sequence in card.sequences:
+        if sequence.session in files.floor or sequence.name in files.boxes:
+            units.setdefault((sequence.session, sequence.split), []).append(sequence)
+    if withheld := [session for (session, _), own in units.items() if own[0].withheld]:
+        fault = f"The test labels of {', '.join(withheld)} are withheld from {benchmark.folder}."
+        if len(withheld) == len(units):
+            raise MmptrackError(f"{fault} Score against the folder that `export --withhold` wrote.")
+        log.warning("%s The scores leave them out.", fault)
+    scored = [_score(benchmark, own, files, options) for own in units.values() if not own[0].withheld]
+    missing = files.missing([each for each in card.sequences if each.split in {unit.split for unit in scored}])
     if missing and results.is_dir():
-        log.warning("%s lacks %s. The scores leave those sequences out.", results, missing)
-    return {view: found[view] for view in views if view in found}
+        log.warning("%s lacks %s. The scores leave those sequences out.", results, ", ".join(missing))
+    return replace(_summed(scored, benchmark, options), missing=missing)
+
+
+def _score(benchmark: Benchmark, sequences: list[Sequence], files: ResultFiles, options: EvaluationSettings) -> _Scored:
+    first, excused, floor = sequences[0], 0, []
+    comparisons: dict[str, Comparison] = {}
+    for sequence in (each for each in sequences if each.name in files.boxes):
+        truth = benchmark.boxes(sequence).sort("frame", "id")
+        results = read_results(files.boxes[sequence.name], sequence.frames).sort("frame", "id")
+        if options.ignore_regions:
+            rows = strays(box_pairs(truth, results, options.excusing_iou), len(results))
+            rows = rows[boxes_in_masks(benchmark, sequence, results[rows])]
+            results, excused = _without(results, rows), excused + len(rows)
+        comparisons[sequence.name] = compare_like_trackeval(truth, results, options.min_iou)
+    if first.session in files.floor:
+        exported = pl.col("frame").is_in(
+            pl.Series(np.concatenate([benchmark.frames(each) for each in sequences])).implode()
+        )
+        tables = benchmark.tracks(first.session), read_floor_results(files.floor[first.session])
+        truth, results = (table.filter(exported).sort("frame", "id") for table in tables)
+        if options.ignore_regions:
+            rows = strays(point_pairs(truth, results, options.radius_m), len(results))
+            rows = rows[points_in_masks(benchmark, sequences, results[rows])]
+            results, excused = _without(results, rows), excused + len(rows)
+        floor = [tally([compare_points(truth, results, options.radius_m)])]
+    cameras = {name: tally([comparison]) for name, comparison in comparisons.items()}
+    images = [tally(list(comparisons.values()))] if len(cameras) > 1 else list(cameras.values())
+    return _Scored(first.session, first.environment or first.session, first.split, floor, images, cameras, excused)
+
+
+def _without(table: pl.DataFrame, rows: NDArray[np.intp]) -> pl.DataFrame:
+    return table.filter(np.bincount(rows, minlength=len(table)) == 0)
+
+
+def _summed(scored: list[_Scored], benchmark: Benchmark, options: EvaluationSettings) -> Evaluation:
+    def part(units: list[_Scored]) -> Part:
+        floor = floor_scores((each for unit in units for each in unit.floor), options.radius_m)
+        return Part(floor, box_scores(each for unit in units for each in unit.images))
+
+    def parts(units: list[_Scored], key: str) -> dict[str, Part]:
+        return {name: part(own) for name, own in _grouped(units, key).items()}
+
+    whole, cameras = part(scored), {name: counts for unit in scored for name, counts in unit.cameras.items()}
+    splits = _grouped(sorted(scored, key=lambda unit: SPLITS.index(unit.split)), "split")
+    return replace(
+        evaluation_of(
+            whole.floor, whole.images, cameras, benchmark.card.settings.boxes, options.min_iou, options.radius_m
+        ),
+        sessions=parts(scored, "session"),
+        environments=parts(scored, "environment"),
+        splits={
+            name: SplitPart(**vars(part(own)), environments=parts(own, "environment")) for name, own in splits.items()
+        },
+        excused=sum(unit.excused for unit in scored),
+    )
+
+
+def _grouped(units: list[_Scored], key: str) -> dict[str, list[_Scored]]:
+    groups: dict[str, list[_Scored]] = {}
+    for unit in units:
+        groups.setdefault(getattr(unit, key), []).append(unit)
+    return groups

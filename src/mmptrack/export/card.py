@@ -10,21 +10,16 @@ import polars as pl
 import yaml
 
 from mmptrack import __version__
-from mmptrack.editing.correct import person_names, review_counts
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
-from mmptrack.export.takes import Take
+from mmptrack.export.provenance import provenance
+from mmptrack.export.readme import readme
+from mmptrack.export.splits import unit_of
+from mmptrack.export.subjects import splits_by_person
 from mmptrack.export.unlabelled import enlarged
 from mmptrack.export.writing import write_file, write_json
 from mmptrack.geometry.pairs import EDGES
 
-CARD_VERSION = 1
-
-_KINDS = {
-    "full": "the whole body, hidden parts included, clipped to the picture",
-    "visible": "the part of the body that nothing hides",
-    "cube": "a cube round the person, as in the MMPTRACK paper, clipped to the picture",
-}
-_MASKS = "Masks hold each person's visible pixels within their box, and never overlap. Someone without any is hidden."
+CARD, CARD_VERSION = "card.json", 1
 
 
 def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str, int]) -> dict[str, Any]:
@@ -33,21 +28,25 @@ def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str,
     totals = {
         key: sum(each[key] for each in sequences) for key in ("frames", "missing_pictures", "boxes", "hidden_boxes")
     }
-    people = pl.concat(clip.tracks["id"].unique() for clip in dataset.clips).n_unique()
-    sessions = [_session(take, ids) for take, ids in {clip.take: clip.ids for clip in dataset.clips}.items()]
+    people = splits_by_person(dataset)
+    takes = dict.fromkeys(clip.take for clip in dataset.clips)
+    sessions = [_session([clip for clip in dataset.clips if clip.take is take]) for take in takes]
     card = {
         "version": CARD_VERSION,
         "made_by": f"mmptrack {__version__}",
         "settings": dataset.settings.model_dump(mode="json"),
         "undistorted": format.undistorted,
-        "counts": {"sessions": len(sessions), "sequences": len(sequences), "people": people, **totals, **counts},
+        "counts": {"sessions": len(sessions), "sequences": len(sequences), "people": len(people), **totals, **counts},
+        "split_by": unit_of(dataset.settings),
+        "people_in_several_splits": sum(len(splits) > 1 for splits in people.values()) if format.cuts_sessions else 0,
+        **{key: getattr(dataset.settings, key) for key in ("licence", "consent", "citation")},
         "sessions": sessions,
         "sequences": sequences,
     }
-    write_json(folder / "card.json", card)
+    write_json(folder / CARD, card)
     settings = yaml.safe_dump({"export": card["settings"]}, sort_keys=False, allow_unicode=True)
     write_file(folder / "settings.yaml", settings)
-    write_file(folder / "README.md", _markdown(card, format, settings))
+    write_file(folder / "README.md", readme(card, format, settings))
     pl.concat(_frames(clip, view) for clip, view in dataset.views()).write_csv(folder / "frames.csv", float_precision=4)
     for _, view in dataset.views():
         if len(view.ignored):
@@ -65,30 +64,35 @@ def _sequence(clip: Clip, view: View) -> dict[str, Any]:
     return {
         "name": view.name,
         "session": clip.take.name,
+        "environment": clip.take.environment,
         "camera": view.camera.name,
         "camera_number": view.number,
         "split": clip.split,
+        "withheld": clip.withheld,
+        "grey": view.grey,
         "fps": clip.fps,
         "frames": len(clip.frames),
         "missing_pictures": int((view.pictures == NO_PICTURE).sum()),
         "boxes": len(view.boxes) - hidden,
         "hidden_boxes": hidden,
         "unlabelled_share": round(view.unlabelled.share, 4),
+        "ignore_boxes": len(view.ignored),
         "lens": asdict(view.lens),
         "world_from_camera": view.world_from_camera.tolist(),
     }
 
 
-def _session(take: Take, ids: dict[int, int]) -> dict[str, Any]:
-    state = review_counts(take.annotations)
+def _session(clips: list[Clip]) -> dict[str, Any]:
+    take, fps = clips[0].take, clips[0].take.annotations.summary.fps
+    shown = {id for clip in clips for id in clip.tracks["id"].unique()}
+    hides = any(clip.withheld for clip in clips)
     return {
         "name": take.name,
-        "annotated_by": take.annotations.summary.made_by,
-        "reviewed": bool(state.edits or state.doubts_answered or state.spot_checks),
-        **asdict(state),
-        "tables_edited_by_hand": bool(take.annotations.edited_tables()),
-        "named_people": len(person_names(take.annotations)),
-        "exported_ids": ids,
+        "environment": take.environment,
+        "exported_s": [[round(clip.frames[0] / fps, 3), round((clip.frames[-1] + 1) / fps, 3)] for clip in clips],
+        **provenance(take.annotations),
+        "excluded_zones_m": take.annotations.summary.zones,
+        "exported_ids": {own: id for own, id in clips[0].ids.items() if id in shown or not hides},
     }
 
 
@@ -106,55 +110,3 @@ def _frames(clip: Clip, view: View) -> pl.DataFrame:
         source_index=pl.col("source_index").replace(NO_PICTURE, None),
         unlabelled=pl.Series(_mask_paths(view)).gather(view.unlabelled.numbers),
     )
-
-
-def _markdown(card: dict[str, Any], format: Format, settings_text: str) -> str:
-    settings = card["settings"]
-    lines = [
-        f"# People-tracking data set ({settings['format']})",
-        "",
-        f"Made by {card['made_by']} from depth cameras. The labels are model-labelled, and corrected as listed below.",
-        "",
-        *(f"- {key.replace('_', ' ').capitalize()}: {count:,}" for key, count in card["counts"].items()),
-        "",
-        f"Boxes are `{settings['boxes']}`: {_KINDS[settings['boxes']]}. "
-        f"A person is hidden below a visibility of {settings['min_visibility']:g}. Ids hold across cameras.",
-        *([_MASKS] if settings["masks"] else []),
-        "Pictures are undistorted." if format.undistorted else "Pictures keep their lens distortion.",
-        "Heads are blurred, but only those of tracked people: anyone else can be recognised."
-        if settings["blur_heads"]
-        else "Faces are not hidden.",
-        "",
-        format.conventions,
-        "",
-        "| Session | Reviewed | Edits | Edits that no longer apply | Doubts answered | Spot checks |",
-        "|---|---|---|---|---|---|",
-        *(
-            f"| `{each['name']}` | {'yes' if each['reviewed'] else 'no'} | {each['edits']} | {each['lapsed_edits']} "
-            f"| {each['doubts_answered']} | {each['spot_checks']} |"
-            for each in card["sessions"]
-        ),
-        *(
-            f"\nThe tables of `{each['name']}` were also edited by hand."
-            for each in card["sessions"]
-            if each["tables_edited_by_hand"]
-        ),
-        "",
-        "| Sequence | Split | Camera number | Frames | Missing pictures | Boxes | Hidden | Could be unlabelled |",
-        "|---|---|---|---|---|---|---|---|",
-        *(
-            f"| `{each['name']}` | {each['split']} | {each['camera_number']} | {each['frames']} "
-            f"| {each['missing_pictures']} | {each['boxes']} | {each['hidden_boxes']} "
-            f"| {each['unlabelled_share']:.0%} |"
-            for each in card["sequences"]
-        ),
-        "",
-        "Someone out of reach of depth or in an excluded zone has no label. `unlabelled/<sequence>.png` is white "
-        "where such a person could ever show. `frames.csv` gives each frame's own mask and its place in the recording, "
-        "and `card.json` all of this, with each camera's lens and pose.",
-        "",
-        "## Settings",
-        "",
-        f"```yaml\n{settings_text}```\n",
-    ]
-    return "\n".join(lines)

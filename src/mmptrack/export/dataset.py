@@ -1,13 +1,14 @@
 """What every format is written from."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.export.splits import SPLITS
 from mmptrack.export.takes import Take
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
@@ -51,13 +52,14 @@ class Clip:
 
     scene: str  # the session's name, with `_part<n>` if its spans have gaps or differ in calibration
     name: str  # the scene's, with `_<split>` if the session is cut in two
-    split: str  # "train" or "val"
+    split: str  # "train", "val" or "test"
     take: Take
     frames: NDArray[np.int64]  # the session's frame at each index
     fps: float
     tracks: pl.DataFrame  # index, id, x_m, y_m, height_m
     views: tuple[View, ...]
     ids: dict[int, int]  # the data set's id for each of the session's
+    withheld: bool = False  # its labels were taken out, and formats write no file for them
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,10 @@ class Dataset:
         return ((clip, view) for clip in self.clips if split in (None, clip.split) for view in clip.views)
 
     @property
+    def labelled(self) -> "Dataset":
+        return replace(self, clips=tuple(clip for clip in self.clips if not clip.withheld))
+
+    @property
     def kind(self) -> BoxKind:
         assert self.settings.boxes is not None
         return self.settings.boxes
@@ -83,7 +89,7 @@ class Dataset:
 
     @property
     def splits(self) -> list[str]:
-        return sorted({clip.split for clip in self.clips})
+        return [split for split in SPLITS if any(clip.split == split for clip in self.clips)]
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,9 @@ from mmptrack.export.formats import aicity, coco, cvat, mmptrack, mot, mots, rei
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.masks import with_masks
 from mmptrack.export.pictures import write_pictures
+from mmptrack.export.subjects import require_answers
 from mmptrack.export.takes import open_takes
+from mmptrack.export.withholding import check_apart, check_withholdable, without_test_labels
 from mmptrack.progress import Progress, silent
 from mmptrack.settings import Settings
 from mmptrack.settings.export import ExportSettings, FormatName
@@ -47,27 +50,43 @@ def export(
     settings: Settings | None = None,
     progress: Progress = silent,
     workers: int | None = None,
+    withhold: Path | str | None = None,
 ) -> Export:
     """Export every annotated session in or below `folders`.
 
     `out` defaults to `export/<format>`: in the folder if there is one, and otherwise in the current folder.
+    With `withhold`, it has no test labels, and that folder gets all labels and no pictures.
     """
     paths = [Path(folders)] if isinstance(folders, Path | str) else [Path(folder) for folder in folders]
     options = (settings or Settings()).export
     format = FORMATS[options.format]
     _check_masks(options, format)
     out = Path(out or (paths[0] if len(paths) == 1 else Path()) / "export" / options.format)
+    if withhold:
+        check_apart(out, Path(withhold))
     takes = open_takes(paths, workers)
-    with whole_folder(out) as folder:
+    with ExitStack() as stack:
+        folder = stack.enter_context(whole_folder(out))
+        private = stack.enter_context(whole_folder(Path(withhold))) if withhold else None
         dataset = build_dataset(takes, options, format, workers, progress)
         format.check(dataset)
+        if private:
+            check_withholdable(dataset, format)
+        if options.split_by == "subject":
+            require_answers(dataset, lambda one, other: len(one | other) > 1)
         _check_recordings(dataset)
         if dataset.settings.masks:
             dataset = with_masks(dataset)
         if options.images:
             dataset = write_pictures(dataset, folder, format)
-        counts = format.write(dataset, folder)
-        return Export(out, write_card(dataset, folder, format, counts or {}))
+        if private:
+            _write_labels(dataset, private, format)
+            dataset = without_test_labels(dataset)
+        return Export(out, _write_labels(dataset, folder, format))
+
+
+def _write_labels(dataset: Dataset, folder: Path, format: Format) -> dict[str, Any]:
+    return write_card(dataset, folder, format, format.write(dataset, folder) or {})
 
 
 def _check_masks(options: ExportSettings, format: Format) -> None:

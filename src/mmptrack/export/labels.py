@@ -58,6 +58,8 @@ def _filled_in(settings: ExportSettings, format: Format, takes: Sequence[Take]) 
     if settings.boxes is None and len(kinds) > 1:
         raise MmptrackError("Some of the sessions hold cube boxes and some full ones. Choose one kind with --boxes.")
     defaults = {**_DEFAULTS, "boxes": kinds.pop(), **format.defaults}
+    if not format.cuts_sessions and (settings.test_share or settings.test_sessions or settings.test_environments):
+        defaults["val_share"] = 0.0  # it has one held-out side
     return settings.model_copy(update={key: value for key, value in defaults.items() if getattr(settings, key) is None})
 
 

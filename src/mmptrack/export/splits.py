@@ -7,12 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse.csgraph import connected_components
 
 from mmptrack.errors import MmptrackError
-from mmptrack.export.takes import Take
+from mmptrack.export.takes import Take, identities
 from mmptrack.settings.export import ExportSettings
 
 log = logging.getLogger(__name__)
+
+SPLITS = "train", "val", "test"
+
+Unit = list[Take]  # sessions that stay together
 
 
 class Block(NamedTuple):
@@ -43,7 +48,7 @@ def split_into_blocks(takes: Sequence[Take], settings: ExportSettings, cuts_sess
 
 
 def _split(takes: Sequence[Take], settings: ExportSettings, cuts_sessions: bool) -> list[Block]:
-    """Whole sessions are held out if there are several, and otherwise the end of the only one."""
+    """Whole units are held out while there are several, and then the end of the only session that is left."""
     chosen = {take: _frames(take, settings) for take in takes}
     if not any(map(len, chosen.values())):
         longest_s = max(take.annotations.summary.end_frame / take.annotations.summary.fps for take in takes)
@@ -52,36 +57,96 @@ def _split(takes: Sequence[Take], settings: ExportSettings, cuts_sessions: bool)
         log.warning("%s has no annotated frame in that range of time, and is left out.", take.name)
         del chosen[take]
 
-    held_out = _held_out({take.name: len(frames) for take, frames in chosen.items()}, settings)
-    if cuts_sessions and settings.val_share and len(chosen) == 1 and settings.val_sessions is None:
-        [(take, frames)] = chosen.items()
-        if len(frames) > 1:
-            return _cut(take, frames, settings.val_share, settings.split_gap_s)
-    return [Block("val" if take.name in held_out else "train", take, frames) for take, frames in chosen.items()]
+    units, splits = _units(list(chosen), settings), _named(list(chosen), settings)
+    for unit in units:
+        _check_whole(unit, splits, settings)
+    # Shares count all frames. A split that was given by name takes no more.
+    total, free = sum(map(len, chosen.values())), [unit for unit in units if unit[0] not in splits]
+    shares = {"test": settings.test_share, "val": settings.val_share or 0}
+    wanted = {split: share * total for split, share in shares.items() if share and _names(settings, split) is None}
+    while wanted and len(free) > 1:
+        split = next(iter(wanted))
+        latest_first = free[min(len(wanted), len(free) - 1) :][::-1]
+        sizes = np.cumsum([sum(len(chosen[take]) for take in unit) for unit in latest_first])
+        count = int(np.abs(sizes - wanted.pop(split)).argmin()) + 1
+        splits |= {take: split for unit in latest_first[:count] for take in unit}
+        del free[-count:]
+
+    blocks = {take: [Block(splits.get(take, "train"), take, frames)] for take, frames in chosen.items()}
+    if wanted and cuts_sessions:
+        if unit_of(settings) != "session" or not free:
+            raise MmptrackError(
+                f"Split by {unit_of(settings)}, these sessions make {len(units)} groups, which leaves none for "
+                f"{' and '.join(wanted)}. Add sessions, use --split-by session, or set that share to 0."
+            )
+        [[take]] = free
+        blocks[take] = _cut(take, chosen[take], {split: shares[split] for split in wanted}, settings.split_gap_s)
+    return [block for own in blocks.values() for block in own]
 
 
 def _frames(take: Take, settings: ExportSettings) -> NDArray[np.int64]:
     return take.annotations.frames_between(settings.start_s, settings.end_s)[:: settings.every]
 
 
-def _held_out(lengths: dict[str, int], settings: ExportSettings) -> set[str]:
-    if settings.val_sessions is not None:
-        if unknown := [name for name in settings.val_sessions if name not in lengths]:
-            raise MmptrackError(f"--val-session {unknown[0]} is none of the exported sessions: {', '.join(lengths)}.")
-        return set(settings.val_sessions)
-    if not settings.val_share or len(lengths) == 1:
-        return set()
-    latest_first = list(lengths)[:0:-1]
-    shares = np.cumsum([lengths[name] for name in latest_first]) / sum(lengths.values())
-    return set(latest_first[: np.abs(shares - settings.val_share).argmin() + 1])
+def unit_of(settings: ExportSettings) -> str:
+    return settings.split_by or (
+        "environment" if settings.val_environments or settings.test_environments else "session"
+    )
 
 
-def _cut(take: Take, frames: NDArray[np.int64], val_share: float, gap_s: float) -> list[Block]:
-    """Frames just before the cut are near copies of those after it, and go to neither side."""
-    cut = min(max(round(len(frames) * (1 - val_share)), 1), len(frames) - 1)
-    apart = int(np.searchsorted(frames, frames[cut] - gap_s * take.annotations.summary.fps))
-    end = max(apart, cut - math.ceil(cut / 4), 1)  # a short session keeps most of its training frames
-    return [
-        Block("train", take, frames[:end], "_train"),
-        Block("val", take, frames[cut:], "_val"),
-    ]
+def _units(takes: list[Take], settings: ExportSettings) -> list[Unit]:
+    """Sessions that share an environment or a person are joined, also through others. In order of their first."""
+    by = unit_of(settings)
+    ids = identities(takes) if by == "subject" else {}
+    marks: dict[Take, set[object]] = {
+        take: {take, *ids.get(take, {}).values(), *[take.environment.casefold()] * (by == "environment")}
+        for take in takes
+    }
+    linked = np.array([[bool(marks[one] & marks[other]) for other in takes] for one in takes])
+    _, numbers = connected_components(linked)
+    return [[take for take, own in zip(takes, numbers, strict=True) if own == n] for n in dict.fromkeys(numbers)]
+
+
+def _names(settings: ExportSettings, split: str) -> list[tuple[str, str]] | None:
+    """The sessions and environments that the user put in a split; None if that is left to its share."""
+    given = {kind: getattr(settings, f"{split}_{kind}s") for kind in ("session", "environment")}
+    if all(names is None for names in given.values()):
+        return None
+    return [(kind, name) for kind, names in given.items() for name in names or ()]
+
+
+def _named(takes: list[Take], settings: ExportSettings) -> dict[Take, str]:
+    known = {"session": [take.name for take in takes], "environment": [take.environment for take in takes]}
+    splits: dict[Take, str] = {}
+    for split in SPLITS[1:]:
+        for kind, name in _names(settings, split) or ():
+            found = [take for take, own in zip(takes, known[kind], strict=True) if own.casefold() == name.casefold()]
+            if not found:
+                names = ", ".join(dict.fromkeys(known[kind]))
+                raise MmptrackError(f"--{split}-{kind} {name} is none of the exported {kind}s: {names}.")
+            for take in found:
+                if splits.setdefault(take, split) != split:
+                    raise MmptrackError(f"{take.name} is named for both val and test. Choose one.")
+    return splits
+
+
+def _check_whole(unit: Unit, splits: dict[Take, str], settings: ExportSettings) -> None:
+    if len({splits.get(take) for take in unit}) > 1:
+        shared = "people" if unit_of(settings) == "subject" else "an environment"
+        raise MmptrackError(
+            f"{', '.join(take.name for take in unit)} share {shared}, so a split by {unit_of(settings)} keeps them "
+            "together. Hold out all of them or none, or use --split-by session."
+        )
+
+
+def _cut(take: Take, frames: NDArray[np.int64], shares: dict[str, float], gap_s: float) -> list[Block]:
+    """The first share gets the end. Frames just before a cut are near copies of those after it, and go nowhere."""
+    blocks: list[Block] = []
+    count = len(frames)
+    for split, share in shares.items():
+        if len(frames) > 1:
+            cut = min(max(round(len(frames) - share * count), 1), len(frames) - 1)
+            blocks.insert(0, Block(split, take, frames[cut:], f"_{split}"))
+            apart = int(np.searchsorted(frames, frames[cut] - gap_s * take.annotations.summary.fps))
+            frames = frames[: max(apart, cut - math.ceil(cut / 4), 1)]  # a short session keeps most of its frames
+    return [Block("train", take, frames, "_train" * bool(blocks)), *blocks]

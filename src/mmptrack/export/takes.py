@@ -19,7 +19,9 @@ from mmptrack.editing.correct import correct, person_names
 from mmptrack.errors import MmptrackError
 from mmptrack.observations.people import People
 from mmptrack.pipeline.update import open_corrected
+from mmptrack.review.matches import Cast
 from mmptrack.session.camera import Camera
+from mmptrack.session.session import read_description
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +36,15 @@ class Take:
     @cached_property
     def cameras(self) -> list[Camera]:
         return list(self.annotations.cameras.values())
+
+    @cached_property
+    def environment(self) -> str:
+        """As session.yaml names it now. Without a name, a session is an environment of its own."""
+        return read_description(self.annotations.session_folder).environment or self.name
+
+    @cached_property
+    def cast(self) -> Cast:
+        return Cast(self.annotations)
 
     @cached_property
     def parts(self) -> list[list[Span]]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from mmptrack.documents import Document
 from mmptrack.geometry.lens import Lens
@@ -20,6 +20,11 @@ FORMAT_VERSION = 1
 
 Fps = Annotated[float, Field(ge=0.001, le=1000)]
 FileName = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+EnvironmentName = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$"),
+    Field(coerce_numbers_to_str=True),
+]
 FloorCoordinate = Annotated[float, Field(ge=-MAX_DISTANCE_M, le=MAX_DISTANCE_M)]
 
 
@@ -114,14 +119,21 @@ class Markers(Document):
     size_m: float | None = Field(default=None, gt=0)  # of the black square
 
 
-class Zone(Document):
-    """A part of the floor on which nobody is labelled."""
+Polygon = Annotated[list[tuple[FloorCoordinate, FloorCoordinate]], Field(min_length=3, max_length=1000)]
 
-    exclude: list[tuple[FloorCoordinate, FloorCoordinate]] = Field(min_length=3, max_length=1000)
+
+class Zone(Document):
+    """A part of the floor."""
+
+    exclude: Polygon | None = None  # nobody is labelled there
+    polygon: Polygon | None = None  # `stats` counts the people there
 
     @model_validator(mode="after")
     def _is_a_polygon(self) -> Self:
-        sides = list(zip(self.exclude, [*self.exclude[1:], self.exclude[0]], strict=True))
+        if (self.exclude is None) == (self.polygon is None):
+            raise ValueError("give its corners as either `polygon`, to count people there, or `exclude`")
+        corners = self.exclude or self.polygon or []
+        sides = list(zip(corners, [*corners[1:], corners[0]], strict=True))
         if abs(sum(x0 * y1 - x1 * y0 for (x0, y0), (x1, y1) in sides)) < 1e-6:
             raise ValueError("the corners enclose no area. List them in order round the zone")
         return self
@@ -130,6 +142,7 @@ class Zone(Document):
 class Description(Document):
     version: int = FORMAT_VERSION
     fps: Fps | None = None
+    environment: EnvironmentName | None = None  # the room or the kind of place, which splits and scores go by
     markers: Markers = Field(default_factory=Markers)
     zones: dict[str, Zone] = Field(default={}, max_length=1000)
     cameras: dict[CameraName, CameraEntry] = Field(default={}, max_length=MAX_CAMERAS)

@@ -56,7 +56,7 @@ def open_session(folder: Path, quiet: bool = False) -> Session:
         fault = f"holds neither Kinect .mkv files nor a {DESCRIPTION}" if folder.is_dir() else "is not a folder"
         raise MmptrackError(f"{folder.resolve()} {fault}. Name the folder of one recording.")
     source = find_description(folder)
-    description = read_yaml(source, Description) if source else Description()
+    description = read_description(folder)
     cameras = {}
     for name, entry in (description.cameras or _kinect_files(folder)).items():
         camera = cameras[name] = _open_camera(
@@ -68,16 +68,21 @@ def open_session(folder: Path, quiet: bool = False) -> Session:
         from mmptrack.session.readers.detections import run_to_the_end
 
         run_to_the_end(cameras.values())
-    zones = tuple(np.array(zone.exclude) for zone in description.zones.values())
+    zones = tuple(np.array(zone.exclude) for zone in description.zones.values() if zone.exclude)
     return Session(folder, cameras, description.markers, zones, bool(description.cameras))
+
+
+def read_description(folder: Path) -> Description:
+    source = find_description(folder)
+    return read_yaml(source, Description) if source else Description()
 
 
 def description_digest(folder: Path) -> str:
     """Of all in `session.yaml` that labels depend on. Moving the recordings leaves it the same."""
-    source = find_description(folder)
-    description = read_yaml(source, Description) if source else Description()
-    meant = description.model_dump(
-        exclude={"markers": True, "cameras": {"__all__": set(_PATH_KEYS)}}, exclude_defaults=True
+    description = read_description(folder)
+    excluded = {name: zone for name, zone in description.zones.items() if zone.exclude}
+    meant = description.model_copy(update={"zones": excluded}).model_dump(
+        exclude={"environment": True, "markers": True, "cameras": {"__all__": set(_PATH_KEYS)}}, exclude_defaults=True
     )
     return hashlib.sha256(json.dumps(meant, sort_keys=True).encode()).hexdigest()[:16]
 

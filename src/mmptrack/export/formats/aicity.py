@@ -44,6 +44,8 @@ def _write(dataset: Dataset, folder: Path) -> None:
                     "sequence": view.name,
                 },
             )
+        if clip.withheld:
+            continue
         boxes = pl.concat(
             view.shown.with_columns(WHOLE_PIXELS, camera=n) for view, n in zip(clip.views, numbers, strict=True)
         )

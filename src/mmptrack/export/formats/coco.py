@@ -44,7 +44,7 @@ def _write_split(dataset: Dataset, split: str, path: Path, categories: list[dict
     views = [view for _, view in dataset.views(split)]
     head = {
         "info": {"description": f"Made by mmptrack {__version__}"},
-        "licenses": [],
+        "licenses": [{"id": 1, "name": licence, "url": ""}] if (licence := dataset.settings.licence) else [],
         "categories": categories,
         "videos": [{"id": n, "name": view.name, "file_name": view.name} for n, view in enumerate(views, 1)],
     }

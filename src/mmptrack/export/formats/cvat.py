@@ -69,7 +69,7 @@ def _with_ends(boxes: pl.DataFrame, size: int) -> pl.DataFrame:
 
 def _write(dataset: Dataset, folder: Path) -> None:
     write_json(folder / "labels.json", _LABELS)
-    for clip, view in dataset.views():
+    for clip, view in dataset.labelled.views():
         size = len(clip.frames)
         rows = _with_ends(view.boxes.with_columns(FROM_CORNER, pl.col("hidden").cast(pl.Int8)), size)
         box = pl.format(_BOX, "index", "left", "top", "right", "bottom", "outside", "hidden", "id")

@@ -11,7 +11,7 @@ from mmptrack.export.writing import WHOLE_PIXELS, floor_bounds_m, texts_by_frame
 
 log = logging.getLogger(__name__)
 
-_SPLITS = {"train": "train", "val": "validation"}
+_SPLITS = {"train": "train", "val": "validation", "test": "test"}
 _VOXEL_MM = 20
 
 
@@ -32,7 +32,8 @@ def _write(dataset: Dataset, folder: Path) -> None:
             folder / _SPLITS[clip.split] / "calibrations" / clip.scene / "calibrations.json",
             {"Cameras": [_camera(view) for view in clip.views], "Space": {**space, "VoxelSizeInMM": _VOXEL_MM}},
         )
-        _write_labels(clip, folder, bounds_mm)
+        if not clip.withheld:
+            _write_labels(clip, folder, bounds_mm)
 
 
 def _write_labels(clip: Clip, folder: Path, bounds_mm: list[list[int]]) -> None:

@@ -39,8 +39,16 @@ def ground_truth(view: View, last_id: int) -> pl.DataFrame:
     return boxes.with_columns(distractor=pl.col("hidden") & pl.Series(np.bincount(twins, minlength=len(boxes)) == 0))
 
 
+def sequence_folder(benchmark: str, split: str, name: str) -> str:
+    return f"{benchmark}-{split}/{name}"
+
+
+def floor_path(session: str) -> str:
+    return f"floor/{session}.csv"
+
+
 def picture_path(benchmark: str, clip: Clip, view: View, index: int) -> str:
-    return f"{benchmark}-{clip.split}/{view.name}/img1/{index + 1:06d}.jpg"
+    return f"{sequence_folder(benchmark, clip.split, view.name)}/img1/{index + 1:06d}.jpg"
 
 
 def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
@@ -53,18 +61,31 @@ def write_sequences(benchmark: str, dataset: Dataset, folder: Path) -> Iterator[
         names = [view.name for _, view in dataset.views(split)]
         write_file(folder / "seqmaps" / f"{benchmark}-{split}.txt", "\n".join(["name", *names, ""]))
     for clip, view in dataset.views():
-        sequence = folder / f"{benchmark}-{clip.split}" / view.name
+        sequence = folder / sequence_folder(benchmark, clip.split, view.name)
         write_file(
             sequence / "seqinfo.ini",
             f"[Sequence]\nname={view.name}\nimDir=img1\nframeRate={max(1, round(clip.fps))}\n"
             f"seqLength={len(clip.frames)}\nimWidth={view.lens.width}\nimHeight={view.lens.height}\nimExt=.jpg\n",
         )
         (sequence / "img1").mkdir(exist_ok=True)
-        (sequence / "gt").mkdir()
-        yield view, sequence
+        if not clip.withheld:
+            (sequence / "gt").mkdir()
+            yield view, sequence
+
+
+def _write_floor(dataset: Dataset, folder: Path) -> None:
+    """In each session's own frames and world, so that one file serves all its clips."""
+    for take in dict.fromkeys(clip.take for clip in dataset.clips):
+        rows = pl.concat(
+            clip.tracks.select(pl.Series("frame", clip.frames).gather(clip.tracks["index"]), "id", "x_m", "y_m")
+            for clip in dataset.clips
+            if clip.take is take
+        )
+        write_file(folder / floor_path(take.name), rows.write_csv())
 
 
 def _write(dataset: Dataset, folder: Path) -> None:
+    _write_floor(dataset.labelled, folder)
     for view, sequence in write_sequences(BENCHMARK, dataset, folder):
         write_file(sequence / "gt" / "labels.txt", "\n".join([*_CLASSES, ""]))
         rows = ground_truth(view, dataset.last_id).select(
@@ -84,5 +105,6 @@ FORMAT = Format(
     _write,
     _picture_path,
     "Frames count from 1, and the top-left pixel is (1, 1). Hidden people and ignore boxes have flag 0, and class 8 "
-    "(distractor) unless they are right behind a visible person.",
+    "(distractor) unless they are right behind a visible person. floor/<session>.csv has the top-down tracks, in "
+    "metres and in the frames of frames.csv. `mmptrack evaluate` scores a tracker on this folder alone.",
 )

@@ -72,7 +72,8 @@ def _labels(clip: Clip, plane_from_world: Pose, cells_along_x: int) -> dict[str,
 def _write(dataset: Dataset, folder: Path) -> None:
     for clip in dataset.clips:
         root, (plane_from_world, cells) = folder / _root(dataset, clip), _place(clip)
-        write_texts(root / "annotations_positions", _labels(clip, plane_from_world, cells[0]))
+        if not clip.withheld:
+            write_texts(root / "annotations_positions", _labels(clip, plane_from_world, cells[0]))
         extrinsics = [invert(plane_from_world @ view.world_from_camera) * [1, 1, 1, 100] for view in clip.views]
         for view, name, extrinsic in zip(clip.views, _NAMES, extrinsics, strict=False):
             _write_calibration(root / "calibrations", name, view, extrinsic)

@@ -42,18 +42,19 @@ def _write_polygons(view: View, folder: Path) -> None:
 
 
 def _write(dataset: Dataset, folder: Path) -> None:
-    for clip, view in dataset.views():
+    for clip, view in dataset.labelled.views():
         if dataset.settings.masks:
             _write_polygons(view, folder / "labels" / clip.split)
         else:
             write_texts(folder / "labels" / clip.split, _labels(view))
     for split in dataset.splits:
         (folder / "images" / split).mkdir(parents=True, exist_ok=True)
-    train, val = dataset.splits[0], dataset.splits[-1]
+    train, val = dataset.splits[0], "val" if "val" in dataset.splits else dataset.splits[0]
     if train == val:
-        log.warning("There is only one split, so data.yaml names it for both training and validation.")
+        log.warning("There is no separate validation split, so data.yaml names %s for training and validation.", train)
+    test = "test: images/test\n" * ("test" in dataset.splits)
     # Without `path`, Ultralytics starts from this file's folder, so the export can be moved.
-    write_file(folder / "data.yaml", f"train: images/{train}\nval: images/{val}\nnames:\n  0: person\n")
+    write_file(folder / "data.yaml", f"train: images/{train}\nval: images/{val}\n{test}names:\n  0: person\n")
 
 
 FORMAT = Format(

@@ -1,0 +1,131 @@
+"""People of different takes who look alike, and of whom nobody has said yet whether they are one person.
+
+Answers are kept as the review page keeps them: a match is one name in both logs, and a denial marks the later person as
+new to the earlier takes.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import combinations, count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from natsort import natsorted
+from numpy.typing import NDArray
+
+from mmptrack.annotations.store import Annotations
+from mmptrack.appearance.features import ReidFeatures
+from mmptrack.editing.editor import Editor
+from mmptrack.editing.edits import Name
+from mmptrack.editing.log import STRANGER, Verdict
+from mmptrack.errors import MmptrackError
+from mmptrack.review.doubts.queue import QueueBuilder
+from mmptrack.rows import join, take
+
+# Below even odds: a missed match is a leak, and a needless question costs a key. No evidence at all gives 0.
+LIKELY_LOG_ODDS = -1.0
+
+
+class Cast:
+    """The people of one take."""
+
+    def __init__(self, annotations: Annotations) -> None:
+        self.folder, self.editor = annotations.session_folder, Editor(annotations)
+        self.ids, self._appearances = sorted(self.editor.tracks.by_id), QueueBuilder(self.editor).appearances
+
+    def name_of(self, id: int) -> str:
+        return self.editor.tracks.names.get(id, "")
+
+    @cached_property
+    def _looks(self) -> ReidFeatures:
+        return join(self._appearances.whole(self.editor.tracks[id]) for id in self.ids)
+
+    def log_odds(self, other: "Cast") -> NDArray[np.float64]:
+        """That each of its people is each of the other's, in any light."""
+        if not (self.ids and other.ids) or self._looks.values.shape[1] != other._looks.values.shape[1]:
+            return np.zeros((len(self.ids), len(other.ids)))
+        rows = (take(self._looks, [n]) for n in range(len(self.ids)))
+        return np.array([self._appearances.log_odds(other._looks, row, any_light=True) for row in rows])
+
+    def look_alikes(self) -> Iterator[tuple[int, int]]:
+        """Ids that could be one person who came back."""
+        tracks = self.editor.tracks
+        for first, second in np.argwhere(np.triu(self.log_odds(self) > LIKELY_LOG_ODDS, 1)):
+            one, other = self.ids[first], self.ids[second]
+            if not np.isin(tracks[one].frames, tracks[other].frames).any():
+                yield one, other
+
+    def newcomers(self) -> set[int | None]:
+        verdicts = (outcome.entry.verdict for outcome in self.editor.corrected.outcomes)
+        resolver = self.editor.resolver()
+        return {resolver.person_at(self.editor.tracks, each.at) for each in verdicts if each and each.kind == STRANGER}
+
+
+class Member(NamedTuple):
+    cast: Cast
+    id: int
+
+    @property
+    def name(self) -> str:
+        return self.cast.name_of(self.id)
+
+
+class Match(NamedTuple):
+    earlier: Member
+    later: Member
+    log_odds: float
+
+
+def open_matches(casts: Sequence[Cast]) -> list[Match]:
+    """Likeliest first, and each pair of people once. Takes are in the order in which review lists them."""
+    casts = natsorted(casts, key=lambda cast: Path(cast.folder).absolute().parts)
+    firsts: dict[object, Member] = {}
+    people = {
+        member: firsts.setdefault(member.name.casefold() or member, member)
+        for member in (Member(cast, id) for cast in casts for id in cast.ids)
+    }
+    casts_of: dict[Member, set[Cast]] = {}
+    for member, person in people.items():
+        casts_of.setdefault(person, set()).add(member.cast)
+    newcomers = {cast: cast.newcomers() for cast in casts}
+
+    def is_settled(one: Member, other: Member) -> bool:
+        later = max(one, other, key=lambda person: casts.index(person.cast))
+        return bool((one.name and other.name) or casts_of[one] & casts_of[other] or later.id in newcomers[later.cast])
+
+    found = [
+        Match(Member(earlier, earlier.ids[row]), Member(later, later.ids[column]), float(log_odds[row, column]))
+        for earlier, later in combinations(casts, 2)
+        for log_odds in [earlier.log_odds(later)]
+        for row, column in np.argwhere(log_odds > LIKELY_LOG_ODDS)
+    ]
+    best: dict[frozenset[Member], Match] = {}
+    for match in sorted(found, key=lambda match: -match.log_odds):
+        if not is_settled(*(pair := (people[match.earlier], people[match.later]))):
+            best.setdefault(frozenset(pair), match)
+    return list(best.values())
+
+
+def confirm(one: Member, other: Member, casts: Sequence[Cast]) -> str:
+    """Give both one name, and return it."""
+    if one.cast is other.cast:
+        raise MmptrackError(f"Both are in {one.cast.folder}. Use `mmptrack edit merge` within a session.")
+    if one.name and other.name and one.name.casefold() != other.name.casefold():
+        raise MmptrackError(f'They are named "{one.name}" and "{other.name}". Rename one with `mmptrack edit name`.')
+    used = {name.casefold() for cast in casts for name in cast.editor.tracks.names.values()}
+    name = one.name or other.name or next(name for n in count(1) if (name := f"person {n}") not in used)
+    for member in (one, other):
+        if not member.name:
+            member.cast.editor.make([Name(id=member.id, name=name)])
+    return name
+
+
+def deny(member: Member) -> None:
+    """Say that someone is in no earlier take."""
+    editor = member.cast.editor
+    rows = editor.tracks[member.id].rows
+    verdict = Verdict(
+        kind=STRANGER, answer="dismissed", at=editor.rig.anchor(editor.tracks, member.id, rows[len(rows) // 2])
+    )
+    editor.make((), verdict=verdict, said=f"{member.id} is in no earlier take")
