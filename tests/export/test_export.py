@@ -8,9 +8,11 @@ import polars as pl
 import pytest
 import yaml
 from export import rig
+from results import mark_checked
 
 from mmptrack.cli.export import Boxes, Formats, Units
 from mmptrack.export.export import FORMATS
+from mmptrack.observations.witness import Basis
 from mmptrack.settings.export import BoxKind, FormatName, SplitUnit
 
 
@@ -165,26 +167,21 @@ def test_the_marker_recording_is_no_take_unless_it_is_all_that_is_named(cli, ses
 
 
 @pytest.mark.parametrize("format", ["mot", "aicity"])
-def test_blurring_removes_faces_and_leaves_legs(cli, original, tmp_path, format):
+def test_blurring_removes_faces_and_leaves_legs(cli, session, tmp_path, format):
+    assert "--color check" in cli("export", session, "--format", format, "--blur-heads", status=1).err
+    mark_checked(session, [(3, 4, 0, Basis.UNSETTLED, (20, 200, 30, 220))])
+
     def pictures(*options):
-        cli(
-            "export",
-            original,
-            "--out",
-            tmp_path / str(len(options)),
-            "--format",
-            format,
-            "--every",
-            3,
-            "--no-grey",
-            *options,
-        )
+        out = tmp_path / str(len(options))
+        cli("export", session, "--out", out, "--format", format, "--every", 3, "--no-grey", *options)
         return np.array([cv2.imread(str(path)) for path in sorted((tmp_path / str(len(options))).rglob("*.jpg"))], int)
 
     plain, blurred = pictures(), pictures("--blur-heads")
     assert (plain.min(axis=3) > 170).sum() > 100 and not (blurred.min(axis=3) > 170).any()
     assert (np.abs(plain - blurred).max(axis=3) > 40).sum() < 0.2 * (np.ptp(plain, axis=3) > 100).sum()
-    assert "only those of tracked people" in (tmp_path / "1" / "README.md").read_text()
+    assert "all of them missed can be recognised" in (tmp_path / "1" / "README.md").read_text()
+    [(sequence, index, _, picture)] = pl.read_csv(tmp_path / "1" / "pictures_to_check.csv").rows()
+    assert (sequence, index) == ("monday-left", 1) and (tmp_path / "1" / picture).is_file()
 
 
 def test_the_card_counts_what_was_written_and_its_settings_repeat_the_export(cli, original, tmp_path, out):

@@ -6,13 +6,14 @@ from xml.etree import ElementTree
 
 import cv2
 import numpy as np
-import polars as pl
 import pytest
 from export import rig
+from results import mark_checked
 
 from mmptrack.export.grey import GREY
 from mmptrack.export.mask_codes import decode
 from mmptrack.geometry.lens import Lens
+from mmptrack.observations.witness import Basis
 
 BOX, FRAMES = (30, 130, 60, 200), range(2, 5)
 
@@ -25,10 +26,9 @@ def zoned(original, tmp_path_factory):
 
 
 @pytest.fixture
-def session(zoned, tmp_path, cli, monkeypatch):
+def session(zoned, tmp_path, cli):
     session = shutil.copytree(zoned, tmp_path / "monday")
-    rows = pl.DataFrame([(f, *BOX) for f in FRAMES], ["frame", "left", "top", "right", "bottom"], orient="row")
-    monkeypatch.setattr("mmptrack.export.labels.ignore_boxes", lambda *_: rows)
+    cli("edit", session, "ignore", "--camera", "left", "--box", *BOX, "--from", FRAMES[0], "--to", FRAMES[-1])
     return session
 
 
@@ -93,6 +93,14 @@ def test_trackeval_excuses_a_result_on_an_ignore_box(exported, readers, tmp_path
     data.mkdir(parents=True)
     (data / "monday-left.txt").write_text("".join(f"{frame},9,16,66,15,35,1\n" for frame in range(1, 8)))
     assert readers("trackeval_scores", out, tmp_path / "trackers")["monday-left"]["CLR_FP"] == 7 - len(FRAMES)
+
+
+def test_someone_whom_only_colour_saw_is_a_distractor_and_is_painted_over(session, exported):
+    mark_checked(session, [(9, 10, 0, Basis.DETECTED, (250, 10, 270, 50))])
+    rows = np.loadtxt(next(exported("mot", "--no-images").rglob("gt.txt")), delimiter=",")
+    assert rows[rows[:, 2] == 251][:, [0, 6, 7]].tolist() == [[10, 0, 8]]
+    shades = pictures(exported("yolo", "--every", 9, name="yolo"))[:, 30, 260, 0]
+    assert shades == pytest.approx([rig.shade(0), GREY, rig.shade(18)], abs=2)
 
 
 def test_coco_has_crowds_for_its_scorer_and_a_second_class_for_supervision(exported, readers):

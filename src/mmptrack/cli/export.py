@@ -75,7 +75,9 @@ def export(
     scale: Annotated[float | None, typer.Option(metavar="FACTOR", help="Resize pictures, boxes and lenses.")] = None,
     blur_heads: Annotated[
         bool | None,
-        typer.Option("--blur-heads/--no-blur-heads", help="Blur the heads of tracked people. Hides nobody else."),
+        typer.Option(
+            "--blur-heads/--no-blur-heads", help="Blur everyone's head. Needs annotations that colour checked."
+        ),
     ] = None,
     grey: Annotated[
         bool | None,
@@ -145,8 +147,9 @@ def export(
         )
     if not counts["people"]:
         say("Nobody was tracked in these frames, so the labels are empty.")
-    if settings.export.blur_heads:
-        say("Only the heads of tracked people are blurred. Look through the pictures before you share them.")
+    if (doubtful := counts.get("pictures_to_check")) is not None:
+        listed = f", first the {doubtful:,} in {result.folder / 'pictures_to_check.csv'}" * bool(doubtful)
+        say(f"Anyone whom depth and colour missed stays sharp. Look through the pictures before sharing{listed}.")
     people = counted(counts["people"], "person", "people")
     say(f"Exported {people} to {result.folder}. Its README.md is the data card.")
     if withhold:

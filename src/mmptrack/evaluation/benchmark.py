@@ -29,7 +29,7 @@ class _Partly(Document):
     model_config = Document.model_config | {"extra": "ignore"}
 
 
-class Sequence(_Partly):
+class ExportedSequence(_Partly):
     name: str
     session: str
     environment: str = ""
@@ -55,7 +55,7 @@ class Card(_Partly):
     version: int = CARD_VERSION
     settings: _Settings
     sessions: list[_Session]
-    sequences: list[Sequence]
+    sequences: list[ExportedSequence]
 
 
 def is_export(folder: Path) -> bool:
@@ -72,7 +72,7 @@ class Benchmark:
     def __init__(self, folder: Path) -> None:
         self.folder, self.card = folder, read_card(folder)
 
-    def boxes(self, sequence: Sequence) -> pl.DataFrame:
+    def boxes(self, sequence: ExportedSequence) -> pl.DataFrame:
         """As `mot.ground_truth` gave them."""
         path = self.folder / mot.sequence_folder(mot.BENCHMARK, sequence.split, sequence.name) / "gt" / "gt.txt"
         rows = _read(path, has_header=False, schema=_GROUND_TRUTH, raise_if_empty=False)
@@ -97,16 +97,16 @@ class Benchmark:
             table = table.with_columns(unlabelled=pl.format("unlabelled/{}.png", "sequence"))
         return table.partition_by("sequence", as_dict=True)
 
-    def frames(self, sequence: Sequence) -> NDArray[np.int64]:
+    def frames(self, sequence: ExportedSequence) -> NDArray[np.int64]:
         """The session's frame at each index."""
         return self._frames[sequence.name,]["frame"].to_numpy()
 
-    def unlabelled(self, sequence: Sequence) -> FrameMasks:
+    def unlabelled(self, sequence: ExportedSequence) -> FrameMasks:
         paths = self._frames[sequence.name,]["unlabelled"]
         masks = tuple(_read_mask(self.folder / path) for path in paths.unique().sort())
         return FrameMasks(masks, paths.rank("dense").to_numpy().astype(np.intp) - 1)
 
-    def ignored(self, sequence: Sequence) -> pl.DataFrame:
+    def ignored(self, sequence: ExportedSequence) -> pl.DataFrame:
         path = self.folder / "unlabelled" / f"{sequence.name}.csv"
         schema = {"index": pl.Int64} | dict.fromkeys(EDGES, pl.Float64)
         return _read(path, schema=schema) if path.exists() else pl.DataFrame(schema=schema)

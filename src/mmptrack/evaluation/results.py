@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from mmptrack.errors import MmptrackError
-from mmptrack.evaluation.benchmark import Sequence
+from mmptrack.evaluation.benchmark import ExportedSequence
 from mmptrack.files import as_spelt, read_text
 from mmptrack.session.locate import files_in
 from mmptrack.tables import parse_table
@@ -27,7 +27,7 @@ class ResultFiles:
     boxes: dict[str, Path]  # by sequence
     floor: dict[str, Path]  # by session
 
-    def missing(self, sequences: list[Sequence]) -> list[str]:
+    def missing(self, sequences: list[ExportedSequence]) -> list[str]:
         """Of each kind that there is any of."""
         boxes = [f"{each.name}.txt" for each in sequences if self.boxes and each.name not in self.boxes]
         floor = [f"floor/{each.session}.csv" for each in sequences if self.floor and each.session not in self.floor]
@@ -43,7 +43,7 @@ def result_paths(results: Path) -> list[Path]:
     return [folder / name for folder in folders if folder.is_dir() for name in files_in(folder, {".txt", ".csv"})]
 
 
-def find_results(results: Path, sequences: list[Sequence]) -> ResultFiles:
+def find_results(results: Path, sequences: list[ExportedSequence]) -> ResultFiles:
     """Boxes are named after their sequence or, if that leaves no doubt, after its camera."""
     files = ResultFiles({}, {})
     for path in result_paths(results):

@@ -8,7 +8,7 @@ from mmptrack.settings.export import BoxKind
 
 
 @dataclass(frozen=True)
-class Part:
+class PartScores:
     """A session, an environment or a split."""
 
     floor: Scores | None
@@ -16,8 +16,8 @@ class Part:
 
 
 @dataclass(frozen=True)
-class SplitPart(Part):
-    environments: dict[str, Part]
+class SplitScores(PartScores):
+    environments: dict[str, PartScores]
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Evaluation:
     min_iou: float
     radius_m: float | None
     # The rest is for a tracker's results.
-    sessions: dict[str, Part] = field(default_factory=dict)
-    environments: dict[str, Part] = field(default_factory=dict)
-    splits: dict[str, SplitPart] = field(default_factory=dict)
+    sessions: dict[str, PartScores] = field(default_factory=dict)
+    environments: dict[str, PartScores] = field(default_factory=dict)
+    splits: dict[str, SplitScores] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)  # the result files that a scored split lacks
     excused: int = 0  # results that were dropped for lying where someone could be unlabelled
 

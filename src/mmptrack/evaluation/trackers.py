@@ -11,12 +11,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError
-from mmptrack.evaluation.benchmark import Benchmark, Sequence, is_export, read_card
+from mmptrack.evaluation.benchmark import Benchmark, ExportedSequence, is_export, read_card
 from mmptrack.evaluation.excusing import boxes_in_masks, points_in_masks
 from mmptrack.evaluation.matching import Comparison, compare_like_trackeval, compare_points, strays
 from mmptrack.evaluation.metrics import Tally, tally
 from mmptrack.evaluation.results import ResultFiles, find_results, read_floor_results, read_results, result_paths
-from mmptrack.evaluation.scores import Evaluation, Part, SplitPart, box_scores, evaluation_of, floor_scores
+from mmptrack.evaluation.scores import Evaluation, PartScores, SplitScores, box_scores, evaluation_of, floor_scores
 from mmptrack.export.export import export
 from mmptrack.export.splits import SPLITS
 from mmptrack.export.takes import open_takes
@@ -92,7 +92,7 @@ def score_results(benchmark: Benchmark, results: Path, options: EvaluationSettin
         raise MmptrackError(
             f"{benchmark.folder} holds {card.settings.boxes} boxes. Leave out --boxes, or export again."
         )
-    files, units = find_results(results, card.sequences), dict[tuple[str, str], list[Sequence]]()
+    files, units = find_results(results, card.sequences), dict[tuple[str, str], list[ExportedSequence]]()
     for sequence in card.sequences:
         if sequence.session in files.floor or sequence.name in files.boxes:
             units.setdefault((sequence.session, sequence.split), []).append(sequence)
@@ -108,7 +108,9 @@ def score_results(benchmark: Benchmark, results: Path, options: EvaluationSettin
     return replace(_summed(scored, benchmark, options), missing=missing)
 
 
-def _score(benchmark: Benchmark, sequences: list[Sequence], files: ResultFiles, options: EvaluationSettings) -> _Scored:
+def _score(
+    benchmark: Benchmark, sequences: list[ExportedSequence], files: ResultFiles, options: EvaluationSettings
+) -> _Scored:
     first, excused, floor = sequences[0], 0, []
     comparisons: dict[str, Comparison] = {}
     for sequence in (each for each in sequences if each.name in files.boxes):
@@ -140,11 +142,11 @@ def _without(table: pl.DataFrame, rows: NDArray[np.intp]) -> pl.DataFrame:
 
 
 def _summed(scored: list[_Scored], benchmark: Benchmark, options: EvaluationSettings) -> Evaluation:
-    def part(units: list[_Scored]) -> Part:
+    def part(units: list[_Scored]) -> PartScores:
         floor = floor_scores((each for unit in units for each in unit.floor), options.radius_m)
-        return Part(floor, box_scores(each for unit in units for each in unit.images))
+        return PartScores(floor, box_scores(each for unit in units for each in unit.images))
 
-    def parts(units: list[_Scored], key: str) -> dict[str, Part]:
+    def parts(units: list[_Scored], key: str) -> dict[str, PartScores]:
         return {name: part(own) for name, own in _grouped(units, key).items()}
 
     whole, cameras = part(scored), {name: counts for unit in scored for name, counts in unit.cameras.items()}
@@ -156,7 +158,7 @@ def _summed(scored: list[_Scored], benchmark: Benchmark, options: EvaluationSett
         sessions=parts(scored, "session"),
         environments=parts(scored, "environment"),
         splits={
-            name: SplitPart(**vars(part(own)), environments=parts(own, "environment")) for name, own in splits.items()
+            name: SplitScores(**vars(part(own)), environments=parts(own, "environment")) for name, own in splits.items()
         },
         excused=sum(unit.excused for unit in scored),
     )

@@ -11,6 +11,7 @@ import yaml
 
 from mmptrack import __version__
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, Format, View
+from mmptrack.export.heads import pictures_to_check
 from mmptrack.export.provenance import provenance
 from mmptrack.export.readme import readme
 from mmptrack.export.splits import unit_of
@@ -20,6 +21,7 @@ from mmptrack.export.writing import write_file, write_json
 from mmptrack.geometry.pairs import EDGES
 
 CARD, CARD_VERSION = "card.json", 1
+TO_CHECK = "pictures_to_check.csv"
 
 
 def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str, int]) -> dict[str, Any]:
@@ -31,6 +33,10 @@ def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str,
     people = splits_by_person(dataset)
     takes = dict.fromkeys(clip.take for clip in dataset.clips)
     sessions = [_session([clip for clip in dataset.clips if clip.take is take]) for take in takes]
+    if dataset.settings.blur_heads and dataset.settings.images:
+        to_check = pictures_to_check(dataset)
+        counts = counts | {"pictures_to_check": len(to_check)}
+        write_file(folder / TO_CHECK, _with_paths(to_check, dataset, format).write_csv())
     card = {
         "version": CARD_VERSION,
         "made_by": f"mmptrack {__version__}",
@@ -57,6 +63,14 @@ def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str,
         ).items():
             write_file(folder / path, cv2.imencode(".png", enlarged(mask, view.lens))[1].tobytes())
     return card
+
+
+def _with_paths(pictures: pl.DataFrame, dataset: Dataset, format: Format) -> pl.DataFrame:
+    if (path := format.picture_path) is None:
+        return pictures
+    views = {view.name: (clip, view) for clip, view in dataset.views()}
+    paths = [path(dataset, *views[name], index) for name, index in pictures["sequence", "index"].rows()]
+    return pictures.with_columns(picture=pl.Series(paths, dtype=pl.String))
 
 
 def _sequence(clip: Clip, view: View) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from mmptrack.export.card import write_card
 from mmptrack.export.dataset import Dataset, Format
 from mmptrack.export.folder import whole_folder
 from mmptrack.export.formats import aicity, coco, cvat, mmptrack, mot, mots, reid, wildtrack, yolo
+from mmptrack.export.heads import check_blurrable
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.masks import with_masks
 from mmptrack.export.pictures import write_pictures
@@ -69,6 +70,7 @@ def export(
         folder = stack.enter_context(whole_folder(out))
         private = stack.enter_context(whole_folder(Path(withhold))) if withhold else None
         dataset = build_dataset(takes, options, format, workers, progress)
+        check_blurrable(dataset)
         format.check(dataset)
         if private:
             check_withholdable(dataset, format)

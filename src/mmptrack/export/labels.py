@@ -19,6 +19,7 @@ from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.blindness import TakeCoverage
+from mmptrack.labelling.ignored import ignore_boxes
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
@@ -167,7 +168,3 @@ def _during(table: pl.DataFrame, block: Block) -> pl.DataFrame:
 def _people_during(table: pl.DataFrame, block: Block, ids: dict[int, int]) -> pl.DataFrame:
     rows = _during(table, block).with_columns(pl.col("id").replace_strict(ids, return_dtype=pl.Int64))
     return rows.sort("index", "id")
-
-
-def ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
-    return pl.DataFrame(schema={"frame": pl.Int64} | dict.fromkeys(EDGES, pl.Float64))

@@ -53,7 +53,8 @@ def _labels(card: Card, format: Format) -> Iterator[str]:
     if any(sequence["grey"] for sequence in card["sequences"]):
         yield "Ignore regions are painted grey, whoever is in them. The paint lowers a person's visibility."
     yield (
-        "Heads are blurred, but only those of tracked people: anyone else can be recognised."
+        "The heads of tracked people are blurred, and so is everyone whom colour found or a person marked. "
+        "Someone whom all of them missed can be recognised."
         if settings["blur_heads"]
         else "Faces are not hidden."
     )

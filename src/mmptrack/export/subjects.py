@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Dataset
 from mmptrack.export.takes import Take
-from mmptrack.review.matches import Match, Member, open_matches
+from mmptrack.review.matches import LikelyMatch, Member, open_matches
 
 _LISTED = 20
 
@@ -45,7 +45,7 @@ def title(member: Member, takes: Sequence[Take]) -> str:
     return f"{take.name}:{member.id}"
 
 
-def describe(matches: Sequence[Match], takes: Sequence[Take]) -> list[str]:
+def describe(matches: Sequence[LikelyMatch], takes: Sequence[Take]) -> list[str]:
     return [
         f"{shlex.join(title(member, takes) for member in match[:2])}  (log-odds {match.log_odds:z.1f})"
         for match in matches

@@ -71,13 +71,13 @@ class Member(NamedTuple):
         return self.cast.name_of(self.id)
 
 
-class Match(NamedTuple):
+class LikelyMatch(NamedTuple):
     earlier: Member
     later: Member
     log_odds: float
 
 
-def open_matches(casts: Sequence[Cast]) -> list[Match]:
+def open_matches(casts: Sequence[Cast]) -> list[LikelyMatch]:
     """Likeliest first, and each pair of people once. Takes are in the order in which review lists them."""
     casts = natsorted(casts, key=lambda cast: Path(cast.folder).absolute().parts)
     firsts: dict[object, Member] = {}
@@ -95,12 +95,12 @@ def open_matches(casts: Sequence[Cast]) -> list[Match]:
         return bool((one.name and other.name) or casts_of[one] & casts_of[other] or later.id in newcomers[later.cast])
 
     found = [
-        Match(Member(earlier, earlier.ids[row]), Member(later, later.ids[column]), float(log_odds[row, column]))
+        LikelyMatch(Member(earlier, earlier.ids[row]), Member(later, later.ids[column]), float(log_odds[row, column]))
         for earlier, later in combinations(casts, 2)
         for log_odds in [earlier.log_odds(later)]
         for row, column in np.argwhere(log_odds > LIKELY_LOG_ODDS)
     ]
-    best: dict[frozenset[Member], Match] = {}
+    best: dict[frozenset[Member], LikelyMatch] = {}
     for match in sorted(found, key=lambda match: -match.log_odds):
         if not is_settled(*(pair := (people[match.earlier], people[match.later]))):
             best.setdefault(frozenset(pair), match)
