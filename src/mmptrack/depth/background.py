@@ -15,6 +15,8 @@ _STEP = 4  # pixels
 _MOST_TURNS = 4  # between reading and not, for someone who comes and goes
 _BODY_M2 = 0.15
 _SMOOTH_SHARE = 0.1  # of its depth, by which one surface may vary among neighbours
+_FAR_M, _FAR_SHARE, _FEWEST_SAMPLES = 4.0, 0.03, 5  # from which a sensor's noise is judged
+_SHARP_M_PER_M2 = 0.001  # time of flight has about half of this, and structured light about twice
 _NO_LIMIT = np.iinfo(np.uint16).max
 
 
@@ -38,6 +40,7 @@ class Background:
     depth: NDArray[np.uint16]  # 0 where the room gives no reading
     near: NDArray[np.uint16]
     far: NDArray[np.uint16]
+    sharp: bool = False  # whether far readings are known to be steady, as they are from time of flight
     noisy: bool = False  # whether the sensor is known never to give the same picture twice
     usual: NDArray[np.int32] | None = None  # its `thumbnails.usual_counts`, if they are known
 
@@ -56,10 +59,18 @@ def learn_background(samples: NDArray[np.uint16], unit_m: float, seen_share: flo
     """A temporal rank filter: the farthest surface that a pixel shows in that share of samples. People only hide it."""
     depth, tolerance = _farthest_surface(samples, max(1, round(seen_share * len(samples))), np.float32(unit_m))
     depth[_before_nothing(samples, depth, unit_m, seen_share)] = 0
+    sharp = len(samples) >= _FEWEST_SAMPLES and _is_sharp(depth[::8, ::8] * unit_m, tolerance[::8, ::8] * unit_m)
     # Outlines flicker between the surfaces on either side, so a pixel may also read what a neighbour does.
     square = np.ones((3, 3), np.uint8)
     near = cv2.erode(np.where(depth > 0, cv2.subtract(depth, tolerance).clip(1), _NO_LIMIT), square)
-    return Background(depth, near, cv2.dilate(cv2.add(depth, tolerance), square))
+    return Background(depth, near, cv2.dilate(cv2.add(depth, tolerance), square), sharp)
+
+
+def _is_sharp(depth_m: NDArray[np.float64], tolerance_m: NDArray[np.float64]) -> bool:
+    far = depth_m > _FAR_M
+    depth_m, tolerance_m = depth_m[far], tolerance_m[far]
+    sigma_m = (tolerance_m - SURFACE.tolerance_m - SURFACE.tolerance_share * depth_m) / SURFACE.tolerance_sigmas
+    return bool(far.mean() > _FAR_SHARE and np.median(sigma_m / depth_m**2) < _SHARP_M_PER_M2)
 
 
 def _before_nothing(

@@ -74,7 +74,9 @@ class Scene:
             count = _differing(depth, near, far, self._least[n], flags, flags.view(np.uint8), self._pixels[n])
             self.new_voxels[n] = self._pixels[n][:count]
             view, gathered = self.room.views[n], np.empty(count, np.uint16)
-            if gather_far(self.new_voxels[n], depth, near, far, view.unit_m, view.lens.fx, gathered):
+            if not self.room.backgrounds[n].sharp and gather_far(
+                self.new_voxels[n], depth, near, far, view.unit_m, view.lens.fx, gathered
+            ):
                 self.depths[n] = depth = depth.copy()
                 depth.put(self.new_voxels[n], gathered)
             locate(self.new_voxels[n], depth, view, self.room.grid, FLYING_JUMP)
