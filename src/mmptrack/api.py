@@ -18,6 +18,7 @@ from mmptrack.export.export import export as _export
 from mmptrack.pipeline.annotate import annotate as _annotate
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.settings import Settings, load_settings
+from mmptrack.stats.stats import statistics
 
 __all__ = [
     "Labels",
@@ -28,6 +29,7 @@ __all__ = [
     "export",
     "load_settings",
     "read_annotations",
+    "stats",
 ]
 
 
@@ -94,3 +96,9 @@ def evaluate(export: Path | str, results: Path | str, settings: Settings | None 
     if is_export(folder) and read_card(folder).settings.format == "reid":
         return {"reid": asdict(evaluate_features(folder, Path(results), settings))}
     return asdict(evaluate_tracker(folder, Path(results), settings))
+
+
+@explained()
+def stats(sessions: Path | str | Sequence[Path | str], settings: Settings | None = None) -> dict[str, Any]:
+    """Returns what `mmptrack stats --json` prints, and writes no page."""
+    return statistics(list(map(Path, [sessions] if isinstance(sessions, Path | str) else sessions)), settings)

@@ -20,7 +20,9 @@ ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 # These need devices, a browser, minutes, or files from elsewhere. Their own tests run them; here they are only parsed.
-NOT_RUN = re.compile(r"mmptrack (record|review|train|demo|simulate|edit)|--scheduler|--results|--weights|lobby")
+NOT_RUN = re.compile(
+    r"mmptrack (record|review|train|demo|simulate|edit|match)|takes|--scheduler|--results|--weights|lobby"
+)
 
 
 def commands_in(text):

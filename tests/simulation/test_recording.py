@@ -34,6 +34,16 @@ def contents(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def test_the_truth_has_the_groups_and_another_take_has_the_same_rig(tmp_path):
+    options = {"room": "bare", "duration_s": 0.1, "fps": 10, "people": 3, "cameras": 1, "sensor": "NFOV_2X2BINNED"}
+    one, two = (
+        simulate(tmp_path / str(n), SimulationSettings(take=n, groups=1, color="OFF", **options)) for n in (1, 2)
+    )
+    assert (one / "truth/groups.csv").read_text() == "frame,id,group\n0,2,1\n0,3,1\n"
+    assert (one / "calibration.json").read_text() == (two / "calibration.json").read_text()
+    assert (one / "truth/tracks.csv").read_text() != (two / "truth/tracks.csv").read_text()
+
+
 def test_truth_and_the_reader_agree_on_which_picture_is_which_frame(made):
     timeline, frames = made.session.timeline, read_frames(made.truth)
     read = {(f, name, i) for name, indices in timeline.labelled.items() for f, i in enumerate(indices) if i >= 0}

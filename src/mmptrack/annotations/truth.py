@@ -12,10 +12,11 @@ from mmptrack.annotations.tables import BOX_FIGURES
 
 @contextmanager
 def writing_truth(folder: Path, cameras: Sequence[str]) -> Iterator[Mapping[str, Any]]:
-    """CSV writers for `frames`, `tracks` and each camera's boxes."""
+    """CSV writers for `frames`, `tracks`, `groups` and each camera's boxes."""
     tables = {
         "frames": (FRAMES, ("frame", "time_s", "camera", "source_index")),
         "tracks": (TRACKS, ("frame", "time_s", "id", "x_m", "y_m", "height_m", "scored", "action", "depth_px")),
+        "groups": ("groups.csv", ("frame", "id", "group")),
         **{name: (boxes_name(name), ("frame", "id", *BOX_FIGURES, "scored")) for name in cameras},
     }
     (folder / BOXES).mkdir(parents=True)

@@ -24,6 +24,7 @@ from mmptrack.cli.record import record
 from mmptrack.cli.render import render
 from mmptrack.cli.review import review
 from mmptrack.cli.simulate import simulate
+from mmptrack.cli.stats import stats
 from mmptrack.cli.train import train
 from mmptrack.errors import MmptrackError, explained
 
@@ -39,6 +40,7 @@ for _command in (
     match,
     export,
     evaluate,
+    stats,
     render,
     cloud,
     simulate,

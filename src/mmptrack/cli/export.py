@@ -22,7 +22,11 @@ def _share(text: str) -> Any:
     return typer.Option(metavar="SHARE", help=text, show_default=False)
 
 
-# `stats` takes these too.
+# Other commands take these too.
+Sessions = Annotated[
+    list[Path] | None,
+    typer.Argument(metavar="SESSION", help="Sessions, or folders that hold some.", show_default=False),
+]
 SplitBy = Annotated[
     Units | None, typer.Option(case_sensitive=False, help="What is never in two splits. Default: session.")
 ]
@@ -49,10 +53,7 @@ def held_out(split: str, share: float | None, sessions: Names, environments: Nam
 
 
 def export(
-    sessions: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="SESSION", help="Sessions, or folders that hold some.", show_default=False),
-    ] = None,
+    sessions: Sessions = None,
     format: Annotated[Formats | None, typer.Option(case_sensitive=False, help="Default: mot.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: export/<format>.")] = None,
     boxes: Annotated[
@@ -60,6 +61,9 @@ def export(
     ] = None,
     masks: Annotated[
         bool | None, typer.Option("--masks/--no-masks", help="Each person's visible pixels too, in coco and yolo.")
+    ] = None,
+    groups: Annotated[
+        bool | None, typer.Option("--groups/--no-groups", help="Also label the people who walk or stay together.")
     ] = None,
     images: Annotated[bool | None, typer.Option("--images/--no-images", help="Pictures too, or labels only.")] = None,
     min_visibility: Annotated[
@@ -118,6 +122,7 @@ def export(
         "format": format and format.value,
         "boxes": boxes and boxes.value,
         "masks": masks,
+        "groups": groups,
         "images": images,
         "min_visibility": min_visibility,
         "every": every,

@@ -1,19 +1,16 @@
 """`mmptrack match`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from mmptrack.cli.common import HERE, JsonOption, counted, print_json, say
+from mmptrack.cli.export import Sessions
 from mmptrack.errors import MmptrackError
 
 
 def match(
-    sessions: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="SESSION", help="Sessions, or folders that hold some.", show_default=False),
-    ] = None,
+    sessions: Sessions = None,
     same: Annotated[
         tuple[str, str] | None, typer.Option(metavar="NAME:ID NAME:ID", help="These two are one person.")
     ] = None,

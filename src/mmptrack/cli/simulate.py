@@ -15,6 +15,7 @@ def _option(text: str, *names: str, metavar: str | None = None) -> Any:
 def simulate(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder, or one that this command wrote.")],
     seed: Annotated[int | None, _option("The same seed and options give the same files.")] = None,
+    take: Annotated[int | None, _option("From 1. Each has the same room and rig, and other people.")] = None,
     duration: Annotated[float | None, _option("In seconds.", metavar="S")] = None,
     fps: Annotated[float | None, _option("Frames a second.")] = None,
     room: Annotated[
@@ -25,6 +26,7 @@ def simulate(
     people: Annotated[int | None, _option("How many people.")] = None,
     still: Annotated[int | None, _option("How many of them never move.")] = None,
     carts: Annotated[int | None, _option("How many of them push a cart.")] = None,
+    groups: Annotated[int | None, _option("How many groups of two or three keep together.")] = None,
     alike: Annotated[bool | None, _option("Dress everyone the same.", "--alike")] = None,
     hard: Annotated[bool | None, _option("More close encounters.", "--hard")] = None,
     cameras: Annotated[int | None, _option("How many depth cameras.")] = None,
@@ -64,6 +66,7 @@ def simulate(
 
     options = {
         "seed": seed,
+        "take": take,
         "duration_s": duration,
         "fps": fps,
         "room": room,
@@ -73,6 +76,7 @@ def simulate(
         "doors": doors,
         "still": still,
         "carts": carts,
+        "groups": groups,
         "far": far,
         "alike": alike,
         "hard": hard,

@@ -13,6 +13,7 @@ from mmptrack.export.card import write_card
 from mmptrack.export.dataset import Dataset, Format
 from mmptrack.export.folder import whole_folder
 from mmptrack.export.formats import aicity, coco, cvat, mmptrack, mot, mots, reid, wildtrack, yolo
+from mmptrack.export.groups import write_groups
 from mmptrack.export.heads import check_blurrable
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.masks import with_masks
@@ -88,7 +89,10 @@ def export(
 
 
 def _write_labels(dataset: Dataset, folder: Path, format: Format) -> dict[str, Any]:
-    return write_card(dataset, folder, format, format.write(dataset, folder) or {})
+    counts = format.write(dataset, folder) or {}
+    if dataset.settings.groups:
+        counts |= write_groups(dataset, folder)
+    return write_card(dataset, folder, format, counts)
 
 
 def _check_masks(options: ExportSettings, format: Format) -> None:

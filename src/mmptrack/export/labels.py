@@ -39,11 +39,7 @@ def build_dataset(
 ) -> Dataset:
     """Reads no picture."""
     settings = _filled_in(settings, format, takes)
-    known = {camera.name: None for take in takes for camera in take.cameras}
-    if unknown := [name for name in settings.cameras or () if name not in known]:
-        raise MmptrackError(f"--cameras: no session has a camera {unknown[0]!r}. There are: {', '.join(known)}.")
-    ids = identities(takes)
-    blocks = split_into_blocks([each for each in takes if _cameras(each, settings)], settings, format.cuts_sessions)
+    ids, blocks = identities(takes), split_into_blocks(chosen_takes(takes, settings), settings, format.cuts_sessions)
     dataset = Dataset((), settings, core_count(workers), progress)
     for take in dict.fromkeys(block.take for block in blocks):
         own = [block for block in blocks if block.take is take]
@@ -52,6 +48,14 @@ def build_dataset(
     if count > 1:
         raise MmptrackError(f"Two cameras would be exported under the name {name}. Rename a session or a camera.")
     return dataset
+
+
+def chosen_takes(takes: Sequence[Take], settings: ExportSettings) -> list[Take]:
+    """Those with any of the chosen cameras."""
+    known = {camera.name: None for take in takes for camera in take.cameras}
+    if unknown := [name for name in settings.cameras or () if name not in known]:
+        raise MmptrackError(f"--cameras: no session has a camera {unknown[0]!r}. There are: {', '.join(known)}.")
+    return [take for take in takes if chosen_cameras(take, settings)]
 
 
 def _filled_in(settings: ExportSettings, format: Format, takes: Sequence[Take]) -> ExportSettings:
@@ -64,14 +68,14 @@ def _filled_in(settings: ExportSettings, format: Format, takes: Sequence[Take]) 
     return settings.model_copy(update={key: value for key, value in defaults.items() if getattr(settings, key) is None})
 
 
-def _cameras(take: Take, settings: ExportSettings) -> list[Camera]:
+def chosen_cameras(take: Take, settings: ExportSettings) -> list[Camera]:
     return [camera for camera in take.cameras if settings.cameras is None or camera.name in settings.cameras]
 
 
 def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int, int]) -> list[Clip]:
     """The clips of one session."""
     take, settings = blocks[0].take, dataset.settings
-    annotations, cameras = take.annotations, _cameras(take, settings)
+    annotations, cameras = take.annotations, chosen_cameras(take, settings)
     spans = [take.parts[block.part][0] for block in blocks]
     coverage = TakeCoverage(annotations)
     redrawn = [camera for camera in cameras if format.undistorted and is_distorted(camera.labelled.lens)]

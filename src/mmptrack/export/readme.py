@@ -49,6 +49,8 @@ def _labels(card: Card, format: Format) -> Iterator[str]:
     yield f"A person is hidden below a visibility of {settings['min_visibility']:g}. Ids hold across cameras."
     if settings["masks"]:
         yield _MASKS
+    if settings["groups"]:
+        yield "groups/ says who walks or stays together, as judged from the tracks alone. Nobody reviewed that."
     yield "Pictures are undistorted." if format.undistorted else "Pictures keep their lens distortion."
     if any(sequence["grey"] for sequence in card["sequences"]):
         yield "Ignore regions are painted grey, whoever is in them. The paint lowers a person's visibility."

@@ -21,6 +21,7 @@ class ExportSettings(Section):
     format: FormatName = "mot"
     boxes: BoxKind | None = None
     masks: bool | None = None  # each person's visible pixels too, in coco and yolo; mots always has them
+    groups: bool = False  # also label the people who walk or stay together
     images: bool = True
     min_visibility: float | None = Field(None, ge=0, le=1)
     every: int | None = Field(None, ge=1, le=10**6)

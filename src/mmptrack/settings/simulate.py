@@ -19,6 +19,7 @@ _Side = Annotated[float, Field(ge=2.5, le=50)]
 
 class SimulationSettings(Section):
     seed: int = Field(default=0, ge=0)
+    take: int = Field(default=1, ge=1)  # another has the same room and rig, and other people
     duration_s: float = Field(default=10.0, gt=0, le=3600)
     fps: float = Field(default=15.0, ge=0.5, le=60)
 
@@ -31,6 +32,7 @@ class SimulationSettings(Section):
     people: int = Field(default=7, ge=0, le=200)
     still: int = Field(default=0, ge=0, le=200)  # how many of them never move
     carts: int | None = Field(default=None, ge=0, le=200)  # how many of them push a cart; by default, a few
+    groups: int = Field(default=0, ge=0, le=100)  # of two and three people in turn, who keep together
     alike: bool = False  # dressed the same
     hard: bool = False  # more close encounters
     bodies: Path | None = None  # a bank of bodies and motions; by default, the built-in figures
@@ -60,6 +62,10 @@ class SimulationSettings(Section):
         return "FOV" in self.sensor
 
     @property
+    def group_sizes(self) -> tuple[int, ...]:
+        return tuple(2 + number % 2 for number in range(self.groups))
+
+    @property
     def frames(self) -> int:
         return max(1, round(self.duration_s * self.fps))
 
@@ -73,4 +79,6 @@ class SimulationSettings(Section):
             raise ValueError(f"still ({self.still}) cannot be more than people ({self.people})")
         if self.carts and self.carts + self.still > self.people:
             raise ValueError(f"carts ({self.carts}) cannot be more than people who move ({self.people - self.still})")
+        if sum(self.group_sizes) > (free := self.people - self.still - (self.carts or 0)):
+            raise ValueError(f"{self.groups} groups take {sum(self.group_sizes)} people, and only {free} walk freely")
         return self

@@ -30,7 +30,7 @@ from mmptrack.simulation.sensors.color import encode_jpeg
 from mmptrack.simulation.sensors.markers import DICTIONARY
 from mmptrack.simulation.sensors.render import Triangles
 from mmptrack.simulation.sensors.rigs import displaced
-from mmptrack.simulation.truth import TruthRow, box_rows, track_rows
+from mmptrack.simulation.truth import TruthRow, box_rows, group_rows, track_rows
 
 STAMP = "simulation.json"
 _SIGNATURE = "mmptrack simulate"
@@ -84,6 +84,7 @@ def record(
         shots = ordered_map(lambda frame: _shoot(scenario, settings, frame), range(settings.frames), workers)
         for frame, shot in enumerate(shots):
             truth["tracks"].writerows(shot.tracks)
+            truth["groups"].writerows(shot.groups)
             for name, images in shot.images.items():
                 sinks[name](frame / settings.fps, images)
                 truth["frames"].writerow((frame, f"{frame / settings.fps:.6f}", name, written[name]))
@@ -95,6 +96,7 @@ def record(
     write_text(folder / "truth" / "markers.json", json.dumps({"version": 1, "corners_m": markers}))
     description = {
         "fps": settings.fps,
+        "environment": settings.room,
         "markers": {"dictionary": DICTIONARY, "size_m": settings.marker_size_m},
         "cameras": {camera.name: output.describe(camera) for camera in scenario.cameras},
     }
@@ -118,6 +120,7 @@ def true_masks(folder: Path, frames: Iterable[int]) -> Iterator[dict[str, NDArra
 class _Shot:
     images: dict[str, dict[str, bytes]]  # by camera and track; a camera that missed the frame is absent
     tracks: list[TruthRow]
+    groups: list[TruthRow]
     boxes: dict[str, list[TruthRow]]
 
 
@@ -140,7 +143,7 @@ def _shoot(scenario: Scenario, settings: SimulationSettings, frame: int) -> _Sho
             picture, extents[camera.name] = camera.color.photograph(scene, rng)
             images[camera.name]["COLOR"] = encode_jpeg(picture)
     boxes = {c.name: box_rows(frame, people, depth_px, extents[c.name], c.labelled.lens) for c in cameras}
-    return _Shot(images, track_rows(frame, time_s, people, depth_px), boxes)
+    return _Shot(images, track_rows(frame, time_s, people, depth_px), group_rows(frame, people), boxes)
 
 
 def _record_markers(folder: Path, scenario: Scenario, settings: SimulationSettings, workers: int | None) -> None:

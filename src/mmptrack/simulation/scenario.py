@@ -82,6 +82,8 @@ def make_scenario(settings: SimulationSettings) -> Scenario:
     """Room, rig, markers and people each draw their own numbers, so that changing one leaves the earlier alone."""
     rng = np.random.default_rng([settings.seed, *settings.room.encode()])
     for_room, for_rig, for_markers, for_people = rng.spawn(4)
+    if settings.take > 1:
+        for_people = np.random.default_rng([settings.seed, *settings.room.encode(), 0, settings.take])
     catalogue = load_furniture(settings.furniture, settings.held_out) if settings.furniture else None
     bodies = load_bodies(settings.bodies, settings.held_out) if settings.bodies else None
     size_m = settings.size_m or (_FAR_ROOM_M if settings.far else None)
@@ -91,7 +93,9 @@ def make_scenario(settings: SimulationSettings) -> Scenario:
     markers = _markers(replace(room, floor=floor), cameras, settings, for_markers)
     crowd = partial(choreograph, floor, for_people, settings.people, settings.duration_s, bodies, settings.alike)
     where = _watched(room, cameras, FAR_RANGE_M if settings.far else (0, USEFUL_RANGE_M))
-    people = crowd(still=settings.still, carts=settings.carts, hard=settings.hard, where=where)
+    people = crowd(
+        still=settings.still, carts=settings.carts, hard=settings.hard, where=where, groups=settings.group_sizes
+    )
 
     def play(time_s: float) -> WorldState:
         moment = people(time_s)

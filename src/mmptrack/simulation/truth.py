@@ -30,6 +30,10 @@ def track_rows(frame: int, time_s: float, people: Sequence[Person], depth_px: ND
     ]
 
 
+def group_rows(frame: int, people: Sequence[Person]) -> list[TruthRow]:
+    return [(frame, one.id, one.group) for one in people if one.group]
+
+
 def box_rows(
     frame: int, people: Sequence[Person], depth_px: NDArray[np.int64], extents: NDArray[np.int64], lens: Lens
 ) -> list[TruthRow]:

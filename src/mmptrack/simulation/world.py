@@ -64,6 +64,7 @@ class Person:
     x_m: float  # under the middle of the torso
     y_m: float
     action: str  # walk, stand, sit, crouch, bend, reach, lie, ...
+    group: int = 0  # from 1; 0 for someone who came alone
 
     @property
     def height_m(self) -> float:

@@ -1,6 +1,7 @@
 """What a person does with their time. Each activity is a generator that yields once for each step of the crowd."""
 
 from collections.abc import Generator, Iterator, Mapping
+from itertools import islice
 
 import numpy as np
 
@@ -23,6 +24,7 @@ _PAUSING = {"stand": 6.0, "talk": 2, "bend": 0.7, "crouch": 0.5}
 _LOW = ("bend", "crouch", "kneel")
 _CART_RADIUS_M = 0.38
 _PATIENCE_S = 2.5
+_COMPANY_M = 1.2
 
 
 class Visitor:
@@ -37,6 +39,7 @@ class Visitor:
             self.crowd.front_radius_m[index] = _CART_RADIUS_M
         self.cues: list[Act] = []
         self.approachable = False  # may be drawn out of the present activity
+        self.group = 0  # from 1; 0 for someone who came alone
         self.activity: Activity = iter(())
         self._at_ease()
 
@@ -139,6 +142,19 @@ class Visitor:
                 host.activity = host._accompany(self)
                 yield from self._walk(self._choose_spot(0.6, np.inf), pace=0.75)
         host.activity = iter(())
+
+    def keep_company(self, leader: "Visitor") -> Activity:
+        """For good: walk beside them, wait near them, and catch up when left behind."""
+        while True:
+            if np.hypot(*(leader.position - self.position)) > _COMPANY_M:
+                goal = self.venue.routes.points[self.venue.routes.tree.query(leader.position)[1]]
+                yield from islice(self._walk(goal, within_m=0.6, pace=1.5 / self.pace_m_s), round(1 / STEP_S))
+            elif np.hypot(*self.crowd.velocity[leader.index]) > 0.2:
+                yield from islice(self._accompany(leader), round(1 / STEP_S))
+            else:
+                self.crowd.facing_rad[self.index] = heading_of(leader.position - self.position)
+                yield from self._wait(0.3)
+            yield
 
     def _attend(self, guest: "Visitor") -> Activity:
         self._at_ease()

@@ -1,0 +1,1 @@
+"""What a data set holds, and what its tracks say about the room."""

@@ -1,0 +1,1 @@
+from export.fixtures import original, out, session, week  # noqa: F401
