@@ -19,6 +19,7 @@ from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.blindness import TakeCoverage
+from mmptrack.labelling.drawn import drawn_ignore_boxes
 from mmptrack.labelling.ignored import ignore_boxes
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.parallel import core_count
@@ -88,7 +89,8 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
 
     views: list[list[View]] = [[] for _ in blocks]
     for number, camera in enumerate(cameras, 1):
-        ignored = ignore_boxes(annotations, camera.name)
+        regions = ignore_boxes(annotations, camera.name), drawn_ignore_boxes(annotations, camera.name)
+        ignored = pl.concat(regions).unique(maintain_order=True)
         if camera in redrawn:
             lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
             ignored = pinhole_regions(ignored, camera.labelled.lens)
@@ -105,8 +107,8 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
             pose = span.calibration.world_from_labelled(camera)
             unlabelled = coverage.masks(span, block.frames, lens, pose)
             name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
-            labels, regions = _people_during(boxes, block, ids), _during(ignored, block)
-            view = View(name, number, camera, lens, pose, pictures, labels, unlabelled, regions)
+            labels, boxed = _people_during(boxes, block, ids), _during(ignored, block)
+            view = View(name, number, camera, lens, pose, pictures, labels, unlabelled, boxed)
             view = greyed(view) if grey else view
             own.append(
                 replace(view, boxes=view.boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility))

@@ -21,6 +21,7 @@ from mmptrack.observations.people import People
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.review.matches import Cast
 from mmptrack.session.camera import Camera
+from mmptrack.session.description import Description
 from mmptrack.session.session import read_description
 
 log = logging.getLogger(__name__)
@@ -38,9 +39,13 @@ class Take:
         return list(self.annotations.cameras.values())
 
     @cached_property
+    def description(self) -> Description:
+        return read_description(self.annotations.session_folder)
+
+    @cached_property
     def environment(self) -> str:
         """As session.yaml names it now. Without a name, a session is an environment of its own."""
-        return read_description(self.annotations.session_folder).environment or self.name
+        return self.description.environment or self.name
 
     @cached_property
     def cast(self) -> Cast:

@@ -8,10 +8,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.annotations.stamp import boxes_name
+from mmptrack.annotations.store import Annotations
 from mmptrack.export.labels import chosen_cameras
 from mmptrack.export.splits import SPLITS, Block
 from mmptrack.export.takes import Take, identities
 from mmptrack.export.writing import HEIGHT, WIDTH
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.settings.export import MIN_VISIBILITY, ExportSettings
 
@@ -58,7 +61,7 @@ def _count(blocks: list[Block], ids: dict[int, int], settings: ExportSettings) -
     annotations = take.annotations
     names = [camera.name for camera in chosen_cameras(take, settings)]
     boxes = pl.concat(
-        boxes_of_kind(annotations, name, settings.boxes or annotations.box_kind)
+        _boxes(annotations, name, settings.boxes or annotations.box_kind)
         .filter(_among(annotations.pictures[name]["frame"]))
         .select("frame", WIDTH, HEIGHT, "visibility", hidden=pl.col("visibility").round(3).fill_null(1) < least)
         .filter(pl.col("width") > 1, pl.col("height") > 1)
@@ -75,6 +78,15 @@ def _count(blocks: list[Block], ids: dict[int, int], settings: ExportSettings) -
             int(pictures),
             boxes.filter(_among(block.frames)).drop("frame"),
         )
+
+
+def _boxes(annotations: Annotations, camera_name: str, kind: str) -> pl.DataFrame:
+    """A table as mmptrack wrote it needs none of the checks that take most of the time."""
+    path = annotations.folder / boxes_name(camera_name)
+    if kind != annotations.box_kind or annotations.summary.migrated or path in annotations.edited_tables():
+        return boxes_of_kind(annotations, camera_name, kind)
+    types = {"frame": pl.Int64} | dict.fromkeys((*EDGES, "visibility"), pl.Float64)
+    return pl.read_csv(path.read_bytes(), columns=list(types), schema_overrides=types)
 
 
 def _among(frames: NDArray[np.integer]) -> pl.Expr:

@@ -92,6 +92,6 @@ def _draw_series(axes: Axes, occupancy: dict[str, Any], unit_s: float, color: st
     series = np.array(occupancy["series"], float)
     size = -(-len(series) // _MOST_POINTS)
     starts = np.arange(0, len(series), size)
-    edges = np.r_[starts, len(series)]
-    times_s = occupancy["start_s"] + occupancy["step_s"] * edges
-    axes.stairs(np.add.reduceat(series, starts) / np.diff(edges), times_s / unit_s, baseline=None, color=color, lw=1.4)
+    means = np.add.reduceat(series, starts) / np.diff(starts, append=len(series))
+    times_s = occupancy["start_s"] + occupancy["step_s"] * np.r_[starts, len(series)]
+    axes.step(times_s / unit_s, np.r_[means, means[-1]], where="post", color=color, linewidth=1.4)

@@ -9,7 +9,6 @@ import numpy as np
 from mmptrack.export.labels import chosen_takes
 from mmptrack.export.splits import split_into_blocks
 from mmptrack.export.takes import Take, open_takes
-from mmptrack.session.session import read_description
 from mmptrack.settings import Settings
 from mmptrack.stats import room
 from mmptrack.stats.contents import contents
@@ -28,7 +27,6 @@ def _room(take: Take, settings: Settings) -> dict[str, Any]:
     annotations, options, fps = take.annotations, settings.stats, take.annotations.summary.fps
     frames = annotations.frames_between(settings.export.start_s, settings.export.end_s)
     tracks = take.tracks.filter(np.isin(take.tracks["frame"].to_numpy(), frames)).select("frame", "id", "x_m", "y_m")
-    zones = read_description(annotations.session_folder).zones
     return {
         "environment": take.environment,
         "minutes": len(frames) / fps / 60,
@@ -37,7 +35,7 @@ def _room(take: Take, settings: Settings) -> dict[str, Any]:
         "heat_map": room.heat_map(tracks, fps),
         "zones": {
             name: room.zone_figures(tracks, np.array(zone.polygon), frames, fps, options.reentry_s)
-            for name, zone in zones.items()
+            for name, zone in take.description.zones.items()
             if zone.polygon
         },
         "proximity": room.proximity(tracks, fps, options.distance_m),
