@@ -12,6 +12,7 @@ from mmptrack.cli.app import main
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     os.environ["MMPTRACK_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["MMPTRACK_COLOR"] = "off"  # a test that wants the detector asks for it
 
 
 @pytest.fixture(scope="session")

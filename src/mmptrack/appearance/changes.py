@@ -40,12 +40,25 @@ class ColorBackground:
 
     def changed(self, picture: NDArray[np.uint8]) -> NDArray[np.bool_]:
         """Beyond a change of the whole picture's exposure or white balance. In the dark, anything may have."""
-        gains = np.median((picture[::8, ::8] + 1.0) / (self.picture[::8, ::8] + 1.0), axis=(0, 1))
+        gains = self._gains(picture)
         if gains.max() < _LEAST_GAIN:
             return np.ones_like(self.unknown)
         expected = cv2.transform(self.picture, np.diag(gains))
         limits = cv2.convertScaleAbs(expected, alpha=_LEAST_SHARE, beta=_LEAST_LEVELS)
         return _brightest(cv2.subtract(cv2.absdiff(picture, expected), limits)).astype(bool) | self.unknown
+
+    def evened(self, picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        """With the background's exposure and white balance."""
+        return cv2.transform(picture, np.diag(1 / self._gains(picture)))
+
+    def _gains(self, picture: NDArray[np.uint8]) -> NDArray[np.float64]:
+        return np.median((picture[::8, ::8] + 1.0) / (self.picture[::8, ::8] + 1.0), axis=(0, 1))
+
+
+def differences(pictures: NDArray[np.uint8], other: NDArray[np.uint8]) -> NDArray[np.bool_]:
+    """Where each picture differs from another of the same exposure by more than a soft shadow does."""
+    limits = cv2.convertScaleAbs(other, alpha=2 * _LEAST_SHARE, beta=2 * _LEAST_LEVELS)
+    return np.array([_brightest(cv2.subtract(cv2.absdiff(each, other), limits)) > 0 for each in pictures])
 
 
 def without_things(

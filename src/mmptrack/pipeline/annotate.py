@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.exchange import check_replaceable
 from mmptrack.annotations.migration import SessionChanged, open_for_corrections
+from mmptrack.annotations.raw import RAW, save_witness
 from mmptrack.annotations.result import write_result
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import TablesEdited
@@ -22,6 +23,8 @@ from mmptrack.labelling.coverage import Coverage
 from mmptrack.labelling.label import label
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
+from mmptrack.pipeline.checking.check import check_with_color
+from mmptrack.pipeline.checking.views import SpanViews
 from mmptrack.pipeline.earlier import take_over
 from mmptrack.pipeline.mirrors import find_reflections
 from mmptrack.pipeline.observe import observe
@@ -99,10 +102,21 @@ def _run(
     sources = [open_source(session, *pair, workspace.answers) for pair in zip(spans, backgrounds, strict=True)]
     observations, frames_detected = observe(spans, sources, workspace, workers, scheduler, progress)
 
-    # 3. Track, and keep that raw result.
+    # 3. Track, check with colour, and keep that raw result.
     progress("Tracking and labelling", 0, 2)
     reflected, mirrors = find_reflections(session, spans, backgrounds, observations.detections, zones)
-    tracks = track(observations, sources[0].appearance, session.timeline.fps, settings.tracking, zones, reflected)
+
+    def tracker(seen: Observations, left_out: NDArray[np.bool_] | bool = False) -> TrackingResult:
+        return track(seen, sources[0].appearance, session.timeline.fps, settings.tracking, zones, reflected | left_out)
+
+    views = [
+        SpanViews(session, *pair, [*zones, *mirrors])
+        for pair in zip(spans, backgrounds, strict=True)
+        if pair[0].detection.color != "off"
+    ]
+    tracks, witness = check_with_color(
+        views, observations, tracker(observations), tracker, workspace.answers, workers, progress
+    )
     frames = _labelled_frames(observations, spans, settings.tracking.max_gap_s * session.timeline.fps)
     depths = [{name: background.depth for name, background in each.items()} for each in backgrounds]
     longest = max(
@@ -121,6 +135,7 @@ def _run(
         zones,
         mirrors,
     )
+    save_witness(workspace.new / RAW, witness)
     annotations = Annotations.at(session.folder, workspace.new)
     progress("Tracking and labelling", 1, 2)
 

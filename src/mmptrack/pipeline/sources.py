@@ -1,7 +1,10 @@
 """Which source observes a session."""
 
 import logging
+import os
+from importlib.util import find_spec
 from pathlib import Path
+from typing import cast, get_args
 
 from mmptrack.annotations.spans import Span
 from mmptrack.depth.rig import DepthRig
@@ -14,29 +17,39 @@ from mmptrack.errors import MmptrackError
 from mmptrack.pipeline.rig_check import Backgrounds
 from mmptrack.session.calibration import with_lenses
 from mmptrack.session.session import Session
-from mmptrack.settings.annotate import DetectionSettings
+from mmptrack.settings.annotate import ColorUse, DetectionSettings
 
 log = logging.getLogger(__name__)
+
+_DEFAULT_VARIABLE = "MMPTRACK_COLOR"
 
 
 def choose_color(session: Session, settings: DetectionSettings, answers: Path) -> DetectionSettings:
     """The settings that the run will use, and its result record: `color` as far as it can be had."""
     has_tables = any(camera.detections for camera in session.cameras.values())
-    color = settings.color or ("label" if has_tables or not session.has_depth else "off")
+    color = settings.color or ("label" if has_tables or not session.has_depth else _default_with_depth(settings))
     if color != "label" and not session.has_depth:
         raise MmptrackError(f"No camera of {session.folder} has depth, so --color {color} finds nobody. Use label.")
-    if color == "check":
-        log.warning("This version cannot check with colour, and the result records that. --color label uses colour.")
+    if color != "off" and all(camera.color is None for camera in session.cameras.values()):
+        if settings.color:
+            log.warning("No camera of %s has colour, so only depth is used.", session.folder)
         color = "off"
-    if color == "label" and (fault := _detector_fault(session, settings, answers)):
+    settings = settings.model_copy(update={"color": color})
+    if color != "off" and (fault := _detector_fault(session, settings, answers)):
         if not has_tables and not session.has_depth:
             raise MmptrackError(f"{session.folder} has neither depth nor `detections`, so it needs a detector. {fault}")
         log.warning("Going on without the colour detector, and the result records that. %s", fault)
-        return settings.model_copy(update={"color": "label" if has_tables else "off", "color_model": None})
-    if color == "label" and all(camera.color is None for camera in session.cameras.values()):
-        log.warning("No camera of %s has colour, so only depth is used.", session.folder)
-        color = "off"
-    return settings.model_copy(update={"color": color})
+        color = "label" if has_tables and color == "label" else "off"
+        return settings.model_copy(update={"color": color, "color_model": None})
+    return settings
+
+
+def _default_with_depth(settings: DetectionSettings) -> ColorUse:
+    if chosen := os.environ.get(_DEFAULT_VARIABLE):
+        if chosen not in get_args(ColorUse):
+            raise MmptrackError(f"The environment variable {_DEFAULT_VARIABLE} must be off, check or label.")
+        return cast("ColorUse", chosen)
+    return "check" if settings.color_model and all(map(find_spec, ("torch", "transformers"))) else "off"
 
 
 def _detector_fault(session: Session, settings: DetectionSettings, answers: Path) -> str | None:
@@ -46,13 +59,18 @@ def _detector_fault(session: Session, settings: DetectionSettings, answers: Path
             detector.load()
     except ModelUnavailable as error:
         return str(error)
-    unused = not settings.color_model and any(map(needs_detector, session.cameras.values()))
+    unused = not settings.color_model and _wants_detector(session, settings)
     return "The setting detection.color_model names none." if unused else None
 
 
+def _wants_detector(session: Session, settings: DetectionSettings) -> bool:
+    if settings.color == "check":
+        return any(camera.color is not None and camera.color.has_pictures for camera in session.cameras.values())
+    return any(map(needs_detector, session.cameras.values()))
+
+
 def open_detector(session: Session, settings: DetectionSettings, answers: Path) -> PersonDetector | None:
-    wanted = settings.color_model and any(map(needs_detector, session.cameras.values()))
-    return PersonDetector(settings, answers) if wanted else None
+    return PersonDetector(settings, answers) if settings.color_model and _wants_detector(session, settings) else None
 
 
 def open_source(session: Session, span: Span, backgrounds: Backgrounds, answers: Path) -> Source:

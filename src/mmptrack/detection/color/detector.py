@@ -18,6 +18,7 @@ from mmptrack.session.camera import ColorStream
 from mmptrack.settings.annotate import DETR, DetectionSettings
 
 _DETR_REVISION = "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
+EVEN_SCORE = 0.4  # of a box that is as likely wrong as right
 _DETR_EVEN_SCORE = 0.75  # its softmax is far surer of itself than other detectors' scores
 _LEAST_MEGAPIXELS = 0.15
 _FINGERPRINT_SAMPLES = 256
@@ -37,7 +38,7 @@ class PersonDetector:
         self._settings, self._answers, self._name = settings, answers, settings.color_model
         is_detr = self._name == DETR
         self._folder = model_folder(self._name, settings.color_revision or (_DETR_REVISION if is_detr else None))
-        self.even_score = settings.even_score or (_DETR_EVEN_SCORE if is_detr else None)
+        self.even_score = settings.even_score or (_DETR_EVEN_SCORE if is_detr else EVEN_SCORE)
         files = sorted(path for path in self._folder.iterdir() if path.suffix in (".json", ".safetensors"))
         self.key = repr([fingerprint(path, _FINGERPRINT_SAMPLES) for path in files])
 
@@ -63,6 +64,10 @@ class PersonDetector:
         boxes, size = self._answer(picture), size or (width, height)
         boxes[:, XYXY] = (boxes[:, XYXY] * np.tile(size, 2) - 0.5).clip(0, np.tile(size, 2) - 1)
         return boxes
+
+    def megapixels(self, width: int, height: int) -> float:
+        """What a picture of that size costs."""
+        return width * height / 1e6 * self._scale(width, height) ** 2
 
     def _scale(self, width: int, height: int) -> float:
         megapixels = width * height / 1e6

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 from scipy.special import logit
 
-from mmptrack.detection.color.detector import SCORE, XYXY, PersonDetector, ScoredBoxes
+from mmptrack.detection.color.detector import EVEN_SCORE, SCORE, XYXY, PersonDetector, ScoredBoxes
 from mmptrack.detection.color.overlaps import ious
 from mmptrack.rows import join
 from mmptrack.session.camera import ColorStream
@@ -18,7 +18,7 @@ from mmptrack.session.readers.detections import BoxTable
 class ScoreModel(NamedTuple):
     """From a detector's score to the log-odds that its box is right."""
 
-    even_score: float = 0.4  # at which they are 0, unless the detector or the settings have their own
+    even_score: float = EVEN_SCORE  # at which they are 0, unless the detector or the settings have their own
     slope: float = 1.3
     limits: tuple[float, float] = (-4.0, 5.0)  # a box below the first is not used
     same_iou: float = 0.3  # boxes of two key frames with less are not interpolated
@@ -72,12 +72,18 @@ class TableFeed:
         self._table, self._pictures, self._log_odds = table, pictures, _log_odds(table.score, even_score)
         self.key = hashlib.sha256(b"".join(column.tobytes() for column in table)).hexdigest()
 
-    def read(self, frames: range) -> Fed:
+    def boxes(self, frames: range) -> Boxes:
         table, pictures = self._table, self._pictures[frames.start : frames.stop]
         starts, stops = table.picture.searchsorted(pictures), table.picture.searchsorted(pictures, "right")
         rows, numbers = np.concatenate(list(map(np.arange, starts, stops))), np.repeat(frames, stops - starts)
-        boxes = Boxes(numbers, table.xyxy[rows], self._log_odds[rows], np.zeros(len(rows), bool), table.features[rows])
-        keys, reduction = np.intersect1d(self._keys, numbers).tolist(), self._stream.reduction_for(_DESCRIBED_WIDTH_PX)
+        return Boxes(numbers, table.xyxy[rows], self._log_odds[rows], np.zeros(len(rows), bool), table.features[rows])
+
+    def read(self, frames: range) -> Fed:
+        boxes, pictures = self.boxes(frames), self._pictures[frames.start : frames.stop]
+        keys, reduction = (
+            np.intersect1d(self._keys, boxes.frame).tolist(),
+            self._stream.reduction_for(_DESCRIBED_WIDTH_PX),
+        )
         return Fed(boxes, pictures >= 0, {key: self._stream.read(int(self._pictures[key]), reduction) for key in keys})
 
 

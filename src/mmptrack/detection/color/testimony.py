@@ -1,0 +1,91 @@
+"""What a search found in some pictures, as boxes for all the frames that these stand for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.detection.color.footage import Blob, Footage
+from mmptrack.detection.color.overlaps import areas, intersections
+from mmptrack.detection.color.search import Found
+from mmptrack.observations.witness import DISPUTE, SEEN_BOX, Basis, Witness
+
+_BLOB_MARGINS = np.array([-0.2, -0.3, 0.2, 0.1])  # of its mean side: a head may match its background
+_WALKING = 0.9 * np.array([-1, -0.3, 1, 0.3])  # how far each edge may move in a second, in the box's heights
+_SAME_PERSON = 0.5  # of the smaller of two boxes
+
+Box = NDArray[np.float64]
+
+
+class Testimony:
+    """Each picture stands for those of the frames that are nearest to it."""
+
+    def __init__(self, footage: Footage, camera: int, frames: range, fps: float) -> None:
+        self._footage, self._camera, self._frames = footage, camera, footage.frames
+        bounds = np.concatenate([[frames.start], (self._frames[1:] + self._frames[:-1] + 1) // 2, [frames.stop]])
+        self._bounds = bounds.tolist()
+        self._skipped_s = np.maximum(self._frames - bounds[:-1], bounds[1:] - 1 - self._frames) / fps
+
+    def witness(self, found: Sequence[Found], changes: Sequence[tuple[Blob, Basis]], even_score: float) -> Witness:
+        seen = [(start, end, self._camera, Basis.DETECTED, box) for start, end, box in self._detected(found)]
+        for blob, basis in changes:
+            box = self._footage.box(blob.region)
+            box = self._walking(box + _BLOB_MARGINS * np.sqrt(areas(box)), blob.shot)
+            seen.append((self._bounds[blob.shot], self._bounds[blob.shot + 1], self._camera, basis, box))
+        rows, lens = np.array(seen, SEEN_BOX), self._footage.stream.lens
+        rows["xyxy"] = rows["xyxy"].clip(0, [lens.width - 1, lens.height - 1] * 2)
+        disputes = [
+            (*self._extent(each), 0, self._camera, self._frames[each.shot], each.xyxy, each.score * even_score)
+            for each in _strangers(found)
+        ]
+        return Witness(seen=rows, disputes=np.array(disputes, DISPUTE))
+
+    def _extent(self, found: Found) -> tuple[int, int]:
+        shots = np.flatnonzero(found.holds)
+        return self._bounds[shots[0]], self._bounds[shots[-1] + 1]
+
+    def _walking(self, box: Box, shot: int) -> Box:
+        return box + _WALKING * self._skipped_s[shot] * (box[3] - box[1])
+
+    def _detected(self, found: Sequence[Found]) -> Iterator[tuple[int, int, Box]]:
+        """The runs of frames in which each box stays as it is."""
+        runs: defaultdict[tuple[float, ...], list[list[int]]] = defaultdict(list)
+        passing = [each.holds.sum() == 1 for each in found]
+        for shot, frame in enumerate(self._frames.tolist()):
+            strangers, known = [], []
+            for each, passes in zip(found, passing, strict=True):
+                if each.holds[shot] and each.labelled and passes:
+                    yield frame, frame + 1, each.xyxy
+                elif each.holds[shot] and each.labelled:
+                    known.append(each.xyxy)
+                elif each.holds[shot]:
+                    strangers.append(self._walking(each.xyxy, shot) if passes else each.xyxy)
+            for box in [*_merged(strangers, _SAME_PERSON), *_merged(known, 0.85)]:
+                own, (start, end) = runs[tuple(box.tolist())], self._bounds[shot : shot + 2]
+                if own and own[-1][1] == start:
+                    own[-1][1] = end
+                else:
+                    own.append([start, end])
+        yield from ((start, end, np.array(box)) for box, own in runs.items() for start, end in own)
+
+
+def _merged(boxes: Sequence[Box], inside: float) -> list[Box]:
+    """Each box grows round the smaller ones that have that share in it, and takes their place."""
+    rest, merged = np.reshape(sorted(boxes, key=areas, reverse=True), (-1, 4)), []
+    while len(rest):
+        own = intersections(rest[:1], rest)[0] >= inside * areas(rest)
+        merged.append(np.concatenate([rest[own, :2].min(axis=0), rest[own, 2:].max(axis=0)]))
+        rest = rest[~own]
+    return merged
+
+
+def _strangers(found: Sequence[Found]) -> list[Found]:
+    """One box for each place in which the detector is sure of someone whole who has no label."""
+    kept: list[Found] = []
+    for each in sorted(found, key=lambda each: (-each.holds.sum(), -each.score)):
+        others = np.array([other.xyxy for other in kept]).reshape(-1, 4)
+        repeats = intersections(each.xyxy[None], others) > _SAME_PERSON * np.minimum(areas(each.xyxy), areas(others))
+        if each.score >= 1 and not (each.labelled or each.part or repeats.any()):
+            kept.append(each)
+    return kept

@@ -1,0 +1,98 @@
+"""The pictures of a span that the check reads, and where people are in them."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mmptrack.annotations.spans import Span
+from mmptrack.annotations.writing import Box
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.coverage import Coverage
+from mmptrack.labelling.projector import Projector
+from mmptrack.observations.people import People, TrackingResult
+from mmptrack.pipeline.rig_check import Backgrounds
+from mmptrack.rows import indices_at_rate
+from mmptrack.session.calibration import with_lenses
+from mmptrack.session.camera import ColorStream
+from mmptrack.session.session import Session
+from mmptrack.settings.annotate import BoxSettings
+from mmptrack.settings.export import MIN_VISIBILITY
+
+_PICTURES_PER_S = 4.0
+_AWAITED_S = 1.5  # people linger where depth cannot find them yet, as at the edge of its view
+
+
+class SpanViews:
+    def __init__(
+        self, session: Session, span: Span, backgrounds: Backgrounds, zones: list[NDArray[np.float64]]
+    ) -> None:
+        self.session, self.span, self._zones = with_lenses(session, span.calibration).mended(span.mends), span, zones
+        cameras = self.session.cameras
+        self._room_m = {
+            name: backgrounds[name].depth * np.float32(camera.depth.unit_m)
+            for name, camera in cameras.items()
+            if camera.depth is not None and name in backgrounds
+        }
+        self.streams: Mapping[str, ColorStream] = {
+            name: camera.color
+            for name, camera in cameras.items()
+            if camera.color is not None and camera.color.has_pictures
+        }
+        self.frames = {name: self._frames_to_read(name) for name in self.streams}
+
+    def _frames_to_read(self, name: str) -> NDArray[np.intp]:
+        timeline, frames = self.session.timeline, self.span.frames
+        own = frames.start + np.flatnonzero(timeline.color[name][frames.start : frames.stop] >= 0)
+        return own[indices_at_rate(own / timeline.fps, _PICTURES_PER_S)]
+
+    def number(self, name: str) -> int:
+        return list(self.session.cameras).index(name)
+
+    def picture(self, name: str, frame: int) -> int:
+        return int(self.session.timeline.color[name][frame])
+
+    @cached_property
+    def _projector(self) -> Projector:
+        return Projector(self.session.cameras, self.span.calibration, self._room_m, BoxSettings())
+
+    def boxes(self, people: People, tracks: TrackingResult) -> dict[str, NDArray[Box]]:
+        """Of those who show in the pictures that are read. The people's shapes are those of `tracks`."""
+        read = np.isin(people["frame"], np.concatenate([np.empty(0, int), *self.frames.values()]))
+        boxes = self._projector.boxes(people[read], tracks.shapes, tracks.sightings)
+        return {
+            name: boxes[name][np.isin(boxes[name]["frame"], frames) & (boxes[name]["visibility"] >= MIN_VISIBILITY)]
+            for name, frames in self.frames.items()
+        }
+
+    def awaited(self, tracks: TrackingResult) -> dict[str, NDArray[Box]]:
+        """For a moment before each visit its first box, and after it its last, in the pictures that are read."""
+        people = tracks.people[np.lexsort((tracks.people["frame"], tracks.people["id"]))]
+        breaks = np.flatnonzero((np.diff(people["frame"]) != 1) | (np.diff(people["id"]) != 0))
+        steps = np.arange(1, 1 + max(1, round(_AWAITED_S * self.session.timeline.fps)))
+        parts = [people[:0]]
+        for ends, sign in ((np.r_[0, breaks + 1], -1), (np.r_[breaks, -1], 1)) if len(people) else ():
+            parts.append(np.repeat(people[ends], len(steps)))
+            parts[-1]["frame"] += np.tile(sign * steps, len(ends)).astype(np.int32)
+        rows = np.concatenate(parts)
+        return self.boxes(rows[np.argsort(rows["frame"], kind="stable")], tracks)
+
+    @cached_property
+    def unseen(self) -> dict[str, NDArray[np.bool_]]:
+        """Coarse masks of where depth could miss someone."""
+        cameras, calibration = self.session.cameras, self.span.calibration
+        coverage = Coverage.of(cameras, calibration, self._room_m, self._zones, self.span.detection.range_m)
+        return {
+            name: coverage.in_view(stream.lens, calibration.world_from_color(cameras[name]), across=80)
+            for name, stream in self.streams.items()
+        }
+
+
+def in_frame(boxes: NDArray[Box], frame: int) -> NDArray[Box]:
+    return boxes[slice(*np.searchsorted(boxes["frame"], np.array([frame, frame + 1], np.int32)))]
+
+
+def edges(boxes: NDArray[Box], kind: str = "") -> NDArray[np.float64]:
+    """(n, 4), of the whole boxes, or of the kind "visible_"."""
+    return np.column_stack([boxes[kind + edge] for edge in EDGES]).astype(np.float64)
