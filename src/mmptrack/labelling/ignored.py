@@ -14,7 +14,7 @@ from mmptrack.settings.annotate import BoxSettings
 from mmptrack.settings.export import MIN_VISIBILITY
 
 _SCHEMA = pl.Schema({"frame": pl.Int64(), **dict.fromkeys(EDGES, pl.Float64())})
-_SAME_IOU = 0.4
+_SAME_IOU, _REPEAT_IOU = 0.4, 0.6
 _SAME_TOP = 0.25  # of a label's height: a box that reaches higher holds another head
 _SAME_PLACE_M = 0.05
 
@@ -24,10 +24,12 @@ def ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
     seen = seen_boxes(annotations, camera_name)
     detected = seen.filter(basis=Basis.DETECTED).drop("basis")
     changes = seen.filter(pl.col("basis") != Basis.DETECTED).drop("basis")
-    parts = [detected, changes, _deleted_boxes(annotations, camera_name)]
+    parts = [detected, _deleted_boxes(annotations, camera_name), changes]
     if any(map(len, parts)):
         labels = _labels(annotations, camera_name)
-        parts = [_unlabelled(part, labels) for part in parts]
+        # The changes are those that the raw result's labels do not explain, however well one of these fits.
+        added = labels.join(_added(annotations), on=["frame", "id"], how="semi", maintain_order="left")
+        parts = [_unlabelled(*pair) for pair in zip(parts, (labels, labels, added), strict=True)]
     return pl.concat(parts).sort("frame", maintain_order=True)
 
 
@@ -46,6 +48,13 @@ def deleted_people(annotations: Annotations) -> People:
     people = annotations.raw.people
     kept = point_pairs(table_of(people), read_tracks(annotations.folder).sort("frame"), _SAME_PLACE_M).first
     return np.delete(people, kept)
+
+
+def _added(annotations: Annotations) -> pl.DataFrame:
+    """The corrected rows in whose place the raw result has nobody."""
+    tracks = read_tracks(annotations.folder).sort("frame")
+    kept = point_pairs(tracks, table_of(annotations.raw.people), _SAME_PLACE_M).first
+    return tracks.filter(~np.isin(np.arange(len(tracks)), kept))
 
 
 def _deleted_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
@@ -77,9 +86,9 @@ def _labels(annotations: Annotations, camera_name: str) -> pl.DataFrame:
 
 
 def _unlabelled(boxes: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
-    """Each label explains only the box that fits it best: a second one is someone behind."""
+    """Each label explains the box that fits it best, and repeats of that. Any other is someone behind."""
     first, second, ious = box_pairs(boxes, labels, _SAME_IOU)
     pairs = labels[second].with_columns(box=first, iou=ious, box_top=boxes["top"][first])
     pairs = pairs.filter(pl.col("top") - pl.col("box_top") < _SAME_TOP * (pl.col("bottom") - pl.col("top")))
-    best = pairs.sort("iou").unique(["frame", "id"], keep="last")
+    best = pairs.filter(pl.col("iou") >= pl.col("iou").max().over("frame", "id").clip(upper_bound=_REPEAT_IOU))
     return boxes.filter(~np.isin(np.arange(len(boxes)), best["box"].to_numpy()))

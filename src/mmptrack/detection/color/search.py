@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scipy.ndimage import binary_dilation
 from mmptrack.detection.color.detector import SCORE, XYXY, PersonDetector, ScoredBoxes
 from mmptrack.detection.color.footage import Blob, Footage
 from mmptrack.detection.color.mosaic import TILE_MEGAPIXELS, TILES, crop_round, detect_in_crops
@@ -27,7 +28,7 @@ class QuestionModel:
     close_share: float = 0.25  # of the rest, for close-ups of what is small in them
     misses: int = 2  # answers without anyone rule out a change; one does not
     memory_s: float = 3.0  # an answer speaks for its trail of blobs for this long, before and after
-    same_iou: float = 0.4  # a box with this much on a label is of that person
+    same_ious: tuple[float, float] = (0.4, 0.6)  # with a label: of the box that fits it best, and of any other
     cut_share: float = 0.02  # of a crop's side: a box that ends nearer to its edge was cut
     large_share: float = 0.2  # of the picture's height
     on_label: float = 0.5  # of a box
@@ -138,7 +139,7 @@ class Search:
         found = found[found[:, SCORE] >= QUESTIONS.least_score * self._detector.even_score]
         boxes, labels = found[:, XYXY].astype(np.float64), footage.shots[shot]
         fits = np.maximum(ious(boxes, labels.whole), ious(boxes, labels.visible))
-        labelled = ((fits >= QUESTIONS.same_iou) & (fits == fits.max(axis=0, initial=0))).any(axis=1)
+        labelled = (fits >= fits.max(axis=0, initial=0).clip(*QUESTIONS.same_ious)).any(axis=1)
         lens, empty = footage.stream.lens, ~footage.labelled[shot]
         inner = crop != [0, 0, lens.width, lens.height]
         cut = (inner & (np.abs(boxes - crop) < QUESTIONS.cut_share * (crop[2:] - crop[:2]).max())).any(axis=1)
@@ -182,7 +183,7 @@ class Search:
         )
         if len(clear):
             holds |= np.interp(np.arange(len(judged)), clear, (gone < QUESTIONS.gone_share * judged)[clear]) == 1
-        return holds
+        return holds if moving else binary_dilation(holds)  # nobody who keeps still is gone for one picture
 
     def _open_blobs(self) -> list[Blob]:
         mask = self._open()
