@@ -37,7 +37,9 @@ STAGES = {
 def annotate_seconds(folder: Path) -> float:
     shutil.rmtree(folder / "annotations", ignore_errors=True)
     began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "mmptrack", "annotate", folder], check=True, capture_output=True)
+    subprocess.run(
+        [sys.executable, "-m", "mmptrack", "annotate", folder, "--color", "off"], check=True, capture_output=True
+    )
     return time.perf_counter() - began
 
 

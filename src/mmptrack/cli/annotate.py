@@ -31,7 +31,9 @@ def annotate(
     color: Annotated[
         Color | None,
         typer.Option(
-            case_sensitive=False, help="With label, people found in colour get tracks: the default without depth."
+            case_sensitive=False,
+            help="check marks whom depth missed: the default with the color extra. label gives them tracks: "
+            "the default without depth.",
         ),
     ] = None,
     workers: WorkersOption = None,

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from mmptrack.appearance.changes import ColorBackground, differences, read_small
+from mmptrack.geometry.silhouette import draw_depth
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import ColorStream
 
 _ACROSS_PX = 320
 _BACKGROUND_SAMPLES = 21
 _LABEL_MARGIN, _LABEL_MARGIN_PX = 0.04, 2  # of a box's shorter side, and in the small picture
-_AWAITED_MARGIN = 0.3
+_OUTLINE_MARGIN, _AWAITED_MARGIN = 0.06, 0.3
 _LEAST_BLOB_PX = 16
 _JOINING = np.ones((9, 5), np.uint8)  # parts of one person that are this near make one blob
 _TOUCHING_PX = 4
@@ -29,10 +30,13 @@ class Shot(NamedTuple):
     picture: int  # in the recording
     whole: NDArray[np.float64]
     visible: NDArray[np.float64]
+    outlines: list[
+        NDArray[np.float64] | None
+    ]  # each one's body volume as `project_clamped` gives it, if it was measured
     awaited: NDArray[np.float64]  # where a track is about to begin, or has just ended
 
 
-class Blob(NamedTuple):
+class ChangeBlob(NamedTuple):
     """Connected pixels of one picture that differ from the empty room."""
 
     shot: int
@@ -58,8 +62,9 @@ class Footage:
         self.pictures = np.array([each for each in pictures if each is not None], np.uint8)
         self.labelled = np.zeros((len(self.shots), small.height, small.width), bool)
         for labelled, shot in zip(self.labelled, self.shots, strict=True):
-            for box in shot.visible:
-                labelled[self.region(box, _LABEL_MARGIN, _LABEL_MARGIN_PX)] = True
+            for box, outline in zip(shot.visible, shot.outlines, strict=True):
+                region = self.region(box, _LABEL_MARGIN, _LABEL_MARGIN_PX)
+                labelled[region] |= True if outline is None else self._silhouette(outline, region)
         self.changed, self._trails = self.labelled.copy(), np.zeros(0, np.int32)
         self.awaited = np.zeros_like(self.labelled)
         for awaited, shot in zip(self.awaited, self.shots, strict=True):
@@ -68,6 +73,14 @@ class Footage:
         self.accounted = self.labelled & ~self.awaited  # a label's box may hide someone who has none yet
         if self.shots:
             self._subtract_background()
+
+    def _silhouette(self, outline: NDArray[np.float64], region: Region) -> NDArray[np.bool_]:
+        """With a margin. It leaves the corners of a box free, where the head of someone behind may show."""
+        rows, columns = region
+        depths = np.full(self.labelled[0][region].shape, np.inf, np.float32)
+        draw_depth(outline, 1 / self._scale, columns.start, rows.start, depths)
+        side = 2 * round(_LABEL_MARGIN_PX + _OUTLINE_MARGIN * min(depths.shape)) + 1
+        return cv2.dilate(np.isfinite(depths).view(np.uint8), np.ones((side, side), np.uint8)) > 0
 
     def _subtract_background(self) -> None:
         some = spread_indices(len(self.shots), _BACKGROUND_SAMPLES)
@@ -93,7 +106,7 @@ class Footage:
         """Where each picture differs from that one, in that region."""
         return differences(self.pictures[:, *region], self.pictures[shot, *region])
 
-    def blobs(self, shot: int, mask: NDArray[np.bool_]) -> list[Blob]:
+    def blobs(self, shot: int, mask: NDArray[np.bool_]) -> list[ChangeBlob]:
         """Of a part of that picture's changed pixels."""
         mask = cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)).view(bool)
         if not mask.any():
@@ -109,7 +122,7 @@ class Footage:
                 suspect = (self._unseen | self.awaited[shot])[
                     top + rows, left + columns
                 ].mean() > 0.5 or not self.labelled[shot, *around].any()
-                blobs.append(Blob(shot, region, area, int(trail), bool(suspect)))
+                blobs.append(ChangeBlob(shot, region, area, int(trail), bool(suspect)))
         return blobs
 
 

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
 from scipy.ndimage import binary_dilation
+
 from mmptrack.detection.color.detector import SCORE, XYXY, PersonDetector, ScoredBoxes
-from mmptrack.detection.color.footage import Blob, Footage
+from mmptrack.detection.color.footage import ChangeBlob, Footage
 from mmptrack.detection.color.mosaic import TILE_MEGAPIXELS, TILES, crop_round, detect_in_crops
 from mmptrack.detection.color.overlaps import areas, intersections, ious
 from mmptrack.observations.witness import Basis
@@ -52,13 +52,14 @@ class Found(NamedTuple):
     score: float  # as a multiple of `even_score`
     labelled: bool
     part: bool  # the crop cut it, or it lies on a label that it does not fit
+    moving: bool  # they are not part of the background
     holds: NDArray[np.bool_]  # in each shot
 
 
 class _Answer(NamedTuple):
     """About a blob."""
 
-    blob: Blob
+    blob: ChangeBlob
     someone: bool
 
 
@@ -70,7 +71,7 @@ class Search:
         self._answers: defaultdict[int, list[_Answer]] = defaultdict(list)  # by trail
         self._explained, self._misses = footage.accounted.copy(), np.zeros(footage.labelled.shape, np.uint8)
         self._asked = np.zeros_like(footage.labelled)
-        self._blobs: dict[int, list[Blob]] = {}  # by shot, as far as they are up to date
+        self._blobs: dict[int, list[ChangeBlob]] = {}  # by shot, as far as they are up to date
 
     def run(self, megapixels: float) -> None:
         """Shows the detector about that many, but the fewest whole views in any case."""
@@ -116,7 +117,7 @@ class Search:
             for (shot, _), crop, found in zip(subjects, crops, detect_in_crops(self._detector, crops), strict=True)
         ]
 
-    def _ask_blobs(self, blobs: list[Blob]) -> None:
+    def _ask_blobs(self, blobs: list[ChangeBlob]) -> None:
         subjects = [(blob.shot, self._footage.box(blob.region)) for blob in blobs]
         for blob, (_, box), strangers in zip(blobs, subjects, self._ask_crops(subjects), strict=True):
             self._asked[blob.shot, *blob.region] = True
@@ -142,7 +143,8 @@ class Search:
         labelled = (fits >= fits.max(axis=0, initial=0).clip(*QUESTIONS.same_ious)).any(axis=1)
         lens, empty = footage.stream.lens, ~footage.labelled[shot]
         inner = crop != [0, 0, lens.width, lens.height]
-        cut = (inner & (np.abs(boxes - crop) < QUESTIONS.cut_share * (crop[2:] - crop[:2]).max())).any(axis=1)
+        cut_edges = inner & (np.abs(boxes - crop) < QUESTIONS.cut_share * (crop[2:] - crop[:2]).max())
+        cut = cut_edges.any(axis=1)
         on_label = ~labelled & (intersections(boxes, labels.visible).sum(axis=1) > QUESTIONS.on_label * areas(boxes))
         # A crop adds someone to the background only if it is sure, and they are too small for the whole views.
         large, scores = (
@@ -151,23 +153,28 @@ class Search:
         )
         passing = on_label | (inner.any() & (large | (scores < 1)))
         moving_shares = np.where(passing, 0, np.take(QUESTIONS.moving_shares, labelled | cut))
+        limbs = on_label & cut_edges[:, 1]  # the head is above the crop, where the label has it
         for n, box in enumerate(boxes):
-            holds, region = self._holds(shot, box, moving_shares[n]), footage.region(box, QUESTIONS.margin, 1)
-            self._found.append(Found(shot, box, scores[n], labelled[n], cut[n] or on_label[n], holds))
-            self._explained[holds, *region] |= ~(footage.awaited[holds, *region] & labelled[n])
+            (moving, holds), region = self._holds(shot, box, moving_shares[n]), footage.region(box, QUESTIONS.margin, 1)
+            if not limbs[n]:
+                self._found.append(Found(shot, box, scores[n], labelled[n], cut[n] or on_label[n], moving, holds))
+            self._explained[holds, *region] |= ~(footage.awaited[holds, *region] & (labelled[n] | limbs[n]))
             empty[region] = False
         region = footage.region(crop - 0.5)
         misses = self._misses[:, *region]
         misses += ~footage.unlike(shot, region) & empty[region] & (misses < QUESTIONS.misses)
         for stale in np.flatnonzero((before != self._open()).any(axis=(1, 2))).tolist():
             self._blobs.pop(stale, None)
-        return boxes[~labelled]
+        return boxes[~labelled & ~limbs]
 
     def _open(self) -> NDArray[np.bool_]:
         return self._footage.changed & ~self._explained & (self._misses < QUESTIONS.misses)
 
-    def _holds(self, shot: int, box: NDArray[np.float64], moving_share: float) -> NDArray[np.bool_]:
-        """The pictures in which that person is still in that box. While a label covers it, those on either side say."""
+    def _holds(self, shot: int, box: NDArray[np.float64], moving_share: float) -> tuple[bool, NDArray[np.bool_]]:
+        """Whether that person moves, and the pictures in which they are still in that box.
+
+        While a label covers it, the pictures on either side say.
+        """
         footage = self._footage
         core = footage.region(box + np.tile(box[2:] - box[:2], 2) * [0.2, 0.03, -0.2, -0.3])
         changed, free = footage.changed[:, *core], ~footage.labelled[:, *core]
@@ -183,15 +190,17 @@ class Search:
         )
         if len(clear):
             holds |= np.interp(np.arange(len(judged)), clear, (gone < QUESTIONS.gone_share * judged)[clear]) == 1
-        return holds if moving else binary_dilation(holds)  # nobody who keeps still is gone for one picture
+        return bool(moving), holds if moving else binary_dilation(
+            holds
+        )  # nobody who keeps still is gone for one picture
 
-    def _open_blobs(self) -> list[Blob]:
+    def _open_blobs(self) -> list[ChangeBlob]:
         mask = self._open()
         for shot in set(range(len(mask))).difference(self._blobs):
             self._blobs[shot] = self._footage.blobs(shot, mask[shot])
         return [blob for shot in range(len(mask)) for blob in self._blobs[shot]]
 
-    def _basis(self, blob: Blob) -> Basis | None:
+    def _basis(self, blob: ChangeBlob) -> Basis | None:
         """By the answers about its trail; None if they rule it out. A small blob does not clear a large one."""
         frame, reach = self._frames[blob.shot], QUESTIONS.memory_s * self._fps
         near = [each for each in self._answers[blob.trail] if abs(self._frames[each.blob.shot] - frame) <= reach]
@@ -203,7 +212,7 @@ class Search:
             None if sum(2 * each.blob.area_px >= blob.area_px for each in near) >= QUESTIONS.misses else Basis.UNSETTLED
         )
 
-    def _most_suspect(self) -> list[Blob]:
+    def _most_suspect(self) -> list[ChangeBlob]:
         """Large and lasting changes first, and of one trail those far in time from its other questions."""
         blobs = [each for each in self._open_blobs() if not self._asked[each.shot, *each.region].all()]
         blobs = [each for each in blobs if self._basis(each) is not None]
@@ -214,14 +223,14 @@ class Search:
         weights = np.sqrt(np.minimum(sizes, QUESTIONS.person_px) + np.divide(sizes, 100))
         weights *= np.where(suspect, QUESTIONS.suspect_weight, 1) * np.bincount(trail)[trail] ** 0.25
 
-        def discount(asked: Blob) -> None:
+        def discount(asked: ChangeBlob) -> None:
             own = trail == asked.trail
             weights[own] *= np.interp(np.abs(times_s[own] - self._frames[asked.shot] / self._fps), (0, 4), (0.3, 1))
 
         for number in set(trails):
             for answer in self._answers[number]:
                 discount(answer.blob)
-        chosen: list[Blob] = []
+        chosen: list[ChangeBlob] = []
         while len(chosen) < min(TILES, len(blobs)):
             chosen.append(blobs[best := int(weights.argmax())])
             weights[trail == trail[best]] /= 2  # one answer may settle all of it
@@ -229,7 +238,7 @@ class Search:
             discount(chosen[-1])
         return chosen
 
-    def findings(self) -> tuple[list[Found], list[tuple[Blob, Basis]]]:
+    def findings(self) -> tuple[list[Found], list[tuple[ChangeBlob, Basis]]]:
         """The detector's boxes, and the changes that count as someone."""
         changes = [(blob, basis) for blob in self._open_blobs() if (basis := self._basis(blob)) is not None]
         return self._found, [(blob, basis) for blob, basis in changes if blob.suspect or basis == Basis.FOLLOWED]

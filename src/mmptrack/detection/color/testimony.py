@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.detection.color.footage import Blob, Footage
+from mmptrack.detection.color.footage import ChangeBlob, Footage
 from mmptrack.detection.color.overlaps import areas, intersections
 from mmptrack.detection.color.search import Found
 from mmptrack.observations.witness import DISPUTE, SEEN_BOX, Basis, Witness
 
 _BLOB_MARGINS = np.array([-0.2, -0.3, 0.2, 0.1])  # of its mean side: a head may match its background
 _WALKING = 0.9 * np.array([-1, -0.3, 1, 0.3])  # how far each edge may move in a second, in the box's heights
+_DRIFT = np.array([-0.5, -0.1, 0.5, 0.1])  # how far someone moves before their box ceases to hold, in its shorter sides
 _SAME_PERSON = 0.5  # of the smaller of two boxes
 
 Box = NDArray[np.float64]
@@ -27,7 +28,9 @@ class Testimony:
         self._bounds = bounds.tolist()
         self._skipped_s = np.maximum(self._frames - bounds[:-1], bounds[1:] - 1 - self._frames) / fps
 
-    def witness(self, found: Sequence[Found], changes: Sequence[tuple[Blob, Basis]], even_score: float) -> Witness:
+    def witness(
+        self, found: Sequence[Found], changes: Sequence[tuple[ChangeBlob, Basis]], even_score: float
+    ) -> Witness:
         seen = [(start, end, self._camera, Basis.DETECTED, box) for start, end, box in self._detected(found)]
         for blob, basis in changes:
             box = self._footage.box(blob.region)
@@ -60,7 +63,8 @@ class Testimony:
                 elif each.holds[shot] and each.labelled:
                     known.append(each.xyxy)
                 elif each.holds[shot]:
-                    strangers.append(self._walking(each.xyxy, shot) if passes else each.xyxy)
+                    drift = _DRIFT * (each.xyxy[2:] - each.xyxy[:2]).min() * each.moving
+                    strangers.append(self._walking(each.xyxy, shot) if passes else each.xyxy + drift)
             for box in [*_merged(strangers, _SAME_PERSON), *_merged(known, 0.85)]:
                 own, (start, end) = runs[tuple(box.tolist())], self._bounds[shot : shot + 2]
                 if own and own[-1][1] == start:

@@ -40,7 +40,7 @@ class Look(NamedTuple):
     others: NDArray[np.float64]  # the boxes of everyone else
 
 
-class Verdict(NamedTuple):
+class TrackVerdict(NamedTuple):
     scores: tuple[float, ...]  # one for each look that was taken, as multiples of the detector's `even_score`
 
     @property
@@ -66,13 +66,13 @@ def judge(
     tracks: Mapping[int, Sequence[Look]],
     dropped: Mapping[int, Sequence[Look]],
     workers: int | None,
-) -> tuple[dict[int, Verdict], int]:
+) -> tuple[dict[int, TrackVerdict], int]:
     """For each id, of `tracks` and of those that the tracker `dropped`; and how many looks that took.
 
     A track is looked at until it is confirmed, and a dropped one until a look speaks against it.
     """
     looks, taken = {**tracks, **dropped}, 0
-    verdicts = dict.fromkeys(looks, Verdict(()))
+    verdicts = dict.fromkeys(looks, TrackVerdict(()))
     for part in (np.s_[:1], np.s_[1 : VERDICT.restoring_looks], np.s_[VERDICT.restoring_looks : VERDICT.looks]):
         wanted = [id for id in tracks if not verdicts[id].confirmed]
         wanted += [id for id in dropped if min(verdicts[id].scores, default=1) >= 1 and not verdicts[id].restored]
@@ -82,7 +82,7 @@ def judge(
             score for batch in ordered_map(lambda each: _scores(detector, each), batches, workers) for score in batch
         )
         for (id, _), score in zip(asked, scores, strict=True):
-            verdicts[id] = Verdict(verdicts[id].scores + (() if score is None else (score,)))
+            verdicts[id] = TrackVerdict(verdicts[id].scores + (() if score is None else (score,)))
         taken += len(asked)
     return verdicts, taken
 

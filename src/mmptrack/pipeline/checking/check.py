@@ -83,7 +83,7 @@ def check_with_color(
     def search(stretch: _Stretch) -> Witness:
         budget = usual * stretch.view.span.detection.check_megapixels
         share = len(stretch.frames) / _fps(stretch.view) / 60 / minutes
-        return _search(stretch, share * max(budget / 2, budget - looks * TILE_MEGAPIXELS))
+        return _search(stretch, tracks, share * max(budget / 2, budget - looks * TILE_MEGAPIXELS))
 
     for done, part in enumerate(ordered_map(search, stretches, workers), 1):
         parts.append(part)
@@ -96,20 +96,13 @@ def _fps(view: SpanViews) -> float:
     return view.session.timeline.fps
 
 
-def _search(stretch: _Stretch, megapixels: float) -> Witness:
+def _search(stretch: _Stretch, tracks: TrackingResult, megapixels: float) -> Witness:
     view, name, frames, labels, awaited, unseen, detector = stretch
     shots = []
     for frame in np.intersect1d(view.frames[name], frames).tolist():
         own = in_frame(labels, frame)
-        shots.append(
-            Shot(
-                frame,
-                view.picture(name, frame),
-                edges(own),
-                edges(own, "visible_"),
-                edges(in_frame(awaited, frame), "visible_"),
-            )
-        )
+        known = edges(own), edges(own, "visible_"), view.outlines(name, own, tracks)
+        shots.append(Shot(frame, view.picture(name, frame), *known, edges(in_frame(awaited, frame), "visible_")))
     footage, witness = Footage(view.streams[name], shots, unseen), Witness()
     if footage.shots:
         search = Search(footage, detector, _fps(view))

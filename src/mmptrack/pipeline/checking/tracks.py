@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.detection.color.detector import PersonDetector
-from mmptrack.detection.color.verdicts import VERDICT, Look, Verdict, is_clear, judge
+from mmptrack.detection.color.verdicts import VERDICT, Look, TrackVerdict, is_clear, judge
 from mmptrack.geometry.pairs import point_pairs
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import Origin, People, TrackingResult
@@ -59,7 +59,7 @@ def judge_tracks(
     verdicts, taken = judge(detector, looks, _looks(views, dropped, people, tracks), workers)
     doubtful = _doubtful(people, observations)
 
-    def detections_of(rows: People, test: Callable[[int, Verdict], bool]) -> NDArray[np.bool_]:
+    def detections_of(rows: People, test: Callable[[int, TrackVerdict], bool]) -> NDArray[np.bool_]:
         ids = [id for id, verdict in verdicts.items() if test(id, verdict)]
         return np.bincount(rows["shape"][np.isin(rows["id"], ids)], minlength=len(observations.detections)) > 0
 

@@ -1,5 +1,6 @@
 """The pictures of a span that the check reads, and where people are in them."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -9,11 +10,14 @@ from numpy.typing import NDArray
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.writing import Box
 from mmptrack.geometry.pairs import EDGES
+from mmptrack.geometry.poses import invert
+from mmptrack.geometry.shapes import rings_of
+from mmptrack.geometry.silhouette import project_clamped
 from mmptrack.labelling.coverage import Coverage
-from mmptrack.labelling.projector import Projector
+from mmptrack.labelling.projector import Projector, volumes_of
 from mmptrack.observations.people import People, TrackingResult
 from mmptrack.pipeline.rig_check import Backgrounds
-from mmptrack.rows import indices_at_rate
+from mmptrack.rows import R, indices_at_rate
 from mmptrack.session.calibration import with_lenses
 from mmptrack.session.camera import ColorStream
 from mmptrack.session.session import Session
@@ -66,6 +70,19 @@ class SpanViews:
             for name, frames in self.frames.items()
         }
 
+    def outlines(self, name: str, boxes: NDArray[Box], tracks: TrackingResult) -> list[NDArray[np.float64] | None]:
+        """As `Shot.outlines`, for that camera's boxes of one frame."""
+        if not len(boxes):
+            return []
+        people, lens = in_frame(tracks.people, boxes["frame"][0]), self.streams[name].lens
+        people = people[np.isin(people["id"], boxes["id"])]
+        pose = invert(self.span.calibration.world_from_color(self.session.cameras[name]))
+        measured = np.isnan(tracks.sightings["xyxy"][people["shape"], self.number(name), 0])
+        return [
+            project_clamped(rings_of(shape, *body).reshape(3, -1), pose, lens.parameters) if own else None
+            for body, shape, own in zip(*volumes_of(people, tracks.shapes), measured, strict=True)
+        ]
+
     def awaited(self, tracks: TrackingResult) -> dict[str, NDArray[Box]]:
         """For a moment before each visit its first box, and after it its last, in the pictures that are read."""
         people = tracks.people[np.lexsort((tracks.people["frame"], tracks.people["id"]))]
@@ -89,8 +106,9 @@ class SpanViews:
         }
 
 
-def in_frame(boxes: NDArray[Box], frame: int) -> NDArray[Box]:
-    return boxes[slice(*np.searchsorted(boxes["frame"], np.array([frame, frame + 1], np.int32)))]
+def in_frame(rows: NDArray[R], frame: int) -> NDArray[R]:
+    """NumPy's own search would copy the column each time."""
+    return rows[bisect_left(rows["frame"], frame) : bisect_right(rows["frame"], frame)]
 
 
 def edges(boxes: NDArray[Box], kind: str = "") -> NDArray[np.float64]:

@@ -1,0 +1,120 @@
+"""`--color check`. The stand-in for the detector finds nobody, unless a test answers for it."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+import yaml
+
+from mmptrack import api
+from mmptrack.annotations.store import open_annotations
+from mmptrack.annotations.tables import read_tracks
+from mmptrack.detection.color.detector import PersonDetector
+from mmptrack.detection.color.overlaps import areas, intersections
+from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.ignored import ignore_boxes
+from mmptrack.pipeline import annotate as pipeline
+from mmptrack.pipeline.checking import tracks as judging
+from mmptrack.settings.simulate import SimulationSettings
+from mmptrack.simulation.recording import simulate
+
+
+@pytest.fixture(scope="module")
+def seated(tmp_path_factory):
+    """Two people, of whom one never moves."""
+    options = {"people": 2, "still": 1, "cameras": 2, "carts": 0, "sensor": "NFOV_2X2BINNED", "room": "bare"}
+    folder = simulate(tmp_path_factory.mktemp("seated") / "take", SimulationSettings(seed=3, duration_s=4, **options))
+    assert len(travelled_m(api.annotate(folder).parent)) == 2
+    return folder
+
+
+@pytest.fixture
+def folder(seated, tmp_path, monkeypatch):
+    monkeypatch.setattr("mmptrack.detection.color.detector.model_folder", lambda *_: tmp_path)
+    monkeypatch.setattr(PersonDetector, "load", lambda self: None)
+    monkeypatch.setattr(PersonDetector, "_answer", lambda self, picture: np.empty((0, 5), np.float32))
+    return shutil.copytree(seated, tmp_path / "take")
+
+
+def answer_looks(monkeypatch, *scores):
+    """The looks at each track get these scores in turn, and then the last."""
+    counts = {}
+
+    def judge(detector, tracks, dropped, workers):
+        ids = {id(look): person for person, own in {**tracks, **dropped}.items() for look in own}
+
+        def scored(detector, looks):
+            turns = [counts.setdefault(ids[id(look)], []) for look in looks]
+            return [own.append(0) or scores[min(len(own), len(scores)) - 1] for own in turns]
+
+        monkeypatch.setattr("mmptrack.detection.color.verdicts._scores", scored)
+        return real(detector, tracks, dropped, 1)
+
+    real = judging.judge
+    monkeypatch.setattr(judging, "judge", judge)
+
+
+def checked(cli, folder, *options):
+    (result,) = cli("annotate", folder, "--color", "check", "--json", *options).json["sessions"]
+    assert result["color"] == "check"
+    return open_annotations(folder)
+
+
+def travelled_m(folder):
+    return read_tracks(folder / "annotations").group_by("id").agg(pl.col("x_m", "y_m").std())[:, 1:].max_horizontal()
+
+
+def test_a_still_track_that_no_look_confirms_is_dropped_and_a_walker_is_only_disputed(cli, folder):
+    witness = checked(cli, folder).witness
+    assert len(travelled_m(folder)) == 1 and travelled_m(folder)[0] > 0.2
+    assert witness.disputes["id"].tolist() == [1] and not len(witness.confirmed)
+
+
+def test_one_look_that_finds_the_person_keeps_the_track(cli, folder, monkeypatch):
+    answer_looks(monkeypatch, 0, 0, 0, 1.2, 0)
+    witness = checked(cli, folder).witness
+    assert witness.confirmed.tolist() == [1, 2] and not len(witness.disputes)
+
+
+def test_a_faint_answer_keeps_a_doubtful_track_for_review(cli, folder, monkeypatch):
+    answer_looks(monkeypatch, 0.6)
+    witness = checked(cli, folder).witness
+    assert len(travelled_m(folder)) == 2 and witness.disputes["score"] == pytest.approx([0.45])
+
+
+@pytest.mark.parametrize(("scores", "people"), [((1.2,), 2), ((1.2, 0), 1)])
+def test_what_the_tracker_dropped_returns_if_the_detector_is_sure_twice(cli, folder, monkeypatch, scores, people):
+    def weakened(*arguments):
+        observations, count = observe(*arguments)
+        observations.detections["score"] = observations.detections["score"].clip(max=0.68)
+        return observations, count
+
+    observe = pipeline.observe
+    monkeypatch.setattr(pipeline, "observe", weakened)
+    assert len(travelled_m(api.annotate(folder).parent)) == 1
+    answer_looks(monkeypatch, *scores)
+    checked(cli, folder)
+    assert len(travelled_m(folder)) == people
+
+
+def test_check_is_the_default_and_without_the_model_blurring_is_refused(cli, seated, tmp_path, monkeypatch):
+    take = shutil.copytree(seated, tmp_path / "take")
+    pytest.importorskip("transformers")
+    monkeypatch.delenv("MMPTRACK_COLOR")
+    (take / "empty").mkdir()
+    (take / "model.yaml").write_text(yaml.safe_dump({"detection": {"color_model": str(take / "empty")}}))
+    assert "without the colour detector" in cli("annotate", take, "--config", take / "model.yaml").err
+    assert open_annotations(take).summary.color == "off"
+    assert "--color check" in cli("export", take, "--blur-heads", status=1).err
+
+
+def test_the_real_model_finds_the_far_seated_people(cli, real_session, tmp_path):
+    pytest.importorskip("transformers")
+    cli("calibrate", folder := real_session("classroom-seated"))
+    (config := tmp_path / "quick.yaml").write_text("detection: {check_megapixels: 1}")
+    ignored = ignore_boxes(checked(cli, folder, "--config", config), "cam0")
+    far = pl.read_csv(folder / "truth/boxes/cam0.csv").filter(pl.col("id").is_in([1, 4]))
+    for frame, *edges in far.select("frame", *EDGES).rows():
+        box = np.array([edges], float)
+        assert intersections(box, ignored.filter(frame=frame).select(EDGES).to_numpy()).max() > areas(box) / 2
