@@ -18,6 +18,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import depth_only  # noqa: F401
+
 from mmptrack.parallel import core_count, ordered_map
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
@@ -37,9 +39,7 @@ STAGES = {
 def annotate_seconds(folder: Path) -> float:
     shutil.rmtree(folder / "annotations", ignore_errors=True)
     began = time.perf_counter()
-    subprocess.run(
-        [sys.executable, "-m", "mmptrack", "annotate", folder, "--color", "off"], check=True, capture_output=True
-    )
+    subprocess.run([sys.executable, "-m", "mmptrack", "annotate", folder], check=True, capture_output=True)
     return time.perf_counter() - began
 
 

@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import cv2
+import depth_only  # noqa: F401
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray

@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import depth_only  # noqa: F401
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray

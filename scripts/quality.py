@@ -10,6 +10,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import depth_only  # noqa: F401
+
 from mmptrack.annotations.tables import read_tracks
 from mmptrack.calibration.calibrate import calibrate
 from mmptrack.evaluation.evaluate import evaluate

@@ -14,6 +14,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import depth_only  # noqa: F401
 import numpy as np
 import polars as pl
 import yaml

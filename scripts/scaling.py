@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import depth_only  # noqa: F401
 import numpy as np
 import psutil
 

@@ -12,6 +12,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import depth_only  # noqa: F401
 import numpy as np
 import yaml
 

@@ -14,7 +14,7 @@ from mmptrack.observations.witness import DISPUTE, SEEN_BOX, Basis, Witness
 _BLOB_MARGINS = np.array([-0.2, -0.3, 0.2, 0.1])  # of its mean side: a head may match its background
 _WALKING = 0.9 * np.array([-1, -0.3, 1, 0.3])  # how far each edge may move in a second, in the box's heights
 _DRIFT = np.array([-0.5, -0.1, 0.5, 0.1])  # how far someone moves before their box ceases to hold, in its shorter sides
-_SAME_PERSON = 0.5  # of the smaller of two boxes
+_SAME_PERSON, _REPEAT = 0.5, 0.85  # of the smaller of two boxes
 
 Box = NDArray[np.float64]
 
@@ -56,16 +56,20 @@ class Testimony:
         runs: defaultdict[tuple[float, ...], list[list[int]]] = defaultdict(list)
         passing = [each.holds.sum() == 1 for each in found]
         for shot, frame in enumerate(self._frames.tolist()):
-            strangers, known = [], []
+            still, moving, known = [], [], []
             for each, passes in zip(found, passing, strict=True):
-                if each.holds[shot] and each.labelled and passes:
+                if not each.holds[shot]:
+                    continue
+                if each.labelled and passes:
                     yield frame, frame + 1, each.xyxy
-                elif each.holds[shot] and each.labelled:
+                elif each.labelled:
                     known.append(each.xyxy)
-                elif each.holds[shot]:
-                    drift = _DRIFT * (each.xyxy[2:] - each.xyxy[:2]).min() * each.moving
-                    strangers.append(self._walking(each.xyxy, shot) if passes else each.xyxy + drift)
-            for box in [*_merged(strangers, _SAME_PERSON), *_merged(known, 0.85)]:
+                elif each.moving:
+                    drifted = each.xyxy + _DRIFT * (each.xyxy[2:] - each.xyxy[:2]).min()
+                    moving.append(self._walking(each.xyxy, shot) if passes else drifted)
+                else:
+                    still.append(each.xyxy)
+            for box in [*_merged([*_merged(still, _SAME_PERSON), *moving], _REPEAT), *_merged(known, _REPEAT)]:
                 own, (start, end) = runs[tuple(box.tolist())], self._bounds[shot : shot + 2]
                 if own and own[-1][1] == start:
                     own[-1][1] = end

@@ -56,7 +56,7 @@ def check_with_color(
         return tracks, Witness()
     progress("Checking with colour", 0, 1)
     detectors = {view: open_detector(view.session, view.span.detection, answers) for view in views}
-    parts, looks = [Witness(confirmed=np.unique(tracks.people["id"]))], 0
+    parts, looks = [Witness()], 0
     checked = [view for view in views if view.span.detection.color == "check"]
     if checked and (detector := detectors[checked[-1]]):
         tracks, parts[0], looks = judge_tracks(checked, observations, tracks, track, detector, workers)
