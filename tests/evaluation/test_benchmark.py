@@ -119,6 +119,16 @@ def test_someone_in_an_ignore_region_costs_nothing_and_a_ghost_elsewhere_does(cl
         assert [scores["images"]["false_alarms"], scores["floor"]["false_alarms"], scores["excused"]] == expected
 
 
+def test_two_people_in_one_ignore_box_and_a_whole_body_under_it_cost_nothing(cli, session, out, tmp_path):
+    cli("edit", session, "ignore", "--camera", "left", "--box", 20, 140, 70, 180)
+    cli("export", session, "--out", out, "--no-images")
+    results = copy_labels(out, tmp_path / "mine")
+    with (results / "monday-left.txt").open("a") as file:
+        file.write("1,7,22,142,20,36\n1,8,48,142,20,36\n2,7,30,141,30,90\n")
+    scores = [cli("evaluate", out, "--results", results, "--json", flag).json for flag in ("--regions", "--no-regions")]
+    assert [each["images"]["false_alarms"] for each in scores] == [0, 3]
+
+
 def test_an_export_of_the_first_release_is_scored(cli, original, out, tmp_path):
     cli("export", original, "--out", out, "--no-images")
     results, card = copy_labels(out, tmp_path / "mine"), json.loads((out / "card.json").read_text())

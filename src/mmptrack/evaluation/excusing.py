@@ -5,22 +5,30 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.evaluation.benchmark import Benchmark, ExportedSequence
-from mmptrack.export.unlabelled import masked_shares
-from mmptrack.geometry.pairs import EDGES
+from mmptrack.export.unlabelled import ignored_shares
+from mmptrack.geometry.pairs import EDGES, box_pairs
 from mmptrack.geometry.polygons import inside_any
 from mmptrack.geometry.poses import invert, transform
 
-_MASKED = 0.6  # of a box. The mask leaves out the furniture in front of a person.
+_INSIDE = 0.5
 _CHEST_M = 1.0  # of someone who sits or stands
 
 
-def boxes_in_masks(benchmark: Benchmark, sequence: ExportedSequence, results: pl.DataFrame) -> NDArray[np.bool_]:
-    """`results` count frames and pixels from 1."""
-    indices, edges = results["frame"].to_numpy() - 1, results.select(EDGES).to_numpy() - 1
-    return masked_shares(benchmark.unlabelled(sequence), sequence.lens, indices, edges) >= _MASKED
+def boxes_in_regions(
+    benchmark: Benchmark, sequence: ExportedSequence, results: pl.DataFrame, min_iou: float
+) -> NDArray[np.bool_]:
+    """Those that overlap an ignore box, or whose upper half lies mostly in the regions: the rest may be furniture.
+
+    `results` are in order of frame, and count frames and pixels from 1.
+    """
+    boxes = results.select(pl.col("frame") - 1, pl.col(EDGES) - 1).with_columns(index="frame")
+    ignored, upper = benchmark.ignored(sequence), boxes.with_columns(bottom=(pl.col("top") + pl.col("bottom")) / 2)
+    inside = ignored_shares(upper, benchmark.unlabelled(sequence), ignored, sequence.lens) >= _INSIDE
+    inside[box_pairs(boxes, ignored.with_columns(frame="index"), min_iou).first] = True
+    return inside
 
 
-def points_in_masks(
+def points_in_regions(
     benchmark: Benchmark, sequences: list[ExportedSequence], results: pl.DataFrame
 ) -> NDArray[np.bool_]:
     """Those in an excluded zone, or in an ignore region of most of the cameras that have them in view."""
@@ -40,8 +48,5 @@ def points_in_masks(
 def _ignored(
     benchmark: Benchmark, sequence: ExportedSequence, indices: NDArray[np.intp], pixels: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
-    ignored = masked_shares(benchmark.unlabelled(sequence), sequence.lens, indices, np.tile(pixels, 2)) > 0
-    points = pl.DataFrame({"index": indices, "u": pixels[:, 0], "v": pixels[:, 1]}).with_row_index("row")
-    inside = pl.col("u").is_between("left", "right"), pl.col("v").is_between("top", "bottom")
-    ignored[points.join(benchmark.ignored(sequence), on="index").filter(inside)["row"].to_numpy()] = True
-    return ignored
+    boxes = pl.DataFrame(np.hstack([pixels - 0.5, pixels + 0.5]), EDGES, orient="row").with_columns(index=indices)
+    return ignored_shares(boxes, benchmark.unlabelled(sequence), benchmark.ignored(sequence), sequence.lens) >= _INSIDE

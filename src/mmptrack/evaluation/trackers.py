@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.benchmark import Benchmark, ExportedSequence, is_export, read_card
-from mmptrack.evaluation.excusing import boxes_in_masks, points_in_masks
+from mmptrack.evaluation.excusing import boxes_in_regions, points_in_regions
 from mmptrack.evaluation.matching import Comparison, compare_like_trackeval, compare_points, strays
 from mmptrack.evaluation.metrics import Tally, tally
 from mmptrack.evaluation.results import ResultFiles, find_results, read_floor_results, read_results, result_paths
@@ -117,8 +117,8 @@ def _score(
         truth = benchmark.boxes(sequence).sort("frame", "id")
         results = read_results(files.boxes[sequence.name], sequence.frames).sort("frame", "id")
         if options.ignore_regions:
-            rows = strays(box_pairs(truth, results, options.excusing_iou), len(results))
-            rows = rows[boxes_in_masks(benchmark, sequence, results[rows])]
+            rows = strays(box_pairs(truth.filter(scored=1), results, options.excusing_iou), len(results))
+            rows = rows[boxes_in_regions(benchmark, sequence, results[rows], options.excusing_iou)]
             results, excused = _without(results, rows), excused + len(rows)
         comparisons[sequence.name] = compare_like_trackeval(truth, results, options.min_iou)
     if first.session in files.floor:
@@ -129,7 +129,7 @@ def _score(
         truth, results = (table.filter(exported).sort("frame", "id") for table in tables)
         if options.ignore_regions:
             rows = strays(point_pairs(truth, results, options.radius_m), len(results))
-            rows = rows[points_in_masks(benchmark, sequences, results[rows])]
+            rows = rows[points_in_regions(benchmark, sequences, results[rows])]
             results, excused = _without(results, rows), excused + len(rows)
         floor = [tally([compare_points(truth, results, options.radius_m)])]
     cameras = {name: tally([comparison]) for name, comparison in comparisons.items()}

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.export.dataset import View
+from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.blindness import FrameMasks
@@ -44,7 +45,25 @@ class IgnoredPixels:
         return pixels
 
 
-def masked_shares(
+def ignored_shares(
+    boxes: pl.DataFrame, unlabelled: FrameMasks, ignored: pl.DataFrame, lens: Lens
+) -> NDArray[np.float64]:
+    """About how much of each box lies in either kind of region. Both tables have `index` and the edges."""
+    masked = _masked_shares(unlabelled, lens, boxes["index"].to_numpy(), boxes.select(EDGES).to_numpy())
+    return 1 - (1 - masked) * (1 - _shares_under(boxes, ignored))
+
+
+def _shares_under(boxes: pl.DataFrame, covers: pl.DataFrame) -> NDArray[np.float64]:
+    width, height = (
+        (pl.min_horizontal(far, f"{far}_cover") - pl.max_horizontal(near, f"{near}_cover")).clip(0)
+        for near, far in (("left", "right"), ("top", "bottom"))
+    )
+    pairs = boxes.select("index", *EDGES).with_row_index("row").join(covers, on="index", suffix="_cover")
+    rows, shares = pairs.select("row", share=width * height / (WIDTH * HEIGHT))
+    return np.bincount(rows.to_numpy(), shares.to_numpy(), len(boxes)).clip(0, 1)
+
+
+def _masked_shares(
     unlabelled: FrameMasks, lens: Lens, indices: NDArray[np.integer], edges: NDArray[np.float64]
 ) -> NDArray[np.float64]:
     """How much of each box, as far as it is in the picture, lies in the mask of its frame."""
