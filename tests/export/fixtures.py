@@ -5,6 +5,7 @@ import shutil
 import pytest
 from export import rig
 from export.readers import shared_readers
+from results import mark_checked
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +21,8 @@ def session(original, tmp_path):
 
 @pytest.fixture
 def week(session):
-    """Three sessions. The first and the last are in one environment."""
+    """Three sessions. The first and the last are in one environment. Colour checked them, which spares the masks."""
+    mark_checked(session)
     for day in ("tuesday", "wednesday"):
         shutil.copytree(session, session.with_name(day))
     for day, environment in (("monday", "shop"), ("tuesday", "cafe"), ("wednesday", "shop")):

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from export import rig
+from results import mark_checked
 
 from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
 from mmptrack.export.export import FORMATS
@@ -31,6 +32,7 @@ def dress(session, outfits, people=None):
         0, 0.02, (len(people), DESCRIPTOR_LENGTH)
     )
     rig.annotate(session, rows=people, views=(views, descriptors.astype(np.float16)))
+    mark_checked(session)
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 import yaml
 from export import rig
+from results import mark_checked
 
 from mmptrack import api
 
@@ -84,7 +85,7 @@ def test_groups_are_exported_with_one_number_for_the_same_people(cli, week, out)
     one, two = (people["id"] == id for id in (1, 2))
     people["x_m"][two], people["y_m"][two] = people["x_m"][one] - 0.7, people["y_m"][one]
     for day in ("monday", "tuesday", "wednesday"):
-        rig.annotate(week / day, rows=people)
+        mark_checked(rig.annotate(week / day, rows=people))
     for day, id in ((day, id) for day in ("monday", "tuesday") for id in (1, 2)):
         cli("edit", week / day, "name", id, f"person {id}")
     options = "--no-images", "--groups", "--every", 2, "--json"

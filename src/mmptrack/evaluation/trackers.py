@@ -19,7 +19,7 @@ from mmptrack.evaluation.results import ResultFiles, find_results, read_floor_re
 from mmptrack.evaluation.scores import Evaluation, PartScores, SplitScores, box_scores, evaluation_of, floor_scores
 from mmptrack.export.export import export
 from mmptrack.export.splits import SPLITS
-from mmptrack.export.takes import open_takes
+from mmptrack.export.takes import find_takes
 from mmptrack.geometry.pairs import box_pairs, point_pairs
 from mmptrack.settings import Settings, load_settings
 from mmptrack.settings.evaluate import EvaluationSettings
@@ -61,7 +61,7 @@ def evaluate_tracker(folder: Path, results: Path, settings: Settings | None = No
 
 def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportSettings:
     """Those of the export that the tracker ran on: as given, or else of the one in the usual place."""
-    options, names = settings.export, {take.name for take in open_takes([folder])}
+    options, names = settings.export, set(find_takes([folder]))
     if not options.model_fields_set:
         usual = (place / "export" / "mot" for place in (folder, Path()))
         own = (each for each in usual if is_export(each) and names <= {s.name for s in read_card(each).sessions})
@@ -78,6 +78,8 @@ def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportS
     is_cut = any(re.search("_(train|val|test)-", path.name) for path in result_paths(results))
     has_all = names >= {*(options.val_sessions or ()), *(options.test_sessions or ())}
     splitting = {"split_by": None} if has_all and (is_cut or len(names) > 1) else _SPLITTING
+    if options.images and options.grey_unlabelled == "always":
+        raise MmptrackError(f"The grey of that export hides some people. Name the export in place of {folder}.")
     fixed = {"format": "mot", "images": False, "masks": None, "boxes": settings.evaluation.boxes or options.boxes}
     return options.model_copy(update=splitting | fixed)
 

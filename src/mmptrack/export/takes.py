@@ -78,7 +78,12 @@ class Take:
 
 
 def open_takes(folders: Sequence[Path], workers: int | None = None) -> list[Take]:
-    """Every annotated session in or below the folders, once each, with its corrections applied."""
+    """Those of `find_takes`, with their corrections applied."""
+    return [Take(name, open_corrected(path, workers)) for name, path in find_takes(folders).items()]
+
+
+def find_takes(folders: Sequence[Path]) -> dict[str, Path]:
+    """Every annotated session in or below the folders, once each, by its name in an export."""
     found = {path.resolve(): path for folder in folders for path in find_annotated(folder)}
     # A marker recording is a take only if it is all that was named, as when people walked for `calibrate`.
     named = len(folders) == 1 and list(found) == [folders[0].resolve()]
@@ -87,7 +92,7 @@ def open_takes(folders: Sequence[Path], workers: int | None = None) -> list[Take
         log.info("%s is the recording to calibrate from, and is left out.", path)
     if not paths:
         raise MmptrackError("Only the recording to calibrate from is annotated. Run `mmptrack annotate` on a take.")
-    return [Take(name, open_corrected(path, workers)) for name, path in zip(_unique_names(paths), paths, strict=True)]
+    return dict(zip(_unique_names(paths), paths, strict=True))
 
 
 def _is_marker_recording(folder: Path) -> bool:
