@@ -20,10 +20,15 @@ from editing.handmade import (
     tracks_csv,
     walk,
 )
+from review.test_findings import without_3
+from review.test_following import chest_of
 
+from mmptrack.annotations.tables import read_boxes
 from mmptrack.editing.edits import Delete
 from mmptrack.editing.log import read_log
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import invert, transform
+from mmptrack.review.state import Run
 
 playwright = pytest.importorskip("playwright.sync_api", reason="the page is driven through playwright")
 expect = playwright.expect
@@ -161,12 +166,127 @@ def test_positions_are_placed_by_keys_by_dragging_and_by_clicking_feet(visit, se
         camera.click(
             position=dict(zip("xy", (pixel * camera.bounding_box()["width"] / LENS.width).tolist(), strict=True))
         )
+        expect(page.locator("#hint")).to_contain_text("Depth has no body there")
+        keys(page, "Enter")
         saved(page, f"place {who} at frame {frame}")
 
     rows = np.loadtxt(exported(cli, bare, tmp_path / "out")["monday-north"].splitlines(), delimiter=",")
     assert np.bincount(rows[:, 1].astype(int)).tolist() == [0, 200, 21]
     tracks = tracks_csv(bare).filter(pl.col("frame").is_in([0, 100, 160])).select("x_m", "y_m")
     np.testing.assert_allclose(tracks, [(0.5, 0.05), (-2, 1), (0, 0), (1.5, -1.5)], atol=0.1)
+
+
+def at_pixel(page, u, v, camera=0, width=LENS.width):
+    box = page.locator("canvas.camera").nth(camera).bounding_box()
+    return box["x"] + (u + 0.5) * box["width"] / width, box["y"] + (v + 0.5) * box["width"] / width
+
+
+def drag(page, start, end, camera=0):
+    page.mouse.move(*at_pixel(page, *start, camera))
+    page.mouse.down()
+    page.mouse.move(*at_pixel(page, *end, camera), steps=3)
+    page.mouse.up()
+
+
+def in_store(page, expression):
+    return page.evaluate(f"import('./store.js').then(({{ store }}) => {expression})")
+
+
+def test_a_box_is_dragged_drawn_and_hidden_a_region_is_ignored_and_a_height_is_set(visit, serve, bare, cli, tmp_path):
+    page = visit(serve(annotate(bare, TRUTH)))
+    go(page, 20)
+    left, top, right, bottom = in_store(page, "store.shown.boxes[0].find(({ id }) => id === 1).edges")
+    drag(page, (left, (top + bottom) / 2), (left - 10, 5))
+    saved(page, "set the box of 1 in south at frame 20")
+    dragged = in_store(page, "store.shown.boxes[0].find(({ id }) => id === 1).edges")
+    np.testing.assert_allclose(dragged, (left - 10, top, right, bottom), atol=0.5)
+    go(page, 60)
+    keys(page, "y")
+    drag(page, (30, 90), (10, 40))
+    saved(page, "set the box of 1 in south at frame 60")
+    keys(page, "i", "Shift+ArrowRight", "o")
+    answer(page, "u", "nor")
+    saved(page, "hide 1 from north, from frame 60 to frame 70")
+    answer(page, "t", "1,9")
+    saved(page, "make 1 1.90 m tall")
+    keys(page, "Escape", "i", "ArrowRight", "o", "z")
+    drag(page, (100, 10), (130, 50), camera=1)
+    expect(page.locator("#prompt")).to_contain_text("from 0:07.0 to 0:07.1")
+    keys(page, "Enter")
+    saved(page, "ignore a region of north from frame 70 to frame 71")
+    expect(page.locator("#changed")).to_have_text("A region is ignored in north from 0:07.0 to 0:07.1")
+    np.testing.assert_allclose(in_store(page, "store.shown.ignored[1]"), [(100, 10, 130, 50)], atol=0.5)
+
+    exported(cli, bare, tmp_path / "out")
+    south, north = (read_boxes(bare / "annotations", name).filter(id=1) for name in POSES)
+    np.testing.assert_allclose(south.filter(frame=60).select(EDGES), [(10, 40, 30, 90)], atol=0.5)
+    assert set(range(200)) - set(north["frame"]) == set(range(60, 71))
+    assert set(tracks_csv(bare).filter(id=1)["height_m"]) == {1.9}
+
+
+def test_a_missed_person_is_added_by_one_click_after_a_preview_and_stays_without_the_recordings(
+    visit, serve, walked, cli
+):
+    run = Run(walked)
+    (name, pixel), track = chest_of(run, 1, 15), run.editor.tracks[1]
+    run.editor.make([Delete(id=1)])
+    page, cameras = visit(serve(walked)), run.frame_source.cameras
+    for last in ("Escape", "Enter"):
+        go(page, 15)
+        keys(page, "a")
+        page.mouse.click(*at_pixel(page, *pixel, list(cameras).index(name), cameras[name].labelled.lens.width))
+        expect(page.locator("#hint")).to_contain_text("Found someone new from 0:00.0 to 0:02.9")
+        left, top, right, bottom = in_store(page, "store.figures[15].boxes")[name]
+        assert (left < pixel[0] < right, top < pixel[1] < bottom, said(walked)) == (True, True, ["delete 1"])
+        keys(page, last)
+    saved(page, "place someone new from frame 0 to 29")
+    for recording in walked.glob("*.mkv"):
+        recording.unlink()
+    cli("edit", walked, "name", 4, "found")
+    added = tracks_csv(walked).filter(id=4).select("x_m", "y_m", "height_m")
+    np.testing.assert_allclose(added, track.rows[["x_m", "y_m", "height_m"]].tolist(), atol=0.15)
+
+
+def test_a_doubt_of_one_camera_enlarges_it_and_the_end_of_the_queue_says_what_was_checked(visit, serve, bare):
+    page = visit(serve(without_3(bare)))
+    expect(page.locator("#progress")).to_contain_text("0 of 2 checked")
+    keys(page, "n")
+    card(page, "Colour sees someone without a track in north")
+    expect(page.locator("canvas.camera").first).to_be_hidden()
+    keys(page, "1")
+    expect(page.locator("#hint")).to_contain_text("Enter saves")
+    keys(page, "Enter")
+    saved(page, "place someone new at frame 100")
+    expect(page.locator("canvas.camera").first).to_be_visible()
+    keys(page, "n")
+    card(page, "Spot check")
+    keys(page, "d")
+    for text in ("Nothing is left", "Spot check: 1", "--color check", "mmptrack export"):
+        expect(page.locator("#case")).to_contain_text(text)
+
+
+def test_boxes_are_drawn_without_pictures(visit, serve, bare):
+    (annotate(bare, walk(1, 0, 199, (0, 0))) / "session.yaml").unlink()
+    page = visit(serve(bare))
+    left, top, _, bottom = in_store(page, "store.shown.boxes[0][0].edges")
+    assert in_store(page, "store.shown.pictures") == [None, None]
+    painted = (
+        "(canvas, [u, v]) => canvas.getContext('2d').getImageData(u * canvas.width, v * canvas.height, 1, 1).data[3]"
+    )
+    at = [(left + 0.5) / LENS.width, (top + bottom) / 2 / LENS.height]
+    assert page.locator("canvas.camera").first.evaluate(painted, at) > 0
+
+
+def test_a_position_shows_in_the_cameras_before_it_is_saved(visit, serve, bare):
+    page = visit(serve(annotate(bare, TRUTH)))
+    keys(page, "ArrowDown", "p", "Shift+ArrowRight", "Shift+ArrowRight")
+    left = in_store(page, "store.shown.boxes[0].find(({ id }) => id === 1).edges[0]")
+    for _ in range(500):
+        if (in_store(page, "store.figures[0]?.at[0]") or -2) > -1.01:
+            break
+        page.wait_for_timeout(20)
+    assert in_store(page, "store.figures[0].boxes.south[0]") > left + 5
+    assert said(bare) == []
 
 
 def test_a_name_stays_text(visit, serve, faulty):
@@ -193,7 +313,7 @@ def test_the_queue_alone_leads_to_the_truth_and_keeps_its_progress(visit, serve,
     assert_same(editor_of(faulty).tracks.people(), TRUTH)
     page.reload()
     expect(page.locator("#queue")).to_contain_text("4 of 4 checked")
-    expect(page.locator("#case")).to_contain_text("of which 3 changed the tracks")
+    expect(page.locator("#case")).to_contain_text("of which 3 changed the labels")
     expect(page.locator("#case code")).to_contain_text("mmptrack export")
 
 
@@ -332,6 +452,8 @@ def test_nobody_is_placed_outside_the_room_and_a_double_click_places_once(visit,
     expect(page.locator("#refusal")).to_contain_text("outside the room")
     keys(page, "a")
     camera.dblclick(position={"x": size["width"] / 2, "y": 0.8 * size["height"]})
+    expect(page.locator("#hint")).to_contain_text("Enter saves")
+    keys(page, "Enter", "Enter")
     saved(page, "place someone new at frame 0")
     expect(page.locator("#map")).to_be_visible()
     assert len(said(bare)) == 1

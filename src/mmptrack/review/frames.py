@@ -1,18 +1,19 @@
 """What there is to look at: each frame's pictures, boxes and crops."""
 
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.box_edits import Effect, box_edits_during
+from mmptrack.annotations.box_edits import NO_BOX_EDITS, Effect, box_edits_during
 from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing, check_recording
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.writing import Box
 from mmptrack.depth.shading import shade_depth
 from mmptrack.editing.box_edits import box_edits
-from mmptrack.editing.tracks import Tracks, joined
+from mmptrack.editing.tracks import Edges, Tracks, joined
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import transform
 from mmptrack.labelling.label import Labeller
@@ -24,11 +25,13 @@ from mmptrack.session.camera import Camera, ColorStream
 Image = NDArray[np.uint8]
 
 CROP_SIZE = (140, 240)
+NO_CROP = np.zeros((*CROP_SIZE[::-1], 3), np.uint8)
 _LOOKS = 6  # frames that are tried for one clear picture
 
 
-def edges_of(box: Box) -> tuple[float, ...]:
-    return tuple(float(box[edge]) for edge in EDGES)
+def edges_of(box: Box) -> Edges:
+    left, top, right, bottom = (float(box[edge]) for edge in EDGES)
+    return left, top, right, bottom
 
 
 def encode_jpeg(image: Image) -> bytes:
@@ -79,9 +82,13 @@ class FrameSource:
         picture = self.picture(camera, frame, least_width)
         return b"" if picture is None else encode_jpeg(picture)
 
-    def boxes(self, tracks: Tracks, people: People) -> dict[str, NDArray[Box]]:
-        """For the people of whole frames, as those tracks have them."""
-        return self._labeller.boxes(people, edits=self.box_edits(tracks))
+    def boxes(self, people: People, tracks: Tracks | None = None) -> dict[str, NDArray[Box]]:
+        """For the people of whole frames, with the boxes that were drawn or hidden on those tracks."""
+        return self._labeller.boxes(people, edits=self.box_edits(tracks) if tracks else NO_BOX_EDITS)
+
+    def whole_boxes(self, people: People) -> dict[str, NDArray[Box]]:
+        """Of people who need not be in the tracks."""
+        return self._labeller.boxes(people, visibility=False)
 
     def ignored(self, tracks: Tracks, camera: str, frame: int) -> NDArray[np.float32]:
         """The regions that were drawn by hand, (n, 4)."""
@@ -102,11 +109,11 @@ class FrameSource:
             ids[frame] = people["id"][apart_m.argmin()]
         views = [
             (self.cameras[name], boxes[number])
-            for name, boxes in self.boxes(tracks, joined(*parts)).items()
+            for name, boxes in self.boxes(joined(*parts), tracks).items()
             for number, (frame, id) in enumerate(boxes[["frame", "id"]].tolist())
             if ids[frame] == id and self._index(self.cameras[name], frame) is not None
         ]
-        return sorted(views, key=lambda view: _worth(*view), reverse=True)
+        return sorted(views, key=lambda view: worth(*view), reverse=True)
 
     def clearest(self, tracks: Tracks, rows: People, count: int, looks: int = _LOOKS) -> People:
         """From each of that many parts of someone's rows, the one in which some camera shows them best."""
@@ -119,16 +126,17 @@ class FrameSource:
         """The best view of whoever stands there, or of the place if nobody does."""
         frame = int(row["frame"])
         for camera, box in self._views(tracks, np.array([row], PERSON)):
-            left, top, right, bottom = edges_of(box)
-            zoom = min(CROP_SIZE[0] / max(0.75 * (right - left), 1), CROP_SIZE[1] / max(bottom - top, 1)) / 1.12
-            lens = camera.labelled.lens
-            if (picture := self.picture(camera, frame, 0.8 * zoom * lens.width)) is not None:
-                return _cut(
-                    picture,
-                    np.array([[left, top], [right, bottom]]) * picture.shape[1] / lens.width,
-                    zoom * lens.width / picture.shape[1],
-                )
-        return np.zeros((*CROP_SIZE[::-1], 3), np.uint8)
+            if (crop := self.cutout(camera, frame, edges_of(box))) is not None:
+                return crop
+        return NO_CROP
+
+    def cutout(self, camera: Camera, frame: int, edges: Sequence[float]) -> Image | None:
+        (left, top, right, bottom), lens = edges, camera.labelled.lens
+        zoom = min(CROP_SIZE[0] / max(0.75 * (right - left), 1), CROP_SIZE[1] / max(bottom - top, 1)) / 1.12
+        if (picture := self.picture(camera, frame, 0.8 * zoom * lens.width)) is None:
+            return None
+        scale = picture.shape[1] / lens.width
+        return _cut(picture, np.reshape(edges, (2, 2)) * scale, zoom / scale)
 
     def cone_m(self, camera: Camera) -> NDArray[np.float64]:
         """A triangle on the plan, (3, 2), from the camera toward where it looks."""
@@ -151,7 +159,7 @@ class FrameSource:
         return float(x_m), float(y_m)
 
 
-def _worth(camera: Camera, box: Box) -> tuple[bool, float]:
+def worth(camera: Camera, box: Box) -> tuple[bool, float]:
     """Colour first; then large, unhidden, and not cut off by the image's border."""
     left, top, right, bottom = edges_of(box)
     lens = camera.labelled.lens

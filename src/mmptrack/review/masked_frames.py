@@ -37,7 +37,7 @@ class MaskedFrames(FrameSource):
         """As they are exported."""
         lenses = {name: camera.labelled.lens for name, camera in self.cameras.items()}
         found = self._masker.masks(frame, {name: (lens.width, lens.height) for name, lens in lenses.items()})
-        boxes = self.boxes(self._tracks, self._masker.people_at(frame))
+        boxes = self.boxes(self._masker.people_at(frame), self._tracks)
         return {
             name: {
                 int(box["id"]): masks[box["id"]].within(edges_of(box))

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from mmptrack.annotations.store import Annotations
 from mmptrack.editing.editor import history, lapsed
+from mmptrack.editing.edits import Place
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.observations.people import People
 from mmptrack.review.colors import color_of
 from mmptrack.review.doubts.doubt import Doubt, Panel
@@ -35,6 +38,13 @@ def next_step(folder: Path) -> str:
     return f"mmptrack export {shlex.quote(str(folder))} --format mot"
 
 
+def _color_check(annotations: Annotations) -> str | None:
+    """The command that has colour check the result; None if it has, or cannot."""
+    has_color = any(each.color_lens and each.has_pictures for each in annotations.summary.cameras.values())
+    command = f"mmptrack annotate {shlex.quote(str(annotations.session_folder))} --color check"
+    return command if has_color and annotations.summary.color == "off" else None
+
+
 def room(view: Revision) -> Json:
     frame_source = view.run.frame_source
     summary, plan = frame_source.annotations.summary, frame_source.plan
@@ -53,6 +63,7 @@ def room(view: Revision) -> Json:
     return {
         "name": frame_source.annotations.session_folder.resolve().name,
         "next": next_step(frame_source.annotations.session_folder),
+        "check": _color_check(frame_source.annotations),
         "run": summary.run,
         "fps": summary.fps,
         "first": summary.first_frame,
@@ -101,12 +112,13 @@ def overlay(view: Revision, frame: int) -> Json:
             "id": id,
             "color": color_of(id),
             "at": at,
+            "height_m": height_m,
             "trail": floor_m(tracks.trail(id, frame, TRAIL_S, 0)).round(2).tolist(),
             "ahead": floor_m(tracks.trail(id, frame, 0, TRAIL_S / 2)).round(2).tolist(),
         }
-        for id, at in zip(rows["id"].tolist(), floor_m(rows).round(3).tolist(), strict=True)
+        for (id, height_m), at in zip(rows[["id", "height_m"]].tolist(), floor_m(rows).round(3).tolist(), strict=True)
     ]
-    by_camera = frame_source.boxes(tracks, rows)
+    by_camera = frame_source.boxes(rows, tracks)
     boxes = [
         [
             {
@@ -120,6 +132,19 @@ def overlay(view: Revision, frame: int) -> Json:
     ]
     ignored = [frame_source.ignored(tracks, name, frame).tolist() for name in frame_source.cameras]
     return {"frame": frame, "revision": view.revision, "people": people, "boxes": boxes, "ignored": ignored}
+
+
+def preview(view: Revision, place: Place) -> Json:
+    """By frame, where the edit would put its person: on the floor, and in each camera that would have a box."""
+    tracks, frames = view.corrected.tracks, [position.frame for position in place.positions]
+    id = tracks.next_id if place.id is None else place.id
+    rows = place.apply(tracks)[id].during(min(frames), max(frames))
+    places_m = floor_m(rows).round(3).tolist()
+    figures = {frame: {"at": at, "boxes": {}} for frame, at in zip(rows["frame"].tolist(), places_m, strict=True)}
+    for name, boxes in view.run.frame_source.whole_boxes(rows).items():
+        for box in boxes:
+            figures[int(box["frame"])]["boxes"][name] = np.round(edges_of(box), 1).tolist()
+    return {"positions": [position.model_dump() for position in place.positions], "figures": figures}
 
 
 def gallery(view: Revision, id: int) -> list[Json]:
@@ -143,7 +168,7 @@ def _heading(doubt: Doubt) -> Json:
 
 
 def queue(view: Revision) -> Json:
-    counts = {"answered": view.queue.answered, "mended": view.queue.mended}
+    counts = {"answered": view.queue.answered, "mended": view.queue.mended, "checked": view.queue.checked}
     return {"revision": view.revision, **counts, "open": list(map(_heading, view.queue.open))}
 
 
@@ -151,6 +176,9 @@ def case(view: Revision, key: str, cut: int | None) -> Json:
     shown, tracks = view.queue.case(key, cut), view.corrected.tracks
 
     def panel(each: Panel) -> Json:
+        if pointer := each.pointer:
+            shot = {"camera": pointer.camera, "frame": pointer.frame, **dict(zip(EDGES, pointer.box, strict=True))}
+            return {"id": each.id, "caption": each.caption, "shots": [shot]}
         rows = view.run.frame_source.clearest(tracks, each.rows, PANEL_CROPS)
         return {"id": each.id, "caption": each.caption, "shots": spots(rows)}
 
@@ -159,6 +187,7 @@ def case(view: Revision, key: str, cut: int | None) -> Json:
         "revision": view.revision,
         "cut": cut,
         "canCut": shown.doubt.can_be_cut,
+        "pointer": shown.doubt.pointer and shown.doubt.pointer._asdict(),
         "question": shown.question,
         "dismissal": shown.dismissal,
         "panels": list(map(panel, shown.panels)),

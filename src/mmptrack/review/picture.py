@@ -55,7 +55,7 @@ class Painter:
         image, people = self._empty.copy(), self._tracks.at(frame)
         list(
             pool.map(
-                partial(self._draw_camera, image, frame, self._frame_source.boxes(self._tracks, people)), self._tiles
+                partial(self._draw_camera, image, frame, self._frame_source.boxes(people, self._tracks)), self._tiles
             )
         )
         self._draw_people(image[self._plan_tile], frame, people)

@@ -16,17 +16,20 @@ from starlette.routing import Route
 from mmptrack.documents import Document, validate
 from mmptrack.editing.changes import TrackChange
 from mmptrack.editing.editor import Outdated
-from mmptrack.editing.edits import Edit, Metres
+from mmptrack.editing.edits import Edit, Metres, Place, Position
 from mmptrack.editing.label_edits import Whole
 from mmptrack.editing.log import Entry
+from mmptrack.editing.room import check_in_room
 from mmptrack.editing.tracks import Refusal
 from mmptrack.errors import MmptrackError, explained
 from mmptrack.observations.people import PERSON, People
 from mmptrack.review import payloads
-from mmptrack.review.frames import encode_jpeg
+from mmptrack.review.following import Follower
+from mmptrack.review.frames import NO_CROP, encode_jpeg
 from mmptrack.review.state import ReviewState, Revision
 from mmptrack.review.takes import Takes
 from mmptrack.rows import from_columns
+from mmptrack.session.camera import Camera
 
 MAX_BODY_BYTES = 2**20
 
@@ -50,6 +53,20 @@ class _Pixel(Document):
     frame: Whole
     u: float
     v: float
+
+
+class _Click(_Pixel):
+    id: Whole | None = None  # whom it is said to be; None for someone new
+    feet_v: float  # where their feet are taken to be, if depth has no body there
+
+
+class _Cutout(Document):
+    camera: str
+    frame: Whole
+    left: float
+    top: float
+    right: float
+    bottom: float
 
 
 class _Person(Document):
@@ -121,6 +138,13 @@ def _jpeg(view: Revision, rows: People) -> Response:
     return Response(encode_jpeg(view.run.frame_source.crop(view.corrected.tracks, rows[0])), media_type="image/jpeg")
 
 
+def _camera(view: Revision, asked: _Pixel | _Cutout) -> Camera:
+    view.corrected.tracks.check_frame(asked.frame)
+    if asked.camera not in view.run.frame_source.cameras:
+        raise Refusal(f'There is no camera "{asked.camera}".')
+    return view.run.frame_source.cameras[asked.camera]
+
+
 def session_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
     def frame(asked: _Frame) -> Response:
         """One reply keeps the cameras in step: the length of a JSON header, the header, then a JPEG for each."""
@@ -158,11 +182,24 @@ def session_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
         )
 
     def floor(pixel: _Pixel) -> tuple[float, float]:
-        frame_source = state.view().run.frame_source
-        camera = frame_source.cameras.get(pixel.camera)
-        if camera is None or (point := frame_source.floor_point(camera, pixel.frame, (pixel.u, pixel.v))) is None:
+        view = state.view()
+        if (point := view.run.frame_source.floor_point(_camera(view, pixel), pixel.frame, (pixel.u, pixel.v))) is None:
             raise Refusal("That is not on the floor. Click where the person's feet are.")
         return point
+
+    def find(click: _Click) -> payloads.Json:
+        view = state.view()
+        follower = Follower(view.run.editor.annotations, view.corrected.tracks, click.frame, click.id)
+        if not (positions := (followed := follower.follow(_camera(view, click).name, (click.u, click.v)))):
+            x_m, y_m = floor(click.model_copy(update={"v": click.feet_v}))
+            positions = [Position.model_construct(frame=click.frame, x_m=x_m, y_m=y_m)]
+        check_in_room(view.run.editor.annotations, positions)
+        return {**payloads.preview(view, Place(id=click.id, positions=tuple(positions))), "followed": bool(followed)}
+
+    def cutout(asked: _Cutout) -> Response:
+        view, edges = state.view(), (asked.left, asked.top, asked.right, asked.bottom)
+        crop = view.run.frame_source.cutout(_camera(view, asked), asked.frame, edges)
+        return Response(encode_jpeg(NO_CROP if crop is None else crop), media_type="image/jpeg")
 
     def answer(view: Revision, asked: _Answer) -> Entry:
         if asked.revision != view.revision:
@@ -193,6 +230,9 @@ def session_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
         _route("GET", "frame", _Frame, frame),
         _route("GET", "crop", _Spot, crop),
         _route("GET", "floor", _Pixel, floor),
+        _route("GET", "find", _Click, find),
+        _route("GET", "cutout", _Cutout, cutout),
+        _route("POST", "preview", Place, lambda place: payloads.preview(state.view(), place)),
         _route("GET", "gallery", _Person, lambda person: payloads.gallery(state.view(), person.id)),
         _route("GET", "queue", Document, lambda _: payloads.queue(state.view())),
         _route("GET", "case", _Doubt, lambda asked: payloads.case(state.view(), asked.doubt, asked.cut)),

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from mmptrack.editing.edits import Claim, Delete, applied
 from mmptrack.editing.tracks import Refusal, Tracks
-from mmptrack.review.doubts.doubt import OF_ENDS, OF_VISITS, Case, Doubt, Fix, Panel
+from mmptrack.review.doubts.doubt import NO_ROWS, OF_ENDS, OF_PICTURES, OF_VISITS, Case, Doubt, Fix, Panel
 from mmptrack.review.doubts.fixes import EVEN, UNLIKELY, Fixer
 
 MAX_FIXES, MAX_PANELS = 6, 6  # on a card
@@ -26,6 +26,10 @@ def make_case(doubt: Doubt, fixer: Fixer, cut: int | None = None) -> Case:
     """`cut` is the frame at which the reviewer sees a track change person, if that is not the doubt's own."""
     if doubt.kind == "untracked":
         asked = _of_a_path(doubt, fixer)
+    elif doubt.kind == "mended":
+        asked = _of_a_camera(doubt, fixer)
+    elif doubt.kind in OF_PICTURES:
+        asked = _of_a_figure(doubt, fixer)
     elif doubt.kind in OF_ENDS:
         asked = _of_an_end(doubt, fixer)
     elif doubt.kind == "gap":
@@ -78,6 +82,29 @@ def _of_a_path(doubt: Doubt, fixer: Fixer) -> _Asked:
     return _Asked(question, dismissal, [Panel(None, f"from {first}", doubt.path)], fixer.adoptions(doubt.path))
 
 
+def _of_a_figure(doubt: Doubt, fixer: Fixer) -> _Asked:
+    """The page offers to add them, since that takes a preview."""
+    assert doubt.pointer is not None
+    camera, time = doubt.pointer.camera, fixer.tracks.time(doubt.frame)
+    panels = [Panel(None, f"in {camera} at {time}", NO_ROWS, doubt.pointer)]
+    if doubt.kind == "mirror":
+        question = (
+            f"Is the figure in {camera} at {time} a reflection? A mirror was found, and reflections get no labels."
+        )
+        return _Asked(question, f"It is a reflection at {time}", panels, ())
+    span = fixer.span(doubt.frames[0], doubt.frames[-1])
+    question = f"Colour sees someone without a track in {camera} from {span}. Do they need a label?"
+    return _Asked(question, f"No label in {camera} from {span}: they are ignored in scoring", panels, ())
+
+
+def _of_a_camera(doubt: Doubt, fixer: Fixer) -> _Asked:
+    assert doubt.pointer is not None
+    camera, span = doubt.pointer.camera, fixer.span(doubt.frames[0], doubt.frames[-1])
+    question = f"{camera} was mended from {span}: {doubt.cause}. Do its boxes fit the people?"
+    panels = [Panel(None, f"a box of {camera}", NO_ROWS, doubt.pointer)]
+    return _Asked(question, f"The boxes of {camera} fit from {span}", panels, [fixer.unlabel(camera, doubt.frames)])
+
+
 def _of_an_end(doubt: Doubt, fixer: Fixer) -> _Asked:
     (id,), last, time = doubt.ids, doubt.frame, fixer.tracks.time(doubt.frame)
     fixes, panels = list(fixer.successors(id, last)), [fixer.before(id, last + 1)]
@@ -116,7 +143,9 @@ def _of_identity(doubt: Doubt, fixer: Fixer, cut: int) -> _Asked:
         states, questions = [f"{ids[0]} and {ids[1]} are both as before"], [f"each of {ids[0]} and {ids[1]} as before"]
     if doubt.kind in OF_VISITS:
         beside = f", not a part of {doubt.ids[1]}" if len(doubt.ids) > 1 else ""
+        beside = ", not a reflection" if doubt.kind == "reflection" else beside
         questions = [f"{ids[0]} a person{beside}, and {'the same as before' if known else 'someone new'}"]
+        panels += [Panel(ids[0], f"in {each.camera}", NO_ROWS, each) for each in [doubt.pointer] if each]
         states = [f"{ids[0]} is a person, and {'the same as before' if known else 'new'}"]
         panels += [fixer.since(id, cut) for id in doubt.ids[1:] if tracks[id].last >= cut]
     question, dismissal = f"From {time}, is {', and '.join(questions)}?", f"From {time}, {', and '.join(states)}"

@@ -1,11 +1,12 @@
 """A moment that a person should look at, and the case put to them."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from mmptrack.editing.edits import Claim, Edit
-from mmptrack.editing.tracks import Tracks
+from mmptrack.editing.tracks import Edges, Tracks
 from mmptrack.observations.people import PERSON, People, PersonRow
 
 SPAN_S = 5.0
@@ -29,12 +30,17 @@ TITLES = {
     "still": "Motionless track",
     "faint": "Faint track",
     "double": "Two tracks on one person",
+    "unconfirmed": "Track that colour does not confirm",
+    "reflection": "Track behind a mirror",
+    "unlabelled": "Seen in colour only",
+    "mirror": "Mirror",
+    "mended": "Mended camera",
     "untracked": "Something with no track",
     "undeleted": "Deletion that no longer applies",
     "lapsed": "Correction that no longer applies",
     "spot": "Spot check",
 }
-OF_VISITS = frozenset({"short", "still", "faint", "double", "undeleted"})
+OF_VISITS = frozenset({"short", "still", "faint", "double", "undeleted", "unconfirmed", "reflection"})
 """The kinds that ask whether a visit is a person at all. Their frame is its first."""
 
 OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "takeover", "begins", "relinked", "lapsed"}
@@ -42,6 +48,17 @@ OF_IDENTITY = OF_VISITS | {"encounter", "join", "return", "new", "look", "takeov
 
 OF_ENDS = frozenset({"ends", "heir"})
 """The kinds that ask what becomes of someone after their frame."""
+
+OF_PICTURES = frozenset({"unlabelled", "mirror", "mended"})
+"""The kinds that ask about one camera's picture, and about no track."""
+
+
+class Pointer(NamedTuple):
+    """A box in one picture."""
+
+    camera: str
+    frame: int
+    box: Edges
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +71,9 @@ class Doubt:
     rival: int = 0  # the tracker's second choice
     path: People = field(default_factory=lambda: NO_ROWS)  # of something with no track
     correction: str = ""  # what the log says of the one that lapsed here
+    pointer: Pointer | None = None  # to what it asks about
+    frames: range = range(0)  # for how long that goes on, if it is of a picture
+    cause: str = ""  # what was done to a camera
 
     @property
     def frame(self) -> int:
@@ -98,6 +118,7 @@ class Panel:
     id: int | None
     caption: str
     rows: People
+    pointer: Pointer | None = None  # shown in their place
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmptrack.editing.edits import Claim, Delete, Edit, Fill, Identify, Place, Position
+from mmptrack.editing.label_edits import Hide, Ignore
 from mmptrack.editing.linking import BLINK_S, WALK_M_S, is_walkable, step_between
 from mmptrack.editing.placing import BRIDGE_S
 from mmptrack.editing.tracks import NO_TRACKER_ID, Tracks
@@ -15,6 +16,7 @@ from mmptrack.review.doubts.doubt import SPAN_S, Doubt, Fix, Panel
 from mmptrack.review.doubts.identity import VIEWS
 from mmptrack.review.doubts.presence import CLEAR_M, SAME_PLACE_M, SAME_PLACE_S, STILL_M
 from mmptrack.rows import floor_m
+from mmptrack.session.fields import MAX_IMAGE_SIDE
 
 EVEN = 0.45  # the cost of a fix that nothing speaks for or against
 UNLIKELY = 1.5 * EVEN
@@ -67,7 +69,7 @@ class Fixer:
     def cost_as_it_is(self, id: int, frame: int) -> float:
         return self._cost(id, frame, id, frame) - TRUST if self.tracks[id].first < frame else EVEN
 
-    def _span(self, first: int, last: int) -> str:
+    def span(self, first: int, last: int) -> str:
         return f"{self.tracks.time(first)} to {self.tracks.time(last)}"
 
     def _deletion(self, id: int, first: int, last: int) -> tuple[str, tuple[Edit, ...]]:
@@ -75,7 +77,7 @@ class Fixer:
         track, (start, end) = self.tracks[id], self.tracks[id].visit_at(first)
         first = int(track.solid.before(first)["frame"].max(initial=start - 1)) + 1
         last = int(track.solid.since(last + 1)["frame"].min(initial=end + 1)) - 1
-        return f"Nobody is there: delete {id} from {self._span(first, last)}", (Delete(id=id, first=first, last=last),)
+        return f"Nobody is there: delete {id} from {self.span(first, last)}", (Delete(id=id, first=first, last=last),)
 
     def _piece(self, id: int, frame: int) -> tuple[int, int]:
         """The part of a visit that the tracker had as one."""
@@ -96,6 +98,14 @@ class Fixer:
         if first < cut <= last:
             span = (first, cut - 1) if cut - first <= last - cut else (cut, last)
             yield Fix(*self._deletion(id, *span), cost, settles=())
+
+    def unlabel(self, camera: str, frames: range) -> Fix:
+        """The camera's pictures of those frames have no boxes, and are wholly ignored."""
+        first, last = frames[0], frames[-1]
+        ids = (id for id, track in self.tracks.by_id.items() if len(track.during(first, last)))
+        edits = [Hide(id=id, camera=camera, first=first, last=last) for id in ids]
+        everything = Ignore(camera=camera, box=(0, 0, MAX_IMAGE_SIDE, MAX_IMAGE_SIDE), first=first, last=last)
+        return Fix(f"They do not fit: ignore {camera} from {self.span(first, last)}", (*edits, everything), UNLIKELY)
 
     def someone_new(self, id: int, frame: int) -> Iterator[Fix]:
         if self.tracks[id].first < frame:
@@ -141,7 +151,7 @@ class Fixer:
             if may_have_stayed(*step_between(before, after, tracks)) or cost < EVEN:
                 last, first = int(before["frame"][-1]), int(after["frame"][0])
                 same = Identify(claims=(self.claim(id, first, id),))
-                yield Fix(f"{id} never left: fill {self._span(last, first)}", (same, fill), cost)
+                yield Fix(f"{id} never left: fill {self.span(last, first)}", (same, fill), cost)
             return
         near_end = floor_m(tracks.trail(id, end, 1, 1))
         walks_off = np.ptp(near_end, axis=0).max() > STILL_M and abs(limit - end) > BLINK_S * tracks.fps
@@ -179,7 +189,7 @@ class Fixer:
             for frame, x_m, y_m, height_m in keys[["frame", "x_m", "y_m", "height_m"]].tolist()
         )
         first, last = positions[0].frame, positions[-1].frame
-        span = self._span(first, last)
+        span = self.span(first, last)
         yield Fix(f"Someone new is there from {span}", (Place(positions=positions),), EVEN)
         for id, track in tracks.by_id.items():
             if len(track.during(first, last)):

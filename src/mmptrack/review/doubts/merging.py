@@ -68,4 +68,10 @@ def _together(kept: Doubt, doubt: Doubt, tracks: Tracks) -> Doubt:
     lead = kept if keeps_lead else max(kept, doubt, key=lambda each: (each.kind != "look", each.score))
     partners = (id for id in kept.ids if id not in lead.ids and len(tracks[id].during(lead.frame, lead.frame)))
     score = max(kept.score, doubt.score)
-    return replace(lead, score=score, ids=(*lead.ids, *partners), rival=kept.rival or doubt.rival)
+    return replace(
+        lead,
+        score=score,
+        ids=(*lead.ids, *partners),
+        rival=kept.rival or doubt.rival,
+        pointer=kept.pointer or doubt.pointer,
+    )

@@ -5,7 +5,7 @@ those that the edits leave behind.
 """
 
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -18,11 +18,21 @@ from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.edits import applied
 from mmptrack.editing.log import STRANGER, Entry, Verdict
 from mmptrack.editing.tracks import Refusal, RowKey, Tracks
-from mmptrack.review.doubts import identity, presence
+from mmptrack.review.doubts import findings, identity, presence
 from mmptrack.review.doubts.aftermath import aftermath, mended_frames
 from mmptrack.review.doubts.appearances import Appearances
 from mmptrack.review.doubts.cases import make_case
-from mmptrack.review.doubts.doubt import LEAST_SCORE, OF_ENDS, OF_IDENTITY, OF_VISITS, RESERVE_SCORE, Case, Doubt, Fix
+from mmptrack.review.doubts.doubt import (
+    LEAST_SCORE,
+    OF_ENDS,
+    OF_IDENTITY,
+    OF_VISITS,
+    RESERVE_SCORE,
+    TITLES,
+    Case,
+    Doubt,
+    Fix,
+)
 from mmptrack.review.doubts.fixes import Fixer
 from mmptrack.review.doubts.lapsed import lapsed_corrections
 from mmptrack.review.doubts.merging import Nearby, distinct
@@ -37,6 +47,7 @@ class Queue:
     open: list[Doubt]
     answered: int
     mended: int  # how many of the answers were fixes
+    checked: dict[str, int]  # the answers by title
     tracks: Tracks
     queue_builder: "QueueBuilder"
 
@@ -105,6 +116,9 @@ class QueueBuilder:
             *presence.loose_ends(tracks, annotations),
             *presence.unlikely_visits(tracks),
             *presence.untracked(tracks, raw.people, raw.rejected),
+            *findings.disputes(tracks, annotations),
+            *findings.mirrors(tracks, annotations),
+            *findings.mended_cameras(tracks, annotations),
         ]
         return [
             *distinct((doubt for doubt in doubts if doubt.score >= LEAST_SCORE), tracks),
@@ -125,7 +139,9 @@ class QueueBuilder:
                 question = "who" if now.kind in OF_IDENTITY else "end" if now.kind in OF_ENDS else now.key
                 unanswered.setdefault((now.frame, now.ids, question), now)
         mended = sum(each.answer == "accepted" for each in verdicts)
-        return Queue(sorted(unanswered.values(), key=lambda doubt: -doubt.score), len(verdicts), mended, tracks, self)
+        checked = Counter(TITLES[each.kind] for each in verdicts if each.kind in TITLES)
+        still_open = sorted(unanswered.values(), key=lambda doubt: -doubt.score)
+        return Queue(still_open, len(verdicts), mended, dict(checked.most_common()), tracks, self)
 
     def _worth_a_look(self, tracks: Tracks) -> Iterator[Doubt]:
         """Errors come in knots, so each one that is found calls up some of the reserve near it."""
@@ -140,6 +156,8 @@ class QueueBuilder:
         if doubt.kind == "untracked":
             apart_m = np.linalg.norm(floor_m(tracks.at(doubt.frame)) - doubt.at_m, axis=1)
             return doubt if apart_m.min(initial=np.inf) >= presence.CLEAR_M else None
+        if doubt.kind in ("unlabelled", "mirror"):
+            return None if findings.is_labelled_by_hand(doubt, tracks, self.editor.annotations) else doubt
         if all(tracks.by_id.get(id) is self._raw[id] for id in doubt.ids):
             return doubt
         owners = [tracks.owner(RowKey.of(self._raw[id].solid.since(doubt.frame)[0])) for id in doubt.ids]

@@ -1,8 +1,9 @@
 // One camera's picture with its boxes.
 
-import { get } from "./api.js";
-import { el, prepare, refuse, theme } from "./dom.js";
-import { confirmPlacing, pick } from "./editing.js";
+import { listenToDrags } from "./boxes.js";
+import { el, prepare, theme } from "./dom.js";
+import { pick } from "./editing.js";
+import { placeAtPixel } from "./placing.js";
 import { store } from "./store.js";
 
 const inQuestion = () => (store.loop && store.doubt ? store.doubt.ids : []);
@@ -49,33 +50,52 @@ function spotlight(context, picture, boxes, scale, width, height) {
   context.restore();
 }
 
+function drawOutline(context, edges, scale, color, label) {
+  const [left, top, right, bottom] = scaled(edges, scale);
+  Object.assign(context, { strokeStyle: color, fillStyle: color, lineWidth: 2, globalAlpha: 1 });
+  context.setLineDash([6, 3]);
+  context.strokeRect(left, top, right - left, bottom - top);
+  context.setLineDash([]);
+  if (label) context.fillText(label, left + 4, top + 10);
+}
+
 const area = ({ edges: [left, top, right, bottom] }) => (right - left) * (bottom - top);
 
 export function cameraTile(camera, index) {
   function draw() {
     const { context, width, height } = prepare(canvas);
-    const { pictures, boxes, people } = store.shown;
-    if (!pictures[index]) {
-      Object.assign(context, { fillStyle: theme("quiet"), textAlign: "center" });
-      return context.fillText("No picture in this frame", width / 2, height / 2);
+    const { frame, pictures, boxes, ignored, people } = store.shown;
+    const picture = pictures[index];
+    if (picture) context.drawImage(picture, 0, 0, width, height);
+    else {
+      Object.assign(context, { fillStyle: theme("quiet"), textAlign: "right" });
+      context.fillText("No picture in this frame", width - 8, height - 10);
+      context.textAlign = "left";
     }
-    context.drawImage(pictures[index], 0, 0, width, height);
     if (!store.boxes) return;
     const [scale, chosen] = [width / camera.width, boxes[index].filter(({ id }) => standsOut(id))];
-    if (inQuestion().length) spotlight(context, pictures[index], chosen, scale, width, height);
+    if (picture && inQuestion().length) spotlight(context, picture, chosen, scale, width, height);
+    for (const edges of ignored[index]) drawOutline(context, edges, scale, "#c8ccd4", "ignored");
     for (const box of [...boxes[index].filter(({ id }) => !standsOut(id)), ...chosen]) {
       drawBox(context, box, scale, people.find(({ id }) => id === box.id).color, box === chosen[1]);
     }
+    const pointer = store.loop && !store.found && store.doubt?.kind !== "mended" && store.doubt?.pointer;
+    if (pointer?.camera === camera.name) drawOutline(context, pointer.box, scale, theme("warn"));
+    const unsaved = store.sketch?.camera === camera.name ? store.sketch.edges : store.figures[frame]?.boxes[camera.name];
+    if (unsaved) drawOutline(context, unsaved, scale, "white");
   }
 
-  function onclick({ offsetX, offsetY, detail }) {
-    if (detail > 1) return;
-    const [u, v] = [offsetX, offsetY].map((offset) => (offset * camera.width) / canvas.clientWidth - 0.5);
-    if (store.placing) return get("floor", { camera: camera.name, frame: store.frame, u, v }).then(confirmPlacing, refuse);
+  const pixelOf = ({ offsetX, offsetY }) => [offsetX, offsetY].map((offset) => (offset * camera.width) / canvas.clientWidth - 0.5);
+
+  function onclick(event) {
+    if (event.detail > 1 || wasDragged()) return;
+    const [u, v] = pixelOf(event);
+    if (store.placing) return placeAtPixel(camera.name, u, v);
     const hits = store.shown.boxes[index].filter(({ edges: e }) => e[0] <= u && u <= e[2] && e[1] <= v && v <= e[3]);
     pick(hits.sort((a, b) => a.hidden - b.hidden || area(a) - area(b))[0]?.id ?? null);
   }
 
   const canvas = el("canvas.camera", { onclick });
+  const wasDragged = listenToDrags(canvas, camera, index, pixelOf);
   return { name: camera.name, aspect: camera.width / camera.height, canvas, draw };
 }

@@ -1,7 +1,9 @@
 // Every command with its keys. The keyboard, the buttons and the help all come from this table.
 
+import * as boxes from "./boxes.js";
 import { $, refuse } from "./dom.js";
 import * as editing from "./editing.js";
+import * as placing from "./placing.js";
 import { changeSpeed, seek, togglePlay } from "./player.js";
 import { answerPrompt, isAsking } from "./prompt.js";
 import { answer, chooseAnswer, closeDoubt, cutHere, replay, stepDoubt } from "./queue.js";
@@ -18,10 +20,11 @@ const pair = (label, back, forward, action) =>
   command(label, { [back]: () => action(-1), [forward]: () => action(1) }, { repeat: true });
 const onPerson = (button, label, actions) => command(label, actions, { button, needsPerson: true });
 const bySeconds = (seconds) => (step) => seek(store.frame + step * Math.max(seconds * store.room.fps, 1));
-const accept = (fix) => () => (fix === null || fix < store.doubt?.shown) && answer(fix);
+const accept = (fix) => () => answer(fix);
 
 function leave() {
-  if (store.marks.length) editing.clearMarks();
+  if (store.drawing || store.sketch) update({ drawing: null, sketch: null });
+  else if (store.marks.length) editing.clearMarks();
   else if (store.solo !== null) update({ solo: null });
   else if (store.selected !== null) update({ selected: null });
   else closeDoubt();
@@ -53,12 +56,16 @@ export const GROUPS = {
     onPerson("Merge", "Merge someone into this person", { M: editing.merge }),
     onPerson("Split", "Split from this frame on", { S: () => editing.atFrame("split") }),
     onPerson("Swap", "Swap with someone from this frame on", { X: editing.swap }),
-    onPerson(null, "Mark a span's first, last frame", { I: () => editing.mark(0), O: () => editing.mark(1) }),
+    command("Mark a span's first, last frame", { I: () => editing.mark(0), O: () => editing.mark(1) }),
     onPerson("Delete", "Delete the marked span, or the track", { Del: editing.remove }),
-    onPerson("Place", "Add or move a position", { P: () => editing.startPlacing(store.selected) }),
+    onPerson("Place", "Add or move a position", { P: () => placing.startPlacing(store.selected) }),
     onPerson("Fill", "Fill the gap at this frame", { F: () => editing.atFrame("fill") }),
+    onPerson("Box", "Draw this person's box, or drag its edges", { Y: () => boxes.startDrawing(store.selected) }),
+    onPerson("Hide", "Hide this person from a camera", { U: boxes.hide }),
+    onPerson("Height", "Set this person's height", { T: boxes.setHeight }),
     onPerson("Name", "Name this person", { R: () => editing.rename() }),
-    command("Add someone new", { A: () => editing.startPlacing(null) }, { button: "Add" }),
+    command("Add someone new", { A: () => placing.startPlacing(null) }, { button: "Add" }),
+    command("Draw a region to ignore", { Z: () => boxes.startDrawing(null) }, { button: "Ignore" }),
     command("Undo, redo this tab's work", { "Ctrl+Z": () => step("undo"), "Ctrl+Shift+Z": () => step("redo") }),
   ],
   View: [
@@ -97,10 +104,19 @@ export function press(key, repeated = false) {
 
 function pressWhilePlacing(key) {
   const direction = DIRECTIONS[key.replace("Shift+", "")];
-  if (direction) editing.nudgePlacing(...direction.map((sign) => sign * NUDGE_M * (key.startsWith("Shift") ? 10 : 1)));
-  else if (key === "Enter") editing.confirmPlacing();
+  if (direction) placing.nudgePlacing(...direction.map((sign) => sign * NUDGE_M * (key.startsWith("Shift") ? 10 : 1)));
+  else if (key === "Enter") placing.confirmPlacing();
   else if (key === "Esc") update({ placing: null });
   else return false;
+  return true;
+}
+
+/** The preview can be played and enlarged, and nothing else can be edited meanwhile. */
+function pressWhileFound(key, repeated) {
+  if (key === "Enter") placing.saveFound();
+  else if (key === "Esc") placing.dropFound();
+  else if (key === "I" || key === "O") placing.trimFound(key === "I" ? 1 : -1);
+  else return ["Space", "←", "→", "Shift+←", "Shift+→", "J", "L", "C", "H"].includes(key) && press(key, repeated);
   return true;
 }
 
@@ -111,7 +127,7 @@ export function listenToKeys() {
     if (isAsking()) return key === "Esc" ? answerPrompt(null) : $("#prompt-input").focus();
     const onButton = event.target.matches("button") && ["Enter", "Space"].includes(key);
     if (event.altKey || onButton || event.target.matches("input") || $("#help").open || !store.shown) return;
-    if (store.placing ? pressWhilePlacing(key) : press(key, event.repeat)) event.preventDefault();
+    if ((store.found ? pressWhileFound : store.placing ? pressWhilePlacing : press)(key, event.repeat)) event.preventDefault();
   });
   // A clicked button must not keep the focus, or Space and Enter would press it again.
   addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault());

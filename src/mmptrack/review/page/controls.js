@@ -46,7 +46,7 @@ function buildTools() {
   for (const { button: text, label, actions, needsPerson } of GROUPS.Edit.filter((command) => command.button)) {
     const [key] = Object.keys(actions);
     const tool = Object.assign(button(key, label, text, el("kbd", {}, key)), { onclick: once(() => press(key)) });
-    if (needsPerson) keep("selected", () => (tool.disabled = store.selected === null));
+    keep("selected found", () => (tool.disabled = Boolean(store.found) || (needsPerson && store.selected === null)));
     $("#tools").append(tool);
   }
   keep("selected state marks", () => {

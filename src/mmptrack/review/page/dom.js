@@ -21,7 +21,7 @@ export function chip(id) {
 }
 
 // The `loading` property must be set before `src`, which starts the request.
-export const crop = (spot) => el("img.crop", { loading: "lazy", alt: "", src: address("crop", spot) });
+export const crop = (spot) => el("img.crop", { loading: "lazy", alt: "", src: address(spot.camera ? "cutout" : "crop", spot) });
 
 /** The clearest picture of someone from their `first` frame to their `last`. */
 export const portrait = (stretch, take = "") => el("img.crop", { loading: "lazy", alt: "", src: address(`${take}portrait`, stretch) });
@@ -67,6 +67,9 @@ export const theme = (name) => getComputedStyle(document.documentElement).getPro
 export function setStatus(text, tone = "") {
   Object.assign($("#status"), { textContent: text, className: tone });
 }
+
+/** Says what the page is waiting for; with no argument, clears it. */
+export const hint = (textContent = "") => Object.assign($("#hint"), { textContent, hidden: !textContent });
 
 let refusalTimer;
 

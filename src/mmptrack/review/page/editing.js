@@ -1,10 +1,10 @@
 // The edits that a reviewer makes by hand, on the selected person at the frame on screen.
 
-import { $, refuse, SETTLE_MS } from "./dom.js";
+import { refuse, SETTLE_MS } from "./dom.js";
 import { seek } from "./player.js";
 import { answerPrompt, ask, confirm, isAsking, isChoosingPerson } from "./prompt.js";
 import { save } from "./saving.js";
-import { clock, isPresent, store, update, watch } from "./store.js";
+import { clock, isPresent, store, update } from "./store.js";
 
 /** What a click on a person means. One beside them means nothing, since it may be half of a double click. */
 export function pick(id) {
@@ -14,7 +14,7 @@ export function pick(id) {
 }
 
 /** Stops playback and notes what the reviewer is looking at, since ids mean something only at one revision. */
-function begin() {
+export function begin() {
   update({ playing: false });
   const { revision } = store.state;
   const send = (edit) => save("edit", { revision, edits: [edit] });
@@ -23,7 +23,7 @@ function begin() {
 
 const others = () => store.state.people.filter(({ id }) => id !== store.selected);
 const extent = ({ visits }) => `${clock(visits[0][0])} – ${clock(visits.at(-1)[1])}`;
-const placeOf = (id) => store.shown.people.find((person) => person.id === id)?.at;
+export const placeOf = (id) => store.shown.people.find((person) => person.id === id)?.at;
 const byRank = (people) => people.sort((a, b) => a.rank - b.rank);
 const framesFrom = ({ visits }, frame) => Math.min(...visits.map(([first, last]) => Math.max(first - frame, frame - last, 0)));
 
@@ -61,10 +61,13 @@ export function atFrame(op) {
   latest = { edit, nowMs };
 }
 
+/** A lone mark reaches to the frame on screen. */
+export const markedSpan = () => (store.marks.length === 1 ? [store.marks[0], store.frame].sort((a, b) => a - b) : store.marks);
+
 /** A span between two marks goes at once. Anything larger, or less plainly meant, is asked about first. */
 export async function remove() {
-  const { id, frame, send } = begin();
-  const marks = store.marks.length === 1 ? [store.marks[0], frame].sort((a, b) => a - b) : store.marks;
+  const { id, send } = begin();
+  const marks = markedSpan();
   const what = marks.length ? `${id} from ${clock(marks[0], 1)} to ${clock(marks[1], 1)}` : `all of ${id}, ${extent(store.byId.get(id))}`;
   const sure = store.marks.length === 2;
   clearMarks();
@@ -89,34 +92,6 @@ export function mark(end) {
   const { marks, frame } = store;
   markSpan(frame, ...(marks.length === 2 ? [marks[1 - end]] : marks));
 }
-
-let lastPlaced = null;
-
-/** Starts choosing a position for that person, or for someone new if `id` is null. */
-export function startPlacing(id) {
-  const { left_m, top_m, width_m, height_m } = store.room.plan;
-  const at = placeOf(id) ?? lastPlaced ?? [left_m + width_m / 2, top_m - height_m / 2];
-  update({ selected: id, placing: { ...begin(), id, at } });
-}
-
-export function nudgePlacing(dx_m, dy_m) {
-  update({ placing: { ...store.placing, at: [store.placing.at[0] + dx_m, store.placing.at[1] + dy_m] } });
-}
-
-export async function confirmPlacing(at = store.placing?.at) {
-  if (!store.placing) return;
-  const { id, send } = store.placing;
-  update({ placing: null });
-  lastPlaced = at;
-  const saved = await send({ op: "place", id, positions: [{ frame: store.frame, x_m: at[0], y_m: at[1] }] });
-  if (saved && id === null) update({ selected: store.state.people.at(-1).id });
-}
-
-watch("placing", () => {
-  const who = store.placing?.id ?? "someone new";
-  const textContent = `Place ${who}: click the map or their feet, or use the arrow keys and Enter. Esc cancels.`;
-  Object.assign($("#hint"), { textContent, hidden: !store.placing });
-});
 
 /** Selects the next of those on screen, or of everyone while the list of people is open. */
 export function selectNext(step) {

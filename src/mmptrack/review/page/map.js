@@ -3,7 +3,8 @@
 import { address } from "./api.js";
 import { isFaded } from "./camera.js";
 import { el, prepare, refuse, theme } from "./dom.js";
-import { confirmPlacing, pick, startPlacing } from "./editing.js";
+import { pick } from "./editing.js";
+import { confirmPlacing, startPlacing } from "./placing.js";
 import { clamp, store, update } from "./store.js";
 
 const RADIUS = 10;
@@ -99,6 +100,11 @@ function draw() {
   }
   context.globalAlpha = 1;
   if (store.placing) ring(context, pixel(store.placing.at), RADIUS, "white", [3, 3]);
+  if (!store.found) return;
+  Object.assign(context, { strokeStyle: "white", lineWidth: 1 });
+  trace(context, store.found.positions.map(({ x_m, y_m }) => pixel([x_m, y_m])));
+  context.stroke();
+  if (store.figures[store.shown.frame]) ring(context, pixel(store.figures[store.shown.frame].at), RADIUS, "white", [3, 3]);
 }
 
 function personAt(event) {
@@ -119,7 +125,7 @@ function listen(redraw) {
     const at = worldOf(event);
     if (press && !press.dragged && Math.hypot(event.offsetX - press.x, event.offsetY - press.y) > DRAG_PX) {
       press.dragged = true;
-      if (press.id !== null && !store.placing) startPlacing(press.id);
+      if (press.id !== null && !store.placing && !store.found) startPlacing(press.id);
     }
     if (store.placing) update({ placing: { ...store.placing, at } });
     else if (press?.dragged && press.id === null && view.zoom > 1) {

@@ -48,7 +48,7 @@ export function ask(label, { value = "", people = null, choices = people, pictur
   $("#prompt-label").replaceChildren(...pictures, label);
   $("#prompt").hidden = false;
   $("#prompt").classList.toggle("confirming", confirming);
-  const placeholder = people ? "Type an id or a name, or click the person" : choices ? "Type an id" : "";
+  const placeholder = people ? "Type an id or a name, or click the person" : choices ? "Type to narrow the list" : "";
   Object.assign($("#prompt-input"), { value, placeholder, readOnly: confirming });
   $("#prompt-input").focus();
   $("#prompt-input").select();

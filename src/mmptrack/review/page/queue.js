@@ -2,6 +2,7 @@
 
 import { get } from "./api.js";
 import { $, answerRow, chip, crop, el, isSettled, refuse, settle, shot } from "./dom.js";
+import { findInBox } from "./placing.js";
 import { playLoop, seek } from "./player.js";
 import { ask } from "./prompt.js";
 import { save } from "./saving.js";
@@ -16,11 +17,20 @@ const indexOfOpen = () => store.queue.open.findIndex(({ key }) => key === store.
 const isCurrent = () => store.tab === "queue" && store.doubt?.revision === store.state.revision && resumeAt === null;
 const canCutHere = () => store.doubt?.canCut && store.loop && !store.playing && store.frame !== (store.doubt.cut ?? store.doubt.frame);
 
+const isOfPicture = (doubt) => Boolean(doubt?.pointer) && !doubt.ids.length;
+const offersAdding = (doubt) => isOfPicture(doubt) && !doubt.fixes.length;
+
+/** A doubt about one camera's picture enlarges that camera for as long as it is open. */
+function viewFor(doubt) {
+  if (isOfPicture(doubt)) return store.room.cameras.findIndex(({ name }) => name === doubt.pointer.camera);
+  return isOfPicture(store.doubt) ? null : store.solo;
+}
+
 async function openDoubt(key, { play = true, cut = null } = {}) {
   const request = ++asked;
   const doubt = await get("case", { doubt: key, cut }).catch(refuse);
   if (!doubt || request !== asked) return;
-  update(play ? { doubt, tab: "queue", selected: null } : { doubt });
+  update(play ? { doubt, tab: "queue", selected: null, solo: viewFor(doubt) } : { doubt });
   if (play) replay();
 }
 
@@ -38,7 +48,7 @@ export function stepDoubt(step) {
 
 export function closeDoubt() {
   asked += 1;
-  update({ doubt: null, loop: null, playing: store.playing && !store.loop });
+  update({ doubt: null, solo: viewFor(null), loop: null, playing: store.playing && !store.loop });
 }
 
 async function send({ key, revision, cut }, fix) {
@@ -51,11 +61,15 @@ async function send({ key, revision, cut }, fix) {
 }
 
 /** Makes the fix with that index; null says that the tracks are right. */
-export const answer = (fix) => isCurrent() && isSettled($("#case")) && send(store.doubt, fix);
+export function answer(fix) {
+  if (!isCurrent() || !isSettled($("#case")) || store.found) return;
+  if (fix === 0 && offersAdding(store.doubt)) findInBox(store.doubt.pointer);
+  else if (fix === null || fix < store.doubt.shown) send(store.doubt, fix);
+}
 
 export async function chooseAnswer() {
   const { doubt } = store;
-  if (!isCurrent()) return;
+  if (!isCurrent() || !doubt.fixes.length) return;
   const choices = doubt.fixes.map(({ label, portrait }, value) => ({ id: portrait?.id, name: label, portrait, value }));
   const subject = doubt.panels.findLast(({ id }, index) => index < 2 && id === doubt.panels[0].id);
   const fix = await ask(doubt.question, { choices, pictures: subject.shots.map(crop) });
@@ -79,7 +93,7 @@ export async function loadQueue() {
 
 function drawPanels(panels) {
   const panel = ({ id, caption, shots }) =>
-    el("figure.panel", {}, el("figcaption", {}, chip(id), caption), shots.map((spot) => shot(spot, () => seek(spot.frame))));
+    el("figure.panel", {}, el("figcaption", {}, id && chip(id), caption), shots.map((spot) => shot(spot, () => seek(spot.frame))));
   const columns = panels.length > 4 || panels.length === 3 ? 3 : 2;
   // Each of two people in question gets a row, so that before and after stand side by side.
   const inPairs = panels.length > 4 && panels[0].id === panels[1].id && panels[2].id === panels[3].id;
@@ -90,12 +104,17 @@ function drawPanels(panels) {
   return element;
 }
 
-function drawEnd({ answered, mended }) {
+function drawEnd({ answered, mended, checked }) {
+  const [{ check, next }, { lapsed }] = [store.room, store.state];
+  const kinds = Object.entries(checked).map(([title, count]) => `${title}: ${count}`);
   return [
     el("p.question", {}, "Nothing is left to check."),
-    el("p", {}, `Answers: ${answered}, of which ${mended} changed the tracks. History (E) can reopen any of them.`),
-    el("p", {}, "Next, end the review with Ctrl-C in its terminal, and run ", el("code", {}, store.room.next)),
-  ];
+    el("p", {}, `Answers: ${answered}, of which ${mended} changed the labels. History (E) can reopen any of them.`),
+    el("p.quiet", {}, kinds.join(" · ")),
+    lapsed.length > 0 && el("p", {}, `Corrections that no longer apply: ${lapsed.length}. History lists them.`),
+    check && el("p", {}, "Colour has not looked for people whom depth missed. To have it look, and keep your work: ", el("code", {}, check)),
+    el("p", {}, "Next, end the review with Ctrl-C in its terminal, and run ", el("code", {}, next)),
+  ].filter(Boolean);
 }
 
 function drawCase() {
@@ -108,6 +127,7 @@ function drawCase() {
   }
   const row = (keys, label, fix) => answerRow(keys, label, fix === doubt.proposed, () => answer(fix));
   const rows = doubt.fixes.slice(0, doubt.shown).map(({ label }, index) => row(index + 1, label, index));
+  if (offersAdding(doubt)) rows.push(row(1, "It is someone to label: add them, after a preview", 0));
   rows.splice(doubt.proposed === null ? 0 : 1, 0, row("D", doubt.dismissal, null));
   const tool = (key, text, onclick, id = "") => el("button", { onclick, id }, el("kbd", {}, key), el("span", {}, text));
   const more = doubt.fixes.length - doubt.shown;

@@ -52,7 +52,7 @@ function layOut() {
 }
 
 function draw() {
-  $("#stage").classList.toggle("placing", Boolean(store.placing));
+  $("#stage").classList.toggle("placing", Boolean(store.placing || store.drawing));
   if (!store.shown) return;
   for (const tile of tiles) if (!tile.figure.hidden) tile.draw();
   Object.assign($("#stage").dataset, { frame: store.shown.frame, revision: store.shown.revision });
@@ -75,5 +75,5 @@ export function buildStage() {
   layOut();
   new ResizeObserver(layOut).observe($("#stage"));
   watch("solo", layOut);
-  watch("shown state selected placing doubt loop boxes", draw);
+  watch("shown state selected placing found figures drawing sketch doubt loop boxes", draw);
 }

@@ -10,9 +10,13 @@ export const store = {
   speed: 1,
   loop: null, // [first, last] while a doubt plays
   selected: null,
-  marks: [], // up to two frames, in order, on the selected person's track
+  marks: [], // up to two frames, in order, on the selected person's track if there is one
   changes: [], // what the last action did: { id, first, last, said } for each person
   placing: null, // { id, at } while a position is being chosen; id is null for someone new
+  found: null, // { id, positions } of someone who was clicked in a view, until they are saved
+  figures: {}, // by frame, where either of those would be: { at, boxes }
+  drawing: null, // { id } while a rectangle is to be drawn; id is null for an ignore region
+  sketch: null, // { camera, edges } of a rectangle that is not saved yet
   queue: null,
   doubt: null,
   reopening: false, // whether the state comes from this tab's undo, whose doubt then opens again

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from mmptrack.editing.edits import Delete
+from mmptrack.editing.tracks import Refusal
+from mmptrack.review.following import Follower
+from mmptrack.review.state import Run
+from mmptrack.rows import floor_m
+
+
+def chest_of(run, id, frame):
+    """The camera that shows them best, and the pixel."""
+    views = run.frame_source.boxes(run.editor.tracks.at(frame)).items()
+    name, box = max(
+        ((name, box) for name, own in views for box in own if box["id"] == id), key=lambda v: v[1]["visibility"]
+    )
+    return name, (float(box["left"] + box["right"]) / 2, float(0.7 * box["top"] + 0.3 * box["bottom"]))
+
+
+@pytest.mark.parametrize("id", [1, 2, 3])
+def test_a_click_finds_a_missed_person_from_the_start_to_the_end(walked, id):
+    run = Run(walked)
+    track, without = run.editor.tracks[id], Delete(id=id).apply(run.editor.tracks)
+    found = Follower(run.editor.annotations, without, 15, None).follow(*chest_of(run, id, 15))
+    assert (found[0].frame, found[-1].frame) == (track.first, track.last)
+    rows = track.rows[track.frames.searchsorted([each.frame for each in found])]
+    assert np.linalg.norm(floor_m(rows) - [(each.x_m, each.y_m) for each in found], axis=1).max() < 0.15
+    assert np.abs(rows["height_m"] - [each.height_m for each in found]).max() < 0.08
+
+
+def test_it_stops_at_their_own_track_and_refuses_someone_who_has_one(walked):
+    run = Run(walked)
+    annotations, tracks, click = run.editor.annotations, run.editor.tracks, chest_of(run, 1, 15)
+    found = Follower(annotations, Delete(id=1, first=8, last=22).apply(tracks), 15, 1).follow(*click)
+    assert 8 <= found[0].frame <= 10
+    assert 20 <= found[-1].frame <= 22
+    with pytest.raises(Refusal, match="That is 1"):
+        Follower(annotations, tracks, 15, None).follow(*click)
