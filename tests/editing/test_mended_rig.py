@@ -142,7 +142,8 @@ def test_a_deletion_of_version_1_spares_the_person_when_their_double_stood_far_o
         prepare_for_a_new_run(editor_of(annotate(bare, PERSON)).annotations)
     assert_same(tracks_csv(annotate(bare, PERSON)), PERSON)
     assert "logged no camera poses" in editor_of(bare).corrected.outcomes[0].reason
-    assert queue_of(bare).open[0].kind == "undeleted"
+    (doubt, *_) = (queue := queue_of(bare)).open
+    assert (doubt.kind, queue.case(doubt.key).proposed) == ("undeleted", None)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,9 @@
 import shutil
+import socket
+import socketserver
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from urllib.parse import urlsplit
 
 import pytest
 from editing.conftest import bare, faulty, recordings  # noqa: F401
@@ -44,3 +47,28 @@ def _walked(tmp_path_factory):
 def walked(_walked, tmp_path):
     """Three simulated people, one of whom never moves, annotated."""
     return shutil.copytree(_walked, tmp_path / "walked")
+
+
+def _pipe(source, target):
+    with suppress(OSError):
+        while data := source.recv(2**16):
+            target.sendall(data)
+        target.shutdown(socket.SHUT_WR)
+
+
+@pytest.fixture
+def forwarded(serve, faulty):
+    """The link to `faulty` through a port with another number, as by `ssh -L`."""
+    link = urlsplit(serve(faulty))
+
+    class Tunnel(socketserver.BaseRequestHandler):
+        def handle(self):
+            with socket.create_connection((link.hostname, link.port)) as server:
+                threading.Thread(target=_pipe, args=(self.request, server), daemon=True).start()
+                _pipe(server, self.request)
+
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Tunnel) as tunnel:
+        tunnel.daemon_threads = True
+        threading.Thread(target=tunnel.serve_forever).start()
+        yield link._replace(netloc=f"localhost:{tunnel.server_address[1]}").geturl()
+        tunnel.shutdown()

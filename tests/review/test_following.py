@@ -3,25 +3,29 @@ import pytest
 
 from mmptrack.editing.edits import Delete
 from mmptrack.editing.tracks import Refusal
+from mmptrack.geometry.poses import invert, transform
 from mmptrack.review.following import Follower
+from mmptrack.review.frames import worth
 from mmptrack.review.state import Run
 from mmptrack.rows import floor_m
 
 
-def chest_of(run, id, frame):
+def head_of(run, id, frame):
     """The camera that shows them best, and the pixel."""
-    views = run.frame_source.boxes(run.editor.tracks.at(frame)).items()
-    name, box = max(
-        ((name, box) for name, own in views for box in own if box["id"] == id), key=lambda v: v[1]["visibility"]
-    )
-    return name, (float(box["left"] + box["right"]) / 2, float(0.7 * box["top"] + 0.3 * box["bottom"]))
+    boxes = run.frame_source.boxes(run.editor.tracks.at(frame))
+    views = [(name, box) for name, own in boxes.items() for box in own if box["id"] == id]
+    name, _ = max(views, key=lambda view: worth(run.frame_source.cameras[view[0]], view[1]))
+    camera, (row,) = run.frame_source.cameras[name], run.editor.tracks[id].during(frame, frame)
+    pose = run.editor.annotations.span_at(frame).calibration.world_from_labelled(camera)
+    head_m = transform(invert(pose), (row["x_m"], row["y_m"], 0.95 * row["height_m"]))
+    return name, tuple(camera.labelled.lens.project(head_m).tolist())
 
 
 @pytest.mark.parametrize("id", [1, 2, 3])
 def test_a_click_finds_a_missed_person_from_the_start_to_the_end(walked, id):
     run = Run(walked)
     track, without = run.editor.tracks[id], Delete(id=id).apply(run.editor.tracks)
-    found = Follower(run.editor.annotations, without, 15, None).follow(*chest_of(run, id, 15))
+    found = Follower(run.editor.annotations, without, 15, None).follow(*head_of(run, id, 15))
     assert (found[0].frame, found[-1].frame) == (track.first, track.last)
     rows = track.rows[track.frames.searchsorted([each.frame for each in found])]
     assert np.linalg.norm(floor_m(rows) - [(each.x_m, each.y_m) for each in found], axis=1).max() < 0.15
@@ -30,7 +34,7 @@ def test_a_click_finds_a_missed_person_from_the_start_to_the_end(walked, id):
 
 def test_it_stops_at_their_own_track_and_refuses_someone_who_has_one(walked):
     run = Run(walked)
-    annotations, tracks, click = run.editor.annotations, run.editor.tracks, chest_of(run, 1, 15)
+    annotations, tracks, click = run.editor.annotations, run.editor.tracks, head_of(run, 1, 15)
     found = Follower(annotations, Delete(id=1, first=8, last=22).apply(tracks), 15, 1).follow(*click)
     assert 8 <= found[0].frame <= 10
     assert 20 <= found[-1].frame <= 22

@@ -21,7 +21,7 @@ from editing.handmade import (
     walk,
 )
 from review.test_findings import without_3
-from review.test_following import chest_of
+from review.test_following import head_of
 
 from mmptrack.annotations.tables import read_boxes
 from mmptrack.editing.edits import Delete
@@ -100,8 +100,8 @@ def exported(cli, folder, out):
     return files
 
 
-def test_swap_merge_and_delete_by_keyboard_give_the_export_of_the_truth(visit, serve, faulty, cli, tmp_path):
-    page = visit(serve(faulty))
+def test_swap_merge_and_delete_by_keyboard_give_the_export_of_the_truth(visit, forwarded, faulty, cli, tmp_path):
+    page = visit(forwarded)
     go(page, 100, id=1)
     keys(page, "x", "Enter")
     saved(page, "swap 1 and 2 from frame 100")
@@ -228,7 +228,7 @@ def test_a_missed_person_is_added_by_one_click_after_a_preview_and_stays_without
     visit, serve, walked, cli
 ):
     run = Run(walked)
-    (name, pixel), track = chest_of(run, 1, 15), run.editor.tracks[1]
+    (name, pixel), track = head_of(run, 1, 15), run.editor.tracks[1]
     run.editor.make([Delete(id=1)])
     page, cameras = visit(serve(walked)), run.frame_source.cameras
     for last in ("Escape", "Enter"):

@@ -24,9 +24,11 @@ from mmptrack.rows import floor_m
 
 STEP_S, LONGEST_S = 0.25, 60.0  # each way
 _PATIENCE_S = 1.5  # for which someone may be out of sight
-_CLICK_RAD = 0.012
+_CLICK_RAD = 0.012  # by which a click may miss
+_MOUNT_M = 0.3  # nearer points are the camera itself
 _RADIUS_M, _SEARCH_M = 0.3, 0.55
 _UPPER_M = 0.6  # from the crown: the part that furniture leaves clear
+_NECK_M = 0.25  # readings may give out over this height within one body
 _SURFACE_M = 0.08  # from the surface that a camera reads to the middle of the body
 _LEVEL_M, _HEIGHTS_M = 0.1, (0.3, 2.3)
 _LEAST_M2, _LEAST_SHARE, _STILL_SHARE = 0.02, 0.1, 0.6  # of surface; the shares are of what the clicked frame has
@@ -66,6 +68,7 @@ class Follower:
             if (owner := cloud.owners[clicked]) != NOBODY:
                 raise Refusal(f"That is {self._tracks.at(self._frame)['id'][owner]}, who has a track here already.")
             if body := _body(cloud, cloud.middle_m[clicked], float(cloud.surface_m[clicked, 2]), _RADIUS_M):
+                body = _body(cloud, body.at_m, body.top_m, 1.5 * _RADIUS_M) or body  # from a lap or an arm to the head
                 body = self._with_height(body, self._frame, USUAL_HEIGHT_M)
                 bodies = [*self._way(body, -1, still), (self._frame, body), *self._way(body, 1, still)]
                 return _positions(dict(bodies))
@@ -76,8 +79,9 @@ class Follower:
         camera = self._annotations.cameras[name]
         pose = self._annotations.span_at(self._frame).calibration.world_from_labelled(camera)
         points, ray = transform(invert(pose), cloud.surface_m), camera.labelled.lens.unproject(pixel)
-        aside_m = np.linalg.norm(points - points[:, 2:] * ray, axis=1)
-        hits = np.flatnonzero((aside_m < _CLICK_RAD * points[:, 2] + np.sqrt(cloud.area_m2)) & (points[:, 2] > 0.3))
+        aside_m = np.linalg.norm(points - points[:, 2:] * ray, axis=1) - np.sqrt(cloud.area_m2 / 2)
+        angles = np.where(points[:, 2] > _MOUNT_M, aside_m / points[:, 2].clip(_MOUNT_M), np.inf)
+        hits = np.flatnonzero(angles <= np.clip(angles.min(initial=np.inf), 0, _CLICK_RAD))
         if not len(hits):
             return None
         hit = int(hits[np.argsort(points[hits, 2])[len(hits) // 10]])
@@ -167,7 +171,7 @@ def _body(cloud: _Cloud, at_m: NDArray[np.floating], z_m: float, reach_m: float)
         levels_m = np.sort(heights_m[column & (heights_m > z_m - _UPPER_M)])
         if not len(levels_m):
             return None
-        gaps = np.flatnonzero((np.diff(levels_m) > _LEVEL_M) & (levels_m[:-1] > z_m - _LEVEL_M))
+        gaps = np.flatnonzero((np.diff(levels_m) > _NECK_M) & (levels_m[:-1] > z_m - _LEVEL_M))
         top_m = float(np.quantile(levels_m[: gaps.min(initial=len(levels_m)) + 1], 0.995))
         upper = column & (top_m - _UPPER_M < heights_m) & (heights_m <= top_m)
         if not upper.any():

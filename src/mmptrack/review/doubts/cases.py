@@ -1,5 +1,6 @@
 """Putting a doubt to the reviewer: the question, the pictures, and the answers, likeliest first."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -40,13 +41,16 @@ def make_case(doubt: Doubt, fixer: Fixer, cut: int | None = None) -> Case:
         asked = _of_identity(doubt, fixer, fixer.opening(doubt.ids[0], doubt.frame) if cut is None else cut)
     shown, rest, panels = _offer(fixer.tracks, asked)
     cause = f"An earlier correction no longer applies: {doubt.correction}. " if doubt.correction else ""
-    proposed = 0 if shown and shown[0].cost <= asked.cost and doubt.score >= _least_score(shown[0]) else None
+    proposed = 0 if shown and shown[0].cost <= asked.cost and doubt.score >= _least_score(doubt, shown[0]) else None
     words = cause + asked.question, asked.dismissal
     return Case(doubt, *words, asked.confirmed, panels, shown + rest, len(shown), proposed)
 
 
-def _least_score(fix: Fix) -> float:
-    return LIKELY_NOBODY if any(isinstance(edit, Delete) for edit in fix.edits) else LIKELY
+def _least_score(doubt: Doubt, fix: Fix) -> float:
+    """A correction lapses because it may now mean a real person, so no deletion is proposed in its place."""
+    if not any(isinstance(edit, Delete) for edit in fix.edits):
+        return LIKELY
+    return math.inf if doubt.correction else LIKELY_NOBODY
 
 
 def _offer(tracks: Tracks, asked: _Asked) -> tuple[list[Fix], list[Fix], list[Panel]]:
@@ -88,10 +92,8 @@ def _of_a_figure(doubt: Doubt, fixer: Fixer) -> _Asked:
     camera, time = doubt.pointer.camera, fixer.tracks.time(doubt.frame)
     panels = [Panel(None, f"in {camera} at {time}", NO_ROWS, doubt.pointer)]
     if doubt.kind == "mirror":
-        question = (
-            f"Is the figure in {camera} at {time} a reflection? A mirror was found, and reflections get no labels."
-        )
-        return _Asked(question, f"It is a reflection at {time}", panels, ())
+        question = f"Is there a mirror in the dashed box of {camera}? What shows in it gets no labels."
+        return _Asked(question, f"{camera} sees a mirror there", panels, ())
     span = fixer.span(doubt.frames[0], doubt.frames[-1])
     question = f"Colour sees someone without a track in {camera} from {span}. Do they need a label?"
     return _Asked(question, f"No label in {camera} from {span}: they are ignored in scoring", panels, ())
