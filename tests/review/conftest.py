@@ -57,7 +57,7 @@ def _pipe(source, target):
 
 
 @pytest.fixture
-def forwarded(serve, faulty):
+def forwarded(serve, faulty):  # noqa: F811
     """The link to `faulty` through a port with another number, as by `ssh -L`."""
     link = urlsplit(serve(faulty))
 

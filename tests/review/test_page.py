@@ -314,7 +314,7 @@ def test_the_queue_alone_leads_to_the_truth_and_keeps_its_progress(visit, serve,
     page.reload()
     expect(page.locator("#queue")).to_contain_text("4 of 4 checked")
     expect(page.locator("#case")).to_contain_text("of which 3 changed the labels")
-    expect(page.locator("#case code")).to_contain_text("mmptrack export")
+    expect(page.locator("#case code").last).to_contain_text("mmptrack export")
 
 
 def test_a_second_tab_follows_and_cannot_edit_what_it_has_not_seen(visit, serve, faulty):
