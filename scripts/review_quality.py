@@ -14,6 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
 
+import depth_only  # noqa: F401
 import numpy as np
 import polars as pl
 import typer

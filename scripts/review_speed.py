@@ -14,6 +14,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import depth_only  # noqa: F401
 import numpy as np
 import typer
 from playwright.sync_api import Page, sync_playwright

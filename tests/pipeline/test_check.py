@@ -112,7 +112,7 @@ def test_check_is_the_default_and_without_the_model_blurring_is_refused(cli, sea
 def test_the_real_model_finds_the_far_seated_people(cli, real_session, tmp_path):
     pytest.importorskip("transformers")
     cli("calibrate", folder := real_session("classroom-seated"))
-    (config := tmp_path / "quick.yaml").write_text("detection: {check_megapixels: 1}")
+    (config := tmp_path / "quick.yaml").write_text("detection: {check_megapixels: 0.7}")
     ignored = ignore_boxes(checked(cli, folder, "--config", config), "cam0")
     far = pl.read_csv(folder / "truth/boxes/cam0.csv").filter(pl.col("id").is_in([1, 4]))
     for frame, *edges in far.select("frame", *EDGES).rows():

@@ -24,7 +24,7 @@ class DetectionSettings(Section):
     color_revision: str | None = None  # of that model; the default model's is pinned
     color_device: Literal["cpu", "cuda"] | None = None  # a GPU by default, if there is one
     color_megapixels: float = Field(0.45, ge=0.01, le=16)  # larger pictures are shrunk to this for the detector
-    check_megapixels: float = Field(9.0, ge=1, le=10_000)  # shown to the detector, for a minute of four cameras
+    check_megapixels: float = Field(5.0, ge=0.5, le=10_000)  # shown to the detector, for a minute of four cameras
     even_score: float | None = Field(None, gt=0, lt=1)  # of a box that is as likely wrong as right
 
     @field_validator("color", mode="before")

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import binary_dilation
 
 from mmptrack.detection.color.detector import SCORE, XYXY, PersonDetector, ScoredBoxes
-from mmptrack.detection.color.footage import ChangeBlob, Footage
+from mmptrack.detection.color.footage import ChangeBlob, Footage, Region
 from mmptrack.detection.color.mosaic import TILE_MEGAPIXELS, TILES, crop_round, detect_in_crops
 from mmptrack.detection.color.overlaps import areas, intersections, ious
 from mmptrack.observations.witness import Basis
@@ -69,7 +69,7 @@ class Search:
         self._frames = footage.frames
         self._found: list[Found] = []
         self._answers: defaultdict[int, list[_Answer]] = defaultdict(list)  # by trail
-        self._explained, self._misses = footage.accounted.copy(), np.zeros(footage.labelled.shape, np.uint8)
+        self._open, self._misses = footage.changed & ~footage.accounted, np.zeros(footage.labelled.shape, np.uint8)
         self._asked = np.zeros_like(footage.labelled)
         self._blobs: dict[int, list[ChangeBlob]] = {}  # by shot, as far as they are up to date
 
@@ -136,7 +136,7 @@ class Search:
 
     def _learn(self, shot: int, crop: NDArray[np.int64], found: ScoredBoxes) -> NDArray[np.float64]:
         """Spread the answer about a part of one picture over all the others. Gives its boxes that have no label."""
-        footage, before = self._footage, self._open()
+        footage = self._footage
         found = found[found[:, SCORE] >= QUESTIONS.least_score * self._detector.even_score]
         boxes, labels = found[:, XYXY].astype(np.float64), footage.shots[shot]
         fits = np.maximum(ious(boxes, labels.whole), ious(boxes, labels.visible))
@@ -158,17 +158,18 @@ class Search:
             (moving, holds), region = self._holds(shot, box, moving_shares[n]), footage.region(box, QUESTIONS.margin, 1)
             if not limbs[n]:
                 self._found.append(Found(shot, box, scores[n], labelled[n], cut[n] or on_label[n], moving, holds))
-            self._explained[holds, *region] |= ~(footage.awaited[holds, *region] & (labelled[n] | limbs[n]))
+            self._settle(region, holds[:, None, None] & ~(footage.awaited[:, *region] & (labelled[n] | limbs[n])))
             empty[region] = False
         region = footage.region(crop - 0.5)
         misses = self._misses[:, *region]
         misses += ~footage.unlike(shot, region) & empty[region] & (misses < QUESTIONS.misses)
-        for stale in np.flatnonzero((before != self._open()).any(axis=(1, 2))).tolist():
-            self._blobs.pop(stale, None)
+        self._settle(region, misses == QUESTIONS.misses)
         return boxes[~labelled & ~limbs]
 
-    def _open(self) -> NDArray[np.bool_]:
-        return self._footage.changed & ~self._explained & (self._misses < QUESTIONS.misses)
+    def _settle(self, region: Region, pixels: NDArray[np.bool_]) -> None:
+        for stale in np.flatnonzero((self._open[:, *region] & pixels).any(axis=(1, 2))).tolist():
+            self._blobs.pop(stale, None)
+        self._open[:, *region] &= ~pixels
 
     def _holds(self, shot: int, box: NDArray[np.float64], moving_share: float) -> tuple[bool, NDArray[np.bool_]]:
         """Whether that person moves, and the pictures in which they are still in that box.
@@ -195,7 +196,7 @@ class Search:
         )  # nobody who keeps still is gone for one picture
 
     def _open_blobs(self) -> list[ChangeBlob]:
-        mask = self._open()
+        mask = self._open
         for shot in set(range(len(mask))).difference(self._blobs):
             self._blobs[shot] = self._footage.blobs(shot, mask[shot])
         return [blob for shot in range(len(mask)) for blob in self._blobs[shot]]

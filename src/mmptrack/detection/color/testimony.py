@@ -11,7 +11,7 @@ from mmptrack.detection.color.overlaps import areas, intersections
 from mmptrack.detection.color.search import Found
 from mmptrack.observations.witness import DISPUTE, SEEN_BOX, Basis, Witness
 
-_BLOB_MARGINS = np.array([-0.2, -0.3, 0.2, 0.1])  # of its mean side: a head may match its background
+_BLOB_MARGINS = np.array([-0.1, -0.3, 0.1, 0.1])  # of its mean side: a head may match its background
 _WALKING = 0.9 * np.array([-1, -0.3, 1, 0.3])  # how far each edge may move in a second, in the box's heights
 _DRIFT = np.array([-0.5, -0.1, 0.5, 0.1])  # how far someone moves before their box ceases to hold, in its shorter sides
 _SAME_PERSON, _REPEAT = 0.5, 0.85  # of the smaller of two boxes

@@ -26,7 +26,7 @@ from mmptrack.rows import from_columns, join
 from mmptrack.session.readers.detections import check_detections
 
 _STRETCH_S = 60.0  # which shares one background, and is held in memory
-_USUAL_CAMERAS = 4  # a smaller rig, or a shorter take than one stretch, has as large a budget
+_USUAL_CAMERAS, _LEAST_MINUTES = 4, 1.5  # a smaller rig or a shorter take has as large a budget
 _LEAST_LOG_ODDS = -1.5  # of a box of the user's
 
 
@@ -78,7 +78,7 @@ def check_with_color(
     # Each stretch gets the same share of the budget for each second.
     minutes = sum(len(each.frames) / _fps(each.view) for each in stretches) / 60
     cameras = len({each.name for each in stretches})
-    usual = max(1, minutes / min(cameras or 1, _USUAL_CAMERAS))
+    usual = max(_LEAST_MINUTES, minutes / min(cameras or 1, _USUAL_CAMERAS))
 
     def search(stretch: _Stretch) -> Witness:
         budget = usual * stretch.view.span.detection.check_megapixels
