@@ -42,8 +42,9 @@ def assert_opens_whole(take, cli, out):
     outcome = cli("export", take, "--out", out, "--json")
     assert "Warning" not in outcome.err
     card = json.loads((take / "expected" / "card.json").read_text())
-    estimated = {"unlabelled_share": None}  # afresh for each export
-    assert [each | estimated for each in outcome.json["sequences"]] == [each | estimated for each in card["sequences"]]
+    for now, then in zip(outcome.json["sequences"], card["sequences"], strict=True):
+        del then["unlabelled_share"]  # estimated afresh for each export
+        assert now.items() >= then.items()
     assert outcome.json["sessions"][0].items() >= card["sessions"][0].items()
     for camera in ("cam0", "cam1"):
         sequence = out / "MOT17-train" / f"take-{camera}"

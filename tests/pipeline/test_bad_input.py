@@ -8,6 +8,8 @@ import sys
 from pathlib import Path
 
 import av
+import cv2
+import numpy as np
 import pytest
 import yaml
 
@@ -132,3 +134,11 @@ def test_kernels_run_where_they_cannot_be_cached():
         "from mmptrack.geometry.lens import Lens; print(*Lens(8, 8, 10, 10, 4, 4).project([1, 0, 1]))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "14.0 4.0\n"
+
+
+def test_saturated_depth_is_lost_depth_and_no_fault_of_the_pose(tmp_path, cli):
+    settings = SimulationSettings(seed=4, duration_s=4, fps=4, cameras=1, sensor="NFOV_2X2BINNED", format="folders")
+    take = simulate(tmp_path / "take", settings)
+    for path in sorted(take.glob("cam0/depth/*.png"))[6:11]:
+        cv2.imwrite(str(path), np.full((288, 320), 65535, np.uint16))
+    assert "cam0 lost all its depth from 1.5 to 2.8 s" in cli("annotate", take).err

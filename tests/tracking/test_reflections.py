@@ -47,3 +47,9 @@ def test_two_who_move_alike_with_no_wall_between_them_are_two():
 )
 def test_someone_seen_through_a_window_is_no_reflection(paths, heights_m):
     assert not mirrors(*paths, heights_m=heights_m)[0]
+
+
+def test_a_line_that_people_cross_or_that_only_ends_at_walls_is_no_mirror():
+    crossing = np.column_stack([np.full(60, 2.5), np.linspace(1, -1, 60)])
+    assert not mirrors(STROLL, IMAGE, crossing)[0]
+    assert not mirrors(STROLL, IMAGE, wall=WALL[np.abs(WALL[:, 0] - 2.5) > 2.2])[0]

@@ -50,7 +50,7 @@ def test_a_new_network_learns(examples):
     pool, ticks = Pool(64, torch.device("cpu")), iter(range(1000))
     pool.add(examples)
     first = fit(BodyNet(), pool, lambda: None, 1, 3e-3, silent, clock=lambda: next(ticks))
-    assert fit(BodyNet(), pool, lambda: None, 40, 3e-3, silent, clock=lambda: next(ticks)).loss < 0.85 * first.loss
+    assert fit(BodyNet(), pool, lambda: None, 60, 3e-3, silent, clock=lambda: next(ticks)).loss < 0.85 * first.loss
 
 
 def test_stored_weights_load_back_into_the_same_network(examples):

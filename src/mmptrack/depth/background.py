@@ -15,7 +15,8 @@ _STEP = 4  # pixels
 _MOST_TURNS = 4  # between reading and not, for someone who comes and goes
 _BODY_M2 = 0.15
 _SMOOTH_SHARE = 0.1  # of its depth, by which one surface may vary among neighbours
-_FAR_M, _FAR_SHARE, _FEWEST_SAMPLES = 4.0, 0.03, 5  # from which a sensor's noise is judged
+_FEWEST_SAMPLES = 4  # to tell how readings vary
+_FAR_M, _FAR_SHARE = 4.0, 0.03  # the pixels from which a sensor's noise is judged
 _SHARP_M_PER_M2 = 0.001  # time of flight has about half of this, and structured light about twice
 _NO_LIMIT = np.iinfo(np.uint16).max
 
@@ -58,7 +59,8 @@ def sample_depth(stream: DepthStream, indices: Iterable[int]) -> NDArray[np.uint
 def learn_background(samples: NDArray[np.uint16], unit_m: float, seen_share: float = 0.2) -> Background:
     """A temporal rank filter: the farthest surface that a pixel shows in that share of samples. People only hide it."""
     depth, tolerance = _farthest_surface(samples, max(1, round(seen_share * len(samples))), np.float32(unit_m))
-    depth[_before_nothing(samples, depth, unit_m, seen_share)] = 0
+    if len(samples) >= _FEWEST_SAMPLES:
+        depth[_before_nothing(samples, depth, unit_m, seen_share)] = 0
     sharp = len(samples) >= _FEWEST_SAMPLES and _is_sharp(depth[::8, ::8] * unit_m, tolerance[::8, ::8] * unit_m)
     # Outlines flicker between the surfaces on either side, so a pixel may also read what a neighbour does.
     square = np.ones((3, 3), np.uint8)

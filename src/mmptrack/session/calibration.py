@@ -228,7 +228,8 @@ def _some_points(camera: Camera) -> NDArray[np.float64]:
     if camera.depth is None:
         return np.empty((0, 3))
     pictures = (camera.depth.read(int(share * len(camera.depth))) for share in (0.05, 0.5, 0.95))
-    picture = max((each for each in pictures if each is not None), key=lambda each: each[::8, ::8].sum(), default=None)
+    unsaturated = (each * (each < np.iinfo(np.uint16).max) for each in pictures if each is not None)
+    picture = max(unsaturated, key=lambda each: each[::8, ::8].sum(), default=None)
     if picture is None:
         return np.empty((0, 3))
     step = max(1, len(picture) // 40)

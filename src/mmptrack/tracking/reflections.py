@@ -25,8 +25,8 @@ class ReflectionModel(NamedTuple):
     least_places: int = 4  # squares of `gate_m` in which an image was seen
     least_share: float = 0.4  # of those seen through the glass, who have a twin. The others' may be out of view.
     wall_m: float = 0.12  # how near the line a wall is,
-    frame_m: float = 1.0  # and how near the glass,
-    wall_m2: float = 0.15  # and how much of it there is at least
+    wall_m2: float = 0.3  # and how much of it there is at least, above, below and just beside the glass
+    in_glass_share: float = 0.05  # of the images: with more detections in the glass itself, people walk through it
     margin_m: float = 0.3  # by which the glass is taken to be wider than where images were seen
 
 
@@ -47,6 +47,12 @@ class Mirror(NamedTuple):
 
     def behind_m(self, points: Points) -> NDArray[np.float64]:
         return points @ self.normal - self.offset_m
+
+    def distances_m(self, points: Points) -> NDArray[np.float64]:
+        """From the glass; very far for those beyond its ends."""
+        along_m = points @ self.along
+        within = (self.ends_m[0] <= along_m) & (along_m <= self.ends_m[1])
+        return np.where(within, np.abs(self.behind_m(points)), _ANY_DISTANCE_M)
 
     def crossings_m(self, points: Points, eyes: Points) -> NDArray[np.float64]:
         """Where along the wall each line of sight passes through it, or NaN."""
@@ -100,7 +106,10 @@ def find_mirrors(
             ends_m=(crossings_m.min() - REFLECTION.margin_m, crossings_m.max() + REFLECTION.margin_m)
         )
         known = any(other.shows(points[matched], eyes[matched]).mean() > 0.5 for other in mirrors)
-        if not known and len(matched) >= REFLECTION.least_share * mirror.shows(points, eyes).sum():
+        in_glass = np.count_nonzero(mirror.distances_m(points) < 1.5 * REFLECTION.wall_m)
+        if known or in_glass > REFLECTION.in_glass_share * len(matched):
+            continue
+        if len(matched) >= REFLECTION.least_share * mirror.shows(points, eyes).sum():
             mirrors += [mirror] if _is_in_a_wall(mirror, *walls()) else []
     return mirrors
 
@@ -126,7 +135,5 @@ def _between(people: Points, images: Points) -> Mirror:
 
 def _is_in_a_wall(mirror: Mirror, points: Points, areas_m2: NDArray[np.float64]) -> bool:
     """Whether the room has a surface along the line, round the glass, and not merely things that the line cuts."""
-    along_m, distances_m = points @ mirror.along, np.abs(mirror.behind_m(points))
-    near = (mirror.ends_m[0] - REFLECTION.frame_m < along_m) & (along_m < mirror.ends_m[1] + REFLECTION.frame_m)
-    on, beside = (areas_m2[near & (distances_m // REFLECTION.wall_m == band)].sum() for band in (0, 2))
-    return bool(on > max(REFLECTION.wall_m2, 3 * beside))
+    on, beside = (areas_m2[mirror.distances_m(points) // REFLECTION.wall_m == band].sum() for band in (0, 2))
+    return bool(on > max(REFLECTION.wall_m2, 2 * beside))
