@@ -62,6 +62,15 @@ def test_someone_seen_in_colour_only_is_asked_about_until_they_are_added_or_left
     assert (doubts(bare), queue_of(bare).checked) == ([], {"Seen in colour only": 1})
 
 
+def test_all_whom_one_camera_sees_at_a_time_are_one_question_that_goes_on_to_the_next(bare):
+    (first,) = open_annotations(without_3(bare)).witness.disputes.tolist()
+    queue, case = first_case(dispute(bare, first, (0, 200, 0, 1, 20, (5, 5, 15, 30), 0.8)))
+    assert ("2 people" in case.question, len(case.panels), len(doubts(bare))) == (True, 2, 1)
+    queue.queue_builder.editor.make([Place(positions=(Position(frame=100, x_m=0, y_m=2),))])
+    doubt = next(each for each in queue_of(bare).open if each.kind == "unlabelled")
+    assert (doubt.pointer.frame, doubt.others, doubt.span) == (20, (), (0, 44))
+
+
 def test_a_mirror_is_shown_with_a_reflection_and_a_track_behind_it_is_doubted(bare):
     people = in_order(walk(1, 0, 199, (-1, 1), (1, 1)), walk(2, 0, 199, (-1, 3.2), (1, 3.2)))
     summarised(annotate(bare, people), mirrors=(((-3, 2), (3, 2), (3, 4), (-3, 4)),))

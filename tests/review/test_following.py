@@ -40,3 +40,10 @@ def test_it_stops_at_their_own_track_and_refuses_someone_who_has_one(walked):
     assert 20 <= found[-1].frame <= 22
     with pytest.raises(Refusal, match="That is 1"):
         Follower(annotations, tracks, 15, None).follow(*click)
+
+
+def test_the_top_of_a_known_box_limits_the_height(walked):
+    run = Run(walked)
+    without, (name, pixel) = Delete(id=3).apply(run.editor.tracks), head_of(run, 3, 15)
+    found = Follower(run.editor.annotations, without, 15, None).follow(name, pixel, top_px=pixel[1])
+    assert 1.1 < max(each.height_m for each in found) < 0.97 * run.editor.tracks[3].rows["height_m"].mean()

@@ -20,7 +20,7 @@ from mmptrack.editing.tracks import Refusal, Tracks
 from mmptrack.geometry.poses import invert, transform
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.labelling.readings import owned_points
-from mmptrack.rows import floor_m
+from mmptrack.rows import floor_m, take
 
 STEP_S, LONGEST_S = 0.25, 60.0  # each way
 _PATIENCE_S = 1.5  # for which someone may be out of sight
@@ -56,23 +56,39 @@ class Follower:
 
     def __init__(self, annotations: Annotations, tracks: Tracks, frame: int, id: int | None) -> None:
         self._annotations, self._tracks, self._frame, self._id = annotations, tracks, frame, id
+        self._ceiling = np.zeros(2), np.inf  # where they were clicked, and how tall they are there at most
         self._rooms: dict[tuple[Span, str], tuple[DepthView, Background]] = {}
 
-    def follow(self, camera: str, pixel: tuple[float, float]) -> list[Position]:
-        """In order of frame; empty if depth has no body at that pixel."""
+    def follow(self, camera: str, pixel: tuple[float, float], top_px: float | None = None) -> list[Position]:
+        """In order of frame; empty if depth has no body at that pixel. `top_px` is the top of their box, if known."""
         clouds = {still: self._cloud(self._frame, still) for still in (False, True)}
         hits = {still: hit for still, cloud in clouds.items() if (hit := self._clicked(cloud, camera, pixel))}
         # Someone who hardly moves is part of the empty room, and may stand in front of someone who walks.
         for still in sorted(hits, key=lambda still: hits[still][0] + still * _SEARCH_M):
             cloud, clicked = clouds[still], hits[still][1]
+            if top_px is not None:
+                self._ceiling = cloud.middle_m[clicked], self._height_m(camera, (pixel[0], top_px), hits[still][0])
             if (owner := cloud.owners[clicked]) != NOBODY:
                 raise Refusal(f"That is {self._tracks.at(self._frame)['id'][owner]}, who has a track here already.")
-            if body := _body(cloud, cloud.middle_m[clicked], float(cloud.surface_m[clicked, 2]), _RADIUS_M):
-                body = _body(cloud, body.at_m, body.top_m, 1.5 * _RADIUS_M) or body  # from a lap or an arm to the head
+            if body := self._body_in(cloud, cloud.middle_m[clicked], float(cloud.surface_m[clicked, 2]), _RADIUS_M):
+                body = (
+                    self._body_in(cloud, body.at_m, body.top_m, 1.5 * _RADIUS_M) or body
+                )  # from a lap or an arm to the head
                 body = self._with_height(body, self._frame, USUAL_HEIGHT_M)
                 bodies = [*self._way(body, -1, still), (self._frame, body), *self._way(body, 1, still)]
                 return _positions(dict(bodies))
         return []
+
+    def _height_m(self, name: str, pixel: tuple[float, float], depth_m: float) -> float:
+        camera = self._annotations.cameras[name]
+        pose = self._annotations.span_at(self._frame).calibration.world_from_labelled(camera)
+        return float(transform(pose, depth_m * camera.labelled.lens.unproject(pixel))[2])
+
+    def _body_in(self, cloud: _Cloud, at_m: NDArray[np.floating], z_m: float, reach_m: float) -> _Body | None:
+        """Far from the camera, only their box tells a seated person from the wall behind."""
+        place_m, top_m = self._ceiling
+        above = (cloud.surface_m[:, 2] > top_m) & (np.linalg.norm(cloud.middle_m - place_m, axis=1) < 2 * _SEARCH_M)
+        return _body(take(cloud, ~above), at_m, z_m, reach_m)
 
     def _clicked(self, cloud: _Cloud, name: str, pixel: tuple[float, float]) -> tuple[float, int] | None:
         """The depth and the number of the reading at that pixel. It may be any camera's."""
@@ -101,7 +117,7 @@ class Follower:
                 start.at_m if still else body.at_m + velocity_m * np.clip(frame - seen, -2 * abs(step), 2 * abs(step))
             )
             low_m = (start if still else body).top_m - _UPPER_M / 2
-            found = _body(self._cloud(frame, still), expected_m, low_m, _RADIUS_M if still else _SEARCH_M)
+            found = self._body_in(self._cloud(frame, still), expected_m, low_m, _RADIUS_M if still else _SEARCH_M)
             apart_m = np.linalg.norm(floor_m(people) - (found or body).at_m, axis=1).min(initial=np.inf)
             if apart_m < _TAKEN_M:
                 return

@@ -57,7 +57,8 @@ class _Pixel(Document):
 
 class _Click(_Pixel):
     id: Whole | None = None  # whom it is said to be; None for someone new
-    feet_v: float  # where their feet are taken to be, if depth has no body there
+    top: float | None = None  # of their box, if there is one
+    bottom: float | None = None
 
 
 class _Cutout(Document):
@@ -188,10 +189,11 @@ def session_routes(state: ReviewState, pool: ThreadPoolExecutor) -> list[Route]:
         return point
 
     def find(click: _Click) -> payloads.Json:
+        """Where depth has no body, the click is taken to be on the feet."""
         view = state.view()
         follower = Follower(view.run.editor.annotations, view.corrected.tracks, click.frame, click.id)
-        if not (positions := (followed := follower.follow(_camera(view, click).name, (click.u, click.v)))):
-            x_m, y_m = floor(click.model_copy(update={"v": click.feet_v}))
+        if not (positions := (followed := follower.follow(_camera(view, click).name, (click.u, click.v), click.top))):
+            x_m, y_m = floor(click.model_copy(update={"v": click.bottom or click.v}))
             positions = [Position.model_construct(frame=click.frame, x_m=x_m, y_m=y_m)]
         check_in_room(view.run.editor.annotations, positions)
         return {**payloads.preview(view, Place(id=click.id, positions=tuple(positions))), "followed": bool(followed)}

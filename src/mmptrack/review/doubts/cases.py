@@ -89,14 +89,15 @@ def _of_a_path(doubt: Doubt, fixer: Fixer) -> _Asked:
 def _of_a_figure(doubt: Doubt, fixer: Fixer) -> _Asked:
     """The page offers to add them, since that takes a preview."""
     assert doubt.pointer is not None
-    camera, time = doubt.pointer.camera, fixer.tracks.time(doubt.frame)
-    panels = [Panel(None, f"in {camera} at {time}", NO_ROWS, doubt.pointer)]
+    camera, panels = doubt.pointer.camera, [Panel(None, "in the dashed box", NO_ROWS, doubt.pointer)]
     if doubt.kind == "mirror":
         question = f"Is there a mirror in the dashed box of {camera}? What shows in it gets no labels."
         return _Asked(question, f"{camera} sees a mirror there", panels, ())
     span = fixer.span(doubt.frames[0], doubt.frames[-1])
-    question = f"Colour sees someone without a track in {camera} from {span}. Do they need a label?"
-    return _Asked(question, f"No label in {camera} from {span}: they are ignored in scoring", panels, ())
+    who = f"{len(doubt.others) + 1} people" if doubt.others else "someone"
+    question = f"Colour sees {who} without a track in {camera} from {span}. They are ignored in scoring. Label them?"
+    panels += [Panel(None, f"other {n}", NO_ROWS, each) for n, each in enumerate(doubt.others[: MAX_PANELS - 1], 1)]
+    return _Asked(question, f"No more labels in {camera} from {span}", panels, ())
 
 
 def _of_a_camera(doubt: Doubt, fixer: Fixer) -> _Asked:

@@ -72,6 +72,7 @@ class Doubt:
     path: People = field(default_factory=lambda: NO_ROWS)  # of something with no track
     correction: str = ""  # what the log says of the one that lapsed here
     pointer: Pointer | None = None  # to what it asks about
+    others: tuple[Pointer, ...] = ()  # that the same answer covers
     frames: range = range(0)  # for how long that goes on, if it is of a picture
     cause: str = ""  # what was done to a camera
 
@@ -105,10 +106,12 @@ class Doubt:
 def doubt_at(
     tracks: Tracks, kind: str, score: float, row: PersonRow, *ids: int, rival: int = 0, path: People = NO_ROWS
 ) -> Doubt:
+    return Doubt(kind, float(score), row, ids, clip_around(tracks, int(row["frame"])), rival, path)
+
+
+def clip_around(tracks: Tracks, frame: int) -> tuple[int, int]:
     window = max(int(SPAN_S * tracks.fps) - 1, 0) // 2
-    first, last = int(row["frame"]) - window, int(row["frame"]) + window
-    span = max(first, tracks.frames.start), min(last, tracks.frames.stop - 1)
-    return Doubt(kind, float(score), row, ids, span, rival, path)
+    return max(frame - window, tracks.frames.start), min(frame + window, tracks.frames.stop - 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,19 +16,21 @@ from mmptrack.geometry.polygons import inside_any
 from mmptrack.geometry.poses import invert, transform
 from mmptrack.labelling.label import Labeller
 from mmptrack.observations.people import PERSON, People
-from mmptrack.review.doubts.doubt import Doubt, Pointer, doubt_at
+from mmptrack.review.doubts.doubt import Doubt, Pointer, clip_around, doubt_at
 from mmptrack.review.frames import edges_of, worth
 from mmptrack.rows import floor_m, from_columns, spread_indices
 
 UNSETTLED = 0.45  # too little for a deletion to be proposed
 MENDED, MIRROR = 0.25, 0.2
 LASTING_S = 5.0  # someone who is seen for less is less likely to belong to the scene
+GROUP_S = 60.0  # all whom one camera sees in this time are one question, since they are ignored already
 _LOOKS = 40  # frames that are tried for a clear picture
-_CHEST = 0.7  # of a height
+_NECK = 0.85  # of a height
 
 
 def disputes(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
     names = list(annotations.cameras)
+    groups: dict[tuple[str, int], list[Doubt]] = defaultdict(list)
     for dispute in annotations.witness.disputes:
         id, frames = int(dispute["id"]), range(dispute["frame"], dispute["end_frame"])
         pointer = Pointer(names[dispute["camera"]], int(dispute["shown_frame"]), tuple(dispute["xyxy"].tolist()))
@@ -37,7 +39,12 @@ def disputes(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
             yield replace(doubt_at(tracks, "unconfirmed", UNSETTLED, row, id), pointer=pointer)
         elif not id and pointer.frame in tracks.frames:
             score = UNSETTLED * dispute["score"] * min(len(frames) / tracks.fps / LASTING_S, 1)
-            yield _of_a_picture(tracks, "unlabelled", score, pointer, _place_m(annotations, pointer), frames)
+            doubt = _of_a_picture(tracks, "unlabelled", score, pointer, _place_m(annotations, pointer), frames)
+            groups[pointer.camera, pointer.frame // tracks.count(GROUP_S)].append(doubt)
+    for group in groups.values():
+        lead, *others = sorted(group, key=lambda doubt: -doubt.score)
+        frames = range(min(each.frames.start for each in group), max(each.frames.stop for each in group))
+        yield replace(lead, frames=frames, others=tuple(each.pointer for each in others if each.pointer))
 
 
 def mirrors(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
@@ -77,16 +84,20 @@ def mended_cameras(tracks: Tracks, annotations: Annotations) -> Iterator[Doubt]:
             yield replace(_of_a_picture(tracks, "mended", MENDED, pointer, at_m, frames), cause=cause)
 
 
-def is_labelled_by_hand(doubt: Doubt, tracks: Tracks, annotations: Annotations) -> bool:
-    """Whether an edit has put someone into the box that it points to."""
-    assert doubt.pointer is not None
-    (name, frame, box), rows = doubt.pointer, tracks.at(doubt.frame)
-    camera, rows = (
-        annotations.cameras[name],
-        rows[[tracks[id].since(frame)["id"][0] == NO_TRACKER_ID for id in rows["id"]]],
-    )
+def still_unlabelled(doubt: Doubt, tracks: Tracks, annotations: Annotations) -> Doubt | None:
+    """Without the boxes into which an edit has put someone. It plays the first of the rest."""
+    left = [each for each in (doubt.pointer, *doubt.others) if each and not _is_labelled(each, tracks, annotations)]
+    if not left:
+        return None
+    return replace(doubt, pointer=left[0], others=tuple(left[1:]), span=clip_around(tracks, left[0].frame))
+
+
+def _is_labelled(pointer: Pointer, tracks: Tracks, annotations: Annotations) -> bool:
+    (name, frame, box), rows = pointer, tracks.at(pointer.frame)
+    rows = rows[[tracks[id].since(frame)["id"][0] == NO_TRACKER_ID for id in rows["id"]]]
+    camera = annotations.cameras[name]
     pose = annotations.span_at(frame).calibration.world_from_labelled(camera)
-    pixels = camera.labelled.lens.project(transform(invert(pose), np.c_[floor_m(rows), _CHEST * rows["height_m"]]))
+    pixels = camera.labelled.lens.project(transform(invert(pose), np.c_[floor_m(rows), _NECK * rows["height_m"]]))
     return bool(((box[:2] <= pixels) & (pixels <= box[2:])).all(axis=1).any())
 
 

@@ -157,7 +157,7 @@ class QueueBuilder:
             apart_m = np.linalg.norm(floor_m(tracks.at(doubt.frame)) - doubt.at_m, axis=1)
             return doubt if apart_m.min(initial=np.inf) >= presence.CLEAR_M else None
         if doubt.kind in ("unlabelled", "mirror"):
-            return None if findings.is_labelled_by_hand(doubt, tracks, self.editor.annotations) else doubt
+            return findings.still_unlabelled(doubt, tracks, self.editor.annotations)
         if all(tracks.by_id.get(id) is self._raw[id] for id in doubt.ids):
             return doubt
         owners = [tracks.owner(RowKey.of(self._raw[id].solid.since(doubt.frame)[0])) for id in doubt.ids]

@@ -79,7 +79,7 @@ export function cameraTile(camera, index) {
     for (const box of [...boxes[index].filter(({ id }) => !standsOut(id)), ...chosen]) {
       drawBox(context, box, scale, people.find(({ id }) => id === box.id).color, box === chosen[1]);
     }
-    const pointer = store.loop && !store.found && store.doubt?.kind !== "mended" && store.doubt?.pointer;
+    const pointer = store.loop && !store.found && ["unlabelled", "mirror"].includes(store.doubt?.kind) && store.doubt.pointer;
     if (pointer?.camera === camera.name) drawOutline(context, pointer.box, scale, theme("warn"));
     const unsaved = store.sketch?.camera === camera.name ? store.sketch.edges : store.figures[frame]?.boxes[camera.name];
     if (unsaved) drawOutline(context, unsaved, scale, "white");

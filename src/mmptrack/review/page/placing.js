@@ -42,13 +42,13 @@ export function placeAtPixel(camera, u, v) {
 
 /** Looks for someone new at the chest of a box. */
 export function findInBox({ camera, frame, box: [left, top, right, bottom] }) {
-  find({ ...begin(), id: null }, { camera, frame, u: (left + right) / 2, v: 0.7 * top + 0.3 * bottom }, bottom);
+  find({ ...begin(), id: null }, { camera, frame, u: (left + right) / 2, v: 0.7 * top + 0.3 * bottom }, { top, bottom });
 }
 
-async function find({ id, send }, pixel, feet_v = pixel.v) {
+async function find({ id, send }, pixel, edges = {}) {
   const waiting = { id, send, positions: [] };
   update({ placing: null, found: waiting, figures: {} });
-  const reply = await get("find", { ...pixel, id, feet_v }).catch(refuse);
+  const reply = await get("find", { ...pixel, id, ...edges }).catch(refuse);
   if (store.found !== waiting) return;
   if (!reply) return dropFound();
   refuse();

@@ -96,7 +96,7 @@ function drawPanels(panels) {
     el("figure.panel", {}, el("figcaption", {}, id && chip(id), caption), shots.map((spot) => shot(spot, () => seek(spot.frame))));
   const columns = panels.length > 4 || panels.length === 3 ? 3 : 2;
   // Each of two people in question gets a row, so that before and after stand side by side.
-  const inPairs = panels.length > 4 && panels[0].id === panels[1].id && panels[2].id === panels[3].id;
+  const inPairs = panels.length > 4 && panels[0].id && panels[0].id === panels[1].id && panels[2].id === panels[3].id;
   const ordered = inPairs ? panels.toSpliced(4, 1).toSpliced(2, 0, panels[4]) : panels;
   const element = el("div.panels", {}, ordered.map(panel));
   element.style.setProperty("--columns", columns);
@@ -127,7 +127,7 @@ function drawCase() {
   }
   const row = (keys, label, fix) => answerRow(keys, label, fix === doubt.proposed, () => answer(fix));
   const rows = doubt.fixes.slice(0, doubt.shown).map(({ label }, index) => row(index + 1, label, index));
-  if (offersAdding(doubt)) rows.push(row(1, "It is someone to label: add them, after a preview", 0));
+  if (offersAdding(doubt)) rows.push(row(1, "Add the person in the dashed box, after a preview", 0));
   rows.splice(doubt.proposed === null ? 0 : 1, 0, row("D", doubt.dismissal, null));
   const tool = (key, text, onclick, id = "") => el("button", { onclick, id }, el("kbd", {}, key), el("span", {}, text));
   const more = doubt.fixes.length - doubt.shown;
