@@ -49,8 +49,12 @@ def test_a_new_network_learns(examples):
     torch.manual_seed(0)
     pool, ticks = Pool(64, torch.device("cpu")), iter(range(1000))
     pool.add(examples)
-    first = fit(BodyNet(), pool, lambda: None, 1, 3e-3, silent, clock=lambda: next(ticks))
-    assert fit(BodyNet(), pool, lambda: None, 60, 3e-3, silent, clock=lambda: next(ticks)).loss < 0.85 * first.loss
+
+    def trained(net, steps):
+        return fit(net, pool, lambda: None, steps, 3e-3, silent, clock=lambda: next(ticks))
+
+    first = trained(BodyNet(), 1)
+    assert trained(trained(first.net, 40).net, 1).loss < 0.85 * first.loss
 
 
 def test_stored_weights_load_back_into_the_same_network(examples):

@@ -68,7 +68,7 @@ def learn_background(samples: NDArray[np.uint16], unit_m: float, seen_share: flo
     return Background(depth, near, cv2.dilate(cv2.add(depth, tolerance), square), sharp)
 
 
-def _is_sharp(depth_m: NDArray[np.float64], tolerance_m: NDArray[np.float64]) -> bool:
+def _is_sharp(depth_m: NDArray[np.floating], tolerance_m: NDArray[np.floating]) -> bool:
     far = depth_m > _FAR_M
     depth_m, tolerance_m = depth_m[far], tolerance_m[far]
     sigma_m = (tolerance_m - SURFACE.tolerance_m - SURFACE.tolerance_share * depth_m) / SURFACE.tolerance_sigmas
