@@ -21,7 +21,8 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 COMMANDS = typer.main.get_command(app).commands
 # These need devices, a browser, minutes, or files from elsewhere. Their own tests run them; here they are only parsed.
 NOT_RUN = re.compile(
-    r"mmptrack (record|review|train|demo|simulate|edit|match)|takes|--scheduler|--results|--weights|lobby|--color|street"
+    r"mmptrack (record|review|train|demo|simulate|edit|match)"
+    r"|takes|--scheduler|--results|--weights|lobby|--color|street"
 )
 
 
