@@ -14,7 +14,7 @@ from mmptrack.geometry.poses import Pose, move
 from mmptrack.geometry.shapes import FIGURE, TOP, Bodies, X, Y
 from mmptrack.jit import bare_kernel, kernel
 
-_HEIGHTS_M = 1.0, 1.98  # of a head, seated or standing
+_HEIGHTS_M = 1.12, 1.98  # of a head, seated or standing; the handle of a dark door is lower
 _FEWEST_VOXELS = 30  # of a face
 _HEAD_CELLS, _CLEAR_CELLS, _HEAD_LEVELS = 11, 18, 8  # nothing else as high lies between these distances from its peak
 _STRAY_CELLS = 4

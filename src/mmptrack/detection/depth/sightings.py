@@ -22,6 +22,7 @@ from mmptrack.geometry.shapes import Bodies, pack
 
 _MOST_DOUBT, _SURELY_SHOWN = 0.3, 0.15  # shares of a body
 _TRACE_M2 = 1e-4  # an area of 0 would mean that it was not measured
+_HEAD_M2 = 0.07  # all that surely shows of someone in dark clothes
 _PRIOR_M2 = 0.03  # a few readings say nothing of whether a body is hollow
 
 
@@ -84,7 +85,8 @@ class SightingMeter:
         rows[np.isnan(rows[:, VISIBILITY]), VISIBILITY] = 0
         own_m2, past_m2 = np.nan_to_num(figures[..., OWN_M2]), np.nan_to_num(figures[..., PAST_M2])
         hollow = past_m2.sum(axis=1) / (own_m2.sum(axis=1) + past_m2.sum(axis=1) + _PRIOR_M2)
-        measured = figures[..., VISIBILITY:DOUBT], ~dark * own_m2.max(axis=1).clip(_TRACE_M2), ~dark * hollow
+        shown_m2 = np.where(dark, _HEAD_M2, own_m2.max(axis=1).clip(_TRACE_M2))
+        measured = figures[..., VISIBILITY:DOUBT], shown_m2, ~dark * hollow
         return FrameDetections(score, bodies, support, foreground, *measured)
 
     def _changed(
