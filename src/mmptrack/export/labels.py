@@ -19,7 +19,6 @@ from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.blindness import TakeCoverage
-from mmptrack.labelling.drawn import drawn_ignore_boxes
 from mmptrack.labelling.ignored import ignore_boxes
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.parallel import core_count
@@ -89,8 +88,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
 
     views: list[list[View]] = [[] for _ in blocks]
     for number, camera in enumerate(cameras, 1):
-        regions = ignore_boxes(annotations, camera.name), drawn_ignore_boxes(annotations, camera.name)
-        ignored = pl.concat(regions).unique(maintain_order=True)
+        ignored = ignore_boxes(annotations, camera.name).unique(maintain_order=True)
         if camera in redrawn:
             lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
             ignored = pinhole_regions(ignored, camera.labelled.lens)

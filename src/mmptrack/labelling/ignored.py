@@ -7,6 +7,7 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import read_boxes, read_tracks
 from mmptrack.annotations.writing import table_of
 from mmptrack.geometry.pairs import EDGES, box_pairs, point_pairs
+from mmptrack.labelling.drawn import drawn_ignore_boxes
 from mmptrack.labelling.label import Labeller
 from mmptrack.observations.people import People
 from mmptrack.observations.witness import Basis
@@ -30,7 +31,7 @@ def ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
         # The changes are those that the raw result's labels do not explain, however well one of these fits.
         added = labels.join(_added(annotations), on=["frame", "id"], how="semi", maintain_order="left")
         parts = [_unlabelled(*pair) for pair in zip(parts, (labels, labels, added), strict=True)]
-    return pl.concat(parts).sort("frame", maintain_order=True)
+    return pl.concat([*parts, drawn_ignore_boxes(annotations, camera_name)]).sort("frame", maintain_order=True)
 
 
 def seen_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
