@@ -14,7 +14,10 @@ from mmptrack.session.locate import CORRECTIONS
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
 
-script = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "review_quality.py"))
+SCRIPTS = Path(__file__).parents[2] / "scripts"
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(SCRIPTS)
+    script = runpy.run_path(str(SCRIPTS / "review_quality.py"))
 
 
 def knot(random):
