@@ -15,12 +15,10 @@ from mmptrack.annotations.result import write_result
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import TablesEdited
 from mmptrack.annotations.store import FOLDER, Annotations, is_annotated, open_annotations
-from mmptrack.annotations.writing import write_tables
-from mmptrack.editing.correct import correct, prepare_for_a_new_run
+from mmptrack.editing.correct import prepare_for_a_new_run
 from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.labelling.blindness import warn_of_lost_depth
 from mmptrack.labelling.coverage import Coverage
-from mmptrack.labelling.label import label
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
 from mmptrack.pipeline.checking.check import check_with_color
@@ -31,7 +29,7 @@ from mmptrack.pipeline.observe import observe
 from mmptrack.pipeline.rig_check import check_rig
 from mmptrack.pipeline.sources import choose_color, open_source
 from mmptrack.pipeline.spans import add_span, asked_span
-from mmptrack.pipeline.update import warn_of_lapsed
+from mmptrack.pipeline.update import warn_of_lapsed, write_corrected
 from mmptrack.pipeline.workspace import Workspace, open_workspace
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import load_calibration, with_lenses
@@ -140,9 +138,7 @@ def _run(
     progress("Tracking and labelling", 1, 2)
 
     # 4. Correct, 5. label and 6. write. An edit repeats these three, in `update`.
-    people, stamp = correct(annotations)
-    labels = label(annotations, people, workers)
-    write_tables(annotations, people, labels, stamp)
+    stamp = write_corrected(annotations, workers)
     progress("Tracking and labelling", 2, 2)
 
     warn_of_lapsed(annotations, stamp)
