@@ -150,3 +150,14 @@ def test_withheld_labels_cannot_go_into_the_public_folder_and_need_a_test(cli, o
     assert "would be published" in cli("export", original, "--out", out, "--withhold", out / "key", status=1).err
     assert "no test labels" in cli("export", original, "--out", out, "--withhold", tmp_path / "key", status=1).err
     assert not list(tmp_path.iterdir())
+
+
+def test_the_public_card_counts_someone_who_is_also_in_the_withheld_test(cli, week, tmp_path):
+    cli("match", week, "--same", "monday:1", "tuesday:2")
+    options = "--test-session", "tuesday", "--no-images", "--withhold", tmp_path / "private", "--json"
+    assert cli("export", week, "--out", tmp_path / "public", *options).json["people_in_several_splits"] == 1
+
+
+def test_a_split_by_environment_needs_each_session_to_name_its_own(cli, original, out):
+    said = cli("export", original, "--out", out, "--split-by", "environment", "--val-share", 0.5, status=1).err
+    assert "needs `environment:`" in said

@@ -113,6 +113,13 @@ class Annotations:
                 if camera.depth_unit_m
             }
 
+    def depth_picture(self, name: str, frame: int) -> NDArray[np.uint16] | None:
+        """That camera's, as it was annotated; None if it has no sound one."""
+        pictures, camera = self.pictures[name], self.cameras[name]
+        row = pictures[slice(*np.searchsorted(pictures["frame"], [frame, frame + 1]))]
+        index = int(row["index" if camera.color is None else "depth_index"].max(initial=-1))
+        return None if camera.depth is None or index < 0 else camera.depth.read(index)
+
     @cached_property
     def _time_offsets_s(self) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         with or_damaged(self.folder):

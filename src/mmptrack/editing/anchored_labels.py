@@ -29,7 +29,7 @@ class Drawing(Document):
         if min(right - left, bottom - top) <= 1:
             raise Refusal(
                 f"That box holds no part of the picture of {camera}, which is {width} x {height} pixels. "
-                "Give its left, top, right and bottom edges."
+                "Give its left, top, right and bottom edges, in that order."
             )
         return Drawing(at=at, box=(left, top, right, bottom), size=(width, height))
 

@@ -24,8 +24,11 @@ CARD, CARD_VERSION = "card.json", 1
 TO_CHECK = "pictures_to_check.csv"
 
 
-def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str, int]) -> dict[str, Any]:
-    """Return what `card.json` holds. People's names are in none of these files."""
+def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str, int], shared: int) -> dict[str, Any]:
+    """Return what `card.json` holds. `shared` people are in several splits, withheld ones included.
+
+    People's names are in none of these files.
+    """
     sequences = [_sequence(clip, view) for clip, view in dataset.views()]
     totals = {
         key: sum(each[key] for each in sequences) for key in ("frames", "missing_pictures", "boxes", "hidden_boxes")
@@ -44,7 +47,7 @@ def write_card(dataset: Dataset, folder: Path, format: Format, counts: dict[str,
         "undistorted": format.undistorted,
         "counts": {"sessions": len(sessions), "sequences": len(sequences), "people": len(people), **totals, **counts},
         "split_by": unit_of(dataset.settings),
-        "people_in_several_splits": sum(len(splits) > 1 for splits in people.values()) if format.cuts_sessions else 0,
+        "people_in_several_splits": shared,
         **{key: getattr(dataset.settings, key) for key in ("licence", "consent", "citation")},
         "sessions": sessions,
         "sequences": sequences,

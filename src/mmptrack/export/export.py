@@ -18,7 +18,7 @@ from mmptrack.export.heads import check_blurrable
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.masks import with_masks
 from mmptrack.export.pictures import write_pictures
-from mmptrack.export.subjects import require_answers
+from mmptrack.export.subjects import require_answers, splits_by_person
 from mmptrack.export.takes import open_takes
 from mmptrack.export.withholding import check_apart, check_withholdable, without_test_labels
 from mmptrack.progress import Progress, silent
@@ -82,17 +82,18 @@ def export(
             dataset = with_masks(dataset)
         if options.images:
             dataset = write_pictures(dataset, folder, format)
+        shared = sum(len(splits) > 1 for splits in splits_by_person(dataset).values()) if format.cuts_sessions else 0
         if private:
-            _write_labels(dataset, private, format)
+            _write_labels(dataset, private, format, shared)
             dataset = without_test_labels(dataset)
-        return Export(out, _write_labels(dataset, folder, format))
+        return Export(out, _write_labels(dataset, folder, format, shared))
 
 
-def _write_labels(dataset: Dataset, folder: Path, format: Format) -> dict[str, Any]:
+def _write_labels(dataset: Dataset, folder: Path, format: Format, shared: int) -> dict[str, Any]:
     counts = format.write(dataset, folder) or {}
     if dataset.settings.groups:
         counts |= write_groups(dataset, folder)
-    return write_card(dataset, folder, format, counts)
+    return write_card(dataset, folder, format, counts, shared)
 
 
 def _check_masks(options: ExportSettings, format: Format) -> None:

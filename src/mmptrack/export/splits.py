@@ -97,6 +97,10 @@ def unit_of(settings: ExportSettings) -> str:
 def _units(takes: list[Take], settings: ExportSettings) -> list[Unit]:
     """Sessions that share an environment or a person are joined, also through others. In order of their first."""
     by = unit_of(settings)
+    if by == "environment" and (unnamed := [take.name for take in takes if not take.description.environment]):
+        raise MmptrackError(
+            f"A split by environment needs `environment:` in each session.yaml. It is missing for {', '.join(unnamed)}."
+        )
     ids = identities(takes) if by == "subject" else {}
     marks: dict[Take, set[object]] = {
         take: {take, *ids.get(take, {}).values(), *[take.environment.casefold()] * (by == "environment")}

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
-from mmptrack.depth.background import Background, learn_background
+from mmptrack.depth.background import Background
 from mmptrack.depth.health import BLIND
 from mmptrack.depth.occluders import occluder_depth, room_points
 from mmptrack.depth.view import DepthView
@@ -26,7 +26,7 @@ from mmptrack.labelling.mask_colors import refined
 from mmptrack.labelling.mask_pixels import Mask, PixelClaim, Size, share_out
 from mmptrack.labelling.mask_prior import MaskGrid, Outline, Prior, occupied_cells, outlines
 from mmptrack.labelling.projector import volumes_of
-from mmptrack.labelling.readings import owned_points, without_still_people
+from mmptrack.labelling.readings import owned_points, stored_room, without_still_people
 from mmptrack.observations.people import People
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import Camera
@@ -101,13 +101,9 @@ class Masker:
 
     def _depth(self, name: str, frame: int) -> NDArray[np.uint16] | None:
         """A picture that is no evidence, such as a frozen one, has no readings."""
-        pictures, camera = self._annotations.pictures[name], self._annotations.cameras[name]
-        row = pictures[slice(*np.searchsorted(pictures["frame"], [frame, frame + 1]))]
-        index = int(row["index" if camera.color is None else "depth_index"].max(initial=-1))
-        if camera.depth is None or index < 0:
-            return None
-        depth, blind = camera.depth.read(index), self._annotations.raw.blind
-        blind = blind[(blind["camera"] == row["camera"][0]) & (blind["frame"] <= frame) & (frame < blind["end_frame"])]
+        depth, blind = self._annotations.depth_picture(name, frame), self._annotations.raw.blind
+        blind = blind[blind["camera"] == self._annotations.camera_number(name)]
+        blind = blind[(blind["frame"] <= frame) & (frame < blind["end_frame"])]
         return np.zeros_like(depth) if depth is not None and BLIND in blind["tiles"] else depth
 
     def _color(self, view: _View, frame: int) -> Picture | None:
@@ -126,10 +122,7 @@ class Masker:
     def _learn_room(self, span: Span) -> tuple[dict[str, tuple[DepthView, Background]], dict[str, _View]]:
         depth_views, points, views = {}, {}, {}
         for name, room_m in self._annotations.backgrounds_m(span).items():
-            camera = self._annotations.cameras[name]
-            assert camera.depth is not None
-            view = DepthView(camera.depth.lens, span.calibration.world_from_depth(camera), camera.depth.unit_m)
-            background = learn_background((room_m[None] / view.unit_m).round().astype(np.uint16), view.unit_m)
+            view, background = stored_room(self._annotations.cameras[name], span.calibration, room_m)
             pictures = ((self._depth(name, frame), frame) for frame in self._sampled(span, name))
             samples = ((depth, *self._volumes(frame)) for depth, frame in pictures if depth is not None)
             depth_views[name], points[name] = (

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.depth.background import Background
+from mmptrack.depth.background import Background, learn_background
 from mmptrack.depth.ownership import NOBODY, distance_to_body_m, owner_of
 from mmptrack.depth.view import FLYING_JUMP, DepthView, is_flying
 from mmptrack.geometry.lens import FX, pixel_of
 from mmptrack.geometry.poses import Pose, move
 from mmptrack.geometry.shapes import Bodies
 from mmptrack.jit import bare_kernel, kernel
+from mmptrack.session.calibration import Calibration
+from mmptrack.session.camera import Camera
 
 _FOCAL_PX = 280  # a finer picture is thinned to about this
 _REACH_M = 0.25  # how far outside its volume a changed reading may be a body's own
@@ -34,6 +36,13 @@ class FramePoints(NamedTuple):
     def only(self, kept: NDArray[np.bool_ | np.int32]) -> "FramePoints":
         rows = np.flatnonzero(kept) if kept.dtype == bool else kept
         return FramePoints(*(column.take(rows, axis=0) for column in self))  # type: ignore[arg-type]
+
+
+def stored_room(camera: Camera, calibration: Calibration, room_m: NDArray[np.float32]) -> tuple[DepthView, Background]:
+    """From a result's picture of the empty room."""
+    assert camera.depth is not None
+    view = DepthView(camera.depth.lens, calibration.world_from_depth(camera), camera.depth.unit_m)
+    return view, learn_background((room_m[None] / view.unit_m).round().astype(np.uint16), view.unit_m)
 
 
 def owned_points(

@@ -11,7 +11,7 @@ from scipy.ndimage import median_filter
 from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
-from mmptrack.depth.background import Background, learn_background
+from mmptrack.depth.background import Background
 from mmptrack.depth.ownership import NOBODY
 from mmptrack.depth.view import DepthView
 from mmptrack.editing.edits import Position
@@ -19,7 +19,7 @@ from mmptrack.editing.placing import USUAL_HEIGHT_M
 from mmptrack.editing.tracks import Refusal, Tracks
 from mmptrack.geometry.poses import invert, transform
 from mmptrack.labelling.projector import volumes_of
-from mmptrack.labelling.readings import owned_points
+from mmptrack.labelling.readings import owned_points, stored_room
 from mmptrack.rows import floor_m, take
 
 STEP_S, LONGEST_S = 0.25, 60.0  # each way
@@ -161,18 +161,12 @@ class Follower:
     def _room(self, span: Span, name: str) -> tuple[DepthView, Background]:
         if (span, name) not in self._rooms:
             for each, room_m in self._annotations.backgrounds_m(span).items():
-                camera = self._annotations.cameras[each]
-                assert camera.depth is not None
-                view = DepthView(camera.depth.lens, span.calibration.world_from_depth(camera), camera.depth.unit_m)
-                room = learn_background((room_m[None] / view.unit_m).round().astype(np.uint16), view.unit_m)
-                self._rooms[span, each] = view, room
+                self._rooms[span, each] = stored_room(self._annotations.cameras[each], span.calibration, room_m)
         return self._rooms[span, name]
 
     def _depth(self, name: str, frame: int) -> NDArray[np.uint16] | None:
-        pictures, camera = self._annotations.pictures[name], self._annotations.cameras[name]
-        index = pictures["index" if camera.color is None else "depth_index"][pictures["frame"] == frame].max(initial=-1)
         try:
-            return None if camera.depth is None or index < 0 else camera.depth.read(int(index))
+            return self._annotations.depth_picture(name, frame)
         except (RecordingsMissing, RecordingChanged):
             return None
 

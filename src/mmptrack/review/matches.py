@@ -4,7 +4,7 @@ Answers are kept as the review page keeps them: a match is one name in both logs
 new to the earlier takes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import combinations, count
 from pathlib import Path
@@ -19,6 +19,7 @@ from mmptrack.appearance.features import ReidFeatures
 from mmptrack.editing.editor import Editor
 from mmptrack.editing.edits import Name
 from mmptrack.editing.log import STRANGER, Verdict
+from mmptrack.editing.tracks import Tracks
 from mmptrack.errors import MmptrackError
 from mmptrack.review.doubts.queue import QueueBuilder
 from mmptrack.rows import join, take
@@ -107,14 +108,18 @@ def open_matches(casts: Sequence[Cast]) -> list[LikelyMatch]:
     return list(best.values())
 
 
+def unused_name(takes: Iterable[Tracks]) -> str:
+    used = {name.casefold() for tracks in takes for name in tracks.names.values()}
+    return next(name for number in count(1) if (name := f"person {number}") not in used)
+
+
 def confirm(one: Member, other: Member, casts: Sequence[Cast]) -> str:
     """Give both one name, and return it."""
     if one.cast is other.cast:
         raise MmptrackError(f"Both are in {one.cast.folder}. Use `mmptrack edit merge` within a session.")
     if one.name and other.name and one.name.casefold() != other.name.casefold():
         raise MmptrackError(f'They are named "{one.name}" and "{other.name}". Rename one with `mmptrack edit name`.')
-    used = {name.casefold() for cast in casts for name in cast.editor.tracks.names.values()}
-    name = one.name or other.name or next(name for n in count(1) if (name := f"person {n}") not in used)
+    name = one.name or other.name or unused_name(cast.editor.tracks for cast in casts)
     for member in (one, other):
         if not member.name:
             member.cast.editor.make([Name(id=member.id, name=name)])

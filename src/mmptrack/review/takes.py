@@ -6,7 +6,6 @@ People of one name are one person in every export, so a match is kept as a name 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ import numpy as np
 from mmptrack.editing.editor import Outdated
 from mmptrack.editing.edits import Name
 from mmptrack.editing.log import STRANGER, Entry, Verdict
+from mmptrack.review.matches import unused_name
 from mmptrack.review.state import ReviewState, Revision
 from mmptrack.rows import join, take
 
@@ -97,7 +97,7 @@ class Takes:
             )
             return said, [(person.take, entry)]
         other = proposal.candidates[min(choice, len(proposal.candidates) - 1)]
-        name = other.name or person.name or _unused_name(views)
+        name = other.name or person.name or unused_name(view.corrected.tracks for view in views)
         entries = [
             (each.take, self.states[each.take].edit(views[each.take].revision, [Name(id=each.id, name=name)])[0])
             for each in (other, person)
@@ -125,8 +125,3 @@ def _may_match(person: Participant, other: Participant, views: Sequence[Revision
         return False
     name, unnamed = (other.name, views[person.take]) if other.name else (person.name, views[other.take])
     return name.casefold() not in map(str.casefold, unnamed.corrected.tracks.names.values())
-
-
-def _unused_name(views: Sequence[Revision]) -> str:
-    used = {name.casefold() for view in views for name in view.corrected.tracks.names.values()}
-    return next(name for number in count(1) if (name := f"person {number}") not in used)
