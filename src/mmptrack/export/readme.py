@@ -35,8 +35,8 @@ def readme(card: Card, format: Format, settings_text: str) -> str:
         "## Sequences",
         _sequences(card["sequences"]),
         "`unlabelled/<sequence>.png` is white where depth could not have found a person, in any frame, and "
-        "`unlabelled/<sequence>.csv` has the boxes of people known to lack a label. `frames.csv` gives each frame's own mask "
-        "and its place in the recording, and `card.json` all of this, with each camera's lens and pose.",
+        "`unlabelled/<sequence>.csv` has the boxes of people known to lack a label. `frames.csv` gives each frame's "
+        "own mask and its place in the recording, and `card.json` all of this, with each camera's lens and pose.",
         "## Settings",
         _verbatim(settings_text),
     ]
