@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from export import rig
+from results import mark_checked
 
 from mmptrack.annotations.result import write_summary
 from mmptrack.annotations.store import open_annotations
@@ -67,6 +68,13 @@ def test_the_card_says_what_was_mended_and_checked_and_for_which_time(session, c
         "right, 0 to 4 s: pose moved by 0.30 m",
     ):
         assert line in text
+    assert about["cameras_without_color_check"] == ["left", "right", "cctv"] and "Colour did not check left." in text
+    mark_checked(session)
+    assert "did not check" not in card()[2]
+
+
+def test_no_blurring_is_claimed_without_pictures(card):
+    assert "are blurred" not in card("--blur-heads")[2]
 
 
 def test_the_users_terms_stay_text(card):

@@ -104,6 +104,13 @@ def test_a_deleted_person_s_head_stays_blurred(cli, session):
     assert before.any() and (blurred_pixels(dataset_of(session), 10) == before).all()
 
 
+def test_a_wrong_height_uncovers_no_head(cli, session):
+    before = blurred_pixels(dataset_of(mark_checked(session)), 10)
+    cli("edit", session, "height", rig.stored_boxes(session, "left").filter(frame=10)["id"][0], 1.0)
+    after = blurred_pixels(dataset_of(session), 10)
+    assert after[before].all() and after.sum() > before.sum()
+
+
 def test_a_drawn_ignore_box_is_blurred(cli, session):
     cli("edit", mark_checked(session), "ignore", "--camera", "left", "--box", 0, 10, 30, 70, "--from", 10, "--to", 11)
     dataset, box = dataset_of(session), np.s_[10:70, :30]

@@ -14,7 +14,7 @@ from mmptrack.geometry.lens import RADIUS, Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
-from mmptrack.labelling.ignored import deleted_people, ignore_boxes, seen_boxes
+from mmptrack.labelling.ignored import ignore_boxes, seen_boxes
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.observations.witness import Basis
 
@@ -29,6 +29,7 @@ _NEAREST_M = 0.05
 _REACH_S = 0.14  # a box is blurred for this long before and after, since the check does not read every picture
 _BOX_MARGIN, _BOX_DETAIL = 0.12, 0.33  # of a box's shorter side, which may be that of a face
 _HEAD_OF_HEIGHT, _HEAD_OF_WIDTH = 0.16, 0.45  # how far down a box the head reaches
+_VOLUME = ["frame", "x_m", "y_m", "height_m", "base_m", "shape"]
 _REASONS = {
     Basis.FOLLOWED: "someone without a label moves",
     Basis.UNSETTLED: "something changed that may be a person",
@@ -40,9 +41,9 @@ class HeadBlur:
 
     def __init__(self, clip: Clip, view: View) -> None:
         self._clip, self._view, annotations = clip, view, clip.take.annotations
-        # Deleting a track does not take the person out of the picture.
-        people = np.concatenate([clip.take.people, deleted_people(annotations)])
-        self._people = people[np.argsort(people["frame"], kind="stable")]
+        # An edit may be wrong, and takes no head out of the picture: the measured bodies are blurred too.
+        people = np.concatenate([clip.take.people, annotations.raw.people])
+        self._people = people[np.unique(people[_VOLUME], return_index=True)[1]]
         self._frames = np.ascontiguousarray(self._people["frame"])
         boxes = pl.concat([ignore_boxes(annotations, view.camera.name), _seen_heads(annotations, view.camera.name)])
         boxes = boxes.sort("frame")

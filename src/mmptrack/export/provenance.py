@@ -21,6 +21,11 @@ def provenance(annotations: Annotations) -> dict[str, Any]:
         "annotated_s": [_seconds(annotations, span.frames.start, span.frames.stop) for span in annotations.spans],
         "has_depth": any(camera.depth_lens for camera in summary.cameras.values()),
         "color": summary.color,
+        "cameras_without_color_check": [
+            name
+            for name in summary.cameras
+            if annotations.camera_number(name) not in annotations.witness.checked["camera"]
+        ],
         "mended": [_described(annotations, mend) for mend in camera_mends(annotations)],
         "reviewed": still_open == 0,
         **asdict(counts),

@@ -57,7 +57,7 @@ def _labels(card: Card, format: Format) -> Iterator[str]:
     yield (
         "The heads of tracked people are blurred, and so is everyone whom colour found or a person marked. "
         "Someone whom all of them missed can be recognised."
-        if settings["blur_heads"]
+        if settings["blur_heads"] and settings["images"]
         else "Faces are not hidden."
     )
 
@@ -89,6 +89,11 @@ def _sessions(sessions: Sequence[Card]) -> Iterator[str]:
             *(f"{_text(m['camera'])}, {m['start_s']:g} to {m['end_s']:g} s: {m['what']}." for m in each["mended"]),
             *["Its tables were also edited by hand."] * each["tables_edited_by_hand"],
             *["It has no depth: people were placed from colour alone."] * (not each["has_depth"]),
+            *(
+                f"Colour did not check {_text(name)}."
+                for name in each["cameras_without_color_check"]
+                if each["color"] != "off"
+            ),
         ]
         if notes:
             yield f"Of `{each['name']}`:\n" + "".join(f"\n- {note}" for note in notes)

@@ -23,7 +23,7 @@ from mmptrack.pipeline.checking.views import SpanViews, edges, in_frame
 from mmptrack.pipeline.sources import open_detector
 from mmptrack.progress import Progress
 from mmptrack.rows import from_columns, join
-from mmptrack.session.readers.detections import check_detections
+from mmptrack.session.readers.detections import read_detections
 
 _STRETCH_S = 60.0  # which shares one background, and is held in memory
 _USUAL_CAMERAS, _LEAST_MINUTES = 4, 1.5  # a smaller rig or a shorter take has as large a budget
@@ -67,8 +67,8 @@ def check_with_color(
         ends = np.linspace(span.start, span.stop, 1 + max(1, round(len(span) / _fps(view) / _STRETCH_S))).astype(int)
         awaited = view.awaited(tracks)
         for name, labels in view.boxes(tracks.people, tracks).items():
-            if view.span.detection.color == "label" and view.session.cameras[name].detections:
-                parts.append(_as_the_user_detected(view, name))
+            if view.span.detection.color == "label" and (path := view.session.cameras[name].detections):
+                parts.append(_as_the_user_detected(view, name, path))
             elif detector:
                 own = map(range, ends[:-1], ends[1:])
                 stretches += [
@@ -113,10 +113,10 @@ def _search(stretch: _Stretch, tracks: TrackingResult, megapixels: float) -> Wit
     return witness._replace(checked=np.array([(frames.start, frames.stop, view.number(name))], CHECKED))
 
 
-def _as_the_user_detected(view: SpanViews, name: str) -> Witness:
+def _as_the_user_detected(view: SpanViews, name: str, path: Path) -> Witness:
     """Their detector has seen every picture."""
     session, frames, camera = view.session, view.span.frames, view.number(name)
-    table, even_score = check_detections(session.cameras[name]), view.span.detection.even_score
+    table, even_score = read_detections(path), view.span.detection.even_score
     boxes = TableFeed(table, even_score, view.streams[name], session.timeline.color[name], 1).boxes(frames)
     columns = {"frame": boxes.frame, "end_frame": boxes.frame + 1, "xyxy": boxes.xyxy}
     seen = from_columns(SEEN_BOX, len(boxes.frame), camera=camera, basis=Basis.DETECTED, **columns)

@@ -32,6 +32,7 @@ _MOT_COLUMNS = ("frame", "track", "left", "top", "width", "height", "score")
 _MOT_UNUSED = 3  # columns after those. Any further ones are features, as DeepSORT writes them.
 _MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
 _LARGEST_LOG_ODDS = 20
+_FEWEST_FOR_A_STRIDE = 4  # pictures with boxes
 
 
 class BoxTable(NamedTuple):
@@ -116,6 +117,12 @@ def check_detections(camera: Camera) -> BoxTable:
         raise MmptrackError(
             f"{path} has boxes in picture {table.picture[-1] + 1}, but {camera.name} has only {len(camera.labelled)}. "
             "A table with a header counts frames from 0, and det.txt from 1. Is it of this recording?"
+        )
+    with_boxes = np.unique(table.picture)
+    if len(with_boxes) >= _FEWEST_FOR_A_STRIDE and (stride := np.gcd.reduce(np.diff(with_boxes))) > 1:
+        raise MmptrackError(
+            f"{path} has boxes in only one picture of every {stride}, and a picture without a row shows nobody. Run "
+            f"the detector on every picture, or keep only those pictures and number them one after the other."
         )
     if table.xyxy.max() < 2 or lens.contains((table.xyxy[:, :2] + table.xyxy[:, 2:]) / 2).mean() < 0.75:
         raise MmptrackError(
