@@ -30,7 +30,7 @@ STAGES = {
     "fusion": "fuse",
     "proposals and the network": "predict",
     "fitting bodies": "fit_bodies",
-    "visibility and doubles": "measure",
+    "visibility": "measure",
     "colour": "_describe",
     "tracking": "track",
     "boxes and files": "write_tables",

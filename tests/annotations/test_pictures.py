@@ -53,6 +53,8 @@ def test_all_but_pictures_works_with_the_recordings_archived(take, cli, tmp_path
             assert "Warning" not in cli("export", folder, "--format", format, "--no-images", "--out", out / format).err
         return cli("evaluate", folder, "--json").json, contents(folder / "annotations", "*.csv"), contents(out)
 
+    if not with_description:  # only session.yaml names an environment
+        (take / "session.yaml").write_text((take / "session.yaml").read_text().replace("environment: lobby\n", ""))
     expected = everything(shutil.copytree(take, tmp_path / "whole" / "take"), tmp_path / "a")
     archive(take)
     if not with_description:

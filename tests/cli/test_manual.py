@@ -122,7 +122,10 @@ def test_the_files_that_the_manual_names_exist():
     assert [name for name in named if not any((top / name).exists() for top in (ROOT, ROOT / "src" / "mmptrack"))] == []
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "scripts").glob("*.py")), ids=lambda path: path.name)
+SCRIPTS = [path for path in sorted((ROOT / "scripts").glob("*.py")) if path.name != "depth_only.py"]  # imports none
+
+
+@pytest.mark.parametrize("script", SCRIPTS, ids=lambda path: path.name)
 def test_what_the_measuring_scripts_import_from_the_package_exists(script):
     imports = [node for node in ast.walk(ast.parse(script.read_bytes())) if isinstance(node, ast.ImportFrom)]
     ours = [node for node in imports if node.module.startswith("mmptrack")]
