@@ -80,7 +80,7 @@ def test_an_interrupted_run_leaves_the_last_result_and_goes_on(take, expected, m
         raise fault
 
     with monkeypatch.context() as patch, pytest.raises(type(fault)):
-        patch.setattr(*((observe, "save_chunk") if stage == "detecting" else (pipeline, "write_tables")), fail)
+        patch.setattr(*((observe, "save_chunk") if stage == "detecting" else (pipeline, "write_corrected")), fail)
         pipeline.annotate(take, Settings(), workers=1)
     assert files(take) == previous
     assert pipeline.annotate(take, Settings()).frames_detected == (70 if stage == "detecting" else 0)
@@ -208,7 +208,7 @@ def test_a_cluster_gives_the_same_files_though_a_worker_is_killed(take, expected
 
 def test_a_trial_with_other_options_keeps_an_interrupted_runs_work(take, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(pipeline, "write_tables", lambda *_: 1 / 0)
+        patch.setattr(pipeline, "write_corrected", lambda *_: 1 / 0)
         pipeline.annotate(take, Settings())
     pipeline.annotate(take, Settings(), end_s=0.2)
     assert pipeline.annotate(take, Settings()).frames_detected == 0
