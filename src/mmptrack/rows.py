@@ -1,5 +1,6 @@
 """Tables: structured arrays whose type names their rows, and named tuples of arrays with one row for each thing."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import Any, TypeVar, cast
 
@@ -39,6 +40,11 @@ def converted(rows: NDArray[Any], dtype: "np.dtype[R]") -> NDArray[R]:
 def floor_m(rows: NDArray[R]) -> NDArray[np.float64]:
     """The `x_m` and `y_m` columns, (n, 2)."""
     return np.stack([rows["x_m"], rows["y_m"]], axis=-1).astype(np.float64)
+
+
+def in_frame(rows: NDArray[R], frame: int) -> NDArray[R]:
+    """The rows are in order of frame. NumPy's own search would copy the column each time."""
+    return rows[bisect_left(rows["frame"], frame) : bisect_right(rows["frame"], frame)]
 
 
 def take(table: T, rows: Any) -> T:

@@ -1,12 +1,13 @@
 """A session's depth cameras under one calibration."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.depth.background import sample_depth
+from mmptrack.depth.background import Background, sample_depth
 from mmptrack.depth.health import DepthMonitor
 from mmptrack.depth.live import LiveBackground, live_background
 from mmptrack.depth.view import DepthView
@@ -56,6 +57,10 @@ class DepthRig:
     def running(self) -> dict[str, Running]:
         timeline = self.session.timeline
         return {name: Running.of(indices, timeline.fps) for name, indices in timeline.depth.items()}
+
+    def room_m(self, backgrounds: Mapping[str, Background]) -> dict[str, NDArray[np.float32]]:
+        """Each camera's picture of the empty room, in metres."""
+        return {name: each.depth * np.float32(self.streams[name].unit_m) for name, each in backgrounds.items()}
 
     def read(self, frame: int) -> list[NDArray[np.uint16] | None]:
         """Each camera's picture of that frame, if it has a sound one."""

@@ -17,6 +17,7 @@ from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
 from mmptrack.labelling.ignored import ignore_boxes, seen_boxes
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.observations.witness import Basis
+from mmptrack.rows import in_frame
 
 _HEAD_M = 0.33  # from the crown to the collar
 _CROWN_M = 0.15  # from the crown to the middle of the head
@@ -44,7 +45,6 @@ class HeadBlur:
         # An edit may be wrong, and takes no head out of the picture: the measured bodies are blurred too.
         people = np.concatenate([clip.take.people, annotations.raw.people])
         self._people = people[np.unique(people[_VOLUME], return_index=True)[1]]
-        self._frames = np.ascontiguousarray(self._people["frame"])
         boxes = pl.concat([ignore_boxes(annotations, view.camera.name), _seen_heads(annotations, view.camera.name)])
         boxes = boxes.sort("frame")
         self._box_frames, self._boxes = boxes["frame"].to_numpy(), boxes.select(EDGES).to_numpy()
@@ -53,10 +53,8 @@ class HeadBlur:
     def apply(self, picture: NDArray[np.uint8], index: int) -> None:
         """In place, on the picture of that frame of the clip as it is exported."""
         frame, view = self._clip.frames[index], self._view
-        start, end = np.searchsorted(self._frames, np.array([frame, frame + 1], self._frames.dtype))
-        for body, shape in zip(
-            *volumes_of(self._people[start:end], self._clip.take.annotations.raw.shapes), strict=True
-        ):
+        volumes = volumes_of(in_frame(self._people, frame), self._clip.take.annotations.raw.shapes)
+        for body, shape in zip(*volumes, strict=True):
             blur(picture, head_points(body, shape), view.lens, view.world_from_camera)
         start, end = np.searchsorted(self._box_frames, [frame - self._reach, frame + self._reach + 1])
         for box in np.unique(self._boxes[start:end], axis=0):

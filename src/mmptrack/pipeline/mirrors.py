@@ -56,7 +56,7 @@ def find_reflections(
 
 
 def _walls(rig: DepthRig, backgrounds: Backgrounds) -> tuple[Points, NDArray[np.float64]]:
-    clouds = [room_points(view, backgrounds[name].depth * np.float32(view.unit_m)) for name, view in rig.views.items()]
+    clouds = [room_points(rig.views[name], room_m) for name, room_m in rig.room_m(backgrounds).items()]
     x, y, z, widths_m = np.concatenate(clouds).astype(float).T
     upright = (_WALL_M[0] < z) & (z < _WALL_M[1])
     return np.column_stack([x, y])[upright], widths_m[upright] ** 2

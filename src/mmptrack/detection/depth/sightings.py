@@ -48,7 +48,7 @@ class SightingMeter:
 
     def __init__(self, rig: DepthRig, model: BackgroundModel, frames: range, workers: int | None) -> None:
         backgrounds = dict(zip(rig.views, model.room.backgrounds, strict=True))
-        room_m = {name: backgrounds[name].depth * np.float32(view.unit_m) for name, view in rig.views.items()}
+        room_m = rig.room_m(backgrounds)
         self._session, self._views = rig.session, viewpoints(rig.session.cameras, rig.calibration, room_m)
         self._readings = {
             name: Readings.of(view, backgrounds[name], self._views[name]) for name, view in rig.views.items()

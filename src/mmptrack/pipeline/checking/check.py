@@ -19,10 +19,10 @@ from mmptrack.observations.people import TrackingResult
 from mmptrack.observations.witness import CHECKED, SEEN_BOX, Basis, Witness
 from mmptrack.parallel import ordered_map
 from mmptrack.pipeline.checking.tracks import Tracker, judge_tracks
-from mmptrack.pipeline.checking.views import SpanViews, edges, in_frame
+from mmptrack.pipeline.checking.views import SpanViews, edges
 from mmptrack.pipeline.sources import open_detector
 from mmptrack.progress import Progress
-from mmptrack.rows import from_columns, join
+from mmptrack.rows import from_columns, in_frame, join
 from mmptrack.session.readers.detections import read_detections
 
 _STRETCH_S = 60.0  # which shares one background, and is held in memory

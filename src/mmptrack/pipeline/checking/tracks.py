@@ -14,8 +14,8 @@ from mmptrack.geometry.pairs import point_pairs
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import Origin, People, TrackingResult
 from mmptrack.observations.witness import DISPUTE, Witness
-from mmptrack.pipeline.checking.views import SpanViews, edges, in_frame
-from mmptrack.rows import spread_indices
+from mmptrack.pipeline.checking.views import SpanViews, edges
+from mmptrack.rows import in_frame, spread_indices
 from mmptrack.tracking.false_positives import EVIDENCE
 
 

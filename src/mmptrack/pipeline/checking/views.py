@@ -1,6 +1,5 @@
 """The pictures of a span that the check reads, and where people are in them."""
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from functools import cached_property
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.writing import Box
+from mmptrack.depth.rig import DepthRig
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import invert
 from mmptrack.geometry.shapes import rings_of
@@ -17,7 +17,7 @@ from mmptrack.labelling.coverage import Coverage
 from mmptrack.labelling.projector import Projector, volumes_of
 from mmptrack.observations.people import People, TrackingResult
 from mmptrack.pipeline.rig_check import Backgrounds
-from mmptrack.rows import R, indices_at_rate
+from mmptrack.rows import in_frame, indices_at_rate
 from mmptrack.session.calibration import with_lenses
 from mmptrack.session.camera import ColorStream
 from mmptrack.session.session import Session
@@ -34,11 +34,7 @@ class SpanViews:
     ) -> None:
         self.session, self.span, self._zones = with_lenses(session, span.calibration).mended(span.mends), span, zones
         cameras = self.session.cameras
-        self._room_m = {
-            name: backgrounds[name].depth * np.float32(camera.depth.unit_m)
-            for name, camera in cameras.items()
-            if camera.depth is not None and name in backgrounds
-        }
+        self._room_m = DepthRig(self.session, span.calibration).room_m(backgrounds)
         self.streams: Mapping[str, ColorStream] = {
             name: camera.color
             for name, camera in cameras.items()
@@ -104,11 +100,6 @@ class SpanViews:
             name: coverage.in_view(stream.lens, calibration.world_from_color(cameras[name]), across=80)
             for name, stream in self.streams.items()
         }
-
-
-def in_frame(rows: NDArray[R], frame: int) -> NDArray[R]:
-    """NumPy's own search would copy the column each time."""
-    return rows[bisect_left(rows["frame"], frame) : bisect_right(rows["frame"], frame)]
 
 
 def edges(boxes: NDArray[Box], kind: str = "") -> NDArray[np.float64]:
