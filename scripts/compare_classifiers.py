@@ -21,10 +21,10 @@ from mmptrack.detection.depth.network import Network
 from mmptrack.progress import silent
 from mmptrack.rows import join
 from mmptrack.simulation.people.bank import build_bank
-from mmptrack.training.examples import Examples
-from mmptrack.training.fit import Pool, fit
-from mmptrack.training.model import BodyNet
-from mmptrack.training.simulated import simulated_examples, use_one_core
+from mmptrack.training.depth.examples import Examples
+from mmptrack.training.depth.fit import Pool, fit
+from mmptrack.training.depth.model import BodyNet
+from mmptrack.training.depth.simulated import simulated_examples, use_one_core
 
 
 def hog(crops: np.ndarray) -> np.ndarray:

@@ -33,7 +33,7 @@ from mmptrack.simulation.people.bank import load_bodies
 from mmptrack.simulation.rooms.catalogue import load_furniture
 from mmptrack.simulation.snapshots import Stage, random_stage
 from mmptrack.simulation.world import WorldState
-from mmptrack.training.simulated import body_of, use_one_core
+from mmptrack.training.depth.simulated import body_of, use_one_core
 
 EMPTY_SHOTS, CASTS = 3, 3  # of each stage
 MATCH_M = 0.25

@@ -145,7 +145,7 @@ def test_another_take_in_place_of_a_kinect_file_is_refused(tmp_path, cli):
 
 def test_training_refuses_labels_whose_frames_have_other_pictures_now(take):
     pytest.importorskip("torch")
-    from mmptrack.training.corrected import corrected_examples
+    from mmptrack.training.depth.corrected import corrected_examples
 
     describe(take, lambda cameras: cameras["cam1"].update(time_offset_s=1.0))
     with pytest.raises(api.MmptrackError, match="have changed since it was annotated"):

@@ -6,11 +6,11 @@ torch = pytest.importorskip("torch", reason="needs the train extra")
 from mmptrack.detection.depth.network import SHIPPED_WEIGHTS, Network  # noqa: E402
 from mmptrack.geometry.shapes import support_of  # noqa: E402
 from mmptrack.progress import silent  # noqa: E402
-from mmptrack.training.corrected import corrected_examples  # noqa: E402
-from mmptrack.training.fit import Pool, fit, mirrored  # noqa: E402
-from mmptrack.training.model import BodyNet  # noqa: E402
-from mmptrack.training.simulated import simulated_examples  # noqa: E402
-from mmptrack.training.weights import load_onnx  # noqa: E402
+from mmptrack.training.depth.corrected import corrected_examples  # noqa: E402
+from mmptrack.training.depth.fit import Pool, fit, mirrored  # noqa: E402
+from mmptrack.training.depth.model import BodyNet  # noqa: E402
+from mmptrack.training.depth.simulated import simulated_examples  # noqa: E402
+from mmptrack.training.depth.weights import load_onnx  # noqa: E402
 
 
 @pytest.fixture(scope="module")

@@ -1,1 +1,1 @@
-"""Simulated scenes to classifier weights."""
+"""Training the networks."""

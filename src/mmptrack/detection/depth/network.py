@@ -1,24 +1,21 @@
 """The classifier: for each crop, whether a person is at its centre, and that person's body."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from mmptrack.detection.depth.crops import CHANNELS, CROP
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES
+from mmptrack.networks import Weights
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import join
 
 SHIPPED_WEIGHTS = Path(__file__).with_name("weights.onnx")
 OUTPUTS = ("score", "body", "reach", "spread")  # as weights files name the fields of `Predictions`
-_MAX_WEIGHTS_BYTES = 2**28
-_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
 
 class Predictions(NamedTuple):
@@ -40,27 +37,15 @@ class Network:
 
     def __init__(self, weights: Path | None = None, device: str = "cpu") -> None:
         path = weights or SHIPPED_WEIGHTS
-        if not path.is_file() or path.stat().st_size > _MAX_WEIGHTS_BYTES:
-            raise MmptrackError(f"{path} is missing or over 256 MiB. Weights are an .onnx file from `mmptrack train`.")
-        if _PROVIDERS[device] not in onnxruntime.get_available_providers():
-            raise MmptrackError(
-                "This build of ONNX Runtime has no CUDA. Use --device cpu, "
-                "or run: pip uninstall onnxruntime && pip install onnxruntime-gpu"
-            )
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        stored = path.read_bytes()
-        self.digest = hashlib.sha256(stored).digest()
+        self._weights = Weights(path, "depth", device)
+        self.digest = self._weights.digest
         try:
-            self._session = onnxruntime.InferenceSession(stored, options, [_PROVIDERS[device]])
             self(np.zeros((1, CHANNELS, CROP, CROP), np.uint8))
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise MmptrackError(f"{path} does not hold weights from `mmptrack train`: {error}") from error
-        if _PROVIDERS[device] not in self._session.get_providers():
-            raise MmptrackError("ONNX Runtime could not start CUDA; its message is above. Use --device cpu.")
 
     def __call__(self, crops: NDArray[np.uint8]) -> Predictions:
-        return Predictions(*self._session.run(OUTPUTS, {"crops": crops}))
+        return Predictions(*self._weights.run(OUTPUTS, crops=crops))
 
     def in_batches(
         self, cut: Callable[[NDArray[np.int64]], NDArray[np.uint8]], cells: NDArray[np.int64], workers: int | None

@@ -16,16 +16,16 @@ import torch
 
 from mmptrack.detection.depth.network import SHIPPED_WEIGHTS
 from mmptrack.errors import MmptrackError
-from mmptrack.files import require_writable
 from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.rows import join, take
 from mmptrack.settings.train import TrainingSettings
-from mmptrack.training.examples import Examples
-from mmptrack.training.fit import EXAMPLE_BYTES, Pool, fit
-from mmptrack.training.model import BodyNet
-from mmptrack.training.simulated import simulated_examples, use_one_core
-from mmptrack.training.weights import load_onnx, save_onnx
+from mmptrack.training.depth.examples import Examples
+from mmptrack.training.depth.fit import EXAMPLE_BYTES, Pool, fit
+from mmptrack.training.depth.model import BodyNet
+from mmptrack.training.depth.simulated import simulated_examples, use_one_core
+from mmptrack.training.depth.weights import load_onnx, save_onnx
+from mmptrack.training.loop import best_device, require_new
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +45,11 @@ class Trained:
     crops_drawn: int
     loss: float
 
+    @property
+    def summary(self) -> str:
+        use = f"mmptrack annotate --weights {self.weights}"
+        return f"Trained on {self.crops} crops of {self.rooms} rooms. Use it with: {use}"
+
 
 def train(
     out: Path,
@@ -54,17 +59,15 @@ def train(
     progress: Progress = silent,
 ) -> Trained:
     """Write weights to `out`. With sessions, it goes on from the shipped weights and learns their corrections too."""
-    if out.exists() or not out.parent.is_dir():
-        raise MmptrackError(f"{out} exists already, or its folder does not. Name another file with --out.")
-    require_writable(out.parent)
+    require_new(out)
     rng = np.random.default_rng(settings.seed)
     torch.manual_seed(settings.seed)
     start = settings.start_from or (SHIPPED_WEIGHTS if sessions else None)
     net = load_onnx(start) if start else BodyNet()
     own = _own_examples(sessions, rng)
 
-    on_gpu, cores = torch.cuda.is_available(), core_count(workers)
-    device = torch.device("cuda" if on_gpu else "cpu")
+    device, cores = best_device(), core_count(workers)
+    on_gpu = device.type == "cuda"
     trainers = 1 if on_gpu else max(1, cores // 2)
     torch.set_num_threads(trainers)
     pool = Pool(
@@ -88,7 +91,7 @@ def train(
                 time.sleep(0.1)
                 feed()
             rate = _RATE_FROM_WEIGHTS if start else _RATE_FROM_NOTHING
-            fitted = fit(net, pool, feed, 60 * settings.minutes, rate, progress)
+            fitted = fit(net, pool, feed, settings.seconds, rate, progress)
     save_onnx(fitted.net, out, pool.draw(min(pool.size, 1024))[1][0].cpu().numpy())
     return Trained(
         out, torch.cuda.get_device_name() if on_gpu else "cpu", rooms, pool.added, fitted.crops_drawn, fitted.loss
@@ -125,7 +128,7 @@ def simulate_rooms(
 def _own_examples(sessions: Sequence[Path], rng: np.random.Generator) -> Examples | None:
     if not sessions:
         return None
-    from mmptrack.training.corrected import corrected_examples
+    from mmptrack.training.depth.corrected import corrected_examples
 
     return join([corrected_examples(folder, max(1, _OWN_FRAMES // len(sessions)), rng) for folder in sessions])
 

@@ -25,8 +25,8 @@ from mmptrack.simulation.people.bodies import BodyBank
 from mmptrack.simulation.rooms.catalogue import Catalogue, load_furniture
 from mmptrack.simulation.snapshots import Stage, random_stage
 from mmptrack.simulation.world import Person, Play, WorldState
-from mmptrack.training.examples import Examples, TrueBodies, cut_examples
-from mmptrack.training.roughen import Roughness, melted
+from mmptrack.training.depth.examples import Examples, TrueBodies, cut_examples
+from mmptrack.training.depth.roughen import Roughness, melted
 
 _CLEAR_PIXELS, _GLIMPSED_PIXELS = 300, 40
 _CLEAR_M2 = 0.025

@@ -21,7 +21,7 @@ from mmptrack.observations.people import People
 from mmptrack.pipeline.rig_check import learn_backgrounds
 from mmptrack.rows import join
 from mmptrack.session.session import description_digest
-from mmptrack.training.examples import Examples, TrueBodies, cut_examples
+from mmptrack.training.depth.examples import Examples, TrueBodies, cut_examples
 
 _ROOM_CROPS = 10
 

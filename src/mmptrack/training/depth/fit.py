@@ -1,7 +1,6 @@
 """The training loop. Examples arrive while it runs, and the hardest are kept and drawn most often."""
 
 import copy
-import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,8 +12,9 @@ from mmptrack.detection.depth.crops import CHANNELS, CROP
 from mmptrack.geometry.shapes import COS, DIRECTIONS, SIN, SLICES
 from mmptrack.progress import Progress
 from mmptrack.rows import take
-from mmptrack.training.examples import Examples
-from mmptrack.training.model import BodyNet
+from mmptrack.training.depth.examples import Examples
+from mmptrack.training.depth.model import BodyNet
+from mmptrack.training.loop import Clock, optimise
 
 EXAMPLE_BYTES = CHANNELS * CROP * CROP + 4 * (SLICES * DIRECTIONS + 6)
 
@@ -114,7 +114,7 @@ def fit(
     seconds: float,
     rate: float,
     progress: Progress,
-    clock: Callable[[], float] = time.monotonic,
+    clock: Clock = time.monotonic,
 ) -> Fitted:
     """Train for that long, calling `feed` to add to the pool before each step."""
     device = pool.crops.device
@@ -128,18 +128,12 @@ def fit(
         # The network is so small that launching its kernels one by one would take most of the time.
         torch.autograd.graph.set_warn_on_accumulate_grad_stream_mismatch(False)
         objective = torch.cuda.make_graphed_callables(objective, pool.draw(batch_size)[1])
-    start, steps, recent = clock(), 0, torch.zeros((), device=device)
-    while (done := (clock() - start) / seconds) < 1 or not steps:
+
+    def loss_of_step(step: int) -> Tensor:
         feed()
-        for group in optimizer.param_groups:
-            group["lr"] = rate * min(1, (steps + 1) / 100) * (1 + math.cos(math.pi * min(done, 1))) / 2
         rows, batch = pool.draw(batch_size)
-        loss, pool.error[rows] = objective(*mirrored(batch, steps % 8))
-        optimizer.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(net.parameters(), 2.0)
-        optimizer.step()
-        steps += 1
-        recent += (loss.detach() - recent) / min(steps, 200)
-        progress("Training, in seconds", round(done * seconds), round(seconds))
-    return Fitted(net.eval(), steps * batch_size, float(recent))
+        loss, pool.error[rows] = objective(*mirrored(batch, step % 8))
+        return loss
+
+    done = optimise(optimizer, loss_of_step, seconds, progress, clock)
+    return Fitted(net.eval(), done.steps * batch_size, done.loss)

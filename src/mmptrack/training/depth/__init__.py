@@ -1,0 +1,1 @@
+"""Training the classifier that `annotate` runs on depth."""

@@ -1,0 +1,62 @@
+"""Training by the clock, which every model shares."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from mmptrack.errors import MmptrackError
+from mmptrack.files import require_writable
+from mmptrack.progress import Progress
+
+Clock = Callable[[], float]
+
+
+@dataclass(frozen=True)
+class Optimised:
+    steps: int
+    loss: float  # the mean of the last steps
+
+
+def require_new(out: Path) -> None:
+    """Fail before training, rather than after it."""
+    if out.exists() or not out.parent.is_dir():
+        raise MmptrackError(f"{out} exists already, or its folder does not. Name another file with --out.")
+    require_writable(out.parent)
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def optimise(
+    optimizer: torch.optim.Optimizer,
+    loss_of_step: Callable[[int], Tensor],
+    seconds: float,
+    progress: Progress,
+    clock: Clock = time.monotonic,
+    *,
+    warm_up_steps: int = 100,
+    max_gradient: float = 2.0,
+    title: str = "Training",
+) -> Optimised:
+    """Take steps for that long. Each of the optimizer's rates warms up, and then falls to nothing along a cosine."""
+    rates = [group["lr"] for group in optimizer.param_groups]
+    parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
+    start, steps, recent = clock(), 0, torch.zeros((), device=parameters[0].device)
+    while (done := (clock() - start) / seconds) < 1 or not steps:
+        for group, rate in zip(optimizer.param_groups, rates, strict=True):
+            group["lr"] = rate * min(1, (steps + 1) / warm_up_steps) * (1 + math.cos(math.pi * min(done, 1))) / 2
+        loss = loss_of_step(steps)
+        optimizer.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(parameters, max_gradient)
+        optimizer.step()
+        steps += 1
+        recent += (loss.detach() - recent) / min(steps, 200)
+        progress(f"{title}, in seconds", round(min(done, 1) * seconds), round(seconds))
+    return Optimised(steps, float(recent))
