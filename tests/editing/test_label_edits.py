@@ -69,6 +69,54 @@ def test_marks_stay_on_their_body_when_ids_change_and_the_later_one_stands(cli, 
     assert files(faulty) == files(annotate(faulty, FAULTY))
 
 
+def unboxed(folder, id):
+    return np.flatnonzero(np.isnan(boxes(folder, id)[:, 0])).tolist()
+
+
+@pytest.mark.parametrize(
+    ("heir", "edits"),
+    [
+        (1, [("delete", 1, "--from", 40, "--to", 69), ("fill", 1, "--frame", 50)]),
+        (1, [("delete", 1, "--from", 40, "--to", 69), ("place", 1, "--frame", 55, "--at", -1, -1.5)]),
+        (2, [("delete", 1, "--from", 40, "--to", 69), ("swap", 1, 2, "--frame", 20), ("fill", 2, "--frame", 50)]),
+        (1, [("delete", 1, "--from", 40, "--to", 69), ("fill", 1, "--frame", 50)] * 2),
+        (4, [("delete", 1), ("place", "--frame", 0, "--at", -2, 0), ("place", 4, "--frame", 199, "--at", 2, 0),
+             ("fill", 4, "--frame", 50)]),
+    ],
+)  # fmt: skip
+def test_marks_pass_to_the_rows_that_an_edit_makes_in_the_stead_of_theirs(cli, right, heir, edits):
+    cli("edit", right, "hide", 1, "--camera", "south", "--from", 35, "--to", 49)
+    set_box(cli, right, 1, 60, (10, 20, 30, 60))
+    for edit in edits:
+        cli("edit", right, *edit)
+    assert unboxed(right, heir) == [*range(35, 50)]
+    assert boxes(right, heir)[60].tolist() == [10, 20, 30, 60]
+
+
+def test_marks_do_not_pass_to_a_neighbour(cli, right):
+    for x_m in (0, 0.3):
+        cli("edit", right, "place", "--frame", 10, "--at", x_m, -2)
+    cli("edit", right, "hide", 4, "--camera", "south")
+    cli("edit", right, "delete", 4)
+    assert 10 not in unboxed(right, 5)
+
+
+@pytest.mark.parametrize(("behind_m", "least"), [(0, 1), (0.22, 0.25), (0.45, 0)])
+def test_whoever_has_a_drawn_box_is_not_hidden_and_a_higher_visibility_stays(cli, bare, behind_m, least):
+    def shown():
+        return boxes_of_kind(open_annotations(bare), "south", "visible").filter(id=2)["frame", "visibility"].rows()
+
+    child = walk(2, 0, 199, (behind_m / 10, behind_m - 2.7))
+    child["height_m"] = 1.2 + behind_m
+    annotate(bare, in_order(walk(1, 0, 199, (0, -3.1)), child))
+    measured = dict(shown()).get(0, 0)
+    assert (measured < 0.25) == (least > 0)
+    for frame in (50, 60):
+        set_box(cli, bare, 2, frame, boxes(bare, 2)[frame] + [-1, -1, 1, 0])
+    expected = np.interp(range(200), [45, 50, 60, 65], [0, least, least, 0]).round(2).clip(measured)
+    np.testing.assert_allclose(shown(), [(frame, each) for frame, each in enumerate(expected) if each])
+
+
 def test_they_survive_a_new_run_with_other_ids_frames_and_axes(cli, right, recordings):
     set_box(cli, right, 1, 50, (10, 20, 30, 60))
     cli("edit", right, "hide", 2, "--camera", "south", "--from", 20, "--to", 59)

@@ -18,6 +18,7 @@ class Effect(IntEnum):
     BLEND = 0  # the box takes a share of the offset that a drawn box has from the projection in its own frame
     HIDE = 1
     IGNORE = 2  # of someone without a label
+    CONTEXT = 3  # `drawn_on` is someone else in the frame of a drawn box, who may hide its person there
 
 
 class BoxEditRow(Row):  # type: ignore[misc]

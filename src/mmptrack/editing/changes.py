@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmptrack.editing.marks import marked_rows
 from mmptrack.editing.tracks import Mark, RowKey, Track, Tracks
 
 
@@ -25,17 +26,17 @@ def changes(before: Tracks, after: Tracks) -> Iterator[TrackChange]:
 
 def _of_marks(before: Tracks, after: Tracks) -> Iterator[tuple[int | None, str, np.ndarray]]:
     def key(mark: Mark) -> object:
-        return mark._replace(rows=None), mark.rows is not None and RowKey.of(mark.rows[0])
+        return mark._replace(subject=None), mark.subject and RowKey.of(mark.subject.track.since(mark.frames[0])[0])
 
     for tracks, others, made in ((before, after, False), (after, before, True)):
         known = set(map(key, others.marks))
         for mark in (each for each in tracks.marks if key(each) not in known):
-            state = "ignored" if mark.rows is None else "hidden" if mark.box is None else "boxed by hand"
-            verb, frames = f"is {state if made else f'no longer {state}'} in {mark.camera}", np.array(mark.frames)
-            if mark.rows is None:
-                yield None, verb, frames
-            elif id := tracks.owner(RowKey.of(mark.rows[0])):
-                yield id, verb, frames
+            state = "ignored" if mark.subject is None else "hidden" if mark.box is None else "boxed by hand"
+            verb = f"is {state if made else f'no longer {state}'} in {mark.camera}"
+            if mark.subject is None:
+                yield None, verb, np.array(mark.frames)
+            else:
+                yield from ((id, verb, rows["frame"]) for id, rows in marked_rows(tracks, mark.subject, mark.frames))
 
 
 def _of_people(before: Tracks, after: Tracks) -> Iterator[tuple[int, str, np.ndarray]]:

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 
 from mmptrack.documents import Document
-from mmptrack.editing.tracks import Edges, Mark, Refusal, Tracks, joined
+from mmptrack.editing.tracks import Edges, Mark, Refusal, Subject, Tracks, joined
 from mmptrack.observations.people import People
 
 Whole = Annotated[int, Field(ge=0, lt=2**31 - 1)]
@@ -54,9 +54,10 @@ class SetBox(Document):
         return f"set the box of {self.id} in {self.camera} at frame {self.frame}"
 
     def apply(self, tracks: Tracks) -> Tracks:
-        if not len(rows := tracks[self.id].during(self.frame, self.frame)):
+        if not len(tracks[self.id].during(self.frame, self.frame)):
             raise Refusal(f"{self.id} does not appear at frame {self.frame}. Place them there first.")
-        return tracks.marked(Mark(self.camera, range(self.frame, self.frame + 1), rows, self.box))
+        frames = range(self.frame, self.frame + 1)
+        return tracks.marked(Mark(self.camera, frames, Subject.of(tracks, self.id, frames), self.box))
 
 
 class Hide(OnStretch):
@@ -70,7 +71,8 @@ class Hide(OnStretch):
 
     def apply(self, tracks: Tracks) -> Tracks:
         rows = self.rows(tracks)
-        return tracks.marked(Mark(self.camera, range(rows["frame"][0], rows["frame"][-1] + 1), rows, None))
+        frames = range(rows["frame"][0], rows["frame"][-1] + 1)
+        return tracks.marked(Mark(self.camera, frames, Subject.of(tracks, self.id, frames), None))
 
 
 class Ignore(During):

@@ -59,12 +59,25 @@ class Link(NamedTuple):
         return (self.row, self.earlier) if self.earlier else (self.row,)
 
 
+class Subject(NamedTuple):
+    """Whom a mark is on, as things stood when it was made."""
+
+    id: int
+    track: "Track"
+    others: frozenset[int]  # who were there too
+
+    @staticmethod
+    def of(tracks: "Tracks", id: int, frames: range) -> "Subject":
+        present = (other for other, track in tracks.by_id.items() if len(track.during(frames[0], frames[-1])))
+        return Subject(id, tracks[id], frozenset(present) - {id})
+
+
 class Mark(NamedTuple):
     """What a person has said about one camera's pictures: that someone has this box, or none."""
 
     camera: str
     frames: range
-    rows: People | None  # as a track had them then; None for someone without a label
+    subject: Subject | None  # None for someone without a label
     box: Edges | None
 
 

@@ -17,6 +17,7 @@ from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.projector import set_whole, through
 from mmptrack.observations.people import People
 from mmptrack.rows import from_columns
+from mmptrack.settings.export import MIN_VISIBILITY
 
 
 def drawn_ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
@@ -34,10 +35,14 @@ def edited_boxes(
     edits: BoxEdits,
     project: Callable[[People], NDArray[Box]],
     lenses: tuple[Lens, Lens],
-    cubes: bool,
+    volumes: tuple[str, str],
 ) -> NDArray[Box]:
-    """One camera's boxes of those people, with its edits. `lenses` are the recorded one and that of the boxes."""
-    rows = _rows_of(edits, people)
+    """One camera's boxes of those people, with its edits.
+
+    `lenses` and `volumes` are those that the edits were made on, and those of the boxes.
+    """
+    keys = edits["drawn_on"][np.isin(edits["effect"], (Effect.BLEND, Effect.CONTEXT))]
+    keys, rows = keys[np.unique(_keys(keys), return_index=True)[1]], _rows_of(edits, people)
     known = (rows >= 0) & (people["x_m"][rows] == edits["x_m"])
     edits, rows = edits[known], rows[known]
     figures, blends = _figures(boxes, people), edits["effect"] == Effect.BLEND
@@ -45,23 +50,39 @@ def edited_boxes(
     figures[rows[edits["effect"] == Effect.HIDE]] = np.nan
     edits, rows = edits[blends], rows[blends]
 
-    drawn, exact = through(edits["xyxy"], *lenses), edits["share"] == 1
-    keys = edits["drawn_on"][np.unique(_keys(edits["drawn_on"]), return_index=True)[1]]
-    projected = _figures(project(keys), keys)[_rows_of(edits["drawn_on"], keys), WHOLE]
+    exact = edits["share"] == 1
     figures[rows[exact]] = figures_before[rows[exact]]  # a box that was drawn after the hiding
-    whole = figures[:, WHOLE].copy()
-    np.add.at(whole, rows, edits["share"][:, None] * np.nan_to_num(drawn - projected))
-    whole[rows[exact]] = drawn[exact]
-    whole = whole.clip(0, [lenses[1].width - 1, lenses[1].height - 1] * 2)
-    changed = np.isin(np.arange(len(people)), rows) & (whole[:, 2:] > whole[:, :2]).all(axis=1)
-    of_body = changed & ~np.isnan(figures[:, VISIBILITY]) & cubes  # a cube's visible box is that of the body in it
-    visible = figures[of_body, VISIBLE]
-    set_whole(figures, changed, whole[changed])
-    figures[of_body, VISIBLE] = visible
+    drawn_on = _figures(project(keys), keys)[_rows_of(edits["drawn_on"], keys)]
+    if volumes[0] == volumes[1]:
+        drawn, whole = through(edits["xyxy"], *lenses), figures[:, WHOLE].copy()
+        np.add.at(whole, rows, edits["share"][:, None] * np.nan_to_num(drawn - drawn_on[:, WHOLE]))
+        whole[rows[exact]] = drawn[exact]
+        whole = whole.clip(0, [lenses[1].width - 1, lenses[1].height - 1] * 2)
+        changed = np.isin(np.arange(len(people)), rows) & (whole[:, 2:] > whole[:, :2]).all(axis=1)
+        # A cube's visible box is that of the body in it.
+        of_body = changed & ~np.isnan(figures[:, VISIBILITY]) & (volumes[1] == "cube")
+        visible = figures[of_body, VISIBLE]
+        set_whole(figures, changed, whole[changed])
+        figures[of_body, VISIBLE] = visible
+    _reveal(figures, rows, edits["share"], drawn_on[:, VISIBILITY])
 
     shown = ~np.isnan(figures[:, 0])
     columns = dict(zip(BOX_FIGURES, figures[shown].T, strict=True))
     return from_columns(BOX, shown.sum(), frame=people["frame"][shown], id=people["id"][shown], **columns)
+
+
+def _reveal(
+    figures: NDArray[np.float64], rows: NDArray[np.intp], shares: NDArray[np.float32], measured: NDArray[np.float64]
+) -> None:
+    """Whoever draws a box sees the person, so they are not hidden there. That blends in as the offset does.
+
+    Where nothing of them was taken to show, nothing says which part does, and all of the box counts.
+    """
+    least = np.select([measured == 0, measured < MIN_VISIBILITY], [1, MIN_VISIBILITY])
+    least = np.bincount(rows, shares * least, len(figures)).round(2)
+    raised = figures[:, VISIBILITY] < least
+    unplaced = raised & np.isnan(figures[:, VISIBLE]).any(axis=1)
+    figures[raised, VISIBILITY], figures[unplaced, VISIBLE] = least[raised], figures[unplaced, WHOLE]
 
 
 def _keys(rows: NDArray[np.void]) -> NDArray[np.int64]:

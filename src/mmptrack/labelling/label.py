@@ -54,17 +54,15 @@ class Labeller:
         """As `Projector.boxes`, with what was drawn or hidden by hand: by default, as the tables show that."""
         boxes, edits = self._projected(people, visibility), self._stored_edits if edits is None else edits
         edits = box_edits_during(edits, *people["frame"][[0, -1]]) if len(people) else NO_BOX_EDITS
-        if self._settings.volume != self._annotations.settings.boxes.volume:  # boxes were drawn on the other kind
-            edits = edits[edits["effect"] != Effect.BLEND]
+        volumes = self._annotations.settings.boxes.volume, self._settings.volume
         for name, camera in self._cameras.items():
             if len(own := edits[edits["camera"] == self._annotations.camera_number(name)]):
                 lenses = self._annotations.cameras[name].labelled.lens, camera.labelled.lens
-                project, cubes = partial(self._whole_boxes, name), self._settings.volume == "cube"
-                boxes[name] = edited_boxes(boxes[name], people, own, project, lenses, cubes)
+                boxes[name] = edited_boxes(boxes[name], people, own, partial(self._unedited, name), lenses, volumes)
         return boxes
 
-    def _whole_boxes(self, camera: str, people: People) -> NDArray[Box]:
-        return self._projected(people, visibility=False)[camera]
+    def _unedited(self, camera: str, people: People) -> NDArray[Box]:
+        return self._projected(people, visibility=True)[camera]
 
     def _projected(self, people: People, visibility: bool) -> dict[str, NDArray[Box]]:
         numbers, raw = self._annotations.span_numbers(people["frame"]), self._annotations.raw
