@@ -12,6 +12,7 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.geometry.shapes import pack, support_of
 from mmptrack.observations.witness import Basis
+from mmptrack.settings import Settings
 from mmptrack.settings.export import ExportSettings
 
 LENS = Lens(**rig.COLOR, distortion=(-0.25, 0.08))
@@ -88,6 +89,17 @@ def test_a_session_that_colour_has_not_checked_is_refused(session):
         check_blurrable(dataset_of(session))
     check_blurrable(dataset_of(session, images=False))
     check_blurrable(dataset_of(mark_checked(session)))
+
+
+@pytest.mark.parametrize(
+    ("installed", "model", "advice"),
+    [(False, None, "Install the extra"), (True, None, "model could not be had"), (True, "any", r"monday\. Run `")],
+)
+def test_the_refusal_advises_what_was_lacking(session, monkeypatch, installed, model, advice):
+    monkeypatch.setattr("mmptrack.export.heads.has_color_extra", lambda: installed)
+    monkeypatch.setattr("results.Settings", lambda: Settings(detection={"color_model": model}))
+    with pytest.raises(MmptrackError, match=advice):
+        check_blurrable(dataset_of(rig.annotate(session)))
 
 
 @pytest.mark.parametrize("scale", [1, 0.5])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, View
+from mmptrack.export.takes import Take
 from mmptrack.geometry.lens import RADIUS, Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import Pose, invert, transform
@@ -17,6 +18,7 @@ from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
 from mmptrack.labelling.ignored import ignore_boxes, seen_boxes
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.observations.witness import Basis
+from mmptrack.pipeline.sources import has_color_extra
 from mmptrack.rows import in_frame
 
 _HEAD_M = 0.33  # from the crown to the collar
@@ -29,6 +31,7 @@ _SHOULDERS_CM, _BACK_CM = 14, 28  # the least mean reach of a slice through shou
 _NEAREST_M = 0.05
 _REACH_S = 0.14  # a box is blurred for this long before and after, since the check does not read every picture
 _BOX_MARGIN, _BOX_DETAIL = 0.12, 0.33  # of a box's shorter side, which may be that of a face
+_SLIMMEST = 4.0  # a slimmer box holds a part of someone, as at the picture's border
 _HEAD_OF_HEIGHT, _HEAD_OF_WIDTH = 0.16, 0.45  # how far down a box the head reaches
 _VOLUME = ["frame", "x_m", "y_m", "height_m", "base_m", "shape"]
 _REASONS = {
@@ -69,12 +72,30 @@ def check_blurrable(dataset: Dataset) -> None:
         annotations, frames = clip.take.annotations, clip.frames[view.pictures != NO_PICTURE]
         checked = annotations.witness.has_checked(annotations.camera_number(view.camera.name), frames)
         if view.camera.color is not None and view.camera.color.has_pictures and not checked.all():
-            use = "label" if annotations.summary.color == "label" else "check"
             raise MmptrackError(
                 f"--blur-heads would leave anyone without a label sharp, since colour has not checked the pictures of "
-                f"{view.camera.name} in {annotations.session_folder}. Install the extra `color`, and run `mmptrack "
-                f"annotate {shlex.quote(str(annotations.session_folder))} --color {use}`. Corrections are kept."
+                f"{view.camera.name} in {annotations.session_folder}. {_remedy(clip.take, view.camera.name)}"
             )
+
+
+def _remedy(take: Take, camera_name: str) -> str:
+    annotations, use = take.annotations, "label" if take.annotations.summary.color == "label" else "check"
+    if not has_color_extra():
+        first = "Install the extra `color`, and run"
+    elif any(span.detection.color_model is None for span in annotations.spans):
+        first = (
+            "The detector's model could not be had. Connect to huggingface.co, or name a folder with its files as "
+            "detection.color_model in a --config file, and run"
+        )
+    else:
+        first = "Run"
+    command = f"`mmptrack annotate {shlex.quote(str(annotations.session_folder))} --color {use}`"
+    if use == "label" and (entry := take.description.cameras.get(camera_name)) and entry.detections:
+        return (
+            f"Its own detections may miss someone who keeps still; {command} says where. Mend the table, or let the "
+            f"built-in detector look. {first} that command. Corrections are kept."
+        )
+    return f"{first} {command}. Corrections are kept."
 
 
 def pictures_to_check(dataset: Dataset) -> pl.DataFrame:
@@ -103,7 +124,7 @@ def _seen_heads(annotations: Annotations, camera_name: str) -> pl.DataFrame:
 
 def blur_box(picture: NDArray[np.uint8], box: NDArray[np.floating], recorded: Lens, lens: Lens) -> None:
     """Blur all of a box of the recorded picture and a margin, in place. The picture was taken through `lens`."""
-    side_px = float((box[2:] - box[:2]).min())
+    side_px = float(max((sides := box[2:] - box[:2]).min(), sides.max() / _SLIMMEST))
     box = box + (_BOX_MARGIN * side_px + 1) * np.array([-1, -1, 1, 1])
     xs, ys = np.linspace(box[:2], box[2:], 5).clip(0, [recorded.width - 1, recorded.height - 1]).T
     pixels = lens.project(recorded.unproject(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)))

@@ -49,7 +49,11 @@ def _default_with_depth(settings: DetectionSettings) -> ColorUse:
         if chosen not in get_args(ColorUse):
             raise MmptrackError(f"The environment variable {_DEFAULT_VARIABLE} must be off, check or label.")
         return cast("ColorUse", chosen)
-    return "check" if settings.color_model and all(map(find_spec, ("torch", "transformers"))) else "off"
+    return "check" if settings.color_model and has_color_extra() else "off"
+
+
+def has_color_extra() -> bool:
+    return all(map(find_spec, ("torch", "transformers")))
 
 
 def _detector_fault(session: Session, settings: DetectionSettings, answers: Path) -> str | None:
@@ -64,7 +68,8 @@ def _detector_fault(session: Session, settings: DetectionSettings, answers: Path
 
 
 def _wants_detector(session: Session, settings: DetectionSettings) -> bool:
-    if settings.color == "check":
+    """Where it checks depth by default, it checks the user's detections too."""
+    if settings.color == "check" or _default_with_depth(settings) != "off":
         return any(camera.color is not None and camera.color.has_pictures for camera in session.cameras.values())
     return any(map(needs_detector, session.cameras.values()))
 
@@ -80,6 +85,5 @@ def open_source(session: Session, span: Span, backgrounds: Backgrounds, answers:
         depth = DepthSource(DepthRig(session, span.calibration), backgrounds, settings, span.sampled)
     if depth and settings.color != "label":
         return depth
-    return ColorSource(
-        session, span.calibration, settings, span.sampled, open_detector(session, settings, answers), depth
-    )
+    detector = open_detector(session, settings, answers) if any(map(needs_detector, session.cameras.values())) else None
+    return ColorSource(session, span.calibration, settings, span.sampled, detector, depth)

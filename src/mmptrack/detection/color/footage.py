@@ -98,6 +98,10 @@ class Footage:
         right, bottom = np.ceil(box[2:] + reach).astype(int)
         return np.s_[top : max(bottom, top + 1), left : max(right, left + 1)]
 
+    def core(self, box: NDArray[np.floating]) -> Region:
+        """The head and trunk, which fill their part of a person's box."""
+        return self.region(box + np.tile(box[2:] - box[:2], 2) * [0.2, 0.03, -0.2, -0.3])
+
     def box(self, region: Region) -> NDArray[np.float64]:
         rows, columns = region
         return np.array([columns.start, rows.start, columns.stop, rows.stop]) / self._scale - 0.5

@@ -177,7 +177,7 @@ class Search:
         While a label covers it, the pictures on either side say.
         """
         footage = self._footage
-        core = footage.region(box + np.tile(box[2:] - box[:2], 2) * [0.2, 0.03, -0.2, -0.3])
+        core = footage.core(box)
         changed, free = footage.changed[:, *core], ~footage.labelled[:, *core]
         moving = changed[shot].mean() >= moving_share
         own = changed[shot] if moving else np.ones_like(changed[shot])

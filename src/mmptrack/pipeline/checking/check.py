@@ -1,5 +1,6 @@
 """The check of a run's tracks against its colour pictures."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.annotations.writing import Box
+from mmptrack.detection.color.audit import audit
 from mmptrack.detection.color.detector import PersonDetector
 from mmptrack.detection.color.feeds import TableFeed
 from mmptrack.detection.color.footage import Footage, Shot
@@ -16,7 +18,7 @@ from mmptrack.detection.color.search import Search
 from mmptrack.detection.color.testimony import Testimony
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
-from mmptrack.observations.witness import CHECKED, SEEN_BOX, Basis, Witness
+from mmptrack.observations.witness import CHECKED, SEEN_BOX, Basis, SeenBox, Witness
 from mmptrack.parallel import ordered_map
 from mmptrack.pipeline.checking.tracks import Tracker, judge_tracks
 from mmptrack.pipeline.checking.views import SpanViews, edges
@@ -25,7 +27,10 @@ from mmptrack.progress import Progress
 from mmptrack.rows import from_columns, in_frame, join
 from mmptrack.session.readers.detections import read_detections
 
+log = logging.getLogger(__name__)
+
 _STRETCH_S = 60.0  # which shares one background, and is held in memory
+_OVERLAP_S = 10.0  # of an audit with the next, to see someone stay whom the table loses just between them
 _USUAL_CAMERAS, _LEAST_MINUTES = 4, 1.5  # a smaller rig or a shorter take has as large a budget
 _LEAST_LOG_ODDS = -1.5  # of a box of the user's
 
@@ -39,7 +44,8 @@ class _Stretch(NamedTuple):
     labels: NDArray[Box]
     awaited: NDArray[Box]
     unseen: NDArray[np.bool_]
-    detector: PersonDetector
+    detector: PersonDetector | None
+    given: NDArray[SeenBox] | None  # by the user
 
 
 def check_with_color(
@@ -67,57 +73,91 @@ def check_with_color(
         ends = np.linspace(span.start, span.stop, 1 + max(1, round(len(span) / _fps(view) / _STRETCH_S))).astype(int)
         awaited = view.awaited(tracks)
         for name, labels in view.boxes(tracks.people, tracks).items():
-            if view.span.detection.color == "label" and (path := view.session.cameras[name].detections):
-                parts.append(_as_the_user_detected(view, name, path))
-            elif detector:
-                own = map(range, ends[:-1], ends[1:])
-                stretches += [
-                    _Stretch(view, name, frames, labels, awaited[name], view.unseen[name], detector) for frames in own
-                ]
+            if (given := _given_boxes(view, name)) is not None:
+                parts.append(Witness(seen=given))
+            if detector or given is not None:
+                shared = labels, awaited[name], view.unseen[name], detector, given
+                stretches += [_Stretch(view, name, frames, *shared) for frames in map(range, ends[:-1], ends[1:])]
 
     # Each stretch gets the same share of the budget for each second.
     minutes = sum(len(each.frames) / _fps(each.view) for each in stretches) / 60
     cameras = len({each.name for each in stretches})
     usual = max(_LEAST_MINUTES, minutes / min(cameras or 1, _USUAL_CAMERAS))
 
-    def search(stretch: _Stretch) -> Witness:
+    def search(stretch: _Stretch) -> tuple[Witness, str | None]:
+        if not stretch.detector:
+            return _audit(stretch, tracks)
         budget = usual * stretch.view.span.detection.check_megapixels
         share = len(stretch.frames) / _fps(stretch.view) / 60 / minutes
-        return _search(stretch, tracks, share * max(budget / 2, budget - looks * TILE_MEGAPIXELS))
+        megapixels = share * max(budget / 2, budget - looks * TILE_MEGAPIXELS)
+        return _search(stretch, stretch.detector, tracks, megapixels), None
 
-    for done, part in enumerate(ordered_map(search, stretches, workers), 1):
+    faults: dict[str, str] = {}
+    for done, (stretch, (part, fault)) in enumerate(
+        zip(stretches, ordered_map(search, stretches, workers), strict=True), 1
+    ):
         parts.append(part)
+        if fault:
+            faults.setdefault(stretch.name, fault)
         progress("Checking with colour", done, len(stretches))
     progress("Checking with colour", 1, 1)
-    return tracks, join(parts)
+    for name, fault in faults.items():
+        log.warning(
+            "The detections of %s may miss someone who keeps still, so --blur-heads refuses it: %s.", name, fault
+        )
+    checked_runs = [
+        (each.frames.start, each.frames.stop, each.view.number(each.name))
+        for each in stretches
+        if each.name not in faults
+    ]
+    return tracks, join(parts)._replace(checked=np.array(checked_runs, CHECKED))
 
 
 def _fps(view: SpanViews) -> float:
     return view.session.timeline.fps
 
 
-def _search(stretch: _Stretch, tracks: TrackingResult, megapixels: float) -> Witness:
-    view, name, frames, labels, awaited, unseen, detector = stretch
-    shots = []
+def _footage(stretch: _Stretch, frames: range, tracks: TrackingResult) -> Footage:
+    view, name, shots = stretch.view, stretch.name, []
     for frame in np.intersect1d(view.frames[name], frames).tolist():
-        own = in_frame(labels, frame)
+        own = in_frame(stretch.labels, frame)
         known = edges(own), edges(own, "visible_"), view.outlines(name, own, tracks)
-        shots.append(Shot(frame, view.picture(name, frame), *known, edges(in_frame(awaited, frame), "visible_")))
-    footage, witness = Footage(view.streams[name], shots, unseen), Witness()
-    if footage.shots:
-        search = Search(footage, detector, _fps(view))
-        search.run(megapixels)
-        witness = Testimony(footage, view.number(name), frames, _fps(view)).witness(
-            *search.findings(), detector.even_score
-        )
-    return witness._replace(checked=np.array([(frames.start, frames.stop, view.number(name))], CHECKED))
+        awaited = edges(in_frame(stretch.awaited, frame), "visible_")
+        shots.append(Shot(frame, view.picture(name, frame), *known, awaited))
+    return Footage(view.streams[name], shots, stretch.unseen)
 
 
-def _as_the_user_detected(view: SpanViews, name: str, path: Path) -> Witness:
-    """Their detector has seen every picture."""
-    session, frames, camera = view.session, view.span.frames, view.number(name)
-    table, even_score = read_detections(path), view.span.detection.even_score
-    boxes = TableFeed(table, even_score, view.streams[name], session.timeline.color[name], 1).boxes(frames)
+def _testimony(stretch: _Stretch, footage: Footage, frames: range) -> Testimony:
+    return Testimony(footage, stretch.view.number(stretch.name), frames, _fps(stretch.view))
+
+
+def _search(stretch: _Stretch, detector: PersonDetector, tracks: TrackingResult, megapixels: float) -> Witness:
+    if not (footage := _footage(stretch, stretch.frames, tracks)).shots:
+        return Witness()
+    search = Search(footage, detector, _fps(stretch.view))
+    search.run(megapixels)
+    return _testimony(stretch, footage, stretch.frames).witness(*search.findings(), detector.even_score)
+
+
+def _audit(stretch: _Stretch, tracks: TrackingResult) -> tuple[Witness, str | None]:
+    """With why the user's boxes cannot be trusted, if so."""
+    assert stretch.given is not None
+    fps, (start, end) = _fps(stretch.view), (stretch.frames.start, stretch.frames.stop)
+    frames = range(start, min(end + round(_OVERLAP_S * fps), stretch.view.span.frames.stop))
+    if not (footage := _footage(stretch, frames, tracks)).shots:
+        return Witness(), None
+    changes, fault = audit(footage, [in_frame(stretch.given, frame)["xyxy"] for frame in footage.frames], fps)
+    seen = _testimony(stretch, footage, frames).witness((), changes, 1).seen
+    return Witness(seen=seen[seen["frame"] < end]), fault
+
+
+def _given_boxes(view: SpanViews, name: str) -> NDArray[SeenBox] | None:
+    """None unless the camera's labels come from a table of the user's."""
+    session, settings = view.session, view.span.detection
+    if settings.color != "label" or (path := session.cameras[name].detections) is None:
+        return None
+    feed = TableFeed(read_detections(path), settings.even_score, view.streams[name], session.timeline.color[name], 1)
+    boxes = feed.boxes(view.span.frames)
     columns = {"frame": boxes.frame, "end_frame": boxes.frame + 1, "xyxy": boxes.xyxy}
-    seen = from_columns(SEEN_BOX, len(boxes.frame), camera=camera, basis=Basis.DETECTED, **columns)
-    return Witness(np.array([(frames.start, frames.stop, camera)], CHECKED), seen[boxes.log_odds > _LEAST_LOG_ODDS])
+    seen = from_columns(SEEN_BOX, len(boxes.frame), camera=view.number(name), basis=Basis.DETECTED, **columns)
+    return seen[boxes.log_odds > _LEAST_LOG_ODDS]
