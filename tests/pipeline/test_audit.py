@@ -66,6 +66,7 @@ def test_whoever_moves_is_blurred_with_or_without_a_box(cli, tmp_path, rows, cha
         (WALKERS + SITTER, lambda table: table.filter(EARLY), "is missing at other times"),
         (WALKERS + LATECOMER, lambda table: table.head(len(WALKERS)), "something without a box stays"),
         (WALKERS + SITTER, lambda table: table.with_columns(pl.col(EDGES) / 2), "of another size"),
+        (WALKERS, lambda table: table.filter(pl.col("frame") % 2 == 0), "skips pictures"),
     ],
 )
 def test_a_table_that_may_miss_someone_still_is_refused(cli, tmp_path, rows, change, fault):

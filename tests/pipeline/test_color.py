@@ -31,6 +31,17 @@ def test_detections_alone_give_tracks_and_the_boxes_that_were_detected(cli, tmp_
     assert labelled == pytest.approx(given, abs=0.06)
 
 
+@pytest.mark.parametrize("phases", [(0, 0, 0, 0), (0, 1, 2, 1)])
+def test_detections_of_every_third_picture_give_labels_in_all(cli, tmp_path, phases):
+    folder = write_session(tmp_path / "take", rows := two_walkers(31))
+    for number, phase in enumerate(phases):
+        write_detections(folder / f"cam{number}.csv", EYES[number], [row for row in rows if row[0] % 3 == phase])
+    cli("annotate", folder)
+    tracks = read_tracks(folder / "annotations").sort("frame", "y_m")
+    assert tracks["id"].n_unique() == 2 and len(read_boxes(folder / "annotations", "cam1")) == len(rows)
+    assert np.abs(tracks["x_m", "y_m"].to_numpy() - np.array(rows)[:, 1:3]).max() < 0.2
+
+
 def test_without_pictures_edits_and_labels_work_and_pictures_are_refused(cli, tmp_path):
     folder = write_session(tmp_path / "take", two_walkers())
     cli("annotate", folder)

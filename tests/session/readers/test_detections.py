@@ -69,8 +69,8 @@ def test_boxes_of_another_scale_are_refused(tmp_path, row):
         check_detections(open_session(tmp_path).cameras["cam0"])
 
 
-@pytest.mark.parametrize("stride", [2, 7])
-def test_boxes_of_every_nth_picture_are_refused(tmp_path, stride):
+@pytest.mark.parametrize("stride", [4, 7])
+def test_boxes_of_too_few_pictures_are_refused(tmp_path, stride):
     rows = "".join(f"{frame},100,200,180,400,1\n" for frame in range(1, 30, stride))
     (write_session(tmp_path, two_walkers(30)) / "cam0.csv").write_text(HEADER + rows)
     with pytest.raises(MmptrackError, match=f"one picture of every {stride}"):

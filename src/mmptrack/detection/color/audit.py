@@ -30,7 +30,7 @@ def audit(footage: Footage, boxes: Sequence[NDArray[np.float64]], fps: float) ->
         for box in own:
             mask[footage.region(box, QUESTIONS.margin, 1)] = True
     unexplained, idle = footage.changed & ~footage.accounted & ~boxed, []
-    never_free = boxed.all(axis=0) | footage.changed.all(axis=0)  # such a place says nothing about a box
+    never_free = np.logical_or(boxed.all(axis=0), footage.changed.all(axis=0))  # says nothing about a box
     for shot, own in enumerate(boxes):
         for core in map(footage.core, own):
             if not never_free[core].all():

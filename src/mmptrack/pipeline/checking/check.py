@@ -141,12 +141,15 @@ def _search(stretch: _Stretch, detector: PersonDetector, tracks: TrackingResult,
 
 def _audit(stretch: _Stretch, tracks: TrackingResult) -> tuple[Witness, str | None]:
     """With why the user's boxes cannot be trusted, if so."""
-    assert stretch.given is not None
+    path = stretch.view.session.cameras[stretch.name].detections
+    assert path and stretch.given is not None
     fps, (start, end) = _fps(stretch.view), (stretch.frames.start, stretch.frames.stop)
     frames = range(start, min(end + round(_OVERLAP_S * fps), stretch.view.span.frames.stop))
     if not (footage := _footage(stretch, frames, tracks)).shots:
         return Witness(), None
     changes, fault = audit(footage, [in_frame(stretch.given, frame)["xyxy"] for frame in footage.frames], fps)
+    if read_detections(path).stride > 1:
+        fault = "the table skips pictures"
     seen = _testimony(stretch, footage, frames).witness((), changes, 1).seen
     return Witness(seen=seen[seen["frame"] < end]), fault
 

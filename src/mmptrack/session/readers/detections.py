@@ -33,6 +33,7 @@ _MOT_UNUSED = 3  # columns after those. Any further ones are features, as DeepSO
 _MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
 _LARGEST_LOG_ODDS = 20
 _FEWEST_FOR_A_STRIDE = 4  # pictures with boxes
+_LONGEST_STRIDE_S = 0.75  # people cannot be followed in fewer pictures
 
 
 class BoxTable(NamedTuple):
@@ -42,6 +43,12 @@ class BoxTable(NamedTuple):
     xyxy: NDArray[np.float64]
     score: NDArray[np.float64]  # from 0 to 1
     features: NDArray[np.float32]  # (n, any length); NaN where a cell is empty
+
+    @property
+    def stride(self) -> int:
+        """Above 1 if the detector ran on only every nth picture."""
+        own = np.unique(self.picture)
+        return int(np.gcd.reduce(np.diff(own))) if len(own) >= _FEWEST_FOR_A_STRIDE else 1
 
 
 def read_detections(path: Path) -> BoxTable:
@@ -118,11 +125,10 @@ def check_detections(camera: Camera) -> BoxTable:
             f"{path} has boxes in picture {table.picture[-1] + 1}, but {camera.name} has only {len(camera.labelled)}. "
             "A table with a header counts frames from 0, and det.txt from 1. Is it of this recording?"
         )
-    with_boxes = np.unique(table.picture)
-    if len(with_boxes) >= _FEWEST_FOR_A_STRIDE and (stride := np.gcd.reduce(np.diff(with_boxes))) > 1:
+    if (stride := table.stride) > 1 and stride * np.median(np.diff(camera.labelled.times_s)) > _LONGEST_STRIDE_S:
         raise MmptrackError(
-            f"{path} has boxes in only one picture of every {stride}, and a picture without a row shows nobody. Run "
-            f"the detector on every picture, or keep only those pictures and number them one after the other."
+            f"{path} has boxes in only one picture of every {stride}, which is too few to follow people. Run the "
+            f"detector on one in every {_LONGEST_STRIDE_S:g} s at least."
         )
     if table.xyxy.max() < 2 or lens.contains((table.xyxy[:, :2] + table.xyxy[:, 2:]) / 2).mean() < 0.75:
         raise MmptrackError(
