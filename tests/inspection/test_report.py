@@ -41,6 +41,16 @@ def test_each_fault_is_counted_and_has_a_remedy(cli, tmp_path):
             assert phrase in problem
 
 
+def test_many_cameras_that_drop_pictures_make_one_problem_after_the_worse_ones(cli, tmp_path):
+    write_mkv(tmp_path / "a.mkv", depth_track(range(40)), role="MASTER")
+    for n in range(1, 7):
+        subordinate(tmp_path / f"s{n}.mkv", sorted({*range(40)} - {*range(5, 5 + n)}), 160 * n)
+    subordinate(tmp_path / "z.mkv", range(20), 160 * 7)
+    first, second = cli("inspect", tmp_path, "--quick").out.partition("Problems:\n")[2].splitlines()
+    assert first.startswith("- z stops 0.67 s early.")
+    assert second.startswith("- s6 dropped 6 of 40 depth pictures; s5 dropped 5") and "and 2 more like these" in second
+
+
 def test_unwired_cameras_without_people_get_no_offset(cli, tmp_path):
     for name in "ab":
         still = depth_track(range(40))

@@ -15,6 +15,12 @@ ColorResolution = enum.IntEnum("Color", "OFF RES_720P RES_1080P RES_1440P RES_15
 DepthMode = enum.IntEnum("Depth", "OFF NFOV_2X2BINNED NFOV_UNBINNED WFOV_2X2BINNED WFOV_UNBINNED PASSIVE_IR", start=0)
 FPS = enum.IntEnum("FPS", "FPS_5 FPS_15 FPS_30", start=0)
 WiredSyncMode = enum.IntEnum("WiredSyncMode", "STANDALONE MASTER SUBORDINATE", start=0)
+ColorControlCommand = enum.IntEnum("Command", {"EXPOSURE_TIME_ABSOLUTE": 0, "WHITEBALANCE": 6, "GAIN": 8})
+
+# The least, most and default value of each control.
+KINECT = {"exposure": (500, 133330, 16670), "whitebalance": (2500, 12500, 4500), "gain": (0, 255, 128)}
+FEMTO_BOLT = {"exposure": (100, 30000, 20000), "whitebalance": (2000, 11000, 6500), "gain": (1, 80, 10)}
+_WRITE_DELAY_US = 2_000_000
 
 
 class K4AException(Exception):
@@ -44,6 +50,11 @@ class Unit:
     drops: tuple = ()
     dies_at: float = float("inf")
     starts: bool = True
+    limits: dict = field(default_factory=KINECT.copy)
+    start_us: int = 200_000  # a Femto's clock is set from its computer's
+    stops_at: dict = field(default_factory=dict)  # the frame from which "depth" or "color" is lacking
+    late: dict = field(default_factory=dict)  # the frames that arrive only after another
+    disk_fails_at: float = float("inf")
     on_capture: object = None
     is_open: bool = False
     config: Config = None
@@ -70,12 +81,22 @@ class Rig:
 class Device:
     def __init__(self, rig, config, device_id=0, thread_safe=True):
         assert not thread_safe, "it would hold the GIL while it waits"
-        vars(self).update(rig=rig, unit=rig.units[device_id], config=config, frames=iter(range(10**4)))
+        unit = rig.units[device_id]
+        frames = sorted(range(10**3), key=lambda k: unit.late[k] + 0.5 if k in unit.late else k)
+        vars(self).update(rig=rig, unit=unit, config=config, frames=iter(frames))
 
     def __setattr__(self, name, value):
         assert name in ("exposure", "whitebalance", "gain", "powerline_frequency")
         assert self.unit.is_open and self.unit not in self.rig.started
+        least, most, _ = self.unit.limits.get(name, (1, 2, 2))
+        if not least <= value <= most:
+            raise K4AException
         self.unit.controls.append((name, value))
+
+    def _get_color_control_capabilities(self, command):
+        assert self.unit.is_open
+        limits = self.unit.limits[command.name.partition("_")[0].lower()]
+        return dict(zip(("min_value", "max_value", "default_value"), limits, strict=True))
 
     def __getattr__(self, name):
         assert self.unit.is_open
@@ -110,11 +131,13 @@ class Device:
             raise K4ATimeoutException
         if self.unit.on_capture:
             self.unit.on_capture(k)
-        time_us = 200_000 + k * 10**6 // (5, 15, 30)[self.config.camera_fps]
+        time_us = self.unit.start_us + k * 10**6 // (5, 15, 30)[self.config.camera_fps]
         time_us += self.config.subordinate_delay_off_master_usec
-        return SimpleNamespace(
-            color=_JPEG if k else None, depth=depth_picture(k), ir=None, depth_timestamp_usec=time_us
-        )
+        capture = SimpleNamespace(ir=None, time_us=time_us)
+        for key, picture in (("color", _JPEG if k else None), ("depth", depth_picture(k))):
+            given = picture is not None and k < self.unit.stops_at.get(key, np.inf)
+            vars(capture).update({key: picture if given else None, f"{key}_timestamp_usec": time_us * given})
+        return capture
 
 
 _JPEG = np.frombuffer(color_track([0]).pictures[0], np.uint8)
@@ -124,28 +147,35 @@ class Record:
     def __init__(self, path, config, device=None, thread_safe=True):
         assert (config.color_format, config.depth_mode) == (ImageFormat.COLOR_MJPG, DepthMode.NFOV_2X2BINNED)
         self.path, self.config, self.unit, self.captures = path, config, device.unit, []
+        self.written_us = 0  # what is older cannot be added
 
     def create(self):
         assert self.unit.is_open
         self.path.write_bytes(b"unfinished")
 
     def write_capture(self, capture):
+        if capture.time_us < self.written_us or len(self.captures) >= self.unit.disk_fails_at:
+            raise K4AException(f"Cannot write capture {self.path}")
         self.captures.append(capture)
+        self.written_us = max(self.written_us, capture.time_us - _WRITE_DELAY_US)
 
     def flush(self):
         self.unit.flushed_at.append(len(self.captures))
+        self.written_us = max(capture.time_us for capture in self.captures)
 
     def close(self):
         depth, color = Track("DEPTH", "b16g", (320, 288)), Track("COLOR", "MJPG", (1280, 720))
         for capture in self.captures:
-            depth.pictures[capture.depth_timestamp_usec - 200_000] = capture.depth.astype(">u2").tobytes()
+            if capture.depth is not None:
+                depth.pictures[capture.time_us - self.unit.start_us] = capture.depth.astype(">u2").tobytes()
             if capture.color is not None:
-                color.pictures[capture.depth_timestamp_usec - 200_000] = capture.color.tobytes()
+                color.pictures[capture.time_us - self.unit.start_us] = capture.color.tobytes()
         write_mkv(
             self.path,
             color,
             depth,
             role=self.config.wired_sync_mode.name,
+            start_us=self.unit.start_us,
             calibration=factory_json(self.unit.serial),
             K4A_SUBORDINATE_DELAY_NS=1000 * self.config.subordinate_delay_off_master_usec,
         )

@@ -4,7 +4,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from session.standin_pyk4a import Rig, Unit
+from session.standin_pyk4a import FEMTO_BOLT, Rig, Unit
 
 from mmptrack.session import recorder
 from mmptrack.session.session import open_session
@@ -64,6 +64,46 @@ def test_femtos_are_chosen_and_named_by_serial_with_a_named_master(record, tmp_p
     ]
 
 
+def femto(serial, start_us=1_730_796_756_000_000):
+    return Unit(serial, (False, False), limits=FEMTO_BOLT, start_us=start_us)
+
+
+def test_a_femto_bolt_records_with_its_own_default_gain(record):
+    record(rig := Rig(femto("CL1")), "--seconds", 0.2)
+    assert rig.units[0].controls[-1] == ("gain", 10)
+
+
+def test_unwired_femtos_on_one_computer_share_its_clock(record, tmp_path):
+    record(Rig(femto("CL1"), femto("CL2", 1_730_796_756_140_000)), "--seconds", 0.4, "--unwired")
+    assert whole_take(tmp_path).timeline.depth["CL2"].tolist() == [-1, -1, 0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize(("start_us", "apart"), [(1_730_796_756_002_000, False), (1_730_796_756_220_000, True)])
+def test_wired_femtos_that_tell_different_times_are_on_several_computers(cli, record, tmp_path, start_us, apart):
+    record(Rig(femto("CL1"), femto("CL2", start_us)), "--seconds", 0.6, "--master", "CL1")
+    camera = cli("inspect", tmp_path / "take", "--json").json["cameras"]["CL2"]
+    assert any("several computers share no clock" in problem for problem in camera["problems"]) == apart
+    assert (camera["estimate"] is not None) == apart
+
+
+@pytest.mark.parametrize(("key", "word", "counts"), [("depth", "depth", (4, 14)), ("color", "colour", (15, 3))])
+def test_a_stream_that_stops_is_a_fault_and_the_take_still_ends(record, tmp_path, monkeypatch, key, word, counts):
+    monkeypatch.setattr(recorder, "_STALL_S", 0.3)
+    outcome = record(Rig(Unit("1", stops_at={key: 4})), "--seconds", 1, status=1)
+    assert f"The {word} of 1 stopped after 0.2 s" in outcome.err
+    assert tuple(map(len, whole_take(tmp_path).cameras["1"].streams.values())) == counts
+
+
+def test_a_picture_that_arrives_too_late_to_be_written_is_one_dropped_frame(record, tmp_path):
+    outcome = record(Rig(Unit("1", late={1: 5})), "--seconds", 1, "--json")
+    assert outcome.json["cameras"]["1"]["dropped"] == 1
+    assert whole_take(tmp_path).timeline.depth["1"].tolist() == [0, -1, *range(1, 14)]
+
+
+def test_a_file_that_takes_no_more_pictures_is_a_fault(record):
+    assert "1 failed after 0.4 s" in record(Rig(Unit("1", disk_fails_at=6)), status=1).err
+
+
 def test_ctrl_c_even_twice_leaves_whole_files(record, tmp_path):
     before = signal.getsignal(signal.SIGINT)
 
@@ -101,6 +141,11 @@ def test_a_disk_that_cannot_keep_up_ends_the_take_before_memory_does(record, tmp
         ([Unit("1", MASTER), Unit("2", (False, False))], [], "1, 2 of the cameras have no cable in Sync In"),
         ([Unit("1", MASTER, starts=False), Unit("2")], [], "1 did not start as master"),
         ([Unit("1", dies_at=0)], [], "1 failed after 0.0 s"),
+        (
+            [femto("1")],
+            ["--exposure-us", 40000],
+            "1 refuses 40000 for `exposure_us`. Give it a value from 100 to 30000",
+        ),
         ([Unit("1")], ["--camera", "a=9"], "Not attached: a (9)"),
         ([Unit("1")], ["--camera", "../a=1"], "cannot name a camera"),
         ([Unit("1")], ["--seconds", 10**6], "GB free"),

@@ -4,6 +4,8 @@ import gc
 import io
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
@@ -27,6 +29,7 @@ from mmptrack.cli.simulate import simulate
 from mmptrack.cli.stats import stats
 from mmptrack.cli.train import train
 from mmptrack.errors import MmptrackError, explained
+from mmptrack.session.problems import Problem, Severity, summarise
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _command in (
@@ -66,8 +69,27 @@ def options(
 
 
 class _Messages(logging.Handler):
+    """Minor problems wait for the command's end, where they are told together and bury nothing."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._minor: dict[Problem, None] = {}
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        subject = record.args[0] if isinstance(record.args, tuple) and record.args else None
+        if isinstance(subject, Problem) and subject.severity == Severity.MINOR:
+            self._minor[subject] = None
+        else:
+            say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+    @contextmanager
+    def minor_problems_last(self) -> Iterator[None]:
+        self._minor.clear()
+        try:
+            yield
+        finally:
+            for problem in summarise(self._minor):
+                say(f"Warning: {problem}")
 
 
 _MESSAGES = _Messages()
@@ -79,7 +101,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(_MESSAGES)
     logger.setLevel(logging.INFO)
     try:
-        with explained():
+        with explained(), _MESSAGES.minor_problems_last():
             app(arguments, prog_name="mmptrack")
     except MmptrackError as error:
         say(f"Error: {error}")

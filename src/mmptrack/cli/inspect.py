@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mmptrack.cli.common import HERE, JsonOption, SessionArgument, WorkersOption, counted, print_json, progress_bars
+from mmptrack.session.problems import summarise
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -39,7 +40,10 @@ def inspect(
     with progress_bars() as progress:
         report = inspect_session(opened, quick, motion, workers, progress)
     if as_json:
-        print_json(asdict(report))
+        figures = asdict(report)
+        for name, camera in report.cameras.items():
+            figures["cameras"][name]["problems"] = list(map(str, camera.problems))
+        print_json(figures)
     typer.echo("\n".join([*_summary(report), *_offsets(report, opened)]), err=as_json)
 
 
@@ -49,7 +53,7 @@ def _summary(report: "Report") -> "Iterator[str]":
     for name, camera in report.cameras.items():
         yield f"\n{name}: {', '.join(_facts(camera))}"
         yield from (f"  {key}  {_stream(stream)}" for key in ("depth", "color") if (stream := getattr(camera, key)))
-    problems = [*report.problems, *(problem for camera in report.cameras.values() for problem in camera.problems)]
+    problems = [*report.problems, *summarise(each for camera in report.cameras.values() for each in camera.problems)]
     yield "\nProblems:" if problems else "\nThe files, their depth and their timestamps show no problem."
     yield from (f"- {problem}" for problem in problems)
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
     from mmptrack.session.recorder import DeviceFile
 
+_DROPPING = "Frames are being dropped. Give each device a USB controller of its own, or lower --fps."
+
 
 def _list_devices(asked: bool) -> None:
     if asked:
@@ -80,8 +82,8 @@ def record(
 
         def show(takes: list["DeviceFile"]) -> None:
             live.update(_counts(takes).append("\nCtrl-C ends the recording."))
-            for take in takes:
-                if (take.fault or take.dropped) and (news := take.fault or _dropping(take)) not in warned:
+            for news in (take.fault or _DROPPING for take in takes if take.fault or take.dropped):
+                if news not in warned:
                     warned.add(news)
                     say(f"Warning: {news}")
 
@@ -92,10 +94,6 @@ def record(
     if faults := dict.fromkeys(take.fault for take in takes if take.fault):
         kept = f" What was recorded is in {session}." if any(take.captures for take in takes) else ""
         raise MmptrackError(" ".join(faults) + kept)
-
-
-def _dropping(take: "DeviceFile") -> str:
-    return f"{take.part.name} drops frames. Give it a USB controller of its own, or lower --fps."
 
 
 def _figures(take: "DeviceFile") -> dict[str, object]:

@@ -12,6 +12,7 @@ from mmptrack.depth.rig import GAP_S, Running
 from mmptrack.depth.thumbnails import TILES
 from mmptrack.rows import runs, spread_indices
 from mmptrack.session.camera import Camera
+from mmptrack.session.problems import Problem, Severity
 from mmptrack.session.timeline import Timeline
 from mmptrack.session.timing import pace_of
 
@@ -20,7 +21,7 @@ _NAMED_TIMES = 4
 _WORDS = {
     "frozen": ("repeats one depth picture", "Look at its cable and power, and lighten the recorder's load."),
     "blank": ("has no depth readings", "Uncover it, and keep sunlight out."),
-    "blinded": ("is blinded in up to {share:.0%} of its depth picture", "Uncover it, and keep sunlight out."),
+    "blinded": ("is blinded in up to {share:.0%} of its depth picture", "Clear its view, and keep sunlight out."),
     "paused": ("has no depth pictures", "Look at its cable and power."),
 }
 
@@ -70,10 +71,11 @@ def _missing(name: str, timeline: Timeline) -> Iterator[DepthFault]:
             yield DepthFault("late" if run.start == 0 else "paused" if run.stop < len(running) else "stopped", *times_s)
 
 
-def fault_problems(name: str, faults: list[DepthFault]) -> Iterator[str]:
+def fault_problems(name: str, faults: list[DepthFault]) -> Iterator[Problem]:
     """One for each kind. A late start and an early stop are among the problems of timing."""
     for kind, (what, remedy) in _WORDS.items():
         if own := [fault for fault in faults if fault.kind == kind]:
             times = ", ".join(f"{fault.start_s:.1f} to {fault.end_s:.1f} s" for fault in own[:_NAMED_TIMES])
             more = f" and {len(own) - _NAMED_TIMES} more times" * (len(own) > _NAMED_TIMES)
-            yield f"{name} {what.format(share=max(fault.share for fault in own))} from {times}{more}. {remedy}"
+            fact = f"{name} {what.format(share=max(fault.share for fault in own))} from {times}{more}"
+            yield Problem(Severity.LOST, fact, remedy, sum(fault.end_s - fault.start_s for fault in own))

@@ -13,9 +13,17 @@ from mmptrack.progress import Progress, silent
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import STREAM_WORDS, Camera, Stream
 from mmptrack.session.clocks import clock_groups, rig_times_s
+from mmptrack.session.problems import Problem, Severity
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Timeline
-from mmptrack.session.timing import dropped_pictures, pace_of, reference_of, sync_offset_s, timing_problems
+from mmptrack.session.timing import (
+    camera_timing_problems,
+    dropped_pictures,
+    on_several_computers,
+    pace_of,
+    reference_of,
+    sync_offset_s,
+)
 
 _QUICK_PICTURES = 100
 _RUN = 100  # pictures that one thread checks in a row, which suits videos
@@ -47,7 +55,7 @@ class CameraReport:
     measured_offset_s: float | None = None  # from that clock's frames, beyond `delay_s`, by the timestamps
     estimate: OffsetEstimate | None = None  # by people's motion
     depth_faults: list[DepthFault] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,7 @@ def inspect_session(
     groups = [cameras] if timeline else list(clock_groups(cameras).values())
     for group in groups:
         _add_timing(reports, session, group, timeline)
+    motion = motion or on_several_computers(cameras)
     if motion or timeline is None:
         for name, estimate in estimate_offsets(session, motion, workers, progress).items():
             reports[name].estimate = estimate
@@ -118,10 +127,10 @@ def _describe_cameras(
             setattr(report, key, _describe_stream(stream, mode, len(chosen[stream]), len(damaged[stream])))
             if indices := damaged[stream]:
                 listed = ", ".join(map(str, indices[:8])) + ", ..." * (len(indices) > 8)
-                report.problems.append(
-                    f"{camera.name} has {len(indices)} damaged {STREAM_WORDS[key]} pictures, which are skipped: "
-                    f"{listed}. Copy them again if the originals are whole; if not, lighten the recorder's load."
-                )
+                share = len(indices) / len(chosen[stream])
+                fact = f"{camera.name} has {len(indices)} damaged {STREAM_WORDS[key]} pictures, which are skipped"
+                advice = "Copy them again if the originals are whole; if not, lighten the recorder's load."
+                report.problems.append(Problem(Severity.of_lacking(share), f"{fact}: {listed}", advice, share))
         reports[camera.name] = report
     return reports
 
@@ -145,5 +154,5 @@ def _add_timing(
         timeline = timeline or replace(session, cameras={camera.name: camera for camera in group}).timeline
     except MmptrackError:
         return  # the rig's own refusal is in the report
-    for name, problem in timing_problems(group, timeline):
+    for name, problem in camera_timing_problems(group, timeline):
         reports[name].problems.append(problem)

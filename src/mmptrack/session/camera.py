@@ -1,7 +1,6 @@
 """One camera of a rig and its streams of pictures."""
 
 import copy
-import logging
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,13 +12,15 @@ from numpy.typing import NDArray
 from mmptrack.files import fingerprint
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
-
-log = logging.getLogger(__name__)
+from mmptrack.session.problems import Problem, Severity, warn
 
 # Cameras share a clock when their `clock` is the same text.
 WIRED_CLOCK = "the sync cable"
 START_CLOCK = "the first picture"
 TIMESTAMPS_CLOCK = "timestamps files"
+HOST_CLOCK = "the computer's clock"  # that of several computers is taken to agree, as far as `annotate` cannot mend it
+
+EARLIEST_DATE_S = 9e8  # a later time is a date, counted from 1970; a device's own clock starts near 0
 
 STREAM_WORDS = {"depth": "depth", "color": "colour"}  # keys of `Camera.streams`, for messages
 _NAMED_DAMAGE = 3
@@ -69,8 +70,8 @@ class Stream(ABC):
         if index not in self.damaged:
             self.damaged.add(index)
             if len(self.damaged) <= _NAMED_DAMAGE:
-                more = " `mmptrack inspect` counts any further ones." if len(self.damaged) == _NAMED_DAMAGE else ""
-                log.warning("%s. The picture is skipped.%s", message, more)
+                advice = "Damaged pictures are skipped; `mmptrack inspect` counts them all."
+                warn([Problem(Severity.MINOR, message, advice)])
 
 
 class DepthStream(Stream):
@@ -123,7 +124,7 @@ class Camera:
     time_offset_s: float | None = None
     device: Device | None = None
     up_in_depth: NDArray[np.float64] | None = None  # a unit vector, from an accelerometer: good to a few degrees
-    problems: tuple[str, ...] = ()  # found on opening, each with its remedy
+    problems: tuple[Problem, ...] = ()  # found on opening
     lens_known: bool = True  # if not, only the size of the colour lens is true: see `placeholder_lens`
     detections: Path | None = None  # the user's own, in the labelled pictures
 

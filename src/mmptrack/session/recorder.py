@@ -13,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from mmptrack.errors import MmptrackError, import_extra
+from mmptrack.session.camera import STREAM_WORDS
 from mmptrack.session.locate import files_in
 from mmptrack.session.readers.kinect_calibration import COLOR_MODES, DEPTH_MODES
 from mmptrack.session.rig import Part, attached_devices, plan_rig
@@ -25,6 +26,8 @@ _JPEG_BYTES_A_PIXEL = 0.3
 _CAPTURES_BEFORE_FLUSH = 3
 _TIMEOUT_MS = 200
 _SILENCE_S = 10.0
+_STALL_S = 3.0  # of one stream, while the other goes on
+_USUAL_GAIN = 128
 _REPORT_S = 0.25
 
 log = logging.getLogger(__name__)
@@ -110,8 +113,9 @@ class _Recorder:
 
     def __init__(self, pyk4a: ModuleType, take: DeviceFile, settings: RecordSettings, cleanup: ExitStack) -> None:
         self._pyk4a, self._take, self._settings = pyk4a, take, settings
-        self._first_us: int | None = None
-        self._depths = 0
+        self._first_us: dict[str, int] = {}  # by stream
+        self._last_us: dict[str, int] = {}
+        self._depths = self._refused = 0
         self._started = False
         config = pyk4a.Config(
             color_resolution=getattr(pyk4a.ColorResolution, f"RES_{settings.color_mode}"),
@@ -140,11 +144,27 @@ class _Recorder:
 
     def _set_exposure(self) -> None:
         """Once, before starting: automatic exposure, or setting it again, shifts the device's timing."""
-        device, settings = self._device, self._settings
-        device.powerline_frequency = {50: 1, 60: 2}[settings.mains_hz]
-        device.exposure = settings.exposure_us or {50: 20000, 60: 16670}[settings.mains_hz]
-        device.whitebalance = settings.white_balance_k
-        device.gain = settings.gain
+        settings, command = self._settings, self._pyk4a.ColorControlCommand
+        self._device.powerline_frequency = {50: 1, 60: 2}[settings.mains_hz]
+        exposure_us = settings.exposure_us or {50: 20000, 60: 16670}[settings.mains_hz]
+        self._set("exposure", exposure_us, command.EXPOSURE_TIME_ABSOLUTE, "exposure_us")
+        self._set("whitebalance", settings.white_balance_k, command.WHITEBALANCE, "white_balance_k")
+        gains = self._limits(command.GAIN)
+        usual = _USUAL_GAIN if gains["max_value"] >= _USUAL_GAIN else gains["default_value"]
+        self._set("gain", usual if settings.gain is None else settings.gain, command.GAIN, "gain")
+
+    def _limits(self, command: int) -> dict[str, int]:
+        return self._device._get_color_control_capabilities(command)  # pyk4a has no public way to ask
+
+    def _set(self, control: str, value: int, command: int, setting: str) -> None:
+        try:
+            setattr(self._device, control, value)
+        except self._pyk4a.K4AException as error:
+            limits = self._limits(command)
+            raise MmptrackError(
+                f"{self._take.part.name} refuses {value} for `{setting}`. Give it a value from "
+                f"{limits['min_value']} to {limits['max_value']}."
+            ) from error
 
     def start(self) -> None:
         try:
@@ -186,17 +206,43 @@ class _Recorder:
 
     def _write(self, capture: Any) -> None:
         take = self._take
-        self._file.write_capture(capture)
+        try:
+            self._file.write_capture(capture)
+        except self._pyk4a.K4AException:
+            # The SDK refuses a picture that is older than what it has put on disk. Only a lasting refusal is a fault.
+            self._refused += 1
+            if not take.captures or self._refused > _SILENCE_S * self._settings.fps:
+                raise
+            return
+        self._refused = 0
         take.captures += 1
         if take.captures == _CAPTURES_BEFORE_FLUSH:
             self._file.flush()  # puts the start time and the time unit on disk, in case of a crash
         images = (capture.color, capture.depth, capture.ir)
         take.handed_bytes += sum(image.nbytes for image in images if image is not None)
+        self._count(capture)
+
+    def _count(self, capture: Any) -> None:
+        """Either stream keeps the time, so that one which stops is noticed and the take still ends."""
+        take, fps, first_us, last_us = self._take, self._settings.fps, self._first_us, self._last_us
+        for key in STREAM_WORDS:
+            if getattr(capture, key) is not None:
+                time_us = getattr(capture, f"{key}_timestamp_usec")
+                first_us.setdefault(key, time_us)
+                last_us[key] = max(time_us, last_us.get(key, 0))
+        if not last_us:
+            return
+        start_us, now_us = min(first_us.values()), max(last_us.values())
+        take.seconds = (round((now_us - start_us) * fps / 1e6) + 1) / fps
         if capture.depth is not None:
             self._depths += 1
-            self._first_us = capture.depth_timestamp_usec if self._first_us is None else self._first_us
-            frames = round((capture.depth_timestamp_usec - self._first_us) * self._settings.fps / 1e6) + 1
-            take.dropped, take.seconds = max(0, frames - self._depths), frames / self._settings.fps
+            take.dropped = max(0, round((last_us["depth"] - first_us["depth"]) * fps / 1e6) + 1 - self._depths)
+        for key, word in STREAM_WORDS.items():
+            if now_us - (heard_us := last_us.get(key, start_us)) > _STALL_S * 1e6:
+                take.fault = take.fault or (
+                    f"The {word} of {take.part.name} stopped after {(heard_us - start_us) / 1e6:.1f} s. "
+                    "Check its power and USB cables."
+                )
 
     def _close_file(self) -> None:
         take = self._take

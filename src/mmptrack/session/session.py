@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,11 +15,10 @@ from mmptrack.errors import MmptrackError
 from mmptrack.session.camera import Camera
 from mmptrack.session.description import CameraEntry, Description, Markers
 from mmptrack.session.locate import DESCRIPTION, files_in, find_description, is_session
+from mmptrack.session.problems import warn
 from mmptrack.session.timeline import Mend, Timeline, build_timeline
 
 _PATH_KEYS = ("recording", "device_calibration", "depth", "color", "timestamps", "color_timestamps", "detections")
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,11 +57,9 @@ def open_session(folder: Path, quiet: bool = False) -> Session:
     description = read_description(folder)
     cameras = {}
     for name, entry in (description.cameras or _kinect_files(folder)).items():
-        camera = cameras[name] = _open_camera(
-            name, entry, folder, description.fps, f"{source or folder}: cameras.{name}"
-        )
-        for problem in () if quiet else camera.problems:
-            log.warning("%s", problem)
+        cameras[name] = _open_camera(name, entry, folder, description.fps, f"{source or folder}: cameras.{name}")
+    if not quiet:
+        warn(problem for camera in cameras.values() for problem in camera.problems)
     if any(camera.detections for camera in cameras.values()):
         from mmptrack.session.readers.detections import run_to_the_end
 

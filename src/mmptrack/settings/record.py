@@ -18,7 +18,7 @@ class RecordSettings(Section):
     mains_hz: int = 50
     exposure_us: int | None = Field(None, ge=500)  # if not given, one period of the mains, so lamps do not flicker
     white_balance_k: int = Field(4500, ge=2500, le=12500, multiple_of=10)
-    gain: int = Field(128, ge=0, le=255)
+    gain: int | None = Field(None, ge=0, le=255)  # if not given, 128, or the default of a device that lacks it
 
     @model_validator(mode="after")
     def _devices_can_do_it(self) -> Self:

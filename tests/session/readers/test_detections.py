@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 from boxed import two_walkers, write_session
+from recordings import LENS, describe
 
 from mmptrack.errors import MmptrackError
 from mmptrack.session.readers.detections import check_detections, read_detections
 from mmptrack.session.session import open_session
+from mmptrack.session.timing import camera_timing_problems
 
 HEADER = "frame,left,top,right,bottom,score\n"
 
@@ -80,3 +82,17 @@ def test_boxes_of_too_few_pictures_are_refused(tmp_path, stride):
 def test_a_camera_that_saw_nobody_runs_as_long_as_the_others(tmp_path):
     (write_session(tmp_path, two_walkers(30)) / "cam1.csv").write_text("")
     assert np.array_equal(open_session(tmp_path).timeline.color["cam1"], np.arange(30))
+
+
+@pytest.mark.parametrize("rates", [(30, 10), (25, 7), (12, 30)])
+@pytest.mark.parametrize("last", [27, 28, 29])
+def test_cameras_of_different_rates_do_not_seem_to_stop_early(tmp_path, rates, last):
+    for name, frame in zip("ab", (last, 1), strict=True):
+        (tmp_path / f"{name}.csv").write_text(f"{HEADER}{frame},1,2,3,4,1\n")
+    entries = {
+        n: {"detections": f"{n}.csv", "color_intrinsics": LENS, "fps": fps} for n, fps in zip("ab", rates, strict=True)
+    }
+    session = open_session(describe(tmp_path, entries))
+    assert session.timeline.times_s[-1] == pytest.approx(last / rates[0], abs=0.51 / max(rates))
+    [(_, problem)] = camera_timing_problems(list(session.cameras.values()), session.timeline)
+    assert f"runs at {min(rates)} frames a second" in problem.fact

@@ -64,7 +64,7 @@ def test_files_of_the_sdks_recorder_read_as_written(
         picture = camera.color.read(index, 4).astype(int)
         assert picture[90, 200] == pytest.approx(3 * [20 + 25 * k], abs=2)
         assert picture[90, 10].argmax() == 2
-    assert ["never closed" in problem for problem in camera.problems] == [True] * (name == "crash")
+    assert ["never closed" in problem.fact for problem in camera.problems] == [True] * (name == "crash")
 
 
 @pytest.mark.parametrize(("master", "colors"), [("master", [-1, 0, 1, 2, 3, 4, -1]), ("crash", [0, 1, 2, 3, 4, 5, -1])])
@@ -136,7 +136,7 @@ def test_a_crashed_file_without_an_imu_keeps_its_rate_but_needs_an_offset(tmp_pa
     write_mkv(tmp_path / "b.mkv", depth_track(range(3)), role="SUBORDINATE", tick_ns=None, start_us=None)
     session = open_session(tmp_path)
     assert session.cameras["b"].depth.times_s == pytest.approx([0, 1 / 30, 2 / 30], abs=1e-6)
-    assert "lost its start time" in session.cameras["b"].problems[1]
+    assert "lost its start time" in session.cameras["b"].problems[1].fact
     with pytest.raises(MmptrackError, match="time_offset_s"):
         _ = session.timeline
     describe(tmp_path, {"a": {"recording": "a.mkv"}, "b": {"recording": "b.mkv", "time_offset_s": 0.267}})
@@ -157,7 +157,7 @@ def test_a_femtos_clock_stepping_back_loses_and_reorders_no_picture(tmp_path):
 def test_a_stated_duration_that_the_pictures_contradict_is_explained(recorded, duration_us, said):
     camera = recorded(depth_track(range(10)), duration_us=duration_us)
     assert numbers(camera) == list(range(10))
-    assert said in camera.problems[0]
+    assert said in camera.problems[0].fact
 
 
 def test_a_remuxed_file_counts_true_milliseconds(recorded):
@@ -183,7 +183,7 @@ def test_a_copy_cut_short_gives_its_whole_pictures_and_says_so(tmp_path, lost_by
     path.write_bytes(path.read_bytes()[:-lost_bytes])
     camera = open_kinect("cam", path)
     assert numbers(camera) == [0, 1, 2, 3]
-    assert "cut short" in camera.problems[0]
+    assert "cut short" in camera.problems[0].fact
 
 
 @pytest.mark.parametrize("filler", [b"\0", b"\xff", b"\xa3\x17"])
@@ -195,13 +195,13 @@ def test_no_picture_comes_from_a_ruined_stretch_of_the_file(tmp_path, filler, en
     path.write_bytes(data.ljust(path.stat().st_size, b"\0"))
     camera = open_kinect("cam", path)
     assert numbers(camera) == left
-    assert "unreadable bytes" in camera.problems[0]
+    assert "unreadable bytes" in camera.problems[0].fact
 
 
 def test_a_track_without_pictures_leaves_the_other_usable(recorded):
     camera = recorded(color_track([]), depth_track([0, 1]))
     assert camera.labelled is camera.depth
-    assert "COLOR track without pictures" in camera.problems[0]
+    assert "COLOR track without pictures" in camera.problems[0].fact
 
 
 def test_a_missing_factory_calibration_comes_from_a_file_or_another_recording(tmp_path):
@@ -218,7 +218,8 @@ def test_a_missing_factory_calibration_comes_from_a_file_or_another_recording(tm
 @pytest.mark.parametrize(
     ("tracks", "message"),
     [
-        ([depth_track([0], name="IR")], "not a Kinect recording"),
+        ([depth_track([0], name="IR")], "only infrared pictures, as a Kinect records them in PASSIVE_IR mode"),
+        ([depth_track([0], name="Video")], "not a Kinect recording"),
         ([depth_track([])], "no complete picture|Cannot read"),
         ([depth_track([0], (100, 100))], "100 x 100, which is no Kinect mode"),
     ],

@@ -12,6 +12,7 @@ from mmptrack.rows import spread_indices
 from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream, DepthStream, Stream
 from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import pose_of
+from mmptrack.session.problems import Problem, Severity
 from mmptrack.session.readers.images import Folder, FolderColor, FolderDepth
 from mmptrack.session.readers.timestamps import read_timestamps
 
@@ -48,18 +49,21 @@ def open_described(name: str, entry: CameraEntry, paths: dict[str, Path], fps: f
     )
 
 
-def _naming(stream: Stream, has_times: bool) -> Iterator[str]:
+def _naming(stream: Stream, has_times: bool) -> Iterator[Problem]:
     if not isinstance(stream, Folder):
         return
     if stream.strays:
-        yield (
+        yield Problem(
+            Severity.LOST,
             f"{stream.folder}: left out {', '.join(stream.strays[:3])}{' and more' * (len(stream.strays) > 3)}, "
-            f"not named like {stream.names[0]} and the other pictures. Rename any that is a frame."
+            f"not named like {stream.names[0]} and the other pictures",
+            "Rename any that is a frame.",
         )
     if not has_times and (index := stream.first_after_gap()):
-        yield (
-            f"{stream.folder}: the numbers skip from {stream.names[index - 1]} to {stream.names[index]}. If pictures "
-            "were lost there, all later ones count as too early: give the camera `timestamps`."
+        yield Problem(
+            Severity.WRONG,
+            f"{stream.folder}: the numbers skip from {stream.names[index - 1]} to {stream.names[index]}",
+            "If pictures were lost there, all later ones count as too early: give the camera `timestamps`.",
         )
 
 

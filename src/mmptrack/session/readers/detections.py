@@ -178,5 +178,5 @@ def run_to_the_end(cameras: Collection[Camera]) -> None:
     end_s = max((camera.leading.times_s[-1] + (camera.time_offset_s or 0) for camera in from_start), default=0)
     for camera in from_start:
         if isinstance(stream := camera.color, NoPictures) and stream.stated_fps:
-            count = min(round((end_s - (camera.time_offset_s or 0)) * stream.stated_fps) + 1, MAX_PICTURES)
+            count = min(int((end_s - (camera.time_offset_s or 0)) * stream.stated_fps + 0.01) + 1, MAX_PICTURES)
             stream.times_s = np.arange(max(count, len(stream))) / stream.stated_fps

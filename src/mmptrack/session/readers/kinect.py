@@ -1,6 +1,7 @@
 """Reader for the Matroska files of an Azure Kinect or Orbbec Femto. It needs no SDK."""
 
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,17 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.files import read_text
 from mmptrack.geometry.lens import Lens
-from mmptrack.session.camera import WIRED_CLOCK, Camera, ColorStream, DepthStream, Device, Stream
+from mmptrack.session.camera import (
+    EARLIEST_DATE_S,
+    HOST_CLOCK,
+    WIRED_CLOCK,
+    Camera,
+    ColorStream,
+    DepthStream,
+    Device,
+    Stream,
+)
+from mmptrack.session.problems import Problem, Severity, cut_short, unreadable
 from mmptrack.session.readers.decoding import DamagedPicture, check_length, decode_jpeg, decode_raw_color, whole_jpeg
 from mmptrack.session.readers.kinect_calibration import COLOR_MODES, DEPTH_MODES, KinectCalibration, Mode
 from mmptrack.session.readers.kinect_calibration import parse_kinect_calibration as parse_calibration
@@ -63,6 +74,11 @@ def open_kinect(name: str, path: Path, calibration_path: Path | None = None) -> 
     """`calibration_path` stands in for the factory calibration that the file normally carries."""
     with open_container(path) as container:
         tracks = {role: _find_track(container, role) for role in ("DEPTH", "COLOR", "IMU")}
+        if not (tracks["DEPTH"] or tracks["COLOR"]) and _find_track(container, "IR"):
+            raise MmptrackError(
+                f"{path} holds only infrared pictures, as a Kinect records them in PASSIVE_IR mode with colour off. "
+                "Record in a depth mode, such as NFOV_UNBINNED, or move the file away."
+            )
         if "matroska" not in container.format.name or not (tracks["DEPTH"] or tracks["COLOR"]):
             raise MmptrackError(
                 f"{path} is not a Kinect recording: it has no track named DEPTH or COLOR. If it is an ordinary "
@@ -97,25 +113,31 @@ def open_kinect(name: str, path: Path, calibration_path: Path | None = None) -> 
                 stream.files, stream.delay_s = (path,), stream_delay_s
                 stream.stated_fps = float(filled[key].average_rate or 0) or None
 
-        wired = role in ("master", "subordinate") and start_s is not None
         return Camera(
             name,
             depth,
             color,
             calibration.color_from_depth if depth and color else np.eye(4),
             serial=tags.get("K4A_DEVICE_SERIAL_NUMBER") or calibration.serial,
-            clock=WIRED_CLOCK if wired else f"the clock of {name}",
+            clock=_clock(name, role, start_s),
             device=Device(depth_mode, color_mode, role, tags.get("K4A_COLOR_FIRMWARE_VERSION")),
             up_in_depth=calibration.up_in_depth(imu["acceleration"].mean(axis=0)) if depth and len(imu) else None,
             problems=(
                 *_file_problems(path, index, tick_s, container.duration, start_s is None and role != "standalone"),
                 *(
-                    f"{path} has a {key} track without pictures. Check the device's power and USB connection."
+                    Problem(Severity.LOST, f"{path} has a {key} track without pictures", "Check power and USB cables.")
                     for key in ("DEPTH", "COLOR")
                     if tracks[key] and key not in filled
                 ),
             ),
         )
+
+
+def _clock(name: str, role: str, start_s: float | None) -> str:
+    """A Kinect's clock starts with the master's first pulse. A Femto's, wired or not, is set from its computer's."""
+    if start_s is not None and start_s > EARLIEST_DATE_S:
+        return HOST_CLOCK
+    return WIRED_CLOCK if role in ("master", "subordinate") and start_s is not None else f"the clock of {name}"
 
 
 def _find_track(container: Any, role: str) -> Any:
@@ -209,27 +231,24 @@ def _start_s(tags: dict[str, str], path: Path, imu_file_time_s: float, imu: NDAr
 
 def _file_problems(
     path: Path, index: MatroskaIndex, tick_s: float, duration_us: int | None, start_lost: bool
-) -> list[str]:
-    problems = []
+) -> Iterator[Problem]:
     last_s = max(track.ticks.max(initial=0) for track in index.tracks) * tick_s
     lacking_s = duration_us / 1e6 - last_s if duration_us else 0.0
     # A recorder that flushed before it crashed leaves the duration of that moment.
     if index.tick_ns != round(tick_s * 1e9) or lacking_s < -0.1:
-        problems.append(
-            f"{path} was never closed: its recorder crashed or was killed. Its first {last_s:.1f} s are used; "
-            "about 2 s more were lost."
+        yield Problem(
+            Severity.LOST,
+            f"{path} was never closed, and its first {last_s:.1f} s are used",
+            "The recorder crashed or was killed, which loses about the last 2 s.",
         )
     elif index.missing_bytes or lacking_s > 0.5:
         whole = f" of {last_s + lacking_s:.1f} s" if lacking_s > 0 else ""
-        problems.append(f"{path} is cut short: {last_s:.1f} s{whole} are there, and are used. Copy it again.")
+        yield cut_short(path, f"{last_s:.1f} s{whole}")
     elif index.unreadable_bytes:
-        problems.append(
-            f"{path} has {index.unreadable_bytes:,} unreadable bytes; the pictures there are skipped. "
-            "Copy it from the recorder again, if you can."
-        )
+        yield unreadable(path, index.unreadable_bytes)
     if start_lost:
-        problems.append(
-            f"{path} has lost its start time, and with it the clock that it shared with the other cameras. "
-            "It needs a `time_offset_s`, which `mmptrack inspect` estimates."
+        yield Problem(
+            Severity.WRONG,
+            f"{path} has lost its start time, and with it the clock that it shared with the other cameras",
+            "Such a camera needs a `time_offset_s`, which `mmptrack inspect` estimates.",
         )
-    return problems
