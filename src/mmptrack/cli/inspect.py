@@ -98,11 +98,12 @@ def _offsets(report: "Report", session: "Session") -> "Iterator[str]":
             lines[name] = f"    time_offset_s: {estimate.time_offset_s:.3f}"
     if lines:
         yield f"\nFrom people's motion, add to {session.folder / 'session.yaml'}:\n\ncameras:"
-    for name, opened in session.cameras.items() if lines else ():
-        if name in lines or not session.lists_cameras:
+    for name in session.cameras if lines else ():
+        if name in lines or session.discovered:
             yield f"  {_quoted(name)}:"
-        if not session.lists_cameras:
-            yield f"    recording: {_quoted(opened.leading.files[0].name)}"
+        if session.discovered:
+            keys = session.discovered[name].model_dump(exclude_unset=True)
+            yield from (f"    {key}: {_quoted(text)}" for key, text in keys.items())
         if name in lines:
             yield lines[name]
 

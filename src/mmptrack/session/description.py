@@ -15,11 +15,13 @@ from mmptrack.session.fields import (
     PoseRows,
     check_distinct,
 )
+from mmptrack.session.readers.table import BAGS, KINECT
 
 FORMAT_VERSION = 1
 
 Fps = Annotated[float, Field(ge=0.001, le=1000)]
 FileName = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+TopicName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
 EnvironmentName = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$"),
@@ -66,6 +68,8 @@ class Intrinsics(Document):
 class CameraEntry(Document):
     recording: FileName | None = None
     device_calibration: FileName | None = None
+    depth_topic: TopicName | None = None
+    color_topic: TopicName | None = None
     depth: FileName | None = None
     depth_unit_m: float = Field(default=0.001, gt=0)
     depth_intrinsics: Intrinsics | None = None
@@ -99,7 +103,12 @@ class CameraEntry(Document):
         both = [*timing, "depth_unit_m", "color_timestamps"]
         depth, color = ["depth", "depth_intrinsics"], ["color", "color_intrinsics"]
         if self.recording:
-            return "a Kinect recording", ["recording"], ["device_calibration", "detections"]
+            name = self.recording.lower()
+            if name.endswith(KINECT.suffixes) or (self.device_calibration and not name.endswith(BAGS.suffixes)):
+                return "a Kinect recording", ["recording"], ["device_calibration", "detections"]
+            stated = ["depth_unit_m", "depth_intrinsics", "color_intrinsics"]
+            stated += ["registered" if self.registered else "color_from_depth"]
+            return "a bag", ["recording"], ["depth_topic", "color_topic", *stated, "detections"]
         if self.registered:
             return "a camera with `registered: true`", depth, [*both, "color", "registered", "detections"]
         if self.depth and self.color:

@@ -39,7 +39,7 @@ def check_distinct(names: Iterable[str]) -> None:
             raise ValueError(f"the cameras {other} and {name} differ only in letter case. Rename one")
 
 
-def _rigid(rows: list[list[float]]) -> list[list[float]]:
+def rigid(rows: list[list[float]]) -> list[list[float]]:
     if len(rows) != 4 or any(len(row) != 4 for row in rows):
         raise ValueError("a pose is 4 rows of 4 numbers")
     matrix = np.array(rows)
@@ -63,4 +63,4 @@ def pose_of(rows: list[list[float]]) -> Pose:
 
 
 CameraName = Annotated[str, AfterValidator(camera_name)]
-PoseRows = Annotated[list[list[float]], AfterValidator(_rigid)]
+PoseRows = Annotated[list[list[float]], AfterValidator(rigid)]

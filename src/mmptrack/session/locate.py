@@ -2,22 +2,27 @@
 
 import logging
 import os
+from collections.abc import Collection
 from pathlib import Path
 
 from natsort import natsorted
 
 from mmptrack.errors import MmptrackError
 from mmptrack.files import as_spelt
+from mmptrack.session.readers.table import BAGS, SUFFIXES
 
 DESCRIPTION = "session.yaml"
 CALIBRATION = "calibration.json"
 CORRECTIONS = "corrections.jsonl"
+ROS2_METADATA = "metadata.yaml"
+RECORDINGS = "Kinect .mkv files, bags (.bag, .db3, .mcap)"  # for messages
+_MARKER_SESSION = "calibration"
 _DIGITS_TO_ZERO = str.maketrans("123456789", "0" * 9)
 
 log = logging.getLogger(__name__)
 
 
-def files_in(folder: Path, suffixes: set[str]) -> list[str]:
+def files_in(folder: Path, suffixes: Collection[str]) -> list[str]:
     """Names with one of these suffixes in any letter case, in natural order. Hidden files do not count."""
     endings = tuple(suffixes)
     with os.scandir(folder) as entries:
@@ -40,18 +45,36 @@ def find_description(folder: Path) -> Path | None:
     return folder / names[0] if names else None
 
 
+def recordings_in(folder: Path, suffixes: Collection[str] = SUFFIXES) -> list[Path]:
+    """Files with these suffixes. One that was unpacked takes the place of its packed form."""
+    names = files_in(folder, suffixes)
+    return [folder / name for name in names if not (name.endswith(".zstd") and name.removesuffix(".zstd") in names)]
+
+
+def bag_folders_in(folder: Path) -> list[Path]:
+    """Those that ROS 2 made. Beside a marker recording, or with results of their own, they are sessions themselves."""
+    with os.scandir(folder) as entries:
+        inner = [Path(entry) for entry in entries if entry.is_dir() and entry.name[0] != "."]
+    bags = []
+    for path in natsorted(inner):
+        signs = ROS2_METADATA, f"{path.name}_0.db3", f"{path.name}_0.mcap"  # a crash leaves no metadata
+        if any(os.access(path / name, os.F_OK) for name in signs) and files_in(path, BAGS.suffixes):
+            bags += [] if find_description(path) or (path / "annotations").exists() else [path]
+    return [] if folder / _MARKER_SESSION in bags else bags
+
+
 def is_session(folder: Path) -> bool:
-    return folder.is_dir() and bool(find_description(folder) or files_in(folder, {".mkv"}))
+    return folder.is_dir() and bool(find_description(folder) or recordings_in(folder) or bag_folders_in(folder))
 
 
 def find_marker_session(folder: Path) -> Path:
     """The folder itself, or else `calibration/` or `data/calibration/` in it."""
-    for candidate in (folder, folder / "calibration", folder / "data" / "calibration"):
+    for candidate in (folder, folder / _MARKER_SESSION, folder / "data" / _MARKER_SESSION):
         if is_session(candidate):
             return candidate
     raise MmptrackError(
         f"Found no recording in {folder.resolve()}, nor in its calibration/ or data/calibration/. "
-        f"Name a folder that holds Kinect .mkv files or a {DESCRIPTION}."
+        f"Name a folder that holds {RECORDINGS} or a {DESCRIPTION}."
     )
 
 

@@ -45,7 +45,7 @@ def unreadable(path: Path, count: int) -> Problem:
 
 def summarise(problems: Iterable[Problem]) -> list[Problem]:
     """One for each kind, which names its worst cases."""
-    ranked = sorted(problems, key=lambda problem: (problem.severity, problem.advice, -problem.size))
+    ranked = sorted(dict.fromkeys(problems), key=lambda problem: (problem.severity, problem.advice, -problem.size))
     summary = []
     for _, group in itertools.groupby(ranked, lambda problem: (problem.severity, problem.advice)):
         alike = list(group)

@@ -14,7 +14,7 @@ from typing import Any
 
 from mmptrack.errors import MmptrackError, import_extra
 from mmptrack.session.camera import STREAM_WORDS
-from mmptrack.session.locate import files_in
+from mmptrack.session.locate import recordings_in
 from mmptrack.session.readers.kinect_calibration import COLOR_MODES, DEPTH_MODES
 from mmptrack.session.rig import Part, attached_devices, plan_rig
 from mmptrack.settings.record import RecordSettings
@@ -80,8 +80,10 @@ def record_rig(
 
 def _prepare_folder(folder: Path, devices: int, settings: RecordSettings) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    if existing := files_in(folder, {".mkv"}):
-        raise MmptrackError(f"{folder} already holds a recording ({existing[0]}). Name a new folder for each take.")
+    if existing := recordings_in(folder):
+        raise MmptrackError(
+            f"{folder} already holds a recording ({existing[0].name}). Name a new folder for each take."
+        )
     depth, color = DEPTH_MODES[settings.depth_mode], COLOR_MODES[settings.color_mode]
     frame_bytes = 4 * depth.width * depth.height + _JPEG_BYTES_A_PIXEL * color.width * color.height  # with infrared
     bytes_a_second = devices * settings.fps * frame_bytes

@@ -10,12 +10,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.documents import read_yaml, validate
+from mmptrack.documents import read_yaml
 from mmptrack.errors import MmptrackError
 from mmptrack.session.camera import Camera
 from mmptrack.session.description import CameraEntry, Description, Markers
-from mmptrack.session.locate import DESCRIPTION, files_in, find_description, is_session
+from mmptrack.session.discovery import discover_cameras
+from mmptrack.session.locate import DESCRIPTION, RECORDINGS, find_description, is_session
 from mmptrack.session.problems import warn
+from mmptrack.session.readers.table import reader_for
 from mmptrack.session.timeline import Mend, Timeline, build_timeline
 
 _PATH_KEYS = ("recording", "device_calibration", "depth", "color", "timestamps", "color_timestamps", "detections")
@@ -27,7 +29,7 @@ class Session:
     cameras: dict[str, Camera]
     markers: Markers = field(default_factory=Markers)
     zones: tuple[NDArray[np.float64], ...] = ()  # excluded polygons of the floor, each (corners, 2) in metres
-    lists_cameras: bool = True  # false where the cameras are the folder's Kinect files
+    discovered: Mapping[str, CameraEntry] = field(default_factory=dict)  # where session.yaml lists no cameras
     mends: Mapping[str, Mend] = field(default_factory=dict)  # by camera
 
     @property
@@ -51,12 +53,12 @@ def open_session(folder: Path, quiet: bool = False) -> Session:
     """Unless `quiet`, logs the problems that do not stop the session from being used."""
     folder = folder if folder.name else folder.absolute()  # "." reads badly in a message
     if not is_session(folder):
-        fault = f"holds neither Kinect .mkv files nor a {DESCRIPTION}" if folder.is_dir() else "is not a folder"
+        fault = f"holds neither {RECORDINGS} nor a {DESCRIPTION}" if folder.is_dir() else "is not a folder"
         raise MmptrackError(f"{folder.resolve()} {fault}. Name the folder of one recording.")
     source = find_description(folder)
     description = read_description(folder)
-    cameras = {}
-    for name, entry in (description.cameras or _kinect_files(folder)).items():
+    cameras, discovered = {}, {} if description.cameras else discover_cameras(folder)
+    for name, entry in (description.cameras or discovered).items():
         cameras[name] = _open_camera(name, entry, folder, description.fps, f"{source or folder}: cameras.{name}")
     if not quiet:
         warn(problem for camera in cameras.values() for problem in camera.problems)
@@ -65,7 +67,7 @@ def open_session(folder: Path, quiet: bool = False) -> Session:
 
         run_to_the_end(cameras.values())
     zones = tuple(np.array(zone.exclude) for zone in description.zones.values() if zone.exclude)
-    return Session(folder, cameras, description.markers, zones, bool(description.cameras))
+    return Session(folder, cameras, description.markers, zones, discovered)
 
 
 def read_description(folder: Path) -> Description:
@@ -83,32 +85,9 @@ def description_digest(folder: Path) -> str:
     return hashlib.sha256(json.dumps(meant, sort_keys=True).encode()).hexdigest()[:16]
 
 
-def _kinect_files(folder: Path) -> dict[str, CameraEntry]:
-    """Each is a camera, named after its file."""
-    files = files_in(folder, {".mkv"})
-    if not files:
-        raise MmptrackError(f"{folder / DESCRIPTION} lists no cameras, and no Kinect .mkv file lies beside it.")
-    entries = {name[: -len(".mkv")]: {"recording": name} for name in files}
-    if len(entries) < len(files):
-        raise MmptrackError(f"{folder} holds .mkv files whose names differ only in letter case. Rename one.")
-    return validate(Description, {"cameras": entries}, folder).cameras
-
-
 def _open_camera(name: str, entry: CameraEntry, folder: Path, fps: float | None, where: str) -> Camera:
-    """Readers are imported here, so that a session pays only for the libraries that it needs."""
     paths = {key: _find(folder, text, f"{where}.{key}") for key in _PATH_KEYS if (text := getattr(entry, key))}
-    if entry.recording:
-        from mmptrack.session.readers.kinect import open_kinect
-
-        camera = open_kinect(name, paths["recording"], paths.get("device_calibration"))
-    elif entry.depth or entry.color:
-        from mmptrack.session.readers.described import open_described
-
-        camera = open_described(name, entry, paths, fps, where)
-    else:
-        from mmptrack.session.readers.detections import open_without_pictures
-
-        camera = open_without_pictures(name, entry, paths, fps, where)
+    camera = reader_for(paths).load().open_camera(name, entry, paths, fps, where)
     return replace(camera, time_offset_s=entry.time_offset_s, detections=paths.get("detections"))
 
 

@@ -1,15 +1,21 @@
 """Stored bytes to pictures. Each function raises `DamagedPicture` rather than give a wrong one."""
 
+import io
 import re
 
 import cv2
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
+from PIL import Image
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.fields import MAX_IMAGE_SIDE, MIN_IMAGE_SIDE
 
+JPEG_START = b"\xff\xd8"
+TRIED_ON_OPENING = 20  # pictures
+
+_FORMATS = ("PNG", "JPEG", "TIFF", "PPM", "BMP", "WEBP")
 # Quirks that many cameras put into every picture, and that change no pixel.
 _HARMLESS = re.compile(r"\b\d{1,2} extraneous bytes before marker 0xd9|JFIF revision|Adobe color|Invalid SOS")
 
@@ -63,6 +69,59 @@ def whole_jpeg(data: bytes, lens: Lens) -> bytes | None:
     except DamagedPicture:
         return None
     return data
+
+
+def upright_jpeg(data: bytes, lens: Lens) -> bytes | None:
+    """The same, unless it has an Exif tag, by which other programs would turn the picture away from its boxes."""
+    return whole_jpeg(data, lens) if data.startswith(JPEG_START) and b"Exif\0\0" not in data[:4096] else None
+
+
+def read_header(data: bytes) -> tuple[tuple[int, int], str]:
+    """The size of a picture file, and Pillow's name for its kind of pixel."""
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as header:
+            return header.size, header.mode
+    except Image.DecompressionBombError as error:
+        raise DamagedPicture(f"is larger than the limit of {MAX_IMAGE_SIDE} pixels a side") from error
+    except (OSError, ValueError, SyntaxError) as error:
+        raise DamagedPicture("is damaged, or is not a picture") from error
+
+
+def check_header(data: bytes, lens: Lens) -> str:
+    """Its kind of pixel. The size is checked first so that nothing huge is ever decoded."""
+    size, mode = read_header(data)
+    check_size(*size, lens)
+    return mode
+
+
+def check_depth_header(data: bytes, lens: Lens) -> None:
+    if not (mode := check_header(data, lens)).startswith("I"):
+        kind = {"L": "8-bit", "1": "1-bit", "F": "floating-point"}.get(mode, "colourised")
+        raise DamagedPicture(f"is {kind} depth. Depth must be the sensor's raw values, as 16-bit grey PNG")
+
+
+def decode_depth(data: bytes, lens: Lens) -> NDArray[np.uint16]:
+    """From a picture file."""
+    check_depth_header(data, lens)
+    depth = _decode(data, cv2.IMREAD_UNCHANGED)
+    if depth.dtype != np.uint16:
+        raise DamagedPicture(f"holds {depth.dtype} instead of 16-bit depth")
+    return depth.view(np.uint16)
+
+
+def decode_color(data: bytes, lens: Lens, reduction: int) -> NDArray[np.uint8]:
+    """From a picture file."""
+    if data.startswith(JPEG_START):
+        return decode_jpeg(data, lens, reduction)
+    check_header(data, lens)
+    return reduce(_decode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION).view(np.uint8), lens, reduction)
+
+
+def _decode(data: bytes, flags: int) -> NDArray[np.generic]:
+    picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    if picture is None:
+        raise DamagedPicture("is damaged or cut short")
+    return picture
 
 
 def decode_raw_color(data: NDArray[np.uint8], layout: str, lens: Lens, reduction: int) -> NDArray[np.uint8]:

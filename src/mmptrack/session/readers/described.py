@@ -20,12 +20,12 @@ _PLAUSIBLE_DEPTH_M = (0.15, 25.0)
 _DEPTH_SAMPLES = 5
 
 
-def open_described(name: str, entry: CameraEntry, paths: dict[str, Path], fps: float | None, where: str) -> Camera:
+def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: float | None, where: str) -> Camera:
     """`paths` has the file of each key of the entry that names one; `where` names the entry in messages."""
     depth = color = None
     if entry.depth_intrinsics:
         depth = _open_depth(paths["depth"], entry.depth_intrinsics.lens, entry.depth_unit_m)
-        _check_unit(depth, where)
+        check_unit(depth, depth.unit_m, where)
     intrinsics = entry.color_intrinsics or entry.depth_intrinsics
     if entry.color:
         color = _open_color(paths["color"], intrinsics.lens if intrinsics else None)
@@ -83,7 +83,7 @@ def _open_color(path: Path, lens: Lens | None) -> ColorStream:
     return VideoColor(path, lens)
 
 
-def _check_unit(depth: DepthStream, where: str) -> None:
+def check_unit(depth: DepthStream, stored_unit_m: float, where: str) -> None:
     """One plausible picture is enough: in the others a hand may cover the sensor."""
     nearest_m, farthest_m = _PLAUSIBLE_DEPTH_M
     usual_m = None
@@ -95,7 +95,7 @@ def _check_unit(depth: DepthStream, where: str) -> None:
                 return
     if usual_m is not None:
         raise MmptrackError(
-            f"{where}.depth_unit_m: with {depth.unit_m:g}, the camera sees most things {usual_m:,.5g} m away. "
+            f"{where}.depth_unit_m: with {stored_unit_m:g}, the camera sees most things {usual_m:,.5g} m away. "
             "Give the metres that one step of the stored values stands for: 0.001 for millimetres."
         )
 

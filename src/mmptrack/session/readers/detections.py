@@ -12,7 +12,7 @@ import polars as pl
 from natsort import natsorted
 from numpy.typing import NDArray
 
-from mmptrack.errors import MmptrackError
+from mmptrack.errors import MmptrackError, explained
 from mmptrack.files import read_text
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
@@ -25,6 +25,7 @@ from mmptrack.tables import MAX_TABLE_BYTES, parse_table
 log = logging.getLogger(__name__)
 
 MAX_BOXES = 1000  # in one picture
+MAX_FEATURES = 4096
 
 _COLUMNS = ("frame", *EDGES, "score")
 _FEATURE = r"feature_?\d+"
@@ -32,6 +33,7 @@ _MOT_COLUMNS = ("frame", "track", "left", "top", "width", "height", "score")
 _MOT_UNUSED = 3  # columns after those. Any further ones are features, as DeepSORT writes them.
 _MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
 _LARGEST_LOG_ODDS = 20
+_START_CHARACTERS, _FIRST_LINES = 2**20, 50
 _FEWEST_FOR_A_STRIDE = 4  # pictures with boxes
 _LONGEST_STRIDE_S = 0.75  # people cannot be followed in fewer pictures
 
@@ -59,7 +61,25 @@ def read_detections(path: Path) -> BoxTable:
 
 @lru_cache(maxsize=MAX_CAMERAS)
 def _read(path: Path, size: int, changed_ns: int) -> BoxTable:
-    text = read_text(path, MAX_TABLE_BYTES)
+    if size <= MAX_TABLE_BYTES:
+        _check_start(path)
+    return _parse(path, read_text(path, MAX_TABLE_BYTES))
+
+
+def _check_start(path: Path) -> None:
+    """Most faults show in the first lines, long before a large table has filled the memory."""
+    with explained(), path.open(encoding="utf-8-sig", errors="replace") as file:
+        start = file.read(_START_CHARACTERS)
+    lines = start.split("\n", _FIRST_LINES)[:_FIRST_LINES]
+    cells = (max(len(line.split()), *map(line.count, ",;\t")) for line in lines)
+    if max(cells) > MAX_FEATURES + 64 or max(map(len, lines)) > _START_CHARACTERS // 4:
+        raise MmptrackError(f"{path} has lines too long for a box and the limit of {MAX_FEATURES:,} features.")
+    whole_lines = start.rpartition("\n")[0]
+    if len(start) == _START_CHARACTERS and whole_lines.count('"') % 2 == 0 and "\ufffd" not in start:
+        _parse(path, whole_lines)
+
+
+def _parse(path: Path, text: str) -> BoxTable:
     if not text.strip():  # a det.txt of a camera that saw nobody
         text = ",".join(_COLUMNS)
     first_row = _MOT_ROW.match(text)
@@ -156,9 +176,7 @@ class NoPictures(ColorStream):
         return indices.astype(np.uint64) + np.uint64(1)
 
 
-def open_without_pictures(
-    name: str, entry: CameraEntry, paths: dict[str, Path], fps: float | None, where: str
-) -> Camera:
+def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: float | None, where: str) -> Camera:
     assert entry.color_intrinsics is not None
     if timed := "timestamps" in paths:
         times_s, fps = read_timestamps(paths["timestamps"]), None

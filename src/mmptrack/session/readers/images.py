@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -19,16 +18,23 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.session.camera import ColorStream, DepthStream, Stream, placeholder_lens
 from mmptrack.session.fields import MAX_IMAGE_SIDE
 from mmptrack.session.locate import files_in, zeroed
-from mmptrack.session.readers.decoding import DamagedPicture, check_limits, check_size, decode_jpeg, reduce, whole_jpeg
+from mmptrack.session.readers.decoding import (
+    TRIED_ON_OPENING,
+    DamagedPicture,
+    check_depth_header,
+    check_header,
+    check_limits,
+    decode_color,
+    decode_depth,
+    read_header,
+    upright_jpeg,
+)
 
 _LOSSLESS = {".png", ".tif", ".tiff", ".pgm"}
 _SUFFIXES = _LOSSLESS | {".jpg", ".jpeg", ".bmp", ".webp", ".ppm"}
-_FORMATS = ("PNG", "JPEG", "TIFF", "PPM", "BMP", "WEBP")
 _MAX_FILE_BYTES = 8 * MAX_IMAGE_SIDE**2
-_JPEG_START = b"\xff\xd8"
 _NUMBER = re.compile(r"\d+(\.\d+)?")
 _LAST_NUMBER = re.compile(r"(\d+)\D*$", re.ASCII)
-_TRIED_ON_OPENING = 20
 
 
 class Folder(Stream):
@@ -64,17 +70,11 @@ class Folder(Stream):
                 raise DamagedPicture(f"is larger than the limit of {_MAX_FILE_BYTES >> 20} MiB")
             return path.read_bytes()
 
-    def _check_header(self, data: bytes) -> str:
-        """Pillow's name for the kind of pixel. The size is checked here so that nothing huge is ever decoded."""
-        size, mode = _read_header(data)
-        check_size(*size, self.lens)
-        return mode
-
     def _usual_size(self) -> tuple[int, int]:
         """Among the first pictures."""
         self._check_start(_checked_size)
         sizes: Counter[tuple[int, int]] = Counter()
-        for index in range(min(len(self), _TRIED_ON_OPENING)):
+        for index in range(min(len(self), TRIED_ON_OPENING)):
             with suppress(DamagedPicture):
                 sizes[_checked_size(self._bytes(index))] += 1
         return sizes.most_common(1)[0][0]
@@ -82,7 +82,7 @@ class Folder(Stream):
     def _check_start(self, check: Callable[[bytes], object]) -> None:
         """One bad picture is damage, but if the first ones all fail, the folder or its description is wrong."""
         faults = []
-        for index in range(min(len(self), _TRIED_ON_OPENING)):
+        for index in range(min(len(self), TRIED_ON_OPENING)):
             try:
                 check(self._bytes(index))
                 return
@@ -91,18 +91,8 @@ class Folder(Stream):
         raise MmptrackError(f"{faults[0]}. Correct the pictures, or the camera's entry in session.yaml.")
 
 
-def _read_header(data: bytes) -> tuple[tuple[int, int], str]:
-    try:
-        with Image.open(io.BytesIO(data), formats=_FORMATS) as header:
-            return header.size, header.mode
-    except Image.DecompressionBombError as error:
-        raise DamagedPicture(f"is larger than the limit of {MAX_IMAGE_SIDE} pixels a side") from error
-    except (OSError, ValueError, SyntaxError) as error:
-        raise DamagedPicture("is damaged, or is not a picture") from error
-
-
 def _checked_size(data: bytes) -> tuple[int, int]:
-    size, _ = _read_header(data)
+    size, _ = read_header(data)
     check_limits(*size)
     return size
 
@@ -119,30 +109,17 @@ def _without_strays(names: list[str]) -> tuple[list[str], list[str]]:
     return [name for name in names if name not in strays], sorted(strays)
 
 
-def _decode(data: bytes, flags: int) -> NDArray[np.generic]:
-    picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
-    if picture is None:
-        raise DamagedPicture("is damaged or cut short")
-    return picture
-
-
 class FolderDepth(Folder, DepthStream):
     def __init__(self, folder: Path, lens: Lens, unit_m: float) -> None:
         super().__init__(folder, lens, _LOSSLESS)
         self.unit_m = unit_m
-        self._check_start(self._check_depth)
-
-    def _check_depth(self, data: bytes) -> None:
-        mode = self._check_header(data)
-        if not mode.startswith("I"):
-            kind = {"L": "8-bit", "1": "1-bit", "F": "floating-point"}.get(mode, "colourised")
-            raise DamagedPicture(f"is {kind} depth. Depth must be the sensor's raw values, as 16-bit grey PNG")
+        self._check_start(lambda data: check_depth_header(data, lens))
 
     def is_whole(self, index: int) -> bool:
         """A PNG's checksums tell in a fraction of the time that decoding takes."""
         with suppress(DamagedPicture, OSError, ValueError, SyntaxError):
             data = self._bytes(index)
-            self._check_depth(data)
+            check_depth_header(data, self.lens)
             with Image.open(io.BytesIO(data), formats=["PNG"]) as picture:
                 picture.verify()
             return True
@@ -150,39 +127,26 @@ class FolderDepth(Folder, DepthStream):
 
     def read(self, index: int) -> NDArray[np.uint16] | None:
         try:
-            data = self._bytes(index)
-            self._check_depth(data)
-            depth = _decode(data, cv2.IMREAD_UNCHANGED)
-            if depth.dtype != np.uint16:
-                raise DamagedPicture(f"holds {depth.dtype} instead of 16-bit depth")
+            return decode_depth(self._bytes(index), self.lens)
         except DamagedPicture as damage:
             self.skip(index, f"{self.folder / self.names[index]} {damage}")
             return None
-        return depth.view(np.uint16)
 
 
 class FolderColor(Folder, ColorStream):
     def __init__(self, folder: Path, lens: Lens | None) -> None:
         super().__init__(folder, lens, _SUFFIXES)
-        self._check_start(self._check_header)
+        self._check_start(lambda data: check_header(data, self.lens))
 
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
         try:
-            data = self._bytes(index)
-            if data.startswith(_JPEG_START):
-                return decode_jpeg(data, self.lens, reduction)
-            self._check_header(data)
-            picture = _decode(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+            return decode_color(self._bytes(index), self.lens, reduction)
         except DamagedPicture as damage:
             self.skip(index, f"{self.folder / self.names[index]} {damage}")
             return None
-        return reduce(picture.view(np.uint8), self.lens, reduction)
 
     def jpeg(self, index: int) -> bytes | None:
         try:
-            data = self._bytes(index)
+            return upright_jpeg(self._bytes(index), self.lens)
         except DamagedPicture:
             return None
-        # Other programs would turn the picture by its Exif tag, away from its boxes.
-        upright = data.startswith(_JPEG_START) and b"Exif\0\0" not in data[:4096]
-        return whole_jpeg(data, self.lens) if upright else None

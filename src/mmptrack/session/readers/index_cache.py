@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -18,7 +19,7 @@ _MIN_CACHED_BYTES = 2**26
 _KEPT_S = 90 * 86400
 
 
-def cached_index(path: Path, kind: str, build: Callable[[], NDArray[np.int64]]) -> NDArray[np.int64]:
+def cached_index(path: Path, kind: str, build: Callable[[], NDArray[Any]]) -> NDArray[Any]:
     """The result of `build`, reused while the file keeps its place, size and times. The cache may be unusable."""
     status = path.stat()
     if status.st_size < _MIN_CACHED_BYTES:

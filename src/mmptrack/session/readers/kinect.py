@@ -21,11 +21,13 @@ from mmptrack.session.camera import (
     Device,
     Stream,
 )
+from mmptrack.session.description import CameraEntry
 from mmptrack.session.problems import Problem, Severity, cut_short, unreadable
 from mmptrack.session.readers.decoding import DamagedPicture, check_length, decode_jpeg, decode_raw_color, whole_jpeg
 from mmptrack.session.readers.kinect_calibration import COLOR_MODES, DEPTH_MODES, KinectCalibration, Mode
 from mmptrack.session.readers.kinect_calibration import parse_kinect_calibration as parse_calibration
 from mmptrack.session.readers.matroska import Blocks, MatroskaIndex, index_matroska
+from mmptrack.session.readers.table import Found
 from mmptrack.session.readers.video import VideoColor, VideoDepth
 from mmptrack.session.readers.video_track import open_container
 
@@ -68,6 +70,14 @@ class _Color(ColorStream):
 
     def jpeg(self, index: int) -> bytes | None:
         return whole_jpeg(self._blocks.read(index).tobytes(), self.lens) if self._layout == "MJPG" else None
+
+
+def find_cameras(paths: list[Path]) -> Found:
+    return [(path, {path.stem: {}}) for path in paths]
+
+
+def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: float | None, where: str) -> Camera:
+    return open_kinect(name, paths["recording"], paths.get("device_calibration"))
 
 
 def open_kinect(name: str, path: Path, calibration_path: Path | None = None) -> Camera:
