@@ -27,6 +27,7 @@ from mmptrack.cli.render import render
 from mmptrack.cli.review import review
 from mmptrack.cli.simulate import simulate
 from mmptrack.cli.stats import stats
+from mmptrack.cli.track import track
 from mmptrack.cli.train import train
 from mmptrack.errors import MmptrackError, explained
 from mmptrack.session.problems import Problem, Severity, summarise
@@ -48,6 +49,7 @@ for _command in (
     cloud,
     simulate,
     train,
+    track,
 ):
     app.command()(_command)
 app.add_typer(edit, name="edit")

@@ -95,6 +95,11 @@ def find_takes(folders: Sequence[Path]) -> dict[str, Path]:
     return dict(zip(_unique_names(paths), paths, strict=True))
 
 
+def session_name(folder: Path) -> str:
+    """Its name in an export that holds no namesake of it."""
+    return _unique_names([folder])[0]
+
+
 def _is_marker_recording(folder: Path) -> bool:
     """Where `calibrate` looks for one."""
     return Path(os.path.normpath(folder.absolute())).name.casefold() == "calibration"

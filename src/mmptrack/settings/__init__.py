@@ -13,6 +13,7 @@ from mmptrack.settings.export import ExportSettings
 from mmptrack.settings.record import RecordSettings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.settings.stats import StatsSettings
+from mmptrack.settings.track import TrackSettings
 from mmptrack.settings.train import TrainingSettings
 
 
@@ -25,6 +26,7 @@ class Settings(Document):
     boxes: BoxSettings = Field(default_factory=BoxSettings)
     export: ExportSettings = Field(default_factory=ExportSettings)
     training: TrainingSettings = Field(default_factory=TrainingSettings)
+    track: TrackSettings = Field(default_factory=TrackSettings)
     evaluation: EvaluationSettings = Field(default_factory=EvaluationSettings)
     stats: StatsSettings = Field(default_factory=StatsSettings)
     simulation: SimulationSettings = Field(default_factory=SimulationSettings)

@@ -16,6 +16,7 @@ class TrainingSettings(Section):
     motions: Path | None = None  # motion capture, which drives anny bodies beside the built-in figures
     bodies: Path | None = None  # in place of `motions`: a bank of bodies already made from it
     start_from: Path | None = None  # weights to train further
+    picture_px: int = Field(320, ge=64, le=1280)  # the longer side of the pictures that a ground network sees
     trunk: Path | None = None  # a folder with the pretrained ResNet-18's model.safetensors, in place of the hub
 
     @property

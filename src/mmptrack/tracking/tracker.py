@@ -29,16 +29,14 @@ def track(
     excluded: NDArray[np.bool_] | bool = False,
 ) -> TrackingResult:
     """Nobody is tracked inside the zones, nor from the excluded detections."""
-    detections, views = observations.detections, observations.views
+    detections = observations.detections
     evidence = Evidence(observations.frames, observations.observed, fps, settings)
     allowed = ~(inside_any(floor_m(detections), zones) | excluded)
     wanted = (
         allowed & evidence.candidates(detections) & (settings.offline | (detections["score"] >= settings.min_score))
     )
     unwanted = detections[allowed & ~wanted & (detections["score"] >= settings.min_score)]
-    original, viewed = np.flatnonzero(wanted).astype(np.int32), wanted[views["detection"]]
-    detections, views, descriptors = detections[wanted], views[viewed], observations.descriptors[viewed]
-    views["detection"] = np.searchsorted(original, views["detection"])
+    original, detections, views, descriptors = chosen(observations, wanted)
 
     people, decisions = _find_people(detections, views, descriptors, appearance, evidence, fps, settings)
     filling = (settings.max_gap_s, settings.smoothing_s) if settings.offline else (0, 0)
@@ -72,6 +70,16 @@ def track(
         rejected,
         blindness_of(observations),
     )
+
+
+def chosen(
+    observations: Observations, wanted: NDArray[np.bool_]
+) -> tuple[NDArray[np.int32], NDArray[Detection], NDArray[CameraView], NDArray[np.float16]]:
+    """The rows of the wanted detections, and copies of those, of their views and of their descriptors."""
+    original, viewed = np.flatnonzero(wanted).astype(np.int32), wanted[observations.views["detection"]]
+    views = observations.views[viewed]
+    views["detection"] = np.searchsorted(original, views["detection"])
+    return original, observations.detections[wanted], views, observations.descriptors[viewed]
 
 
 def _find_people(

@@ -1,0 +1,1 @@
+"""`track`: from colour pictures and `ground` weights to a results folder."""

@@ -1,0 +1,129 @@
+"""Track the people of a session from its colour pictures."""
+
+import logging
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from mmptrack.annotations.spans import Span
+from mmptrack.annotations.store import FOLDER
+from mmptrack.detection.color.fusion import Eye
+from mmptrack.detection.ground.layout import small_lens
+from mmptrack.detection.ground.source import GroundSource, Watcher
+from mmptrack.errors import MmptrackError
+from mmptrack.evaluation.benchmark import is_export
+from mmptrack.export.takes import session_name
+from mmptrack.files import require_writable
+from mmptrack.inference.key_frames import at_every_frame, only_key_frames
+from mmptrack.inference.results import write_results
+from mmptrack.labelling.projector import Projector
+from mmptrack.locks import file_lock
+from mmptrack.networks import Weights
+from mmptrack.pipeline.observe import observe
+from mmptrack.pipeline.spans import asked_span
+from mmptrack.pipeline.workspace import Workspace
+from mmptrack.progress import Progress, silent
+from mmptrack.session.calibration import Calibration, load_calibration, with_lenses
+from mmptrack.session.camera import Camera
+from mmptrack.session.session import Session, open_session
+from mmptrack.session.timing import timing_problems
+from mmptrack.settings import Settings
+from mmptrack.tracking import tracker
+from mmptrack.tracking.online import track_online
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Tracked:
+    folder: Path
+    frames: int
+    people: int
+    frames_detected: int  # in this run; the rest were left by an earlier one
+    damaged_pictures: int
+
+
+def track(
+    folder: Path,
+    weights: Path,
+    out: Path,
+    settings: Settings,
+    *,
+    calibration: Path | None = None,
+    start_s: float | None = None,
+    end_s: float | None = None,
+    workers: int | None = None,
+    progress: Progress = silent,
+) -> Tracked:
+    """Writes this session's files in the results folder `out`, and leaves those of other sessions alone."""
+    network = Weights(weights, "ground", settings.track.device)
+    session = open_session(folder)
+    for _, problem in timing_problems(list(session.cameras.values()), session.timeline):
+        log.warning("%s", problem)
+    given = load_calibration(replace(session, cameras=_color_cameras(session)), calibration)
+    span = asked_span(session, given, settings.detection, start_s, end_s)
+    return track_span(session, span, network, out, settings, workers, progress)
+
+
+def track_span(
+    session: Session,
+    span: Span,
+    network: Weights,
+    out: Path,
+    settings: Settings,
+    workers: int | None,
+    progress: Progress,
+) -> Tracked:
+    _check_folder(out)
+    timeline, name, options = session.mended(span.mends).timeline, session_name(session.folder), settings.track
+    cameras = with_lenses(replace(session, cameras=_color_cameras(session)), span.calibration).cameras
+    poses = {each: span.calibration.world_from_color(session.cameras[each]) for each in cameras}
+    watchers = {
+        each: Watcher(
+            camera.color,
+            timeline.color[each],
+            Eye(small_lens(camera.color.lens, network.card["picture_px"]), poses[each]),
+        )
+        for each, camera in cameras.items()
+        if camera.color is not None
+    }
+    keys = span.frames[:: max(1, int(options.interval_s * timeline.fps))]
+    source = GroundSource(watchers, network, options, range(keys.start, span.frames.stop, keys.step))
+
+    work = out / f".tracking-{name}"
+    work.mkdir(parents=True, exist_ok=True)
+    with file_lock(out / f"{work.name}.lease"):
+        observations, frames_detected = observe([span], [source], Workspace(work), workers, None, progress)
+        if not observations.observed.any():
+            raise MmptrackError("No picture of those frames can be read. Run `mmptrack inspect` on the session.")
+        progress("Tracking", 0, 1)
+        looks = only_key_frames(observations, keys)
+        following = looks, source.appearance, timeline.fps / keys.step, settings.tracking, session.zones
+        rows = track_online(*following) if options.online else tracker.track(*following).people
+        people = at_every_frame(rows, keys, span.frames, options.online)
+        projector = Projector(cameras, Calibration(poses), {}, settings.boxes)
+        pictured = {each: watcher.pictures >= 0 for each, watcher in watchers.items()}
+        write_results(out, name, people, observations, projector, pictured)
+        progress("Tracking", 1, 1)
+        shutil.rmtree(work, ignore_errors=True)
+    damaged = int(observations.damage["color"].sum())
+    return Tracked(out, len(span.frames), len(np.unique(people["id"])), frames_detected, damaged)
+
+
+def _color_cameras(session: Session) -> dict[str, Camera]:
+    """Without their depth, so that nothing can read it."""
+    cameras: Mapping[str, Camera] = session.cameras
+    if not (own := [each for each in cameras.values() if each.color is not None and each.color.has_pictures]):
+        raise MmptrackError(f"{session.folder} has no colour pictures, which `track` needs. Use `mmptrack annotate`.")
+    return {camera.name: replace(camera, depth=None) for camera in own}
+
+
+def _check_folder(out: Path) -> None:
+    """An export has true tracks under the very names of the results."""
+    for place in (out.resolve(), *out.resolve().parents):
+        if (is_export(place) and place == out.resolve()) or (place.name == FOLDER and (place / "raw").is_dir()):
+            raise MmptrackError(f"{place} holds labels. Name a folder of its own for the results, with --out.")
+    require_writable(out)

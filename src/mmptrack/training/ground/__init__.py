@@ -1,0 +1,1 @@
+"""Training the network with which `track` finds people from colour alone."""
