@@ -33,6 +33,12 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bfloat16 where the processor computes in it, which about doubles the speed of convolutions."""
+    is_native = torch.cuda.is_bf16_supported(False) if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, is_native)
+
+
 def optimise(
     optimizer: torch.optim.Optimizer,
     loss_of_step: Callable[[int], Tensor],
