@@ -29,7 +29,7 @@ def write_results(
     projector: Projector,
     pictured: Mapping[str, NDArray[np.bool_]],
 ) -> None:
-    """`pictured` says in which frames each camera has a picture. Boxes count frames from 1, as an export of them would."""
+    """`pictured` says in which frames each camera has a picture. Boxes count frames from 1, as in an export."""
     floor, frames = out / floor_path(session), observations.frames
     floor.parent.mkdir(exist_ok=True)
     with ExitStack() as stack:

@@ -37,7 +37,7 @@ def _dress(
     picture: NDArray[np.uint8], owners: NDArray[np.uint8], number: int, box: NDArray[np.float64], rng: Generator
 ) -> None:
     left, right = max(0, int(box[0]) - 2), int(box[2]) + 3
-    shares = np.array(_PARTS) + [-0.05, rng.normal(0, 0.01), rng.normal(0, 0.08), 0.05]
+    shares = np.add(_PARTS, [-0.05, rng.normal(0, 0.01), rng.normal(0, 0.08), 0.05])
     rows = (box[1] + shares * (box[3] - box[1])).clip(0).astype(int)
     for part in range(rng.random() < 0.6, len(rows) - 1):
         region = np.s_[rows[part] : rows[part + 1], left:right]

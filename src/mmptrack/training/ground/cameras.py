@@ -15,7 +15,7 @@ from mmptrack.progress import Progress
 from mmptrack.training.ground.augment import varied
 from mmptrack.training.ground.footage import Moment, Shot
 from mmptrack.training.ground.model import CameraNet
-from mmptrack.training.loop import Clock, Optimised, optimise
+from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
 
 _CROP = np.array([96, 128])  # across and down
 _ON_SOMEONE = 0.75  # the share of crops; the rest lie anywhere
@@ -40,7 +40,9 @@ def fit_cameras(
     def loss_of_step(step: int) -> Tensor:
         crops = [crop_of(*shots[n], rng) for n in rng.integers(len(shots), size=batch_size)]
         pictures, targets, counted = (torch.from_numpy(np.stack(each)).to(device) for each in zip(*crops, strict=True))
-        return (focal_loss(net(pictures), targets) * counted * weights).sum() / (10 * batch_size)
+        with mixed_precision(device):
+            log_odds = net(pictures)
+        return (focal_loss(log_odds.float(), targets) * counted * weights).sum() / (10 * batch_size)
 
     net.train()
     learnt = [parameter for parameter in net.parameters() if parameter.requires_grad]
@@ -66,15 +68,8 @@ def crop_of(
     # The heat maps are drawn in the whole picture's pixels, at the centres of the crop's cells.
     centres = ((np.arange(side // layout.MAP_STRIDE) + 0.5) * layout.MAP_STRIDE - 0.5 for side in _CROP)
     xs, ys = ((each - warp[axis, 2]) / scale[axis] for axis, each in enumerate(centres))
-    rows, columns = ((each + 0.5) // layout.MAP_STRIDE for each in (ys, xs))
-    counted = np.pad(shot.counted, 1)[
-        np.ix_(
-            *(
-                (each + 1).clip(0, limit + 1).astype(int)
-                for each, limit in zip((rows, columns), shot.counted.shape, strict=True)
-            )
-        )
-    ]
+    rows, columns = (((each + 0.5) // layout.MAP_STRIDE).astype(int) + 1 for each in (ys, xs))
+    counted = np.pad(shot.counted, 1).take(rows, 0, mode="clip").take(columns, 1, mode="clip")
     maps, doubtful = heat_maps(moment, shot, xs, ys)
     return picture, maps, (counted * (1 - doubtful)).astype(np.float32)
 

@@ -16,7 +16,7 @@ from mmptrack.training.ground.augment import varied
 from mmptrack.training.ground.cameras import focal_loss
 from mmptrack.training.ground.footage import Moment
 from mmptrack.training.ground.model import CameraNet, FloorNet, lift
-from mmptrack.training.loop import Clock, Optimised, optimise
+from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
 
 _SIDE = 32  # of a crop of the floor, in cells
 _SPREAD_M, _MATCH_M = 0.15, 0.5
@@ -46,7 +46,8 @@ def mapped(net: CameraNet, moment: Moment, rng: Generator) -> Mapped:
     """The pictures are varied, so that the detectors meet the mistakes that other people will cause."""
     shape = layout.padded_shape([shot.eye.lens for shot in moment.shots])
     pictures = layout.batch_of([varied(shot, rng) for shot in moment.shots], shape)
-    maps = net(torch.from_numpy(pictures).to(net.out.weight.device)).sigmoid().cpu()
+    with mixed_precision(device := net.out.weight.device):
+        maps = net(torch.from_numpy(pictures).to(device)).float().sigmoid().cpu()
     for own, shot in zip(maps, moment.shots, strict=True):
         own[:, : shot.counted.shape[0], : shot.counted.shape[1]] *= torch.from_numpy(shot.counted)
     return Mapped(moment, maps.half())
