@@ -1,0 +1,37 @@
+"""Write a calibrated session again as bags, one for each camera, to time or test the commands on them.
+
+python scripts/write_bags.py SESSION FOLDER [--container NAME] [--layout NAME] [--together] [--frames N]
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+
+from bags import CONTAINERS, RealSenseCamera, RosCamera, copy_as_bags
+
+LAYOUTS = {"ros": RosCamera, "realsense": RealSenseCamera}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("session", type=Path)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--container", choices=CONTAINERS, default="bag-lz4")
+    parser.add_argument("--layout", choices=LAYOUTS, default="ros", help="realsense has raw colour, which is large")
+    parser.add_argument("--together", action="store_true", help="all cameras in one bag; for the ros layout")
+    parser.add_argument("--frames", type=int, help="play the session forward and backward for that many")
+    options = parser.parse_args()
+    copy_as_bags(
+        options.session,
+        options.folder,
+        options.container,
+        layout=LAYOUTS[options.layout],
+        together=options.together,
+        frames=options.frames,
+    )
+
+
+if __name__ == "__main__":
+    main()
