@@ -1,9 +1,9 @@
 # Give a file like this with --config. Every key is optional, and these values are the defaults.
-# docs/annotation.md explains them; the other commands' pages list their own sections.
+# docs/settings.md explains them, and lists the other sections.
 detection:
   device: cpu               # or cuda
   range_m: 10.0             # people farther from every camera are not looked for
-  check_rig: true           # refuse a camera that moved, and a calibration that contradicts the room
+  check_rig: true           # check each camera's pose and clock, and mend what is off
   room_samples: 24          # pictures of each camera from which the empty room is learnt
   interval_s: 0.14          # calm frames within it are interpolated; 0 looks at every frame
   color_interval_s: 0.3     # between colour pictures decoded, over the whole rig

@@ -1,4 +1,4 @@
-"""Print the table of `--color check` in docs/color.md.
+"""Print the table of `--color check` in docs/measurements.md.
 
     python scripts/check_quality.py SESSION...
 

@@ -1,4 +1,4 @@
-"""Print the table of docs/color.md: uncorrected scores of rigs without depth.
+"""Print a table of docs/measurements.md: uncorrected scores of rigs without depth.
 
     python scripts/color_quality.py DATA [--work DIR] [--only NAME ...] [--seeds N]
 

@@ -1,4 +1,4 @@
-"""Print the table of masks in docs/exports.md: the IoU of exported masks with the simulator's, and their cost.
+"""Print the table of masks in docs/measurements.md: the IoU of exported masks with the simulator's, and their cost.
 
     python scripts/mask_quality.py DATA [--work DIR] [--only NAME ...]
 

@@ -1,4 +1,4 @@
-"""Print the table of docs/quality.md: uncorrected scores on simulated rooms and on real recordings.
+"""Print the first table of docs/measurements.md: uncorrected scores on simulated rooms and on real recordings.
 
     python scripts/quality.py DATA [--work DIR] [--only NAME ...]
 

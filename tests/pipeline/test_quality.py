@@ -1,4 +1,4 @@
-"""A quick part of the table in docs/quality.md. These floors may rise, and may not fall."""
+"""A quick part of the first table in docs/measurements.md. These floors may rise, and may not fall."""
 
 import pytest
 

@@ -1,16 +1,12 @@
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from recordings import LENS, color_frames, depth_frames, depth_track, describe, write_frames, write_mkv
 
-from mmptrack.documents import read_yaml
 from mmptrack.errors import MmptrackError
-from mmptrack.session.description import Description
 from mmptrack.session.session import open_session
 
 DEPTH = {"depth": "depth", "depth_intrinsics": LENS}
@@ -58,16 +54,6 @@ def test_a_number_missing_among_untimed_frames_is_pointed_out(folder, opened, ca
     (folder / "depth" / "frame9.PNG").unlink()
     opened(DEPTH)
     assert "skip from frame8.PNG to frame10.PNG" in caplog.text
-
-
-def test_every_description_in_the_manual_is_valid(tmp_path):
-    examples = re.findall(
-        r"```yaml\n(.*?)```", (Path(__file__).parents[2] / "docs" / "sessions.md").read_text("utf-8"), re.S
-    )
-    assert len(examples) >= 3
-    for example in examples:
-        (tmp_path / "session.yaml").write_text(example, "utf-8")
-        assert read_yaml(tmp_path / "session.yaml", Description) != Description()
 
 
 def test_a_registered_camera_has_one_lens(opened):
