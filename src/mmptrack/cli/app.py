@@ -71,26 +71,26 @@ def options(
 
 
 class _Messages(logging.Handler):
-    """Minor problems wait for the command's end, where they are told together and bury nothing."""
+    """Problems that make no label wrong wait for the command's end, where they are told together and bury nothing."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._minor: dict[Problem, None] = {}
+        self._lesser: dict[Problem, None] = {}
 
     def emit(self, record: logging.LogRecord) -> None:
         subject = record.args[0] if isinstance(record.args, tuple) and record.args else None
-        if isinstance(subject, Problem) and subject.severity == Severity.MINOR:
-            self._minor[subject] = None
+        if isinstance(subject, Problem) and subject.severity != Severity.WRONG:
+            self._lesser[subject] = None
         else:
             say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
 
     @contextmanager
-    def minor_problems_last(self) -> Iterator[None]:
-        self._minor.clear()
+    def lesser_problems_last(self) -> Iterator[None]:
+        self._lesser.clear()
         try:
             yield
         finally:
-            for problem in summarise(self._minor):
+            for problem in summarise(self._lesser):
                 say(f"Warning: {problem}")
 
 
@@ -103,7 +103,7 @@ def main(arguments: list[str] | None = None) -> None:
     logger.addHandler(_MESSAGES)
     logger.setLevel(logging.INFO)
     try:
-        with explained(), _MESSAGES.minor_problems_last():
+        with explained(), _MESSAGES.lesser_problems_last():
             app(arguments, prog_name="mmptrack")
     except MmptrackError as error:
         say(f"Error: {error}")

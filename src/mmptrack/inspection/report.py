@@ -17,12 +17,12 @@ from mmptrack.session.problems import Problem, Severity
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Timeline
 from mmptrack.session.timing import (
-    camera_timing_problems,
     dropped_pictures,
     on_several_computers,
     pace_of,
     reference_of,
     sync_offset_s,
+    timing_problems,
 )
 
 _QUICK_PICTURES = 100
@@ -154,5 +154,5 @@ def _add_timing(
         timeline = timeline or replace(session, cameras={camera.name: camera for camera in group}).timeline
     except MmptrackError:
         return  # the rig's own refusal is in the report
-    for name, problem in camera_timing_problems(group, timeline):
+    for name, problem in timing_problems(group, timeline):
         reports[name].problems.append(problem)

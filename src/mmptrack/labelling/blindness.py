@@ -1,6 +1,5 @@
 """Coverage frame by frame: it shrinks while a camera's depth is frozen, blank, dazzled or stopped."""
 
-import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +13,8 @@ from mmptrack.geometry.poses import Pose
 from mmptrack.labelling.coverage import Coverage, coarse_lens
 from mmptrack.observations.people import Blindness
 from mmptrack.rows import runs
+from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.timeline import Timeline
-
-log = logging.getLogger(__name__)
 
 _BRIEF_S = 0.2  # a shorter loss is bridged like a dropped picture
 _MARGIN_S = 0.3  # a freeze takes a moment to show, and a track to begin
@@ -111,8 +109,8 @@ def _episodes(lost: NDArray[np.bool_], fps: float) -> list[slice]:
 
 
 def warn_of_lost_depth(annotations: Annotations, timeline: Timeline) -> None:
-    """Once for each camera. A late start, an early stop and a camera that was left out have their own warnings."""
-    fps = annotations.summary.fps
+    """A late start, an early stop and a camera that was left out have their own warnings."""
+    fps, problems = annotations.summary.fps, []
     for name, tiles in zip(annotations.summary.cameras, _tiles_by_camera(annotations), strict=True):
         if not tiles.any() or not len(recorded := np.flatnonzero(timeline.depth[name] >= 0)):
             continue
@@ -123,11 +121,12 @@ def warn_of_lost_depth(annotations: Annotations, timeline: Timeline) -> None:
                 lost[span.frames.start : span.frames.stop] = False
         ends = [each.start + np.flatnonzero(lost[each])[[0, -1]] + (0, 1) for each in _episodes(lost, fps)]
         if times := ["{:.1f} to {:.1f} s".format(*annotations.times_s(each)) for each in ends]:
-            log.warning(
-                "%s lost %s its depth from %s%s. Where no other camera sees, exports ignore that time or leave it out. "
-                "`mmptrack inspect` names the fault.",
-                name,
-                "all" if (tiles[lost] == BLIND).all() else "some of",
-                ", ".join(times[:_NAMED_TIMES]),
-                f" and {len(times) - _NAMED_TIMES} more times" * (len(times) > _NAMED_TIMES),
+            extent = "all" if (tiles[lost] == BLIND).all() else "some of"
+            more = f" and {len(times) - _NAMED_TIMES} more times" * (len(times) > _NAMED_TIMES)
+            fact = f"{name} lost {extent} its depth from {', '.join(times[:_NAMED_TIMES])}{more}"
+            advice = (
+                "Where no other camera sees, exports ignore that time or leave it out. "
+                "`mmptrack inspect` names the fault."
             )
+            problems.append(Problem(Severity.LOST, fact, advice, lost.sum()))
+    warn(problems)

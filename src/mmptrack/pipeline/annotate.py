@@ -33,6 +33,7 @@ from mmptrack.pipeline.update import warn_of_lapsed, write_corrected
 from mmptrack.pipeline.workspace import Workspace, open_workspace
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import load_calibration, with_lenses
+from mmptrack.session.problems import Problem, Severity, skipped, warn
 from mmptrack.session.session import Session, open_session
 from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
@@ -67,8 +68,7 @@ def annotate(
 ) -> Annotated:
     """With `start_s` or `end_s`, those frames are added to the ones that are annotated already."""
     session = open_session(folder)
-    for _, problem in timing_problems(list(session.cameras.values()), session.timeline):
-        log.warning("%s", problem)
+    warn(problem for _, problem in timing_problems(list(session.cameras.values()), session.timeline))
     given = load_calibration(session, calibration)
     session = with_lenses(session, given)
     asked = asked_span(session, given, settings.detection, start_s, end_s)
@@ -189,9 +189,11 @@ def _within(tracks: TrackingResult, frames: NDArray[np.int64]) -> TrackingResult
 
 
 def _count_damage(session: Session, observations: Observations) -> int:
-    for name, (depth, color) in zip(session.cameras, observations.damage.tolist(), strict=True):
-        if depth or color:
-            log.warning("%s: skipped %d damaged depth and %d damaged colour pictures.", name, depth, color)
+    warn(
+        skipped(f"{name}: skipped {depth} damaged depth and {color} damaged colour pictures", depth + color)
+        for name, (depth, color) in zip(session.cameras, observations.damage.tolist(), strict=True)
+        if depth or color
+    )
     return int(observations.damage["depth"].sum() + observations.damage["color"].sum())
 
 
@@ -201,12 +203,11 @@ def _warn_of_blind_cameras(annotations: Annotations, span: Span) -> None:
         return
     room_m, range_m = annotations.backgrounds_m(span), span.detection.range_m
     coverage = Coverage.of(annotations.cameras, span.calibration, room_m, range_m=range_m)
+    problems = []
     for camera in color_only:
         share = coverage.in_view(camera.labelled.lens, span.calibration.world_from_labelled(camera), across=48).mean()
         if share > _BLIND_SHARE:
-            log.warning(
-                "%s has no depth, and %.0f %% of its view looks through space that no depth camera sees. "
-                "People there get no box, and what stands there is not known to hide anyone.",
-                camera.name,
-                100 * share,
-            )
+            fact = f"{camera.name} has no depth, and {100 * share:.0f} % of its view looks through space"
+            advice = "People there get no box, and what stands there is not known to hide anyone."
+            problems.append(Problem(Severity.WRONG, f"{fact} that no depth camera sees", advice))
+    warn(problems)

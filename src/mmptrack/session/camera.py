@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mmptrack.files import fingerprint
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
-from mmptrack.session.problems import Problem, Severity, warn
+from mmptrack.session.problems import Problem, skipped, warn
 
 # Cameras share a clock when their `clock` is the same text.
 WIRED_CLOCK = "the sync cable"
@@ -70,8 +70,7 @@ class Stream(ABC):
         if index not in self.damaged:
             self.damaged.add(index)
             if len(self.damaged) <= _NAMED_DAMAGE:
-                advice = "Damaged pictures are skipped; `mmptrack inspect` counts them all."
-                warn([Problem(Severity.MINOR, message, advice)])
+                warn([skipped(message)])
 
 
 class DepthStream(Stream):

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 class Severity(IntEnum):
     WRONG = 0  # labels may be wrong
     LOST = 1  # a camera lacks a stretch of the take
-    MINOR = 2  # single pictures are lacking
+    MINOR = 2  # single pictures are lacking, or the fault was mended
 
     @classmethod
     def of_lacking(cls, share: float) -> "Severity":
@@ -28,7 +28,7 @@ class Problem:
     severity: Severity
     fact: str  # a sentence without its full stop
     advice: str  # problems with the same advice are told together, so it must suit several
-    size: float = 0.0  # ranks it among those
+    size: float = 0.0  # ranks it among those. Of many with a size, only the worst are named.
 
     def __str__(self) -> str:
         return f"{self.fact}. {self.advice}"
@@ -43,14 +43,18 @@ def unreadable(path: Path, count: int) -> Problem:
     return Problem(Severity.LOST, f"{path} has {count:,} unreadable bytes", advice, count)
 
 
+def skipped(fact: str, pictures: int = 1) -> Problem:
+    return Problem(Severity.MINOR, fact, "Damaged pictures are skipped; `mmptrack inspect` counts them all.", pictures)
+
+
 def summarise(problems: Iterable[Problem]) -> list[Problem]:
-    """One for each kind, which names its worst cases."""
+    """One for each kind, worst first."""
     ranked = sorted(dict.fromkeys(problems), key=lambda problem: (problem.severity, problem.advice, -problem.size))
     summary = []
     for _, group in itertools.groupby(ranked, lambda problem: (problem.severity, problem.advice)):
         alike = list(group)
         facts = [problem.fact for problem in alike]
-        if len(facts) > _NAMED + 1:
+        if len(facts) > _NAMED + 1 and alike[0].size:
             facts[_NAMED:] = [f"and {len(facts) - _NAMED} more like these, which `mmptrack inspect --json` lists"]
         summary.append(replace(alike[0], fact="; ".join(facts)))
     return summary

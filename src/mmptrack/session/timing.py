@@ -8,7 +8,7 @@ import numpy as np
 from mmptrack.session.camera import HOST_CLOCK, START_CLOCK, STREAM_WORDS, WIRED_CLOCK, Camera, Stream
 from mmptrack.session.clocks import masters, rig_times_s
 from mmptrack.session.pace import Pace
-from mmptrack.session.problems import Problem, Severity, summarise
+from mmptrack.session.problems import Problem, Severity
 from mmptrack.session.rig import LASER_STEP_US
 from mmptrack.session.timeline import Timeline
 
@@ -52,11 +52,6 @@ def reference_of(cameras: Sequence[Camera]) -> Camera:
 
 
 def timing_problems(cameras: Sequence[Camera], timeline: Timeline) -> list[tuple[str, Problem]]:
-    """The summary of `camera_timing_problems`."""
-    return [("", each) for each in summarise(problem for _, problem in camera_timing_problems(cameras, timeline))]
-
-
-def camera_timing_problems(cameras: Sequence[Camera], timeline: Timeline) -> list[tuple[str, Problem]]:
     """Each with its camera's name. None of them stops the work."""
     problems = [(camera.name, problem) for camera in cameras for problem in _gaps(camera, timeline)]
     return problems + list(_wiring(cameras))
@@ -91,7 +86,7 @@ def _gaps(camera: Camera, timeline: Timeline) -> Iterator[Problem]:
         if not len(frames[key]):
             fact = f"None of the {STREAM_WORDS[key]} pictures of {name} falls within the recording"
             yield Problem(Severity.WRONG, fact, "Check their times.")
-    if slower := len(camera.leading) > 1 and fps < 0.98 * timeline.fps:
+    if len(camera.leading) > 1 and fps < 0.98 * timeline.fps:
         yield Problem(
             Severity.MINOR,
             f"{name} runs at {fps:g} frames a second and the rig at {timeline.fps:g}",
@@ -101,7 +96,10 @@ def _gaps(camera: Camera, timeline: Timeline) -> Iterator[Problem]:
     if camera.clock == START_CLOCK and camera.color is not None and not camera.color.has_pictures:
         return  # only detections, which do not tell when the camera stopped
     assumed = camera.clock == START_CLOCK and camera.time_offset_s is None
-    noticed = (1 if assumed else _NOTICED_FRAMES) * (timeline.fps / fps if slower else 1)
+    noticed: float = 1 if assumed else _NOTICED_FRAMES
+    rates = {pace_of(stream).fps for stream in camera.streams.values() if len(stream) > 1}
+    if rates - {timeline.fps}:  # count the slowest pictures, each of which goes to the nearest frame
+        noticed = noticed * max(1, timeline.fps / min(rates)) + 0.5
     spans = {key: (at[0], len(timeline) - 1 - at[-1]) for key, at in frames.items() if len(at)}
     apart = len(spans) == 2 and np.ptp(list(spans.values()), axis=0).max() >= noticed
     for key, (before, after) in itertools.islice(spans.items(), 2 if apart else 1):

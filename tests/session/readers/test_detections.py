@@ -6,7 +6,7 @@ from recordings import LENS, describe
 from mmptrack.errors import MmptrackError
 from mmptrack.session.readers.detections import check_detections, read_detections
 from mmptrack.session.session import open_session
-from mmptrack.session.timing import camera_timing_problems
+from mmptrack.session.timing import timing_problems
 
 HEADER = "frame,left,top,right,bottom,score\n"
 
@@ -94,5 +94,5 @@ def test_cameras_of_different_rates_do_not_seem_to_stop_early(tmp_path, rates, l
     }
     session = open_session(describe(tmp_path, entries))
     assert session.timeline.times_s[-1] == pytest.approx(last / rates[0], abs=0.51 / max(rates))
-    [(_, problem)] = camera_timing_problems(list(session.cameras.values()), session.timeline)
+    [(_, problem)] = timing_problems(list(session.cameras.values()), session.timeline)
     assert f"runs at {min(rates)} frames a second" in problem.fact

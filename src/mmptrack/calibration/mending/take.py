@@ -1,8 +1,7 @@
 """Checking a span against its own recording, and mending the cameras that are out of place or out of time."""
 
 import itertools
-import logging
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -29,6 +28,7 @@ from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.rows import common, runs
+from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Mend
 
@@ -40,8 +40,6 @@ _REMEDY = (
     "Run `mmptrack calibrate` on this take or on new markers, and `mmptrack inspect --motion` for its clocks. If you "
     "are sure that this is a false alarm, set detection.check_rig to false in a --config file."
 )
-
-log = logging.getLogger(__name__)
 
 
 class CheckedSpan(NamedTuple):
@@ -76,8 +74,7 @@ class TakeCheck:
                 span, backgrounds = self._mend(part)
                 checked.append(CheckedSpan(replace(span, frames=frames), backgrounds))
         checked.sort(key=lambda each: each.span.frames.start)
-        for each in checked:
-            self._tell(each.span)
+        warn(problem for each in checked for problem in self._problems(each.span))
         return checked
 
     def _rig(self, span: Span) -> DepthRig:
@@ -89,7 +86,7 @@ class TakeCheck:
     def _find_stances(self, name: str) -> list[Stance]:
         rig, probes = self._given, self._first_probes[name]
         if len(probes.frames) and not probes.cells.any():
-            log.warning("Camera %s has no depth readings, and finds nobody. Was it covered?", name)
+            warn([Problem(Severity.LOST, f"Camera {name} has no depth readings, and finds nobody", "Was it covered?")])
         stream, pose = rig.streams[name], rig.views[name].world_from_depth
         return find_stances(
             stream,
@@ -186,30 +183,24 @@ class TakeCheck:
             raise MmptrackError(_explain(unexplained))
         return left_out
 
-    def _tell(self, span: Span) -> None:
+    def _problems(self, span: Span) -> Iterator[Problem]:
         timeline, rig = self._session.timeline, self._rig(span)
         start_s, end_s = timeline.times_s[[span.frames[0], span.frames[-1]]] + (0, 1 / timeline.fps)
         when = "" if len(span.frames) == len(timeline) else f" from {start_s:.1f} s to {end_s:.1f} s"
         for name, view in rig.views.items():
             mend, given = span.mends.get(name), self._given.views[name].world_from_depth
             if mend == _UNUSABLE:
-                log.warning(
-                    "Camera %s was moved or covered%s, and could not be placed. Its depth is left out for that time, "
-                    "and its pictures have no labels.",
-                    name,
-                    when,
-                )
+                advice = "Its depth is left out for that time, and its pictures have no labels."
+                fact = f"Camera {name} was moved or covered{when}, and could not be placed"
+                yield Problem(Severity.LOST, fact, advice)
                 continue
             if not np.array_equal(view.world_from_depth, given):
                 motion = describe_motion(invert(given) @ view.world_from_depth)
-                log.warning("Mended the pose of %s%s: it is %s from its calibration.", name, when, motion)
+                fact = f"Mended the pose of {name}{when}: it is {motion} from its calibration"
+                yield Problem(Severity.MINOR, fact, "Calibrate again before the next take.")
             if mend and (lags_s := mend.late_at(np.array(span.frames)) / timeline.fps).any():
-                log.warning(
-                    "Mended the clock of %s%s: it is off by %s.",
-                    name,
-                    when,
-                    _lags(lags_s, timeline.times_s[span.frames]),
-                )
+                fact = f"Mended the clock of {name}{when}: it is off by {_lags(lags_s, timeline.times_s[span.frames])}"
+                yield Problem(Severity.MINOR, fact, "The labels use the mended times.")
 
 
 def _lags(lags_s: NDArray[np.float64], times_s: NDArray[np.float64]) -> str:

@@ -1,6 +1,5 @@
 """The check of a run's tracks against its colour pictures."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -25,9 +24,8 @@ from mmptrack.pipeline.checking.views import SpanViews, edges
 from mmptrack.pipeline.sources import open_detector
 from mmptrack.progress import Progress
 from mmptrack.rows import from_columns, in_frame, join
+from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.readers.detections import read_detections
-
-log = logging.getLogger(__name__)
 
 _STRETCH_S = 60.0  # which shares one background, and is held in memory
 _OVERLAP_S = 10.0  # of an audit with the next, to see someone stay whom the table loses just between them
@@ -101,10 +99,11 @@ def check_with_color(
             faults.setdefault(stretch.name, fault)
         progress("Checking with colour", done, len(stretches))
     progress("Checking with colour", 1, 1)
-    for name, fault in faults.items():
-        log.warning(
-            "The detections of %s may miss someone who keeps still, so --blur-heads refuses it: %s.", name, fault
-        )
+    advice = "--blur-heads refuses such a camera."
+    warn(
+        Problem(Severity.LOST, f"The detections of {name} may miss someone who keeps still: {fault}", advice)
+        for name, fault in faults.items()
+    )
     checked_runs = [
         (each.frames.start, each.frames.stop, each.view.number(each.name))
         for each in stretches

@@ -1,6 +1,5 @@
 """The boxes of the user's own detector, and a camera of which there is nothing else."""
 
-import logging
 import re
 from collections.abc import Collection
 from functools import lru_cache
@@ -19,10 +18,9 @@ from mmptrack.geometry.pairs import EDGES
 from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream
 from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
+from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.readers.timestamps import read_timestamps
 from mmptrack.tables import MAX_TABLE_BYTES, parse_table
-
-log = logging.getLogger(__name__)
 
 MAX_BOXES = 1000  # in one picture
 MAX_FEATURES = 4096
@@ -138,7 +136,7 @@ def check_detections(camera: Camera) -> BoxTable:
     assert camera.detections is not None
     path, table, lens = camera.detections, read_detections(camera.detections), camera.labelled.lens
     if not len(table.picture):
-        log.warning("%s holds no box, so %s is taken to have seen nobody.", path, camera.name)
+        warn([Problem(Severity.LOST, f"{path} holds no box", "Its camera is taken to have seen nobody.")])
         return table
     if table.picture[-1] >= len(camera.labelled):
         raise MmptrackError(
