@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TextIO
 
 from mmptrack.errors import MmptrackError, explained
 
@@ -28,17 +29,28 @@ def same_name(a: str, b: str) -> bool:
     return unicodedata.normalize("NFC", a).casefold() == unicodedata.normalize("NFC", b).casefold()
 
 
-def read_text(path: Path, max_bytes: int) -> str:
-    """The text of a UTF-8 file, with or without a byte-order mark, and with any line ends."""
+@contextmanager
+def open_text(path: Path, max_bytes: int) -> Iterator[TextIO]:
+    """A UTF-8 file, with or without a byte-order mark, and with any line ends."""
     with explained(), path.open(encoding="utf-8-sig") as file:
+        if path.stat().st_size > max_bytes:
+            raise _too_large(path, max_bytes)
         try:
-            if path.stat().st_size <= max_bytes:
-                text = file.read(-1 if path.is_file() else max_bytes)  # a pipe or a device states no size
-                if not file.read(1):
-                    return text
+            yield file
         except UnicodeDecodeError as error:
             raise MmptrackError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    raise MmptrackError(f"{path} is larger than the limit of {max_bytes / 2**20:g} MiB. Is it the right file?")
+
+
+def read_text(path: Path, max_bytes: int) -> str:
+    with open_text(path, max_bytes) as file:
+        text = file.read(-1 if path.is_file() else max_bytes)  # a pipe or a device states no size
+        if file.read(1):
+            raise _too_large(path, max_bytes)
+    return text
+
+
+def _too_large(path: Path, max_bytes: int) -> MmptrackError:
+    return MmptrackError(f"{path} is larger than the limit of {max_bytes / 2**20:g} MiB. Is it the right file?")
 
 
 def nearest_existing(folder: Path) -> Path:

@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,7 @@ MAX_TABLE_BYTES = 2**30
 
 _WHOLE = {"frame", "id", "source_index", "scored"}
 _MAX_TITLE_LINES = 50
+_BLOCK_BYTES, _CELL_BYTES = 2**25, 16
 _LINE = " line"  # no column has this name, since headings are stripped
 
 
@@ -59,6 +61,24 @@ def parse_table(
     return table.drop(_LINE).cast(dict.fromkeys(_WHOLE.intersection(numeric), pl.Int64))
 
 
+def parse_lines(
+    path: Path, lines: Iterator[str], required: tuple[str, ...], optional: tuple[str, ...] = (), first_line: int = 1
+) -> Iterator[pl.DataFrame]:
+    """As `parse_table`, a block of rows at a time: cells as text take ten times the memory of their file."""
+    start = list(itertools.islice(lines, _MAX_TITLE_LINES))
+    skipped, _, headings = _find_header(path, "".join(start), required)
+    head, block = start[: skipped + 1], []
+    size = quotes = 0
+    for line in itertools.chain(start[skipped + 1 :], lines):
+        if size > _BLOCK_BYTES * (1 + quotes % 2):  # a quoted cell may go on in the next line
+            yield parse_table(path, "".join(head + block), required, optional, first_line=first_line)
+            first_line, block, size, quotes = first_line + len(block), [], 0, 0
+        block.append(line)
+        size += len(line) + _CELL_BYTES * len(headings)
+        quotes += line.count('"')
+    yield parse_table(path, "".join(head + block), required, optional, first_line=first_line)
+
+
 def _numbers(names: list[str], decimal_comma: bool) -> list[pl.Expr]:
     decimals = pl.col([name for name in names if name not in _WHOLE])
     texts = [
@@ -71,7 +91,7 @@ def _numbers(names: list[str], decimal_comma: bool) -> list[pl.Expr]:
 
 def _cells(path: Path, text: str, required: tuple[str, ...], first_line: int) -> tuple[pl.DataFrame, str]:
     """The rows that are not blank, as stripped text, with their line numbers."""
-    skipped, separator, headings = _find_header(path, text[: 2**16].split("\n")[:_MAX_TITLE_LINES], required)
+    skipped, separator, headings = _find_header(path, text, required)
     try:
         cells = pl.read_csv(io.StringIO(text), separator=separator, skip_lines=skipped, infer_schema=False)
     except pl.exceptions.PolarsError as error:
@@ -86,7 +106,7 @@ def _cells(path: Path, text: str, required: tuple[str, ...], first_line: int) ->
     return cells.with_row_index(_LINE, first_line + skipped + 1).filter(~blank), separator
 
 
-def _find_header(path: Path, lines: list[str], required: tuple[str, ...]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, text: str, required: tuple[str, ...]) -> tuple[int, str, list[str]]:
     """The line that names the most required columns, its separator, and its headings with `X (m)` as `x_m`."""
     readings = [
         (
@@ -97,7 +117,7 @@ def _find_header(path: Path, lines: list[str], required: tuple[str, ...]) -> tup
                 for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             ],
         )
-        for number, line in enumerate(lines)
+        for number, line in enumerate(text[: 2**16].split("\n")[:_MAX_TITLE_LINES])
         if not number or re.search(r"[^\W\d_eE]", line)  # rows of numbers may be long
         for separator in ",;\t"
     ]

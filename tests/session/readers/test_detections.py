@@ -3,6 +3,7 @@ import pytest
 from boxed import two_walkers, write_session
 from recordings import LENS, describe
 
+from mmptrack import tables
 from mmptrack.errors import MmptrackError
 from mmptrack.session.readers.detections import check_detections, read_detections
 from mmptrack.session.session import open_session
@@ -38,6 +39,20 @@ def test_tables_and_det_txt_give_the_same_boxes(tmp_path, text):
 )
 def test_features_are_read_in_the_order_of_their_numbers(tmp_path, text):
     assert read(tmp_path, text).features.tolist() == [[5, 7]]
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [("Boxes\nnote," + HEADER, '"two\nlines",{},1,2,3,4,1\n'), ("\n\n", "{} -1 2 3 2 2 1\n\n")],
+    ids=["table", "det.txt"],
+)
+def test_a_long_table_is_read_in_blocks_and_its_lines_keep_their_numbers(tmp_path, monkeypatch, head, row):
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 1100)
+    text = head + "".join(map(row.format, range(1, 60)))
+    table = read(tmp_path, text)
+    assert np.diff(table.picture).tolist() == [1] * 58 and (table.xyxy == [1, 2, 3, 4]).all()
+    with pytest.raises(MmptrackError, match="line 121: frame is 'x'"):
+        read(tmp_path, text.replace("two\nlines", "").replace(",1\n", ",1\n\n") + row.format("x"))
 
 
 @pytest.mark.parametrize(("scores", "expected"), [((-1, -1), (1, 1)), ((-0.5, 3), (0.378, 0.953))])

@@ -1,18 +1,19 @@
 """The boxes of the user's own detector, and a camera of which there is nothing else."""
 
+import itertools
 import re
-from collections.abc import Collection
-from functools import lru_cache
+from collections.abc import Collection, Iterator
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 import numpy as np
 import polars as pl
 from natsort import natsorted
 from numpy.typing import NDArray
 
-from mmptrack.errors import MmptrackError, explained
-from mmptrack.files import read_text
+from mmptrack.errors import MmptrackError
+from mmptrack.files import open_text
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream
@@ -20,10 +21,11 @@ from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.readers.timestamps import read_timestamps
-from mmptrack.tables import MAX_TABLE_BYTES, parse_table
+from mmptrack.tables import MAX_TABLE_BYTES, parse_lines
 
 MAX_BOXES = 1000  # in one picture
 MAX_FEATURES = 4096
+MAX_ROWS = 10_000_000
 
 _COLUMNS = ("frame", *EDGES, "score")
 _FEATURE = r"feature_?\d+"
@@ -32,6 +34,8 @@ _MOT_UNUSED = 3  # columns after those. Any further ones are features, as DeepSO
 _MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
 _LARGEST_LOG_ODDS = 20
 _START_CHARACTERS, _FIRST_LINES = 2**20, 50
+_LONGEST_LINE = 2**18
+_MAX_CELLS = 2**28  # a table within the limit on bytes has more only if most of them are empty
 _FEWEST_FOR_A_STRIDE = 4  # pictures with boxes
 _LONGEST_STRIDE_S = 0.75  # people cannot be followed in fewer pictures
 
@@ -59,32 +63,45 @@ def read_detections(path: Path) -> BoxTable:
 
 @lru_cache(maxsize=MAX_CAMERAS)
 def _read(path: Path, size: int, changed_ns: int) -> BoxTable:
-    if size <= MAX_TABLE_BYTES:
-        _check_start(path)
-    return _parse(path, read_text(path, MAX_TABLE_BYTES))
-
-
-def _check_start(path: Path) -> None:
-    """Most faults show in the first lines, long before a large table has filled the memory."""
-    with explained(), path.open(encoding="utf-8-sig", errors="replace") as file:
+    with open_text(path, MAX_TABLE_BYTES) as file:
         start = file.read(_START_CHARACTERS)
-    lines = start.split("\n", _FIRST_LINES)[:_FIRST_LINES]
-    cells = (max(len(line.split()), *map(line.count, ",;\t")) for line in lines)
-    if max(cells) > MAX_FEATURES + 64 or max(map(len, lines)) > _START_CHARACTERS // 4:
-        raise MmptrackError(f"{path} has lines too long for a box and the limit of {MAX_FEATURES:,} features.")
-    whole_lines = start.rpartition("\n")[0]
-    if len(start) == _START_CHARACTERS and whole_lines.count('"') % 2 == 0 and "\ufffd" not in start:
-        _parse(path, whole_lines)
+        _check_size(path, start, file)
+        file.seek(0)
+        lines = _lines(path, file)
+        if not start.strip() and len(start) < _START_CHARACTERS:  # a det.txt of a camera that saw nobody
+            lines = iter([",".join(_COLUMNS)])
+        if (first_row := _MOT_ROW.match(start)) and not re.search(r"\bframe\b", start[: 2**16], re.IGNORECASE):
+            blocks = _parse_mot(path, lines, first_row)
+        else:
+            blocks = parse_lines(path, lines, _COLUMNS, (_FEATURE,))
+        features = pl.col(f"^{_FEATURE}$").cast(pl.Float32)
+        return _boxes(path, pl.concat(block.select(*_COLUMNS, features) for block in blocks))
 
 
-def _parse(path: Path, text: str) -> BoxTable:
-    if not text.strip():  # a det.txt of a camera that saw nobody
-        text = ",".join(_COLUMNS)
-    first_row = _MOT_ROW.match(text)
-    is_mot = first_row and not re.search(r"\bframe\b", text[: 2**16], re.IGNORECASE)
-    table = (
-        _parse_mot(path, text, first_row) if first_row and is_mot else parse_table(path, text, _COLUMNS, (_FEATURE,))
-    )
+def _check_size(path: Path, start: str, rest: TextIO) -> None:
+    """Counting lines is far quicker than parsing them."""
+    first = start.lstrip().split("\n", _FIRST_LINES)[:_FIRST_LINES]
+    columns = max(max(1, len(line.split()), *map(line.count, ",;\t")) for line in first)
+    if columns > MAX_FEATURES + 64 or max(map(len, first)) >= _LONGEST_LINE:
+        raise _too_wide(path)
+    most = min(MAX_ROWS, _MAX_CELLS // columns)
+    parts = itertools.chain([start], iter(partial(rest.read, _START_CHARACTERS), ""))
+    if any(count > most for count in itertools.accumulate(part.count("\n") for part in parts)):
+        raise MmptrackError(f"{path} is over the limit of {most:,} lines. Keep only the best boxes, or split the take.")
+
+
+def _lines(path: Path, file: TextIO) -> Iterator[str]:
+    while line := file.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise _too_wide(path)
+        yield line
+
+
+def _too_wide(path: Path) -> MmptrackError:
+    return MmptrackError(f"{path} has lines too long for a box and the limit of {MAX_FEATURES:,} features.")
+
+
+def _boxes(path: Path, table: pl.DataFrame) -> BoxTable:
     table = table.filter(pl.col("right") > pl.col("left"), pl.col("bottom") > pl.col("top"))
     table = table.sort("frame", maintain_order=True)
     index, names = table["frame"].to_numpy(), natsorted(name for name in table.columns if re.fullmatch(_FEATURE, name))
@@ -97,15 +114,15 @@ def _parse(path: Path, text: str) -> BoxTable:
     names = [name for name in names if table[name].null_count() < len(table)]  # as after a last separator
     features = table.select(names).to_numpy() if names else np.empty((len(table), 0))
     scores = _probabilities(table["score"].to_numpy())
-    return BoxTable(index, table.select(EDGES).to_numpy(order="c"), scores, features.astype(np.float32))
+    return BoxTable(index, table.select(EDGES).to_numpy(order="c"), scores, features.astype(np.float32, copy=False))
 
 
-def _parse_mot(path: Path, text: str, first_row: re.Match[str]) -> pl.DataFrame:
+def _parse_mot(path: Path, lines: Iterator[str], first_row: re.Match[str]) -> Iterator[pl.DataFrame]:
     """It has no header, gives sizes, and counts frames and pixels from 1."""
-    separator = first_row["separator"]
+    separator, row = first_row["separator"], first_row[0].strip("\n ")
     if separator == " ":
-        text, separator = re.sub(r"(?<=\S) +(?=\S)", ",", text), ","
-    further = text.lstrip().split("\n", 1)[0].count(separator) + 1 - len(_MOT_COLUMNS)
+        lines, separator, row = (",".join(line.split()) + "\n" for line in lines), ",", ",".join(row.split())
+    further = row.count(separator) + 1 - len(_MOT_COLUMNS)
     neither = MmptrackError(
         f"{path} has no header line, and is not MOTChallenge's det.txt either: {', '.join(_MOT_COLUMNS)}, with frames "
         f"from 1. Add a header with {', '.join(_COLUMNS)}."
@@ -113,12 +130,12 @@ def _parse_mot(path: Path, text: str, first_row: re.Match[str]) -> pl.DataFrame:
     if further < 0:
         raise neither
     names = [f"unused_{n}" if n < _MOT_UNUSED else f"feature_{n}" for n in range(further)]
-    header = separator.join([*_MOT_COLUMNS, *names])
-    table = parse_table(path, f"{header}\n{text}", _MOT_COLUMNS, (_FEATURE,), first_line=0)
+    lines = itertools.chain([separator.join([*_MOT_COLUMNS, *names]) + "\n"], lines)
     frame, left, top, width, height = (pl.col(name) for name in ("frame", "left", "top", "width", "height"))
-    if table.select(((frame < 1) | (pl.col("track") % 1 != 0) | (width < 0) | (height < 0)).any()).item():
-        raise neither
-    return table.with_columns(frame - 1, left - 1, top - 1, right=left + width - 1, bottom=top + height - 1)
+    for block in parse_lines(path, lines, _MOT_COLUMNS, (_FEATURE,), first_line=0):
+        if block.select(((frame < 1) | (pl.col("track") % 1 != 0) | (width < 0) | (height < 0)).any()).item():
+            raise neither
+        yield block.with_columns(frame - 1, left - 1, top - 1, right=left + width - 1, bottom=top + height - 1)
 
 
 def _probabilities(scores: NDArray[np.float64]) -> NDArray[np.float64]:

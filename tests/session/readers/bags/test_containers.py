@@ -156,13 +156,15 @@ def write_bad_inputs(root):
         "line.csv": (b"7" * 2**21, "lines too long"),
         "boxes.csv": (b"frame,left,top,right,bottom,score\n" + b"0,1,2,3,4,1\n" * 10**5, "boxes in one frame"),
         "frames.csv": (b"frame,left,top,right,bottom,score\n2000000000,1,2,3,4,1\n", "over the limit"),
+        "blank.csv": (b"frame,left,top,right,bottom,score" + b"\n" * 2**24, "limit of 10,000,000 lines"),
+        "short.csv": (b"1,-1,2,3,2,2,0.9" + b",1" * 4000 + b"\n1,-1,2,3,2,2,0.9" * 10**5, "limit of 67,008 lines"),
         "wide.csv": (b"1,-1,2,3,2,2,0.9" + b",1" * 10**4, "limit of 4,096 features"),
     }
     for name, (data, _) in files.items():
         (root / name).mkdir()
         with (root / name / name).open("wb") as file:
             file.write(data)
-            file.truncate({"huge": 2**36, "boxes": 2**30, "line": 2**30}.get(name.partition(".")[0], len(data)))
+            file.truncate({"huge": 2**36, "line": 2**30}.get(name.partition(".")[0], len(data)))
         if name.endswith(".csv"):
             describe(root / name, {"cam": {"detections": name, "color_intrinsics": LENS}}, fps=15)
     (root / "view").mkdir()
@@ -186,8 +188,8 @@ import re, resource, sys
 from pathlib import Path
 import mmptrack.session.readers.bags.cameras
 from mmptrack.errors import MmptrackError
-from mmptrack.session.readers.detections import parse_table
 from mmptrack.session.session import open_session
+from mmptrack.tables import parse_table
 parse_table(Path(), "frame\\n1", ("frame",))
 held = 1024 * int(re.search(r"VmData:\\s*(\\d+)", Path("/proc/self/status").read_text())[1])
 resource.setrlimit(resource.RLIMIT_DATA, (held + 2**30, -1))
