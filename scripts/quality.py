@@ -39,11 +39,16 @@ COUNTED = ("five-people", "empty-office", "hall")
 
 
 def simulated_room(name: str, data: Path, work: Path) -> Path:
+    return simulated(name, {"room": name, "duration_s": 60} | ROOMS[name], data, work)
+
+
+def simulated(name: str, settings: dict[str, object], data: Path, work: Path) -> Path:
+    """With the furniture and the bodies that the shipped weights have not seen."""
     if not (work / name / "truth").is_dir():
         if not (work / "bodies.npz").is_file():
             build_bank(data / "motions" / "motions.npz", work / "bodies.npz", 0)
         assets = {"furniture": data / "furniture", "bodies": work / "bodies.npz", "held_out": True}
-        simulate(work / name, SimulationSettings(**{"room": name, "duration_s": 60} | assets | ROOMS[name]))
+        simulate(work / name, SimulationSettings(**assets | settings))
     return work / name
 
 

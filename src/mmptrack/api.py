@@ -15,6 +15,7 @@ from mmptrack.evaluation.benchmark import is_export, read_card
 from mmptrack.evaluation.retrieval import evaluate_features
 from mmptrack.evaluation.trackers import evaluate_tracker
 from mmptrack.export.export import export as _export
+from mmptrack.inference.track import track as _track
 from mmptrack.pipeline.annotate import annotate as _annotate
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.settings import Settings, load_settings
@@ -30,6 +31,7 @@ __all__ = [
     "load_settings",
     "read_annotations",
     "stats",
+    "track",
 ]
 
 
@@ -87,6 +89,24 @@ def export(
 ) -> Path:
     """As `mmptrack export`. Returns the folder of the data set."""
     return _export(sessions, out, settings, workers=workers, withhold=withhold).folder
+
+
+@explained()
+def track(
+    session: Path | str,
+    weights: Path | str,
+    out: Path | str,
+    settings: Settings | None = None,
+    *,
+    calibration: Path | str | None = None,
+    start_s: float | None = None,
+    end_s: float | None = None,
+    workers: int | None = None,
+) -> Path:
+    """As `mmptrack track`. Returns the results folder."""
+    paths, given = (Path(session), Path(weights), Path(out)), None if calibration is None else Path(calibration)
+    settings = settings or Settings()
+    return _track(*paths, settings, calibration=given, start_s=start_s, end_s=end_s, workers=workers).folder
 
 
 @explained()

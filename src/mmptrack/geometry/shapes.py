@@ -22,6 +22,8 @@ XY = slice(X, Y + 1)
 _FIGURE_CM = np.array([18, 15, 15, 16, 18, 21, 22, 21, 21, 20, 11, 9])
 FIGURE = np.repeat(_FIGURE_CM[:, None], DIRECTIONS, axis=1).astype(np.int8)
 """Someone standing, averaged over all headings."""
+WALKER = np.rint(1.25 * FIGURE).astype(np.int8)
+"""As wide as someone is with their limbs: the body of whoever is found in colour."""
 
 
 def pack(support_m: NDArray[np.floating]) -> NDArray[np.int8]:

@@ -14,8 +14,8 @@ def only_key_frames(observations: Observations, keys: range) -> Observations:
     """With the key frames numbered from 0."""
     detections, rows = observations.detections.copy(), slice(None, None, keys.step)
     detections["frame"] = (detections["frame"] - keys.start) // keys.step
-    by_frame = {"observed": observations.observed[rows], "blind": observations.blind[rows]}
-    return replace(observations, frames=range(len(keys)), detections=detections, **by_frame)
+    observed, blind = observations.observed[rows], observations.blind[rows]
+    return replace(observations, frames=range(len(keys)), detections=detections, observed=observed, blind=blind)
 
 
 def at_every_frame(people: People, keys: range, frames: range, online: bool) -> People:

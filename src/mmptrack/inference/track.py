@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -91,7 +90,7 @@ def track_span(
         if camera.color is not None
     }
     keys = span.frames[:: max(1, int(options.interval_s * timeline.fps))]
-    source = GroundSource(watchers, network, options, range(keys.start, span.frames.stop, keys.step))
+    source = GroundSource(watchers, network, options, keys)
 
     work = out / f".tracking-{name}"
     work.mkdir(parents=True, exist_ok=True)
@@ -115,15 +114,14 @@ def track_span(
 
 def _color_cameras(session: Session) -> dict[str, Camera]:
     """Without their depth, so that nothing can read it."""
-    cameras: Mapping[str, Camera] = session.cameras
-    if not (own := [each for each in cameras.values() if each.color is not None and each.color.has_pictures]):
+    if not (own := [each for each in session.cameras.values() if each.color is not None and each.color.has_pictures]):
         raise MmptrackError(f"{session.folder} has no colour pictures, which `track` needs. Use `mmptrack annotate`.")
     return {camera.name: replace(camera, depth=None) for camera in own}
 
 
 def _check_folder(out: Path) -> None:
     """An export has true tracks under the very names of the results."""
-    for place in (out.resolve(), *out.resolve().parents):
-        if (is_export(place) and place == out.resolve()) or (place.name == FOLDER and (place / "raw").is_dir()):
-            raise MmptrackError(f"{place} holds labels. Name a folder of its own for the results, with --out.")
+    places = out.resolve(), *out.resolve().parents
+    if is_export(out) or any(place.name == FOLDER and (place / "raw").is_dir() for place in places):
+        raise MmptrackError(f"{out} is for labels. Name a folder of its own for the results, with --out.")
     require_writable(out)

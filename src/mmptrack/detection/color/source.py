@@ -17,7 +17,7 @@ from mmptrack.detection.color.fusion import Eye, Fused, fuse
 from mmptrack.detection.color.sightings import describe_boxes, sightings_of, whole_boxes
 from mmptrack.detection.keys import code_key, rounded, stream_key
 from mmptrack.detection.source import Source
-from mmptrack.geometry.shapes import FIGURE
+from mmptrack.geometry.shapes import FIGURE, WALKER
 from mmptrack.observations.chunks import CHUNK_FRAMES
 from mmptrack.observations.observations import (
     DAMAGE,
@@ -36,7 +36,6 @@ from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
 _CODE = ("detection/color/*.py", "observations/observations.py")
-_WALKER = np.rint(1.25 * FIGURE).astype(np.int8)  # as wide as `edges` takes people to be, with their limbs
 _KEYS_IN_CHUNK = 4  # the detector may take a second a picture, and a run stops only between chunks
 
 
@@ -130,7 +129,7 @@ class ColorSource:
         detections, confirmed = self._detections(fused, boxes)
         known, people = fused.known >= 0, np.empty(len(depth.detections), np.int32)
         people[fused.known[known]] = np.flatnonzero(known)
-        shapes, sightings = np.repeat(_WALKER[None], len(known), 0), unmeasured(len(known), len(depth.damage)).copy()
+        shapes, sightings = np.repeat(WALKER[None], len(known), 0), unmeasured(len(known), len(depth.damage)).copy()
         detections[people], shapes[people], sightings[people] = depth.detections, depth.shapes, depth.sightings
         detections["score"][confirmed] = np.maximum(detections["score"], fused.score)[confirmed]
         detections["foreground"][confirmed] = 1

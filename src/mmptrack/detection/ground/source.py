@@ -16,7 +16,7 @@ from mmptrack.detection.color.fusion import Eye
 from mmptrack.detection.color.sightings import describe_boxes
 from mmptrack.detection.ground import layout
 from mmptrack.detection.keys import code_key, rounded, stream_key
-from mmptrack.geometry.shapes import FIGURE
+from mmptrack.geometry.shapes import WALKER
 from mmptrack.networks import Weights
 from mmptrack.observations.observations import (
     DAMAGE,
@@ -34,7 +34,6 @@ from mmptrack.settings.track import TrackSettings
 
 _CODE = ("detection/ground/*.py", "detection/color/sightings.py", "observations/observations.py")
 _KEYS_IN_CHUNK = 10
-_WALKER = np.rint(1.25 * FIGURE).astype(np.int8)  # with limbs
 _LEAST_SCORE = 0.1
 _APART_M = 0.25  # of two peaks that are nearer, the weaker is a double
 _SHARES = np.linspace(0.03, 0.97, 12)  # of a person's height, at which a camera is asked whether it shows them
@@ -103,7 +102,7 @@ class GroundSource:
             observed,
             np.zeros(size, np.uint64),
             np.concatenate(detections),
-            np.repeat(_WALKER[None], count, axis=0),
+            np.repeat(WALKER[None], count, axis=0),
             sightings,
             np.concatenate(views),
             np.concatenate(descriptors).astype(np.float16),

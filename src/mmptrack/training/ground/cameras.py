@@ -38,7 +38,8 @@ def fit_cameras(
     weights = torch.tensor(_WEIGHTS, device=device)[:, None, None]
 
     def loss_of_step(step: int) -> Tensor:
-        crops = [crop_of(*shots[n], rng) for n in rng.integers(len(shots), size=batch_size)]
+        drawn = (shots[int(n)] for n in rng.integers(len(shots), size=batch_size))
+        crops = [crop_of(moment, shot, rng) for moment, shot in drawn]
         pictures, targets, counted = (torch.from_numpy(np.stack(each)).to(device) for each in zip(*crops, strict=True))
         with mixed_precision(device):
             log_odds = net(pictures)

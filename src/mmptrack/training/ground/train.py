@@ -59,7 +59,7 @@ class Trained:
 
     @property
     def summary(self) -> str:
-        part = "{:.1f} to {:.1f} s of {}".format(*self.held_out_s, self.held_out_session)
+        part = f"{self.held_out_s[0]:.1f} to {self.held_out_s[1]:.1f} s of {self.held_out_session}"
         scores = f"Nobody is labelled in the held-out {part}, so there is no score."
         if (held := self.held_out) and held.mota is not None:
             scores = f"On the held-out {part}: floor MOTA {held.mota:.1f} and IDF1 {held.idf1:.1f} against its labels."
