@@ -67,7 +67,8 @@ def parse_lines(
     """As `parse_table`, a block of rows at a time: cells as text take ten times the memory of their file."""
     start = list(itertools.islice(lines, _MAX_TITLE_LINES))
     skipped, _, headings = _find_header(path, "".join(start), required)
-    head, block = start[: skipped + 1], []
+    head = start[: skipped + 1]
+    block: list[str] = []
     size = quotes = 0
     for line in itertools.chain(start[skipped + 1 :], lines):
         if size > _BLOCK_BYTES * (1 + quotes % 2):  # a quoted cell may go on in the next line
