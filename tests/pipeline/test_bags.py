@@ -20,7 +20,7 @@ def folders(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("container", "layout", "together"),
-    [("bag", RealSenseCamera, False), ("db3", RosCamera, True)],
+    [("bag", RealSenseCamera, False), ("db3-zstd-folder", RealSenseCamera, False), ("bag-lz4", RosCamera, True)],
 )
 def test_each_container_gives_the_tracks_of_the_folders(folders, tmp_path, cli, container, layout, together):
     take = copy_as_bags(folders, tmp_path / "take", container, layout=layout, together=together)

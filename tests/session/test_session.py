@@ -212,7 +212,7 @@ def test_a_folder_without_a_recording_is_refused(tmp_path):
             open_session(path)
 
 
-def test_a_session_of_folders_does_not_load_pyav(folder):
+def test_a_session_of_folders_loads_no_library_for_videos_or_bags(folder):
     describe(folder, {"cam": REGISTERED}, fps=10)
     code = f"import sys, {open_session.__module__} as s; s.open_session(s.Path(sys.argv[1])).timeline"
-    subprocess.run([sys.executable, "-c", code + "; assert 'av' not in sys.modules", folder], check=True)
+    subprocess.run([sys.executable, "-c", code + "; assert not {'av', 'rosbags'} & {*sys.modules}", folder], check=True)

@@ -1,21 +1,25 @@
+import io
 import shutil
 import sqlite3
 import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import lz4.frame
 import numpy as np
 import pytest
+from backports import zstd
 from bags import CONTAINERS, DATE_S, RealSenseCamera, RosCamera, write_cameras, writing_bag
-from recordings import LENS, describe
+from recordings import LENS, Held, describe
 
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
+from mmptrack.session.camera import Camera
 from mmptrack.session.readers import index_cache
 from mmptrack.session.readers.bags import index
-from mmptrack.session.readers.bags.compression import START_BYTES, unpack_start
+from mmptrack.session.readers.bags.compression import START_BYTES, unpacking
 from mmptrack.session.readers.bags.records import Mcap, Ros1Bag
 from mmptrack.session.session import open_session
 
@@ -114,11 +118,39 @@ def test_a_large_bag_is_walked_once(filmed, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("highest", [1, 3, 256])
 @pytest.mark.parametrize("store_size", [False, True])
-def test_the_start_of_an_lz4_frame_is_what_the_library_gives(highest, store_size):
-    data = np.random.default_rng(0).integers(0, highest, 10**5, np.uint8).tobytes()
-    frame = lz4.frame.compress(data, block_size=lz4.frame.BLOCKSIZE_MAX1MB, store_size=store_size)
-    start = unpack_start("lz4", lambda at, count: frame[at : at + count], 0, len(frame))
-    assert len(start) > START_BYTES * 0.9 and data.startswith(start)
+@pytest.mark.parametrize("codec", ["lz4", "zstd"])
+def test_packed_data_is_fetched_only_as_far_as_it_is_read(codec, highest, store_size):
+    data = np.random.default_rng(0).integers(0, highest, 3 * 2**20, np.uint8).tobytes()
+    lz4_options = {"block_size": lz4.frame.BLOCKSIZE_MAX1MB, "store_size": store_size}
+    packed = lz4.frame.compress(data, **lz4_options) if codec == "lz4" else zstd.compress(data, 1)
+    file = io.BytesIO(b"head" + packed + b"tail")
+    read = unpacking(codec, lambda at, count: (file.seek(at), file.read(count))[1], 4, len(packed))
+    count = START_BYTES * 9 // 10
+    assert read(0, count) == data[:count] and file.tell() <= 4 + (START_BYTES if codec == "lz4" else 2**18)
+    assert read(2**19, 99) == data[2**19 :][:99] and file.tell() < len(packed) / 2 + 2**15
+    assert read(7, 2**22) == data[7:]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts the bytes that the process reads")
+@pytest.mark.parametrize("container", ["bag", "bag-lz4", "db3", "db3-zstd-folder", "mcap", "mcap-zstd"])
+def test_opening_reads_little_of_a_bag_of_large_pictures(tmp_path, container):
+    def read_bytes():
+        return int(Path("/proc/self/io").read_text().split()[1])
+
+    noise = np.random.default_rng(0).integers(2000, 2999, (2, 720, 1280), np.uint16)
+    depth = Held([0, 1 / 15], noise, Lens(**LENS).resized(1280, 720))
+    write_cameras(tmp_path, [Camera("cam", depth, None, np.eye(4))], container, frames=8)
+    path = max(tmp_path.rglob("cam*.*"), key=lambda path: path.stat().st_size)
+    unpacking("lz4", lambda *_: lz4.frame.compress(bytes(999)), 0, 99)  # loads its kernel
+    before = read_bytes()
+    assert np.count_nonzero(index.index_file(path).rows[:, index.STAMP_NS]) == 8
+    assert read_bytes() - before < 0.15 * path.stat().st_size
+
+
+def test_a_database_whose_last_messages_are_left_in_its_log_is_cut_short(filmed, tmp_path):
+    write_cameras(tmp_path, [filmed()], "db3")
+    (tmp_path / "cam.db3-wal").write_bytes(bytes(4096))
+    assert ["is cut short" in problem.fact for problem in open_session(tmp_path).cameras["cam"].problems] == [True]
 
 
 def ros1_record(length, data=b"", **fields):

@@ -102,6 +102,8 @@ def _naming(layout: Layout, fault: str) -> MmptrackError:
 
 
 def _cameras(layout: Layout) -> dict[str, Group]:
+    if not layout.feeds and (damage := layout.bag.damage):
+        raise MmptrackError(f"{damage} No picture can be read from it. Copy it again, or move it away.")
     if not layout.groups:
         raise layout.bag.refusal(f"{layout.bag.path} holds no depth or colour that can be read. {_listing(layout)}")
     try:

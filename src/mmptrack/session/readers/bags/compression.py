@@ -20,7 +20,7 @@ START_BYTES = 2**14
 Read = Callable[[int, int], bytes]
 """Takes an offset and a count of bytes."""
 
-_ZSTD_BLOCK_BYTES = 2**17 + 32
+_PIECE_BYTES = 2**15
 _DECOMPRESSORS: dict[str, Callable[[], Any]] = {
     "lz4": lz4.frame.LZ4FrameDecompressor,
     "zstd": zstd.ZstdDecompressor,
@@ -35,19 +35,45 @@ def check_bytes(size: int) -> None:
 
 def unpack(codec: str, data: bytes | memoryview, most: int) -> bytes:
     """Its first `most` bytes, or as many as it holds."""
+    return _decompress(codec, _decompressor(codec), bytes(data), most)
+
+
+def unpacking(codec: str, read: Read, at: int, size: int) -> Read:
+    """Reads in packed data, of which no more is fetched and unpacked than that takes. Headers come before pixels."""
+    start = _lz4_start(read(at, min(size, START_BYTES))) if codec == "lz4" else b""
+    decompressor, data = _decompressor(codec), bytearray()
+    pieces = (read(at + done, min(size - done, _PIECE_BYTES)) for done in range(0, size, _PIECE_BYTES))
+
+    def read_unpacked(offset: int, count: int) -> bytes:
+        end = offset + count
+        if end <= len(start):
+            return start[offset:end]
+        while len(data) < end and not decompressor.eof:
+            piece = next(pieces, None) if decompressor.needs_input else b""
+            data.extend(more := _decompress(codec, decompressor, piece or b"", 2 * _PIECE_BYTES))
+            if piece is None and not more:
+                break
+        return bytes(data[offset:end])
+
+    return read_unpacked
+
+
+def _decompressor(codec: str) -> Any:
     if codec not in _DECOMPRESSORS:
         raise DamagedPicture(f"is compressed with {codec[:20]!r}, which is none of {', '.join(_DECOMPRESSORS)}")
+    return _DECOMPRESSORS[codec]()
+
+
+def _decompress(codec: str, decompressor: Any, data: bytes, most: int) -> bytes:
     try:
-        return _DECOMPRESSORS[codec]().decompress(bytes(data), most)
+        return decompressor.decompress(data, most)
     except (RuntimeError, OSError, EOFError, zstd.ZstdError) as error:
         raise DamagedPicture(f"is damaged {codec} data") from error
 
 
-def unpack_start(codec: str, read: Read, at: int, size: int) -> bytes:
-    """Up to `START_BYTES`, for a fraction of what unpacking it all costs. Headers are there, and pixels follow."""
-    if codec == "zstd":
-        return unpack(codec, read(at, min(size, _ZSTD_BLOCK_BYTES)), START_BYTES)
-    if codec != "lz4" or len(frame := read(at, min(size, START_BYTES))) < 32:
+def _lz4_start(frame: bytes) -> bytes:
+    """Up to `START_BYTES` of what a frame holds, from its own first bytes."""
+    if len(frame) < 32:
         return b""
     block = 11 + (frame[4] & 8) + 4 * (frame[4] & 1)  # after the frame's optional size and dictionary
     length = int.from_bytes(frame[block - 4 : block], "little")

@@ -31,6 +31,8 @@ class Database(Container):
         with self.path.open("rb") as file:
             page_size, pages = struct.unpack(">16xH10xI", file.read(32).ljust(32, b"\0"))
         is_cut = size < max(1, pages) * (2**16 if page_size <= 1 else page_size)
+        log = self.path.resolve().with_name(f"{self.path.resolve().name}-wal")  # a crash leaves the last messages there
+        is_cut |= log.is_file() and log.stat().st_size > 0
         try:
             with closing(self._connect()) as database:
                 if database.execute(_TABLES).fetchone()[0] != 2:

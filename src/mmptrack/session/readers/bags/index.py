@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError, explained
 from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
-from mmptrack.session.readers.bags.compression import ZSTD_START, unpack_start
+from mmptrack.session.readers.bags.compression import ZSTD_START, unpacking
 from mmptrack.session.readers.bags.container import Channel, Container, Damage, Message
 from mmptrack.session.readers.bags.database import Database
 from mmptrack.session.readers.bags.records import Mcap, Ros1Bag
@@ -152,5 +152,5 @@ def _realsense_stamp_ns(message: Message) -> int:
 def _cdr_start(message: Message, count: int) -> bytes:
     start = message.read(message.offset, min(count, message.size))
     if start.startswith(ZSTD_START):
-        return unpack_start("zstd", message.read, message.offset, message.size)[:count]
+        return unpacking("zstd", message.read, message.offset, message.size)(0, count)
     return start

@@ -15,7 +15,7 @@ from rosbags.rosbag1.reader import Header, ReaderError, RecordType
 from rosbags.typesys.msg import normalize_msgtype
 
 from mmptrack.errors import explained
-from mmptrack.session.readers.bags.compression import MAX_BYTES, Read, check_bytes, unpack, unpack_start
+from mmptrack.session.readers.bags.compression import MAX_BYTES, Read, check_bytes, unpack, unpacking
 from mmptrack.session.readers.bags.container import CUT_SHORT, Channel, Container, Damage, Message
 from mmptrack.session.readers.decoding import DamagedPicture
 
@@ -84,16 +84,8 @@ class _Records(Container):
 
     def _inside(self, chunk: _Chunk, read: Read, block: int, is_whole: bool) -> Iterator[Channel | Message]:
         check_bytes(max(chunk.size, chunk.stored_size))
-        data = unpack_start(chunk.codec, read, chunk.at, chunk.stored_size) if is_whole else chunk.unpacked(read)
-        unpacked_all = not is_whole
-
-        def read_inside(offset: int, count: int) -> bytes:
-            nonlocal data, unpacked_all
-            if offset + count > len(data) and not unpacked_all:
-                data, unpacked_all = chunk.unpacked(read), True
-            return data[offset : offset + count]
-
-        at, end = 0, chunk.size if is_whole else len(data)
+        read_inside = unpacking(chunk.codec, read, chunk.at, chunk.stored_size)
+        at, end = 0, chunk.size if is_whole else len(chunk.unpacked(read))
         while 0 <= at < end:
             record, at = self._record(read_inside, at, end, block)
             if isinstance(record, Channel | Message):
@@ -172,7 +164,7 @@ class Ros1Bag(_Records):
             type = Header.read(io.BytesIO(_exactly(read, body - 4, 4 + size))).get_string("type")
             record = Channel(header.get_uint32("conn"), header.get_string("topic"), normalize_msgtype(type), "ros1")
         elif header.get("encryptor"):
-            raise DamagedPicture("is encrypted")
+            raise DamagedPicture("is encrypted, which `rosbag decrypt` undoes")
         return record, _END if kind == RecordType.CHUNK_INFO else body + size
 
 
