@@ -119,6 +119,12 @@ def test_depth_alone_does_not_import_torch(take):
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+def test_annotate_starts_without_the_slow_parts_of_scipy():
+    slow = {"scipy.optimize", "scipy.sparse", "scipy.special", "scipy.ndimage"}
+    code = f"import sys, mmptrack.pipeline.annotate; sys.exit(sorted(sys.modules.keys() & {slow}) or None)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_the_detector_s_answers_outlast_a_change_of_settings(cli, real_session, monkeypatch):
     pytest.importorskip("transformers")
     street = real_session("street")

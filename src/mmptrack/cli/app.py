@@ -112,7 +112,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def run() -> None:
     """The process's entry point. The libraries make a million objects that never die, and need no sweeping."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it holds one code page only
     try:

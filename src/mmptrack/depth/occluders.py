@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from mmptrack.depth.view import FLYING_JUMP, DepthView, is_flying
 from mmptrack.geometry.lens import FX, Lens, pixel_of
 from mmptrack.geometry.poses import Pose, invert, move
-from mmptrack.jit import bare_kernel, kernel
+from mmptrack.jit import kernel
 
 _FLOOR_M = 0.1  # lower points hide nobody
 _MOUNT_M = 0.4  # nearer points are the camera itself, or the wall that it hangs on
 _FAR = np.float32(1e6)
+_BATCH = 256
 
 
 def room_points(view: DepthView, depth_m: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -55,16 +56,31 @@ def _points(
     return points[:count]
 
 
-@bare_kernel
+@kernel
 def splat(points: NDArray[np.float32], m: Pose, p: NDArray[np.float64], depth: NDArray[np.float32]) -> None:
-    """Draw points, as `room_points` gives them, into a z-buffer, for `camera_from_world` m and lens parameters p."""
+    """Draw points, as `room_points` gives them, into a z-buffer, for `camera_from_world` m and lens parameters p.
+
+    Two loops for each batch: one becomes vector instructions, and the other writes all over the picture.
+    """
     height, width = depth.shape
-    for n in range(len(points)):
-        x, y, z = move(m, points[n, 0], points[n, 1], points[n, 2])
-        u, v = pixel_of(x, y, z, p)
-        radius = min(max(0.5, 0.55 * points[n, 3] * p[FX] / z), 8.0)
-        if z > _MOUNT_M and -radius < u < width + radius and -radius < v < height + radius:
-            value = np.float32(z) if points[n, 2] > _FLOOR_M else _FAR
-            for row in range(max(0, math.ceil(v - radius)), min(height, math.floor(v + radius) + 1)):
-                for column in range(max(0, math.ceil(u - radius)), min(width, math.floor(u + radius) + 1)):
-                    depth[row, column] = min(depth[row, column], value)
+    squares = np.empty((5, _BATCH), np.float32)
+    lefts, rights, tops, bottoms, values = squares[0], squares[1], squares[2], squares[3], squares[4]
+    for start in range(0, len(points), _BATCH):
+        batch = points[start : start + _BATCH]
+        for n in range(len(batch)):
+            x, y, z = move(m, batch[n, 0], batch[n, 1], batch[n, 2])
+            u, v = pixel_of(x, y, z, p)
+            radius = min(max(0.5, 0.55 * batch[n, 3] * p[FX] / z), 8.0)
+            lefts[n], rights[n] = max(np.ceil(u - radius), 0.0), min(np.floor(u + radius), width - 1.0)
+            tops[n], bottoms[n] = max(np.ceil(v - radius), 0.0), min(np.floor(v + radius), height - 1.0)
+            values[n] = math.nan if z <= _MOUNT_M else z if batch[n, 2] > _FLOOR_M else _FAR
+        for n in range(len(batch)):
+            if not ((lefts[n] <= rights[n]) & (tops[n] <= bottoms[n]) & (values[n] > 0)):
+                continue
+            left, right = np.uint32(lefts[n]), np.uint32(rights[n])
+            for row in range(np.uint32(tops[n]), np.uint32(bottoms[n]) + np.uint32(1)):
+                line = depth[row]
+                # Most squares are one or two cells wide, and a loop of such a length is often mispredicted.
+                line[left], line[right] = min(line[left], values[n]), min(line[right], values[n])
+                for column in range(left + 1, right):
+                    line[column] = min(line[column], values[n])

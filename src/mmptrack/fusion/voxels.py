@@ -128,7 +128,7 @@ def _locate(
             i, j, k = move(m, depths[n] * RAY_STEP * xs[n], depths[n] * RAY_STEP * ys[n], depths[n])
             on_grid = (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
             inside = on_grid & (k > -_BELOW_FLOOR) & (k < LEVELS) & (xs[n] != NO_RAY)
-            batch[n] = (int(i) * ny + int(j)) * LEVELS + max(0, int(k)) if inside else -1
+            batch[n] = (np.int32(i) * ny + np.int32(j)) * LEVELS + np.int32(max(0.0, k)) if inside else -1
 
 
 def locate(

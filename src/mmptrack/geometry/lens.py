@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,8 @@ _WIDEST_RADIUS = 12.0  # 85 degrees off the axis
 
 FX, FY, _CX, _CY, _K1, _K2, _P1, _P2, _K3, _K4, _K5, _K6, _CENTER_X, _CENTER_Y, _TANGENTIAL, RADIUS = range(16)
 """The entries of `Lens.parameters`."""
+
+_RAYS: "WeakValueDictionary[Lens, NDArray[np.float32]]" = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -67,8 +70,10 @@ class Lens:
 
     @cached_property
     def rays(self) -> NDArray[np.float32]:
-        """The ray of every pixel, (height, width, 3)."""
-        return _ray_table(self.width, self.height, self.parameters)
+        """The ray of every pixel, (height, width, 3). Equal lenses share one table."""
+        if (rays := _RAYS.get(self)) is None:
+            _RAYS[self] = rays = _ray_table(self.width, self.height, self.parameters)
+        return rays
 
     def contains(self, pixels: NDArray[np.float64]) -> NDArray[np.bool_]:
         u, v = pixels[..., 0], pixels[..., 1]
@@ -106,9 +111,8 @@ def holds(x: float, y: float, p: NDArray[np.float64]) -> bool:
 @bare_kernel
 def pixel_of(x: float, y: float, z: float, p: NDArray[np.float64]) -> tuple[float, float]:
     """The pixel of a camera point, or NaN."""
-    if z > 0 and holds(x / z, y / z, p):
-        return distort(x / z, y / z, p)
-    return math.nan, math.nan
+    u, v = distort(x / z, y / z, p)
+    return (u, v) if (z > 0) & holds(x / z, y / z, p) else (math.nan, math.nan)  # no branch, so that loops vectorise
 
 
 @kernel

@@ -21,8 +21,7 @@ from mmptrack.labelling.blindness import warn_of_lost_depth
 from mmptrack.labelling.coverage import Coverage
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
-from mmptrack.pipeline.checking.check import check_with_color
-from mmptrack.pipeline.checking.views import SpanViews
+from mmptrack.observations.witness import Witness
 from mmptrack.pipeline.earlier import take_over
 from mmptrack.pipeline.mirrors import find_reflections
 from mmptrack.pipeline.observe import observe
@@ -107,14 +106,13 @@ def _run(
     def tracker(seen: Observations, left_out: NDArray[np.bool_] | bool = False) -> TrackingResult:
         return track(seen, sources[0].appearance, session.timeline.fps, settings.tracking, zones, reflected | left_out)
 
-    views = [
-        SpanViews(session, *pair, [*zones, *mirrors])
-        for pair in zip(spans, backgrounds, strict=True)
-        if pair[0].detection.color != "off"
-    ]
-    tracks, witness = check_with_color(
-        views, observations, tracker(observations), tracker, workspace.answers, workers, progress
-    )
+    tracks, witness = tracker(observations), Witness()
+    if colored := [pair for pair in zip(spans, backgrounds, strict=True) if pair[0].detection.color != "off"]:
+        from mmptrack.pipeline.checking.check import check_with_color  # slow to import, like all that uses colour
+        from mmptrack.pipeline.checking.views import SpanViews
+
+        views = [SpanViews(session, *pair, [*zones, *mirrors]) for pair in colored]
+        tracks, witness = check_with_color(views, observations, tracks, tracker, workspace.answers, workers, progress)
     frames = _labelled_frames(observations, spans, settings.tracking.max_gap_s * session.timeline.fps)
     depths = [{name: background.depth for name, background in each.items()} for each in backgrounds]
     longest = max(

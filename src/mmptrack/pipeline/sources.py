@@ -10,7 +10,6 @@ from mmptrack.annotations.spans import Span
 from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.color.detector import PersonDetector
 from mmptrack.detection.color.network import ModelUnavailable
-from mmptrack.detection.color.source import ColorSource, needs_detector
 from mmptrack.detection.depth.source import DepthSource
 from mmptrack.detection.source import Source
 from mmptrack.errors import MmptrackError
@@ -71,7 +70,11 @@ def _wants_detector(session: Session, settings: DetectionSettings) -> bool:
     """Where it checks depth by default, it checks the user's detections too."""
     if settings.color == "check" or _default_with_depth(settings) != "off":
         return any(camera.color is not None and camera.color.has_pictures for camera in session.cameras.values())
-    return any(map(needs_detector, session.cameras.values()))
+    return _lacks_detections(session)
+
+
+def _lacks_detections(session: Session) -> bool:
+    return any(camera.color is not None and camera.detections is None for camera in session.cameras.values())
 
 
 def open_detector(session: Session, settings: DetectionSettings, answers: Path) -> PersonDetector | None:
@@ -85,5 +88,7 @@ def open_source(session: Session, span: Span, backgrounds: Backgrounds, answers:
         depth = DepthSource(DepthRig(session, span.calibration), backgrounds, settings, span.sampled)
     if depth and settings.color != "label":
         return depth
-    detector = open_detector(session, settings, answers) if any(map(needs_detector, session.cameras.values())) else None
+    from mmptrack.detection.color.source import ColorSource  # slow to import
+
+    detector = open_detector(session, settings, answers) if _lacks_detections(session) else None
     return ColorSource(session, span.calibration, settings, span.sampled, detector, depth)

@@ -1,31 +1,100 @@
-"""The linear assignment problem on sparse candidate links, and how sure each chosen link is."""
+"""The linear assignment problem on sparse candidate links, and how sure each chosen link is.
+
+Links are sorted by row, then column.
+"""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components, min_weight_full_bipartite_matching
 
-from mmptrack.jit import kernel
-
-_PARTS_AT_ONCE = 1000
+from mmptrack.jit import bare_kernel, kernel
 
 
+@kernel
 def best_matching(rows: NDArray[np.int64], columns: NDArray[np.int64], gains: NDArray[np.float64]) -> NDArray[np.bool_]:
-    """Which links make the matching of most gain. The solver is quadratic, so it gets a few components at a time."""
-    count = max(rows.max(initial=0), columns.max(initial=0)) + 1
-    parts = connected_components(
-        sparse.coo_array((gains, (rows, count + columns)), shape=(2 * count, 2 * count)), directed=False
-    )[1]
-    batches, chosen = parts[rows] // _PARTS_AT_ONCE, np.zeros(len(gains), bool)
-    order = np.argsort(batches, kind="stable")
-    for links in np.split(order, np.flatnonzero(np.diff(batches[order])) + 1) if len(gains) else ():
-        row, column = (np.unique(side[links], return_inverse=True)[1] for side in (rows, columns))
-        # Each row also has a column of its own, which means no link.
-        own = np.arange(row.max() + 1)
-        places = np.append(row, own).astype(np.int32), np.append(column, column.max() + 1 + own).astype(np.int32)
-        weights = sparse.csr_array((np.append(gains[links], np.zeros(len(own))) + 1, places))
-        chosen[links] = min_weight_full_bipartite_matching(weights, maximize=True)[1][row] == column
+    """Which links make the matching of most gain: the Hungarian method, by shortest augmenting paths.
+
+    A row may stay unmatched, which keeps each search local. SciPy's sparse solver is quadratic, and slow to import.
+    """
+    size = _size(rows, columns)
+    starts, reached = np.zeros(size + 1, np.int64), np.empty(size, np.int64)
+    prices, losses, links = np.zeros(size), np.empty(size), np.empty((3, size), np.int64)
+    losses.fill(np.inf)
+    links.fill(-1)
+    of_row, of_column, via = links[0], links[1], links[2]
+    for link in range(len(rows)):
+        starts[rows[link] + 1] += 1
+    for row in range(size):
+        starts[row + 1] += starts[row]
+        end = _search(row, rows, columns, gains, starts, of_column, prices, losses, reached, via)
+        if end >= 0 and of_column[end] >= 0:
+            of_row[rows[of_column[end]]] = -1
+        while end >= 0:
+            made = via[end]
+            given_up, of_row[rows[made]], of_column[end] = of_row[rows[made]], made, made
+            end = columns[given_up] if given_up >= 0 else -1
+    chosen = np.empty(len(gains), np.bool_)
+    for link in range(len(gains)):
+        chosen[link] = of_row[rows[link]] == link
     return chosen
+
+
+@bare_kernel
+def _search(
+    row: int,
+    rows: NDArray[np.int64],
+    columns: NDArray[np.int64],
+    gains: NDArray[np.float64],
+    starts: NDArray[np.int64],
+    of_column: NDArray[np.int64],
+    prices: NDArray[np.float64],
+    losses: NDArray[np.float64],
+    reached: NDArray[np.int64],
+    via: NDArray[np.int64],
+) -> int:
+    """Dijkstra's search from a new row. Gives the best path's last column, or -1, and raises the prices on the way.
+
+    That column is free, or its row does without it. `via` is the link by which each column was reached.
+    """
+    loss, least, nearest = 0.0, 0.0, -np.inf
+    end, settled, count = -1, 0, 0
+    while True:
+        for link in range(starts[row], starts[row + 1]):
+            column = columns[link]
+            through = max(nearest, loss + prices[column] - gains[link])  # rounding must not reopen a settled column
+            if losses[column] == np.inf:
+                reached[count] = column
+                count += 1
+            if through < losses[column]:
+                losses[column], via[column] = through, link
+        for n in range(settled + 1, count):
+            if losses[reached[n]] < losses[reached[settled]]:
+                reached[n], reached[settled] = reached[settled], reached[n]
+        if settled == count or losses[reached[settled]] >= least:
+            break
+        column, held, nearest = reached[settled], of_column[reached[settled]], losses[reached[settled]]
+        loss = nearest + (gains[held] - prices[column] if held >= 0 else 0.0)
+        if loss < least:
+            least, end = loss, column
+        if held < 0:
+            break
+        row, settled = rows[held], settled + 1
+    for column in reached[:count]:
+        prices[column] += max(0.0, least - losses[column])
+        losses[column] = np.inf
+    return end
+
+
+@bare_kernel
+def _size(rows: NDArray[np.int64], columns: NDArray[np.int64]) -> int:
+    size = 1
+    for link in range(len(rows)):
+        size = max(size, rows[link] + 1, columns[link] + 1)
+    return size
+
+
+def confidence_of(margin: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The probability for those log-odds."""
+    return 1 / (1 + np.exp(-margin))
 
 
 @kernel
@@ -34,11 +103,9 @@ def margins(
 ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
     """How much worse the best matching gets without each chosen link, and the row that would take its column.
 
-    Links are sorted by row, then column. The alternatives are to drop a link, move it, or swap two.
+    The alternatives are to drop a link, move it, or swap two.
     """
-    size = 1
-    for link in range(len(gains)):
-        size = max(size, rows[link] + 1, columns[link] + 1)
+    size = _size(rows, columns)
     margin, rival, of = np.empty(len(gains)), np.empty(len(gains), np.int64), np.empty((2, size), np.int64)
     of.fill(-1)
     for link in range(len(gains)):

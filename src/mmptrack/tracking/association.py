@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from mmptrack.appearance.features import Appearance, ReidFeatures
 from mmptrack.jit import kernel
 from mmptrack.observations.observations import CameraView, Detection, SourceKind
 from mmptrack.rows import runs
 from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.assignment import margins
+from mmptrack.tracking.assignment import best_matching, margins
 from mmptrack.tracking.motion import link_log_odds
-from mmptrack.tracking.refinement import refine
 
 
 class AssociationModel(NamedTuple):
@@ -69,6 +67,8 @@ def associate(
         waiting = (partners < 0) & (frames[live] > frames[first] - lifetime)
         live, last_views = _advance(view_starts, cameras, live, last_views, partners, waiting, first, end)
     if settings.offline and (detections["source"] == SourceKind.COLOR).any():
+        from mmptrack.tracking.refinement import refine  # SciPy is slow to import
+
         tracklets, sure_tracklets = refine(detections, sure_tracklets, fps, settings)
     return Associated(tracklets, sure_tracklets, np.hypot(*velocities.T))
 
@@ -94,11 +94,11 @@ def _add_appearance(
 def _assign(gains: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
     """Each row's column or -1, and whether that link has a sure margin. A gain of 0 is no link."""
     partners, sure = np.full(len(gains), -1), np.zeros(len(gains), bool)
-    rows, columns = linear_sum_assignment(gains, maximize=True)
-    partners[rows] = np.where(gains[rows, columns] > 0, columns, -1)
     rows, columns = np.divmod(np.flatnonzero(gains), gains.shape[1])
-    chosen = partners[rows] == columns
-    sure[rows[chosen]] = margins(rows, columns, gains[rows, columns], chosen)[0][chosen] > ASSOCIATION.sure_margin
+    links = rows, columns, gains[rows, columns]
+    chosen = best_matching(*links)
+    partners[rows[chosen]] = columns[chosen]
+    sure[rows[chosen]] = margins(*links, chosen)[0][chosen] > ASSOCIATION.sure_margin
     return partners, sure
 
 

@@ -7,14 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
 
 from mmptrack.observations.observations import Detection
 from mmptrack.rows import floor_m, from_columns
 from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.assignment import best_matching, margins
+from mmptrack.tracking.assignment import best_matching, confidence_of, margins
 from mmptrack.tracking.motion import link_log_odds
 from mmptrack.tracking.partition import DECISION, Decision, Partition
 from mmptrack.tracking.reid import CueSamples
@@ -50,7 +47,7 @@ def link_tracklets(
         ends, starts, gains = ends[gains > 0], starts[gains > 0], gains[gains > 0]
         chosen = best_matching(ends, starts, gains)
         margin, rival = margins(ends, starts, gains, chosen)
-        made = chosen & (expit(margin) >= max(needed, settings.min_join_confidence))
+        made = chosen & (confidence_of(margin) >= max(needed, settings.min_join_confidence))
         ends, starts = ends[made], starts[made]
         decisions.append(
             from_columns(
@@ -58,12 +55,14 @@ def link_tracklets(
                 len(ends),
                 detection=first[starts],
                 previous=last[ends],
-                confidence=expit(margin[made]),
+                confidence=confidence_of(margin[made]),
                 rival=np.append(last, -1)[rival[made]],
             )
         )
-        links = sparse.coo_array((gains[made], (ends, starts)), shape=(count, count))
-        tracklets = tracklets.relabelled(connected_components(links, directed=False)[1])
+        earliest = np.arange(count)
+        for end, start in zip(ends.tolist(), starts.tolist(), strict=True):  # in order of time
+            earliest[start] = earliest[end]
+        tracklets = tracklets.relabelled(earliest)
     return tracklets, np.concatenate(decisions)
 
 

@@ -11,12 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
-from scipy.special import expit
 
 from mmptrack.jit import bare_kernel, kernel
 from mmptrack.observations.observations import Detection
 from mmptrack.settings.annotate import TrackingSettings
-from mmptrack.tracking.assignment import margins
+from mmptrack.tracking.assignment import confidence_of, margins
 from mmptrack.tracking.kalman import COLUMNS, FILTER, VALUE, Limits, first_states, in_reach, joined_value, update
 from mmptrack.tracking.partition import Partition
 
@@ -120,7 +119,8 @@ class _Tracks:
         heads, tails, gains = self._ends(window)
         rows, columns = np.divmod(np.flatnonzero(gains), max(1, len(tails)))
         chosen = self._after[heads[rows]] == tails[columns]
-        sure = chosen & (expit(margins(rows, columns, gains[rows, columns], chosen)[0]) >= REFINEMENT.sure_confidence)
+        margin, _ = margins(rows, columns, gains[rows, columns], chosen)
+        sure = chosen & (confidence_of(margin) >= REFINEMENT.sure_confidence)
         return np.delete(tails, columns[sure])
 
 

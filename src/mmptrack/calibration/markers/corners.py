@@ -7,7 +7,6 @@ misjudges its distance by several per cent. The pattern has edges of both signs,
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtr
 
 from mmptrack.geometry.lens import Lens
 
@@ -96,6 +95,8 @@ def _apply(homography: Array, points: Array) -> Array:
 
 def _render(at: Array, steps: Array, blur: Array, shear: float) -> tuple[Array, Array, Array, Array]:
     """The blurred pattern at points of the square, and its derivatives by x, y and the logarithm of the blur."""
+    from scipy.special import ndtr  # slow to import, and the check of a rig reads no markers
+
     a, b = ((at[:, axis, None] - np.linspace(-1, 1, len(steps))) / blur[axis] for axis in (0, 1))
     bell_a, bell_b = np.exp(-a * a / 2) / np.sqrt(2 * np.pi), np.exp(-b * b / 2) / np.sqrt(2 * np.pi)
     edge_a, edge_b, rim_b = ndtr(a), ndtr(b) @ steps, bell_b @ steps

@@ -27,6 +27,7 @@ from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert, transform
+from mmptrack.parallel import ordered_map
 from mmptrack.rows import common, runs
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.session import Session
@@ -61,7 +62,13 @@ class TakeCheck:
         self._session, self._span, self._workers = session, span, workers
         self._given = DepthRig(session, span.calibration)
         self._first_probes = self._probe(span, span.sampled)
-        self._stances = {name: own for name in self._given.streams if (own := self._find_stances(name))}
+        warn(
+            Problem(Severity.LOST, f"Camera {name} has no depth readings, and finds nobody", "Was it covered?")
+            for name, probes in self._first_probes.items()
+            if len(probes.frames) and not probes.cells.any()
+        )
+        stances = zip(self._given.streams, ordered_map(self._find_stances, self._given.streams, workers), strict=True)
+        self._stances = {name: own for name, own in stances if own}
         self._anchors = {name: self._anchor(name) for name in self._stances}
         self._late: dict[str, tuple[tuple[int, int], ...]] = {}
 
@@ -85,8 +92,6 @@ class TakeCheck:
 
     def _find_stances(self, name: str) -> list[Stance]:
         rig, probes = self._given, self._first_probes[name]
-        if len(probes.frames) and not probes.cells.any():
-            warn([Problem(Severity.LOST, f"Camera {name} has no depth readings, and finds nobody", "Was it covered?")])
         stream, pose = rig.streams[name], rig.views[name].world_from_depth
         return find_stances(
             stream,

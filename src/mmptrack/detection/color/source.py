@@ -30,17 +30,12 @@ from mmptrack.observations.observations import (
 )
 from mmptrack.rows import from_columns
 from mmptrack.session.calibration import Calibration
-from mmptrack.session.camera import Camera
 from mmptrack.session.readers.detections import check_detections
 from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
 _CODE = ("detection/color/*.py", "observations/observations.py")
 _KEYS_IN_CHUNK = 4  # the detector may take a second a picture, and a run stops only between chunks
-
-
-def needs_detector(camera: Camera) -> bool:
-    return camera.color is not None and camera.detections is None
 
 
 class ColorSource:

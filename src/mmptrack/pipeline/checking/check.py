@@ -56,8 +56,6 @@ def check_with_color(
     progress: Progress,
 ) -> tuple[TrackingResult, Witness]:
     """`views` are of the spans that use colour. In those of `label`, the tracks have had its verdict already."""
-    if not views:
-        return tracks, Witness()
     progress("Checking with colour", 0, 1)
     detectors = {view: open_detector(view.session, view.span.detection, answers) for view in views}
     parts, looks = [Witness()], 0
