@@ -127,3 +127,30 @@ def test_a_drawn_ignore_box_is_blurred(cli, session):
     cli("edit", mark_checked(session), "ignore", "--camera", "left", "--box", 0, 10, 30, 70, "--from", 10, "--to", 11)
     dataset, box = dataset_of(session), np.s_[10:70, :30]
     assert blurred_pixels(dataset, 10)[box].all() and not blurred_pixels(dataset, 2)[box].any()
+
+
+def blurred_above(session, people, points):
+    """Whether each point, given from where 1 stands in frame 10, is blurred."""
+    dataset = dataset_of(mark_checked(rig.annotate(session, rows=people)))
+    ((_, view),), [row] = dataset.views(), people[(people["id"] == 1) & (people["frame"] == 10)]
+    pixels = view.lens.project(transform(invert(view.world_from_camera), np.add(points, (row["x_m"], row["y_m"], 0))))
+    u, v = pixels.round().astype(int).T
+    return blurred_pixels(dataset, 10)[v, u]
+
+
+def test_a_head_that_depth_loses_for_a_moment_is_blurred(session):
+    people = rig.people()
+    people = people[people["id"] == 1]
+    head = [0, 0, people["height_m"][0] - 0.1] + 0.1 * BALL
+    people["height_m"][np.isin(people["frame"], (9, 10, 11))] -= 0.35
+    assert blurred_above(session, people, head).all()
+
+
+def test_the_blur_reaches_further_along_the_way_of_someone_who_hurries(session):
+    people = rig.people()
+    people = people[people["id"] == 1]
+    people["x_m"], people["y_m"] = people[people["frame"] == 10][["x_m", "y_m"]].item()
+    head = [0, 0, people["height_m"][0] - 0.1] + 0.1 * BALL
+    assert not blurred_above(session, people, np.add(head, (0.35, 0, 0))).all()
+    people["x_m"] += (people["frame"] - 10).clip(-1, 1) * 3 / rig.FPS
+    assert blurred_above(session, people, np.add(head, (0.35, 0, 0))).all()

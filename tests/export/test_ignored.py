@@ -13,6 +13,7 @@ from results import mark_checked
 from mmptrack.export.grey import GREY
 from mmptrack.export.mask_codes import decode
 from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.observations.witness import Basis
 
 BOX, FRAMES = (30, 130, 60, 200), range(2, 5)
@@ -74,6 +75,21 @@ def test_where_nothing_can_be_ignored_both_kinds_are_grey_whatever_the_labels(cl
     assert (pictures(exported(*format, "--every", 3, name="again")) == before).all()
 
 
+@pytest.mark.parametrize("format", ["yolo", "mot"])
+def test_no_correction_of_a_label_moves_the_paint(cli, session, exported, format):
+    """Colour saw 1, who is then deleted; and someone without a label, on whom a box is then drawn."""
+    labels = rig.stored_boxes(session, "left").filter(id=1).select("frame", *EDGES).rows()
+    stranger = 250, 10, 300, 80
+    seen = [(0, 9, 0, basis, stranger) for basis in (Basis.DETECTED, Basis.FOLLOWED)]
+    mark_checked(session, [*seen, *((frame, frame + 1, 0, Basis.DETECTED, box) for frame, *box in labels)], [1])
+    before = pictures(exported(format, "--every", 3))
+    cli("edit", session, "delete", 1)
+    cli("edit", session, "box", 2, "--camera", "left", "--frame", 3, "--box", *stranger)
+    assert (pictures(exported(format, "--every", 3, name="again")) == before).all()
+    said = cli("export", session, "--format", format, "--camera", "left", "--every", 10).err
+    assert ("not painted over" in said) == (format == "yolo")  # mot has a distractor there
+
+
 def test_someone_under_the_grey_has_no_label(exported):
     def labels(out):
         found = []
@@ -93,6 +109,29 @@ def test_trackeval_excuses_a_result_on_an_ignore_box(exported, readers, tmp_path
     data.mkdir(parents=True)
     (data / "monday-left.txt").write_text("".join(f"{frame},9,16,66,15,35,1\n" for frame in range(1, 8)))
     assert readers("trackeval_scores", out, tmp_path / "trackers")["monday-left"]["CLR_FP"] == 7 - len(FRAMES)
+
+
+def test_by_default_mot_paints_the_mask_since_trackeval_knows_only_boxes(exported):
+    out = exported("mot", "--every", 3)
+    grey, mask = np.abs(pictures(out) - GREY).max(axis=3) < 6, cv2.imread(str(out / "unlabelled/monday-left.png"), 0)
+    assert grey[:, cv2.erode(mask, np.ones((9, 9))) > 0].mean() > 0.995 and not grey[1, 130:200, 30:60].any()
+
+
+def test_mot_paints_a_box_that_fits_nobody_and_copies_the_other_pictures(session, exported):
+    box = 250, 10, 300, 80
+    mark_checked(session, [(0, 1, 0, Basis.DETECTED, box), (9, 10, 0, Basis.FOLLOWED, box)])
+    out = exported("mot", "--every", 9)
+    assert pictures(out)[:, 30, 260, 0] == pytest.approx([rig.shade(0), GREY, rig.shade(18)], abs=2)
+    assert next(out.rglob("000001.jpg")).read_bytes() == (session / "left/color/0.jpg").read_bytes()
+
+
+def test_a_session_is_scored_as_the_painted_export_that_the_tracker_ran_on(cli, session, exported, tmp_path):
+    out = exported("mot")
+    rows = np.loadtxt(next(out.rglob("gt.txt")), delimiter=",")
+    np.savetxt(results := tmp_path / "monday-left.txt", rows[rows[:, 6] == 1, :7], "%g", ",")
+    options = "--results", results, "--json"
+    assert cli("evaluate", session, "--config", out / "settings.yaml", *options).json["images"]["mota"] == 100
+    assert cli("evaluate", session, *options).json["images"]["mota"] < 100  # as if it had seen the recording
 
 
 def test_someone_whom_only_colour_saw_is_a_distractor_and_is_painted_over(session, exported):

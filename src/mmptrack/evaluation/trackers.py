@@ -17,9 +17,11 @@ from mmptrack.evaluation.matching import Comparison, compare_like_trackeval, com
 from mmptrack.evaluation.metrics import Tally, tally
 from mmptrack.evaluation.results import ResultFiles, find_results, read_floor_results, read_results, result_paths
 from mmptrack.evaluation.scores import Evaluation, PartScores, SplitScores, box_scores, evaluation_of, floor_scores
-from mmptrack.export.export import export
+from mmptrack.export.export import write_labels
+from mmptrack.export.formats import mot
+from mmptrack.export.labels import build_dataset
 from mmptrack.export.splits import SPLITS
-from mmptrack.export.takes import find_takes
+from mmptrack.export.takes import find_takes, open_takes
 from mmptrack.geometry.pairs import box_pairs, point_pairs
 from mmptrack.settings import Settings, load_settings
 from mmptrack.settings.evaluate import EvaluationSettings
@@ -54,9 +56,12 @@ def evaluate_tracker(folder: Path, results: Path, settings: Settings | None = No
     if is_export(folder):
         return score_results(Benchmark(folder), results, settings.evaluation)
     options = _export_settings(folder, results, settings)
+    # An export's settings.yaml states the grey, which hides people. Without one, the tracker saw the recordings.
+    painted = options.grey_unlabelled if "grey_unlabelled" in options.model_fields_set else False
+    options = options.model_copy(update={"grey_unlabelled": painted, "blur_heads": False, "groups": False})
     with tempfile.TemporaryDirectory() as scratch:
-        export(folder, Path(scratch) / "labels", Settings(export=options))
-        return score_results(Benchmark(Path(scratch) / "labels"), results, settings.evaluation)
+        write_labels(build_dataset(open_takes([folder]), options, mot.FORMAT), Path(scratch), mot.FORMAT)
+        return score_results(Benchmark(Path(scratch)), results, settings.evaluation)
 
 
 def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportSettings:
@@ -78,9 +83,7 @@ def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportS
     is_cut = any(re.search("_(train|val|test)-", path.name) for path in result_paths(results))
     has_all = names >= {*(options.val_sessions or ()), *(options.test_sessions or ())}
     splitting = {"split_by": None} if has_all and (is_cut or len(names) > 1) else _SPLITTING
-    if options.images and options.grey_unlabelled == "always":
-        raise MmptrackError(f"The grey of that export hides some people. Name the export in place of {folder}.")
-    fixed = {"format": "mot", "images": False, "masks": None, "boxes": settings.evaluation.boxes or options.boxes}
+    fixed = {"format": "mot", "masks": None, "boxes": settings.evaluation.boxes or options.boxes}
     return options.model_copy(update=splitting | fixed)
 
 

@@ -86,7 +86,7 @@ def _sequence(clip: Clip, view: View) -> dict[str, Any]:
         "camera_number": view.number,
         "split": clip.split,
         "withheld": clip.withheld,
-        "grey": view.grey,
+        "grey": view.painted is not None,
         "fps": clip.fps,
         "frames": len(clip.frames),
         "missing_pictures": int((view.pictures == NO_PICTURE).sum()),

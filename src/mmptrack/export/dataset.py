@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -38,7 +39,7 @@ class View:
     boxes: pl.DataFrame  # none where there is no picture
     unlabelled: FrameMasks  # where a person could show without a label, in each frame of the clip
     ignored: pl.DataFrame  # index, left, top, right, bottom: people who are known to have no label, in order of index
-    grey: bool = False  # the pictures are painted over in both kinds of region
+    painted: pl.DataFrame | None = None  # the boxes that are painted grey, and the mask with them; None for no paint
 
     @property
     def shown(self) -> pl.DataFrame:
@@ -102,5 +103,6 @@ class Format:
     gapless: bool = True  # a frame without a picture gets a blank one
     undistorted: bool = False
     cuts_sessions: bool = True  # a lone session may be cut into two blocks of time
-    ignores: bool = True  # its readers can be told to ignore a region; otherwise the region is painted grey
+    # What its readers can ignore: any region, only a box that fits its person, or nothing. The rest is painted grey.
+    ignores: Literal["regions", "boxes", "nothing"] = "regions"
     holds_masks: bool = False

@@ -84,12 +84,12 @@ def export(
             dataset = write_pictures(dataset, folder, format)
         shared = sum(len(splits) > 1 for splits in splits_by_person(dataset).values()) if format.cuts_sessions else 0
         if private:
-            _write_labels(dataset, private, format, shared)
+            write_labels(dataset, private, format, shared)
             dataset = without_test_labels(dataset)
-        return Export(out, _write_labels(dataset, folder, format, shared))
+        return Export(out, write_labels(dataset, folder, format, shared))
 
 
-def _write_labels(dataset: Dataset, folder: Path, format: Format, shared: int) -> dict[str, Any]:
+def write_labels(dataset: Dataset, folder: Path, format: Format, shared: int = 0) -> dict[str, Any]:
     counts = format.write(dataset, folder) or {}
     if dataset.settings.groups:
         counts |= write_groups(dataset, folder)

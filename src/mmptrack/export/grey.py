@@ -1,6 +1,7 @@
-"""Painting over whoever could show without a label, for formats whose readers can ignore nothing.
+"""Painting over whoever could show without a label, for formats whose readers cannot ignore them.
 
-The paint follows the ignore regions alone. Sparing the labelled people would let a detector read them off its edge.
+The paint follows the ignore regions of the raw result and the drawn ones, and no correction of a label moves it.
+Sparing the labelled people would let a detector read them off its edge.
 """
 
 from dataclasses import replace
@@ -18,17 +19,16 @@ _MARGIN = 0.1  # of an ignore box on each side, since people move between the pi
 _OUTWARD = tuple(zip(EDGES, (-1, -1, 1, 1), (WIDTH, HEIGHT) * 2, strict=True))
 
 
-def greyed(view: View) -> View:
-    """People lose the visibility that the paint takes."""
-    grown = [pl.col(edge) + sign * _MARGIN * side for edge, sign, side in _OUTWARD]
-    ignored, boxes = view.ignored.with_columns(grown), view.boxes
-    painted = ignored_shares(boxes, view.unlabelled, ignored, view.lens)
+def greyed(view: View, boxes: pl.DataFrame) -> View:
+    """With its mask and those ignore boxes painted over. People lose the visibility that the paint takes."""
+    if not len(boxes) and not np.any(view.unlabelled.masks):
+        return view
+    boxes = boxes.with_columns(pl.col(edge) + sign * _MARGIN * side for edge, sign, side in _OUTWARD)
+    painted = ignored_shares(view.boxes, view.unlabelled, boxes, view.lens)
     # The mask ends at furniture, so what it takes of a box is mostly the part that was visible.
     visibility = (pl.col("visibility") - pl.Series(painted)).clip(0).round(3)
-    return replace(view, boxes=boxes.with_columns(visibility), ignored=ignored, grey=True)
+    return replace(view, boxes=view.boxes.with_columns(visibility), painted=boxes)
 
 
 def painted_pixels(view: View) -> IgnoredPixels | None:
-    """None if no picture of the view is painted."""
-    paints = view.grey and (len(view.ignored) or np.any(view.unlabelled.masks))
-    return IgnoredPixels(view) if paints else None
+    return None if view.painted is None else IgnoredPixels(view, view.painted)

@@ -1,5 +1,6 @@
 """Hiding heads: by their body volumes for people who are tracked, and by their boxes for anyone else."""
 
+import math
 import shlex
 
 import cv2
@@ -17,14 +18,16 @@ from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
 from mmptrack.labelling.ignored import ignore_boxes, seen_boxes
 from mmptrack.labelling.projector import volumes_of
+from mmptrack.observations.people import People
 from mmptrack.observations.witness import Basis
 from mmptrack.pipeline.sources import has_color_extra
-from mmptrack.rows import in_frame
 
 _HEAD_M = 0.33  # from the crown to the collar
 _CROWN_M = 0.15  # from the crown to the middle of the head
 _MARGIN_M = 0.08  # for errors of position, calibration and timing
 _DETAIL_M = 0.09  # nothing smaller survives the blur
+_RECALL_S = 2.0  # depth may lose a head, as at the edge of its view, so the greatest height this near in time counts
+_LAG_S = 0.06  # by which colour may be out of step with depth
 _LYING_M = 0.8
 _THINNEST_HEAD_CM = 10
 _SHOULDERS_CM, _BACK_CM = 14, 28  # the least mean reach of a slice through shoulders, and along a whole back
@@ -46,8 +49,12 @@ class HeadBlur:
     def __init__(self, clip: Clip, view: View) -> None:
         self._clip, self._view, annotations = clip, view, clip.take.annotations
         # An edit may be wrong, and takes no head out of the picture: the measured bodies are blurred too.
-        people = np.concatenate([clip.take.people, annotations.raw.people])
-        self._people = people[np.unique(people[_VOLUME], return_index=True)[1]]
+        versions = clip.take.people, annotations.raw.people
+        people = np.concatenate(versions)
+        leeway = np.concatenate([_leeway(each, annotations.summary.fps) for each in versions])
+        keys = np.column_stack([*(people[name] for name in _VOLUME), leeway])
+        rows = np.unique(keys, axis=0, return_index=True)[1]
+        self._people, self._leeway, self._frames = people[rows], leeway[rows], people["frame"][rows].astype(np.int64)
         boxes = pl.concat([ignore_boxes(annotations, view.camera.name), _seen_heads(annotations, view.camera.name)])
         boxes = boxes.sort("frame")
         self._box_frames, self._boxes = boxes["frame"].to_numpy(), boxes.select(EDGES).to_numpy()
@@ -56,12 +63,23 @@ class HeadBlur:
     def apply(self, picture: NDArray[np.uint8], index: int) -> None:
         """In place, on the picture of that frame of the clip as it is exported."""
         frame, view = self._clip.frames[index], self._view
-        volumes = volumes_of(in_frame(self._people, frame), self._clip.take.annotations.raw.shapes)
-        for body, shape in zip(*volumes, strict=True):
-            blur(picture, head_points(body, shape), view.lens, view.world_from_camera)
+        rows = slice(*self._frames.searchsorted([frame, frame + 1]))
+        volumes = volumes_of(self._people[rows], self._clip.take.annotations.raw.shapes)
+        for body, shape, (tallest_m, *lag_m) in zip(*volumes, self._leeway[rows], strict=True):
+            points, shift_m = head_points(body, shape, tallest_m), np.array([*lag_m, 0])
+            blur(picture, np.concatenate([points - shift_m, points + shift_m]), view.lens, view.world_from_camera)
         start, end = np.searchsorted(self._box_frames, [frame - self._reach, frame + self._reach + 1])
         for box in np.unique(self._boxes[start:end], axis=0):
             blur_box(picture, box, view.camera.labelled.lens, view.lens)
+
+
+def _leeway(people: People, fps: float) -> NDArray[np.float64]:
+    """(n, 3): the person's greatest height about then, and how far they go along X and Y in the lag."""
+    table = pl.DataFrame({name: people[name] for name in ("frame", "id", "x_m", "y_m", "height_m")})
+    tallest_m = pl.col("height_m").rolling_max(2 * math.ceil(_RECALL_S * fps) + 1, min_samples=1, center=True)
+    back, ahead = (pl.col("x_m", "y_m").diff(n) / pl.col("frame").diff(n) for n in (1, -1))
+    lag_m = back.fill_null(ahead).fill_null(0) * fps * _LAG_S
+    return table.select(tallest_m.over("id"), lag_m.over("id")).to_numpy().astype(np.float64)
 
 
 def check_blurrable(dataset: Dataset) -> None:
@@ -134,18 +152,20 @@ def blur_box(picture: NDArray[np.uint8], box: NDArray[np.floating], recorded: Le
     _blur_hull(picture, pixels, _BOX_DETAIL * side_px * lens.fx / recorded.fx)
 
 
-def head_points(body: NDArray[np.float64], shape: NDArray[np.int8]) -> NDArray[np.float64]:
-    """World points whose hull holds the head of a body, given as by `volumes_of`."""
+def head_points(body: NDArray[np.float64], shape: NDArray[np.int8], tallest_m: float = 0) -> NDArray[np.float64]:
+    """World points whose hull holds the head of a body, given as by `volumes_of`.
+
+    The volume may lack the head. So the hull rises straight from the shoulders, as far as the person is tall.
+    """
     x_m, y_m, base_m, top_m = body
     rings = rings_of(shape, x_m, y_m, base_m, top_m).transpose(1, 2, 0)
     base_m = max(base_m, top_m - _head_depth_m(shape, top_m - base_m))
     rings = rings[rings[:, 0, 2] > base_m]
     outward = rings[..., :2] - rings[..., :2].mean(axis=1, keepdims=True)
     rings[..., :2] += _MARGIN_M * outward / np.linalg.norm(outward, axis=2, keepdims=True).clip(1e-6)
-    rings[-1, :, 2] = top_m + _MARGIN_M
-    ends = rings[[0, -2]]
-    ends[0, :, 2], ends[1, :, 2] = base_m - _MARGIN_M / 2, top_m
-    return np.concatenate([rings, ends]).reshape(-1, 3)
+    lowest, highest = rings[:1].copy(), rings.copy()
+    lowest[..., 2], highest[..., 2] = base_m - _MARGIN_M / 2, max(top_m, tallest_m) + _MARGIN_M
+    return np.concatenate([lowest, rings, highest]).reshape(-1, 3)
 
 
 def _head_depth_m(shape: NDArray[np.int8], height_m: float) -> float:

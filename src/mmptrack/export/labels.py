@@ -1,5 +1,6 @@
 """The one path from annotations to the frames, boxes and ids that every format writes."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,13 +20,15 @@ from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.blindness import TakeCoverage
-from mmptrack.labelling.ignored import ignore_boxes
+from mmptrack.labelling.ignored import ignore_boxes, loose_boxes, raw_ignore_boxes
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.session.camera import Camera
 from mmptrack.session.fields import MAX_IMAGE_SIDE
 from mmptrack.settings.export import MIN_VISIBILITY, ExportSettings
+
+log = logging.getLogger(__name__)
 
 _DEFAULTS = {"min_visibility": MIN_VISIBILITY, "every": 1, "masks": False, "val_share": 0.0}
 
@@ -38,6 +41,10 @@ def build_dataset(
     progress: Progress = silent,
 ) -> Dataset:
     """Reads no picture."""
+    if settings.grey_unlabelled == "always":
+        format = replace(format, ignores="nothing")
+    if not (settings.grey_unlabelled and settings.images):
+        format = replace(format, ignores="regions")
     settings = _filled_in(settings, format, takes)
     ids, blocks = identities(takes), split_into_blocks(chosen_takes(takes, settings), settings, format.cuts_sessions)
     dataset = Dataset((), settings, core_count(workers), progress)
@@ -82,24 +89,20 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
     _check_hand_edits(annotations, redrawn)
     projected = pinhole_boxes(dataset, take, redrawn, np.concatenate([block.frames for block in blocks]))
 
-    grey = settings.images and (
-        settings.grey_unlabelled == "always" or (settings.grey_unlabelled and not format.ignores)
-    )
-
     views: list[list[View]] = [[] for _ in blocks]
     for number, camera in enumerate(cameras, 1):
-        ignored = ignore_boxes(annotations, camera.name).unique(maintain_order=True)
+        regions = _ignored_and_painted(annotations, camera.name, format)
         if camera in redrawn:
             lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
-            ignored = pinhole_regions(ignored, camera.labelled.lens)
+            regions = [pinhole_regions(each, camera.labelled.lens) for each in regions]
         else:
             lens, boxes = camera.labelled.lens, boxes_of_kind(annotations, camera.name, dataset.kind)
         _check_ids(annotations, camera, boxes, ids)
         recorded, lens = lens, _resized(lens, settings.scale)
         boxes = boxes.select("frame", "id", *EDGES, pl.col("visibility").cast(pl.Float64).round(3))
         indices, shown = annotations.picture_indices[camera.name], annotations.pictures[camera.name]["frame"]
-        boxes, ignored = (
-            _scaled(rows.filter(np.isin(rows["frame"].to_numpy(), shown)), recorded, lens) for rows in (boxes, ignored)
+        boxes, ignored, painted = (
+            _scaled(rows.filter(np.isin(rows["frame"].to_numpy(), shown)), recorded, lens) for rows in (boxes, *regions)
         )
         for block, span, own in zip(blocks, spans, views, strict=True):
             pose = span.calibration.world_from_labelled(camera)
@@ -107,7 +110,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
             name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
             labels, boxed = _people_during(boxes, block, ids), _during(ignored, block)
             view = View(name, number, camera, lens, pose, pictures, labels, unlabelled, boxed)
-            view = greyed(view) if grey else view
+            view = view if format.ignores == "regions" else greyed(view, _during(painted, block))
             own.append(
                 replace(view, boxes=view.boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility))
             )
@@ -129,6 +132,23 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
         )
         for block, own in zip(blocks, views, strict=True)
     ]
+
+
+def _ignored_and_painted(annotations: Annotations, camera_name: str, format: Format) -> list[pl.DataFrame]:
+    ignored = ignore_boxes(annotations, camera_name)
+    if format.ignores != "nothing":
+        return [ignored, loose_boxes(annotations, camera_name) if format.ignores == "boxes" else ignored.clear()]
+    painted = raw_ignore_boxes(annotations, camera_name)
+    if len(spared := ignored.join(painted, on=ignored.columns, how="anti")):
+        log.warning(
+            "%s, %s: corrections took the labels from what the detector takes for a person, in %d pictures from frame "
+            "%d. That is not painted over. If it is a person, undo those, or cover it with `mmptrack edit ignore`.",
+            annotations.session_folder,
+            camera_name,
+            spared["frame"].n_unique(),
+            spared["frame"].min(),
+        )
+    return [ignored, painted]
 
 
 def _check_hand_edits(annotations: Annotations, redrawn: list[Camera]) -> None:

@@ -40,7 +40,7 @@ class Pictures:
         self._maps = undistortion_maps(recorded.resized(*size), view.lens) if undistorts else None
         self._grey = painted_pixels(view)
         self._heads = HeadBlur(clip, view) if settings.blur_heads else None
-        self._unchanged = all(step is None for step in (self._size, self._maps, self._grey, self._heads))
+        self._unchanged = all(step is None for step in (self._size, self._maps, self._heads))
 
     def read(self, index: int) -> Picture | None:
         """None if the camera dropped that frame, or the picture is damaged."""
@@ -64,6 +64,7 @@ class Pictures:
         color, recorded = self._view.camera.color, int(self._view.pictures[index])
         if (
             self._unchanged
+            and (self._grey is None or self._grey.is_empty(index))
             and suffix == ".jpg"
             and color
             and recorded != NO_PICTURE

@@ -30,17 +30,23 @@ def enlarged(mask: NDArray[np.bool_], lens: Lens) -> NDArray[np.uint8]:
 
 
 class IgnoredPixels:
-    """Both kinds of region, in a view's pictures. Safe to use from several threads."""
+    """A view's mask and those boxes, in its pictures. Safe to use from several threads."""
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: View, boxes: pl.DataFrame) -> None:
         self._masks = [enlarged(mask, view.lens) > 0 for mask in view.unlabelled.masks]
-        self._numbers, self._indices = view.unlabelled.numbers, view.ignored["index"].to_numpy()
-        self._edges = view.ignored.select(EDGES).to_numpy().round().clip(0).astype(int)
+        self._numbers, self._indices = view.unlabelled.numbers, boxes["index"].to_numpy()
+        self._edges = boxes.select(EDGES).to_numpy().round().clip(0).astype(int)
+
+    def is_empty(self, index: int) -> bool:
+        return not self._masks[self._numbers[index]].any() and not len(self._boxes_at(index))
+
+    def _boxes_at(self, index: int) -> NDArray[np.int64]:
+        return self._edges[slice(*self._indices.searchsorted([index, index + 1]))]
 
     def at(self, index: int) -> NDArray[np.bool_]:
         """A new array."""
         pixels = self._masks[self._numbers[index]].copy()
-        for left, top, right, bottom in self._edges[slice(*self._indices.searchsorted([index, index + 1]))]:
+        for left, top, right, bottom in self._boxes_at(index):
             pixels[top : bottom + 1, left : right + 1] = True
         return pixels
 

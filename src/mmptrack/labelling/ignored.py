@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from mmptrack.annotations.box_edits import NO_BOX_EDITS
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import read_boxes, read_tracks
 from mmptrack.annotations.writing import table_of
@@ -22,20 +23,41 @@ _SAME_PLACE_M = 0.05
 
 def ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
     """`frame, left, top, right, bottom` in recorded pixels, in order of frame. Boxes may overlap."""
-    seen = seen_boxes(annotations, camera_name)
-    detected = seen.filter(basis=Basis.DETECTED).drop("basis")
-    changes = seen.filter(pl.col("basis") != Basis.DETECTED).drop("basis")
-    parts = [detected, _deleted_boxes(annotations, camera_name), changes]
+    detected, loose = _detected_boxes(annotations, camera_name), loose_boxes(annotations, camera_name)
+    parts = [detected, _deleted_boxes(annotations, camera_name), loose]
     if any(map(len, parts)):
-        labels = _labels(annotations, camera_name)
-        # The changes are those that the raw result's labels do not explain, however well one of these fits.
+        labels = _explaining(read_boxes(annotations.folder, camera_name))
+        # The loose ones are what the raw result's labels do not explain, however well one of these fits.
         added = labels.join(_added(annotations), on=["frame", "id"], how="semi", maintain_order="left")
         parts = [_unlabelled(*pair) for pair in zip(parts, (labels, labels, added), strict=True)]
-    return pl.concat([*parts, drawn_ignore_boxes(annotations, camera_name)]).sort("frame", maintain_order=True)
+    return _joined(*parts, drawn_ignore_boxes(annotations, camera_name))
+
+
+def raw_ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    """As `ignore_boxes`, but no correction changes them, apart from the drawing of one."""
+    if len(detected := _detected_boxes(annotations, camera_name)):
+        people = annotations.raw.people
+        labeller = Labeller(annotations, {camera_name: annotations.cameras[camera_name]})
+        labels = labeller.boxes(people[np.isin(people["frame"], detected["frame"].to_numpy())], edits=NO_BOX_EDITS)
+        detected = _unlabelled(detected, _explaining(table_of(labels[camera_name]).fill_nan(None)))
+    return _joined(detected, loose_boxes(annotations, camera_name), drawn_ignore_boxes(annotations, camera_name))
+
+
+def loose_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    """The raw ignore boxes that lie round a change in the picture, and fit nobody in particular."""
+    return seen_boxes(annotations, camera_name).filter(pl.col("basis") != Basis.DETECTED).drop("basis")
+
+
+def _detected_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+    return seen_boxes(annotations, camera_name).filter(basis=Basis.DETECTED).drop("basis")
+
+
+def _joined(*parts: pl.DataFrame) -> pl.DataFrame:
+    return pl.concat(parts).unique(maintain_order=True).sort("frame", maintain_order=True)
 
 
 def seen_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
-    """As `ignore_boxes`, of all whom colour saw, with or without a label, and with their `basis`."""
+    """`frame`, the edges and the `basis` of all whom colour saw, with or without a label."""
     seen = annotations.witness.seen
     seen = seen[seen["camera"] == annotations.camera_number(camera_name)]
     table = pl.DataFrame({name: seen[name] for name in ("frame", "end_frame", "basis")})
@@ -73,9 +95,8 @@ def _pictured(annotations: Annotations, camera_name: str, boxes: pl.DataFrame) -
     return boxes.filter(has_picture).cast(_SCHEMA).sort("frame", maintain_order=True)
 
 
-def _labels(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+def _explaining(labels: pl.DataFrame) -> pl.DataFrame:
     """The whole box and the visible box of each label that every format shows. A detector's may fit either."""
-    labels = read_boxes(annotations.folder, camera_name)
     if "visibility" in labels.columns:
         labels = labels.filter(pl.col("visibility").fill_null(1) >= MIN_VISIBILITY)
     kinds = [

@@ -6,7 +6,7 @@ import pytest
 
 from mmptrack.detection.color.detector import PersonDetector
 from mmptrack.detection.color.footage import Footage, Shot
-from mmptrack.detection.color.overlaps import areas, intersections
+from mmptrack.detection.color.overlaps import areas, intersections, ious
 from mmptrack.detection.color.search import Search
 from mmptrack.detection.color.testimony import Testimony as Evidence  # pytest would collect it
 from mmptrack.geometry.lens import Lens
@@ -85,6 +85,17 @@ def test_a_walker_and_a_sitter_are_boxed_in_every_frame_on_any_budget(megapixels
     assert len(detector.asked) == 3 or sum(detector.asked) < 1.1 * megapixels  # two whole views and close-ups at least
 
 
+def test_each_of_two_who_overlap_keeps_a_box_that_fits():
+    def neighbour(frame):
+        return 240, 20, 280, 80
+
+    detector = Detector()
+    found = np.float32([[*np.divide(place(0), [320, 180] * 2), 0.99] for place in (sitter, neighbour)])
+    detector._answer = lambda picture: found[: 2 * (picture.shape[1] < 600)].copy()  # in whole views
+    seen = searched(lambda frame: [(neighbour(frame), PERSON)], detector=detector).seen
+    assert (ious(np.array([sitter(0), neighbour(0)], float), seen["xyxy"]).max(axis=1) > 0.8).all()
+
+
 def test_one_miss_by_the_detector_loses_nobody():
     witness = searched(lambda frame: [(sitter(frame), PERSON)], detector=Detector(blind_at=[1]))
     assert covered(witness, sitter).min() > 0.85
@@ -114,3 +125,21 @@ def test_someone_within_another_s_box_is_found_where_a_track_is_about_to_begin()
         return covered(searched(scene, lambda frame: (240, 10, 300, 100), **options), sitter, range(102, 108)).min()
 
     assert boxed() == 0 and boxed(awaited=np.array([sitter(0)], float)) > 0.85
+
+
+def test_a_part_of_someone_who_is_about_to_get_a_track_counts_although_the_detector_finds_nobody():
+    awaited = np.array([sitter(0)], float)
+    witness = searched(lambda frame: [(sitter(frame), THING)] * (100 <= frame < 110), awaited=awaited)
+    assert covered(witness, sitter, range(102, 108)).min() > 0.85
+
+
+def test_the_empty_room_does_not_pass_for_someone_whose_clothes_are_near_its_colour():
+    left, top, right, bottom = place = 100, 60, 130, 140
+    lit = (1.3 * ROOM[top : bottom + 1, left : right + 1]).astype(np.uint8)  # a change, but not the other way round
+    detector = Detector()
+    stream, frames = Stream(lambda frame: [(place, lit)] * (frame == 30)), FRAMES[::STEP]
+    footage = Footage(stream, [Shot(n, n, NONE, NONE, [], NONE) for n in frames], np.zeros((1, 1), bool))
+    search = Search(footage, detector, FPS)
+    search._learn(frames.index(30), np.array([0, 0, 320, 180]), np.float32([[*place, 0.99]]))
+    [found], _ = search.findings()
+    assert found.moving and np.flatnonzero(found.holds).tolist() == [frames.index(30)]

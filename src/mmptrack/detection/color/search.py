@@ -163,7 +163,8 @@ class Search:
         region = footage.region(crop - 0.5)
         misses = self._misses[:, *region]
         misses += ~footage.unlike(shot, region) & empty[region] & (misses < QUESTIONS.misses)
-        self._settle(region, misses == QUESTIONS.misses)
+        # Someone who comes or goes may show too little to be detected.
+        self._settle(region, (misses == QUESTIONS.misses) & ~footage.awaited[:, *region])
         return boxes[~labelled & ~limbs]
 
     def _settle(self, region: Region, pixels: NDArray[np.bool_]) -> None:
@@ -182,7 +183,8 @@ class Search:
         moving = changed[shot].mean() >= moving_share
         own = changed[shot] if moving else np.ones_like(changed[shot])
         judged = (free & own).sum(axis=(1, 2))
-        gone = (footage.unlike(shot, core) & free & own).sum(axis=(1, 2))
+        # Clothes may be near enough to the floor's colour for the empty floor to pass for them.
+        gone = ((footage.unlike(shot, core) | (moving & ~changed)) & free & own).sum(axis=(1, 2))
         if not moving:
             gone = np.minimum(gone, (changed & free).sum(axis=(1, 2)))
         clear, holds = (

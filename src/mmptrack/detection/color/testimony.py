@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.detection.color.footage import ChangeBlob, Footage
-from mmptrack.detection.color.overlaps import areas, intersections
+from mmptrack.detection.color.overlaps import areas, intersections, ious
 from mmptrack.detection.color.search import Found
 from mmptrack.observations.witness import DISPUTE, SEEN_BOX, Basis, Witness
 
@@ -15,6 +15,7 @@ _BLOB_MARGINS = np.array([-0.1, -0.3, 0.1, 0.1])  # of its mean side: a head may
 _WALKING = 0.9 * np.array([-1, -0.3, 1, 0.3])  # how far each edge may move in a second, in the box's heights
 _DRIFT = np.array([-0.5, -0.1, 0.5, 0.1])  # how far someone moves before their box ceases to hold, in its shorter sides
 _SAME_PERSON, _REPEAT = 0.5, 0.85  # of the smaller of two boxes
+_FITTING_IOU = 0.55
 
 Box = NDArray[np.float64]
 
@@ -55,6 +56,8 @@ class Testimony:
         """The runs of frames in which each box stays as it is."""
         runs: defaultdict[tuple[float, ...], list[list[int]]] = defaultdict(list)
         passing = [each.holds.sum() == 1 for each in found]
+        sure = [each for each in found if each.score >= 1 and not (each.labelled or each.part)]
+        sure.sort(key=lambda each: -each.score)
         for shot, frame in enumerate(self._frames.tolist()):
             still, moving, known = [], [], []
             for each, passes in zip(found, passing, strict=True):
@@ -69,13 +72,22 @@ class Testimony:
                     moving.append(self._walking(each.xyxy, shot) if passes else drifted)
                 else:
                     still.append(each.xyxy)
-            for box in [*_merged([*_merged(still, _SAME_PERSON), *moving], _REPEAT), *_merged(known, _REPEAT)]:
+            boxes = [*_merged([*_merged(still, _SAME_PERSON), *moving], _REPEAT), *_merged(known, _REPEAT)]
+            # Those cover people generously, but a scorer that goes by overlap needs the boxes as they were found.
+            for each in sure:
+                if each.holds[shot] and _is_new(each.xyxy, boxes):
+                    boxes.append(each.xyxy)
+            for box in boxes:
                 own, (start, end) = runs[tuple(box.tolist())], self._bounds[shot : shot + 2]
                 if own and own[-1][1] == start:
                     own[-1][1] = end
                 else:
                     own.append([start, end])
         yield from ((start, end, np.array(box)) for box, own in runs.items() for start, end in own)
+
+
+def _is_new(box: Box, others: Sequence[Box]) -> bool:
+    return bool(ious(box[None], np.reshape(others, (-1, 4))).max(initial=0) < _FITTING_IOU)
 
 
 def _merged(boxes: Sequence[Box], inside: float) -> list[Box]:

@@ -27,7 +27,7 @@ def _picture_path(dataset: Dataset, clip: Clip, view: View, index: int) -> str:
 
 
 def _lines(view: View) -> Iterator[str]:
-    lens, unlabelled = view.lens, IgnoredPixels(view)
+    lens, unlabelled = view.lens, IgnoredPixels(view, view.ignored)
     for index in np.flatnonzero(view.pictures != NO_PICTURE).tolist():
         rows = view.boxes.filter(index=index).rows(named=True)
         ignored = np.asfortranarray(unlabelled.at(index))

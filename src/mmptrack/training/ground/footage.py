@@ -64,7 +64,7 @@ def read_view(clip: Clip, indices: NDArray[np.intp], picture_px: int, view: View
         np.array([_painted(boxes[index], lens) > 0 for index in samples]),
     )
     small = replace(view, lens=lens, ignored=view.ignored.with_columns(pl.col(EDGES) * scale))
-    ignored, eye, shots = IgnoredPixels(small), Eye(lens, view.world_from_camera), {}
+    ignored, eye, shots = IgnoredPixels(small, small.ignored), Eye(lens, view.world_from_camera), {}
     for index, picture in pictures.items():
         painted = _painted(boxes[index], lens)
         owners = painted * cv2.medianBlur(background.changed(picture).astype(np.uint8), 3)
