@@ -11,8 +11,7 @@ from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
 from mmptrack.calibration.calibrate import calibrate as _calibrate
 from mmptrack.editing.correct import person_names
 from mmptrack.errors import MmptrackError, explained
-from mmptrack.evaluation.benchmark import is_export, read_card
-from mmptrack.evaluation.retrieval import evaluate_features
+from mmptrack.evaluation.retrieval import evaluate_retrieval, holds_crops
 from mmptrack.evaluation.trackers import evaluate_tracker
 from mmptrack.export.export import export as _export
 from mmptrack.inference.track import track as _track
@@ -113,8 +112,8 @@ def track(
 def evaluate(export: Path | str, results: Path | str, settings: Settings | None = None) -> dict[str, Any]:
     """As `mmptrack evaluate --results`. Returns what `--json` prints."""
     folder = Path(export)
-    if is_export(folder) and read_card(folder).settings.format == "reid":
-        return {"reid": asdict(evaluate_features(folder, Path(results), settings))}
+    if holds_crops(folder):
+        return {key: asdict(each) for key, each in evaluate_retrieval(folder, Path(results), settings).items()}
     return asdict(evaluate_tracker(folder, Path(results), settings))
 
 

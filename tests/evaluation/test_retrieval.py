@@ -1,6 +1,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from export import rig
 from scipy.spatial.distance import cdist
 
 from mmptrack import api
@@ -50,3 +51,39 @@ def test_equal_features_gain_nothing_and_missing_or_broken_ones_are_refused(cli,
     ):
         np.savez(file, **arrays)
         assert message in cli("evaluate", out, "--results", file, status=1).err
+
+
+def test_groups_are_as_near_as_the_best_matching_of_their_members(cli, tmp_path):
+    """Only the last beats its own. By their means the second would tie, and by the nearest pair the third win."""
+    gallery = [12, -2], [5, 5], [0, 40], [1, 9]
+    pictures = [("query", 1, [0, 10]), *(("bounding_box_test", *each) for each in enumerate(gallery, 1))]
+    rows = []
+    for picture, (part, group, features) in enumerate(pictures):
+        (tmp_path / part).mkdir(exist_ok=True)
+        for member, feature in enumerate(features):
+            name = f"{10 * group + member:04d}_c{1 + (part != 'query')}s1_000000_00.jpg"
+            (tmp_path / part / name).touch()
+            rows.append((name, group, picture, feature))
+    table = pl.DataFrame(rows, ["name", "group", "picture", "feature_0"], orient="row")
+    (tmp_path / "groups").mkdir()
+    table.drop("feature_0").write_csv(tmp_path / "groups/crops.csv")
+    table.select("name", "feature_0").write_csv(file := tmp_path / "features.csv")
+    scores = api.evaluate(tmp_path, file)["groups"]
+    assert (scores["queries"], scores["gallery"], scores["map"]) == (1, 4, 50)
+    assert (scores["ranks"][1], scores["ranks"][5]) == (0, 100)
+    assert "1 queries against 4 pictures of groups" in cli("evaluate", tmp_path, "--results", file).out
+
+
+def test_a_reid_export_lists_the_crops_of_its_groups(cli, session, out, tmp_path):
+    people = rig.people()
+    five = people["id"] == 5
+    people["x_m"][five], people["y_m"][five] = -0.4, -2.0 + 0.21 * people["frame"][five]  # beside 1
+    rig.annotate(session, rows=people)
+    cli("export", session, "--out", out, "--format", "reid", "--groups", "--every", 1, "--val-share", 0.6)
+    table = pl.read_csv(out / "groups/crops.csv")
+    exported = {path.name for path in out.glob("*/*/*/*.jpg")}
+    assert set(table["name"]) <= exported and set(table["name"].str.slice(0, 4)) == {"0001", "0005"}
+    assert table.group_by("picture").agg(pl.col("name").str.slice(4).n_unique())["name"].max() == 1
+    names = sorted(exported)
+    np.savez(tmp_path / "features.npz", names=names, features=[[float(name[:4])] for name in names])
+    assert api.evaluate(out, tmp_path / "features.npz")["groups"]["map"] == 100

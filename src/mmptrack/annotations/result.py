@@ -36,6 +36,7 @@ def write_result(
     workers: int | None = None,
     zones: Sequence[NDArray[np.float64]] | None = None,
     mirrors: Sequence[NDArray[np.float64]] = (),
+    reid_digest: str | None = None,
 ) -> None:
     """`frames` are those that get labels. `calibration` and `settings` are this run's own.
 
@@ -50,12 +51,9 @@ def write_result(
     run = hashlib.sha256(repr(used).encode())
     for array in (tracks.people, raw.pictures, *(pose for span in spans for pose in span.calibration.poses.values())):
         run.update(np.ascontiguousarray(array).view(np.uint8).data)
-    write_summary(
-        folder,
-        summarise(
-            session, spans, session.timeline.fps, f"mmptrack {__version__}", run.hexdigest()[:16], zones, mirrors
-        ),
-    )
+    made_by = f"mmptrack {__version__}"
+    summary = summarise(session, spans, session.timeline.fps, made_by, run.hexdigest()[:16], zones, mirrors)
+    write_summary(folder, summary.model_copy(update={"reid_digest": reid_digest}))
 
 
 def summarise(

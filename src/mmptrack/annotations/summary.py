@@ -73,6 +73,7 @@ class Summary(Header):
     written_zones: tuple[tuple[tuple[float, float], ...], ...] = ()  # the same, in the axes of session.yaml
     mirrors: tuple[tuple[tuple[float, float], ...], ...] = ()  # the zones behind those that `annotate` found
     description: str  # the `description_digest` of the session
+    reid_digest: str | None = None  # of the weights whose embeddings are in the descriptors
     migrated: bool = False  # from version 1: this is the run that corrections of that version were last shown on
 
     @property

@@ -15,6 +15,7 @@ BANDS, CHANNELS, QUARTILES = 5, 3, 3
 DESCRIPTOR_LENGTH = BANDS * CHANNELS * QUARTILES  # a band that the camera does not see is NaN
 _BRIGHTNESS, _LOWER, _MEDIAN, _UPPER, _CHEST = 0, 0, 1, 2, 1
 _FEATURES = CHANNELS + 1  # of each band: the median of each channel, and the contrast
+BAND_FEATURES = BANDS * _FEATURES  # which come first among those of any appearance
 
 COLORS = FeatureModel(
     between=(0.7, 0.14, 0.16, 0.25) * BANDS,
@@ -33,7 +34,7 @@ class ColorBands:
     def features(self, descriptors: NDArray[np.floating]) -> NDArray[np.float32]:
         quartiles = descriptors[:, :DESCRIPTOR_LENGTH].reshape(-1, BANDS, CHANNELS, QUARTILES)
         contrast = quartiles[:, :, _BRIGHTNESS, _UPPER] - quartiles[:, :, _BRIGHTNESS, _LOWER]
-        return np.dstack([quartiles[..., _MEDIAN], contrast]).reshape(-1, BANDS * _FEATURES).astype(np.float32)
+        return np.dstack([quartiles[..., _MEDIAN], contrast]).reshape(-1, BAND_FEATURES).astype(np.float32)
 
     def equalise_cameras(
         self, descriptors: NDArray[np.float16], cameras: NDArray[np.int16], tracklets: NDArray[np.int64]
@@ -64,7 +65,7 @@ class ColorBands:
         # Light changes all bands alike, so their common shift is removed, up to the noise of the chest.
         colors, limit = differences[..., :CHANNELS], noise.reshape(BANDS, _FEATURES)[_CHEST, :CHANNELS]
         colors -= (np.nansum(colors, axis=1) / (1 + (~np.isnan(colors)).sum(axis=1))).clip(-limit, limit)[:, None]
-        ratios = model.log_ratios(differences.reshape(-1, BANDS * _FEATURES), a, b, noise)
+        ratios = model.log_ratios(differences.reshape(-1, BAND_FEATURES), a, b, noise)
         bands = with_outliers(ratios.reshape(-1, BANDS, _FEATURES).sum(axis=2), model.outlier_share)
         # A few samples may all be outliers at once, through a change of exposure or someone in the way.
         samples = np.minimum(a.counts, b.counts).max(axis=1, initial=1)

@@ -9,13 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.appearance.color_bands import BANDS, CHANNELS, DESCRIPTOR_LENGTH, ColorBands
+from mmptrack.appearance.color_bands import BAND_FEATURES, DESCRIPTOR_LENGTH, ColorBands
 from mmptrack.appearance.features import Appearance, ReidFeatures, with_outliers
 from mmptrack.rows import take
 
 _BANDS = ColorBands()
-_BAND_FEATURES = BANDS * (CHANNELS + 1)
-_KEPT = 24  # principal components, after equalising
+COMPONENTS = 24  # that are kept after equalising
 _LEARNING_VIEWS, _FEWEST_VIEWS = 50_000, 100
 
 
@@ -33,25 +32,18 @@ class WithEmbeddings:
     def equalise_cameras(
         self, descriptors: NDArray[np.float16], cameras: NDArray[np.int16], tracklets: NDArray[np.int64]
     ) -> None:
-        """Embeddings lose each camera's shift, and are whitened, since a few directions often hold only the view."""
-        bands, embeddings = descriptors[:, :DESCRIPTOR_LENGTH].copy(), descriptors[:, DESCRIPTOR_LENGTH:]
+        self._equalise_bands(descriptors, cameras, tracklets)
+        whiten(descriptors[:, DESCRIPTOR_LENGTH:], descriptors[:, DESCRIPTOR_LENGTH:], cameras, tracklets)
+
+    def _equalise_bands(
+        self, descriptors: NDArray[np.float16], cameras: NDArray[np.int16], tracklets: NDArray[np.int64]
+    ) -> None:
+        bands = descriptors[:, :DESCRIPTOR_LENGTH].copy()
         _BANDS.equalise_cameras(bands, cameras, tracklets)
         descriptors[:, :DESCRIPTOR_LENGTH] = bands
-        known = np.flatnonzero(~np.isnan(embeddings).any(axis=1))
-        some = known[:_LEARNING_VIEWS]
-        if len(some) < _FEWEST_VIEWS:
-            return
-        values, groups = embeddings[some].astype(np.float64), np.unique(tracklets[some], return_inverse=True)[1]
-        shifts = _means(values - _means(values, groups)[groups], cameras[some], cameras.max() + 1)
-        values -= shifts[cameras[some]]
-        variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(values.T)))
-        directions = directions[:, -_KEPT:] / np.sqrt(variances[-_KEPT:].clip(1e-3))
-        for block in np.array_split(known, 1 + len(known) // _LEARNING_VIEWS):
-            turned = (embeddings[block] - shifts[cameras[block]] - values.mean(axis=0)) @ directions
-            embeddings[block, :_KEPT], embeddings[block, _KEPT:] = turned, np.nan
 
     def log_odds(self, a: ReidFeatures, b: ReidFeatures, noise: NDArray[np.float64]) -> NDArray[np.float64]:
-        bands, own = slice(_BAND_FEATURES), slice(_BAND_FEATURES, None)
+        bands, own = slice(BAND_FEATURES), slice(BAND_FEATURES, None)
         log_odds = self._log_odds(take(a, np.s_[:, own]), take(b, np.s_[:, own]), noise[own])
         if np.isnan(a.values[:, bands]).all():  # as without pictures
             return log_odds
@@ -64,9 +56,30 @@ class WithEmbeddings:
             same = within * (self.systematic**2 + 1 / a.counts + 1 / b.counts)
             other = same + 2 * (1 - within)
             ratios = np.where(known, np.log(other / same) - squares * (1 / same - 1 / other), 0)
-        freedom = self.degrees_of_freedom[np.count_nonzero(~np.isnan(noise)) in range(1, _KEPT + 1)]
+        freedom = self.degrees_of_freedom[np.count_nonzero(~np.isnan(noise)) in range(1, COMPONENTS + 1)]
         log_odds = ratios.sum(axis=1) / 2 * freedom / known.sum(axis=1).clip(freedom)
         return with_outliers(log_odds, self.outlier_share)
+
+
+def whiten(
+    embeddings: NDArray[np.float16], out: NDArray[np.float16], cameras: NDArray[np.int16], tracklets: NDArray[np.int64]
+) -> None:
+    """Embeddings lose each camera's shift, and are whitened, since a few directions often hold only the view.
+
+    `out` gets the principal components, and may be the same array. With too few views it is left as it is.
+    """
+    known = np.flatnonzero(~np.isnan(embeddings).any(axis=1))
+    some = known[:_LEARNING_VIEWS]
+    if len(some) < _FEWEST_VIEWS:
+        return
+    values, groups = embeddings[some].astype(np.float64), np.unique(tracklets[some], return_inverse=True)[1]
+    shifts = _means(values - _means(values, groups)[groups], cameras[some], cameras.max() + 1)
+    values -= shifts[cameras[some]]
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(values.T)))
+    directions = directions[:, -COMPONENTS:] / np.sqrt(variances[-COMPONENTS:].clip(1e-3))
+    for block in np.array_split(known, 1 + len(known) // _LEARNING_VIEWS):
+        turned = (embeddings[block] - shifts[cameras[block]] - values.mean(axis=0)) @ directions
+        out[block, :COMPONENTS], out[block, COMPONENTS:] = turned, np.nan
 
 
 def _means(values: NDArray[np.float64], groups: NDArray[np.integer], count: int = 0) -> NDArray[np.float64]:

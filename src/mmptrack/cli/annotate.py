@@ -38,6 +38,9 @@ def annotate(
     ] = None,
     workers: WorkersOption = None,
     weights: Annotated[Path | None, typer.Option(metavar="FILE", help="Weights from `mmptrack train`.")] = None,
+    reid: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Tell people apart with weights from `train --model reid` too.")
+    ] = None,
     device: Annotated[
         Processor | None,
         typer.Option(case_sensitive=False, help="For the networks. Default: cpu for depth, and any GPU for colour."),
@@ -59,7 +62,8 @@ def annotate(
     from mmptrack.settings import load_settings
 
     devices = dict.fromkeys(("device", "color_device"), device and device.value)
-    settings = load_settings(config, detection={"weights": weights, "color": color and color.value, **devices})
+    options = {"weights": weights, "reid": reid, "color": color and color.value}
+    settings = load_settings(config, detection=options | devices)
     folders = sessions or [HERE]
     results: list[dict[str, Any]] = []
     for folder in folders:

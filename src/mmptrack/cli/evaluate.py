@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mmptrack.cli.common import HERE, ConfigOption, JsonOption, print_json, table_text
+from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, print_json, table_text
 from mmptrack.cli.export import Boxes
 
 if TYPE_CHECKING:
+    from mmptrack.appearance.ranking import Retrieval
     from mmptrack.evaluation.metrics import Scores
-    from mmptrack.evaluation.retrieval import Retrieval
     from mmptrack.evaluation.scores import Evaluation
 
 _COLUMNS = {  # field: heading and format
@@ -33,19 +33,24 @@ _PAPER = {  # the columns of the paper's tables, then HOTA's
     **{field: (heading, "d") for field, heading in (("false_alarms", "FP"), ("misses", "FN"), ("id_switches", "IDs"))},
     **{heading.lower(): (heading, ".1f") for heading in ("HOTA", "DetA", "AssA", "LocA")},
 }
+_RETRIEVALS = {"reid": ("Re-identification", "crops"), "groups": ("Groups", "pictures of groups")}
 
 
 def evaluate(
     session: Annotated[
         Path,
-        typer.Argument(metavar="FOLDER", help="A session; with --results, a mot or reid export.", show_default=False),
+        typer.Argument(
+            metavar="FOLDER", help="A session; with --results, a mot or reid export, or crops.", show_default=False
+        ),
     ] = HERE,
     truth: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Reference labels. Default: the session's truth/.")
     ] = None,
     results: Annotated[
         Path | None,
-        typer.Option(metavar="PATH", help="A tracker's result files, or a file of re-identification features."),
+        typer.Option(
+            metavar="PATH", help="A tracker's result files, a file of re-identification features, or reid weights."
+        ),
     ] = None,
     boxes: Annotated[
         Boxes | None,
@@ -60,22 +65,24 @@ def evaluate(
             "--regions/--no-regions", help="Drop stray results where someone could be unlabelled. TrackEval does not."
         ),
     ] = None,
+    workers: WorkersOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Score annotations against reference labels, or a tracker or features against an export.
+    """Score annotations against reference labels, or a tracker, features or weights against an export.
 
     \b
     Examples:
       mmptrack evaluate data/monday --truth data/monday/truth
       mmptrack evaluate export/mot --results my-tracker --radius 1
       mmptrack evaluate export/reid --results features.npz
+      mmptrack evaluate export/reid --results reid.onnx
     """
     if truth and results:
         raise typer.BadParameter("give --truth or --results, not both")
     from mmptrack.evaluation import evaluate as against_truth
-    from mmptrack.evaluation.benchmark import is_export, read_card
-    from mmptrack.evaluation.retrieval import evaluate_features
+    from mmptrack.evaluation.benchmark import is_export
+    from mmptrack.evaluation.retrieval import evaluate_retrieval, holds_crops
     from mmptrack.evaluation.trackers import evaluate_tracker
     from mmptrack.settings import load_settings
 
@@ -83,9 +90,9 @@ def evaluate(
     settings = load_settings(config, evaluation=options)
     if is_export(session) and not results:
         raise typer.BadParameter(f"{session} is an export: give the results to score with --results")
-    if results and is_export(session) and read_card(session).settings.format == "reid":
-        retrieval = evaluate_features(session, results, settings)
-        figures, text = {"reid": asdict(retrieval)}, describe_retrieval(retrieval)
+    if results and holds_crops(session):
+        retrievals = evaluate_retrieval(session, results, settings, workers)
+        figures, text = {key: asdict(each) for key, each in retrievals.items()}, describe_retrieval(retrievals)
     elif results:
         evaluation = evaluate_tracker(session, results, settings)
         figures, text = asdict(evaluation), describe_tracker(evaluation)
@@ -136,13 +143,16 @@ def describe_tracker(evaluation: "Evaluation") -> str:
     return "\n".join(lines)
 
 
-def describe_retrieval(retrieval: "Retrieval") -> str:
-    figures = {"mAP": retrieval.map, **{f"Rank-{rank}": share for rank, share in retrieval.ranks.items()}}
-    return (
-        table_text([["", *figures], ["Re-identification", *(f"{value:.1f}" for value in figures.values())]])
-        + f"{retrieval.queries:,} queries against {retrieval.gallery:,} crops, by {retrieval.distance} distance. "
-        f"{retrieval.skipped_queries:,} more have no crop from another camera."
-    )
+def describe_retrieval(retrievals: Mapping[str, "Retrieval"]) -> str:
+    rows, notes = [["", "mAP", *(f"Rank-{rank}" for rank in retrievals["reid"].ranks)]], []
+    for key, each in retrievals.items():
+        title, items = _RETRIEVALS[key]
+        rows.append([title, *(f"{value:.1f}" for value in (each.map, *each.ranks.values()))])
+        notes.append(
+            f"{each.queries:,} queries against {each.gallery:,} {items}, by {each.distance} distance. "
+            f"{each.skipped_queries:,} more have no match from another camera."
+        )
+    return table_text(rows) + "\n".join(notes)
 
 
 def describe(evaluation: "Evaluation") -> str:

@@ -1,91 +1,116 @@
-"""Re-identification on a `reid` export, by Market-1501's protocol as torchreid has it."""
+"""Retrieval of people and of groups, on a `reid` export or a folder of crops with the names of Market-1501."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
 
+from mmptrack.appearance.market import DISTRACTOR, GALLERY, QUERY, crops_in, find_part, labels_of, read_crop
+from mmptrack.appearance.network import ReidNetwork
+from mmptrack.appearance.ranking import Retrieval, distance_matrix, distance_rows, retrieval
 from mmptrack.errors import MmptrackError
-from mmptrack.export.formats.reid import GALLERY, QUERY, ROOT
+from mmptrack.evaluation.benchmark import is_export, read_card
+from mmptrack.export.groups import GROUP_CROPS
 from mmptrack.files import read_text
-from mmptrack.session.locate import files_in
+from mmptrack.parallel import ordered_map
 from mmptrack.settings import Settings
 from mmptrack.tables import MAX_TABLE_BYTES, parse_table
 
-RANKS = 1, 5, 10, 20
-_QUERIES_AT_ONCE = 256
-_CROP = re.compile(r"(\d+)_c(\d)")
+_CROPS_AT_ONCE = 64
 
 
-@dataclass(frozen=True)
-class Retrieval:
-    """Shares are in percent."""
+class _Side(NamedTuple):
+    """The queries or the gallery."""
 
-    map: float
-    ranks: dict[int, float]  # of the queries whose person is among the first so many
-    queries: int  # that have their person in the gallery from another camera
-    skipped_queries: int
-    gallery: int
-    distance: str
+    crops: Sequence[Path]
+    features: NDArray[np.floating]
 
 
-def evaluate_features(export: Path, path: Path, settings: Settings | None = None) -> Retrieval:
-    distance, (names, features) = (settings or Settings()).evaluation.reid_distance, read_features(Path(path))
-    rows = {re.split(r"[/\\]", name)[-1].casefold().removesuffix(".jpg"): row for row, name in enumerate(names)}
+def holds_crops(folder: Path) -> bool:
+    if is_export(folder):
+        return read_card(folder).settings.format == "reid"
+    return bool(find_part(folder, QUERY) or crops_in(folder))
+
+
+def evaluate_retrieval(
+    folder: Path, results: Path, settings: Settings | None = None, workers: int | None = None
+) -> dict[str, Retrieval]:
+    """Of features, or of weights. People are under `reid`, and any groups under `groups`.
+
+    In a plain folder of crops, each is a query against the others.
+    """
+    distance = (settings or Settings()).evaluation.reid_distance
+    parts = [crops_in(find_part(folder, part) or folder) for part in (QUERY, GALLERY)]
+    parts[0] = [crop for crop, (person, _) in zip(parts[0], labels_of(parts[0]), strict=True) if person != DISTRACTOR]
+    rows = {crop: row for row, crop in enumerate(dict.fromkeys(parts[0] + parts[1]))}
+    is_weights = results.suffix.lower() == ".onnx"
+    features = _embedded(list(rows), results, workers) if is_weights else _looked_up(list(rows), results)
+    queries, gallery = (_Side(crops, features[[rows[crop] for crop in crops]]) for crops in parts)
+    distances = distance_rows(queries.features, gallery.features, distance)
+    if not (people := retrieval(distances, labels_of(queries.crops), labels_of(gallery.crops), distance)):
+        raise MmptrackError(f"No query of {folder} has its person in the gallery from another camera.")
+    groups = _retrieve_groups(folder / GROUP_CROPS, queries, gallery, distance)
+    return {"reid": people} | ({"groups": groups} if groups else {})
+
+
+def _retrieve_groups(path: Path, queries: _Side, gallery: _Side, distance: str) -> Retrieval | None:
+    """Two pictures of groups are as near as the mean of their members' minimum-distance matching."""
+    if not path.is_file():
+        return None
+    table = parse_table(path, read_text(path, MAX_TABLE_BYTES), ("group", "picture"), (), needed=("name",))
+    (asked, query_labels), (offered, gallery_labels) = (_group_pictures(table, side) for side in (queries, gallery))
+
+    def distances() -> Iterator[NDArray[np.float64]]:
+        for members in asked:
+            matrix = distance_matrix(queries.features[members], gallery.features, distance)
+            costs = (matrix[:, others] for others in offered)
+            yield np.array([each[linear_sum_assignment(each)].mean() for each in costs])
+
+    return retrieval(distances(), query_labels, gallery_labels, distance)
+
+
+def _group_pictures(table: pl.DataFrame, side: _Side) -> tuple[list[list[int]], NDArray[np.int64]]:
+    """For each picture of two or more members: their rows, and its group and camera."""
+    names = pl.Series([crop.name for crop in side.crops], dtype=pl.String)
+    crops = pl.DataFrame({"name": names, "camera": labels_of(side.crops)[:, 1]}).with_row_index("row")
+    pictures = crops.join(table, on="name").group_by("group", "camera", "picture").agg("row")
+    pictures = pictures.filter(pl.col("row").list.len() > 1)
+    return pictures["row"].to_list(), pictures.select("group", "camera").to_numpy().astype(np.int64)
+
+
+def _embedded(crops: Sequence[Path], weights: Path, workers: int | None) -> NDArray[np.floating]:
+    network = ReidNetwork(weights)
+    batches = [crops[start : start + _CROPS_AT_ONCE] for start in range(0, len(crops) + 1, _CROPS_AT_ONCE)]
+    return np.concatenate(list(ordered_map(lambda batch: network.embed(map(read_crop, batch)), batches, workers)))
+
+
+def _looked_up(crops: Sequence[Path], path: Path) -> NDArray[np.floating]:
+    names, features = read_features(path)
+    rows = {_key(name): row for row, name in enumerate(names)}
     if len(rows) < len(names):
         raise MmptrackError(f"{path} has several rows for one crop. Give each one row.")
-    sides = []
-    for part in (QUERY, GALLERY):
-        crops = [name for name in files_in(Path(export) / ROOT / part, {".jpg"}) if _CROP.match(name)]
-        if lacking := [name for name in crops if name[:-4].casefold() not in rows]:
-            raise MmptrackError(f"{path} has no features for {len(lacking)} crops in {part}/, such as {lacking[0]}.")
-        labels = np.array([_CROP.findall(name)[0] for name in crops], int).reshape(-1, 2)
-        sides += [features[[rows[name[:-4].casefold()] for name in crops]].astype(float), labels]
-    queries, query_labels, gallery, gallery_labels = sides
-    precisions, firsts = (
-        np.array(list(_rankings(queries, query_labels, gallery, gallery_labels, distance))).reshape(-1, 2).T
-    )
-    if not len(firsts):
-        raise MmptrackError(f"No query of {export} has its person in the gallery from another camera.")
-    ranks = {rank: 100 * float(np.mean(firsts <= rank)) for rank in RANKS}
-    return Retrieval(
-        100 * float(precisions.mean()), ranks, len(firsts), len(queries) - len(firsts), len(gallery), distance
-    )
-
-
-def _rankings(
-    queries: NDArray[np.float64],
-    query_labels: NDArray[np.int64],
-    gallery: NDArray[np.float64],
-    gallery_labels: NDArray[np.int64],
-    distance: str,
-) -> Iterator[tuple[float, int]]:
-    """Each query's average precision and the rank of its first hit. Labels are person and camera."""
-    if distance == "cosine":
-        queries, gallery = (
-            each / np.linalg.norm(each, axis=1, keepdims=True).clip(1e-12) for each in (queries, gallery)
+    if lacking := [crop for crop in crops if _key(crop.name) not in rows]:
+        raise MmptrackError(
+            f"{path} has no features for {len(lacking)} crops, such as {lacking[0].name} in {lacking[0].parent.name}/."
         )
-    offsets = np.square(gallery).sum(axis=1) / 2 if distance == "euclidean" else 0
-    for start in range(0, len(queries), _QUERIES_AT_ONCE):
-        block = slice(start, start + _QUERIES_AT_ONCE)
-        for farness, labels in zip(offsets - queries[block] @ gallery.T, query_labels[block], strict=True):
-            same_person, same_camera = (gallery_labels == labels).T
-            hits, others = np.sort(farness[same_person & ~same_camera]), np.sort(farness[~same_person])
-            # Ties go against the query, or equal features would score by the order of the files.
-            found = np.arange(1, len(hits) + 1)
-            if len(places := found + others.searchsorted(hits, "right")):
-                yield float(np.mean(found / places)), int(places[0])
+    return features[[rows[_key(crop.name)] for crop in crops]]
+
+
+def _key(name: str) -> str:
+    """A crop may be named with its folder, as any system writes that, and without its suffix."""
+    return re.sub(r"(\.jpe?g|\.png)+$", "", PureWindowsPath(name).name.casefold())
 
 
 def read_features(path: Path) -> tuple[list[str], NDArray[np.floating]]:
     """The crops' file names, and a row for each."""
     if not path.is_file():
-        raise MmptrackError(f"{path} is not a file. For a reid export, name a .csv or .npz file of features.")
+        raise MmptrackError(f"{path} is not a file. For crops, name a .csv or .npz file of features, or .onnx weights.")
     names, features = _from_arrays(path) if path.suffix.lower() == ".npz" else _from_table(path)
     if features.ndim != 2 or len(features) != len(names) or not features.size or not np.isfinite(features).all():
         raise MmptrackError(f"{path} needs one row of finite numbers for each of its {len(names)} file names.")

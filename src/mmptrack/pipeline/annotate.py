@@ -15,6 +15,7 @@ from mmptrack.annotations.result import write_result
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import TablesEdited
 from mmptrack.annotations.store import FOLDER, Annotations, is_annotated, open_annotations
+from mmptrack.appearance.reid import WithReid
 from mmptrack.editing.correct import prepare_for_a_new_run
 from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.labelling.blindness import warn_of_lost_depth
@@ -101,10 +102,11 @@ def _run(
 
     # 3. Track, check with colour, and keep that raw result.
     progress("Tracking and labelling", 0, 2)
+    appearance = sources[0].appearance
     reflected, mirrors = find_reflections(session, spans, backgrounds, observations.detections, zones)
 
     def tracker(seen: Observations, left_out: NDArray[np.bool_] | bool = False) -> TrackingResult:
-        return track(seen, sources[0].appearance, session.timeline.fps, settings.tracking, zones, reflected | left_out)
+        return track(seen, appearance, session.timeline.fps, settings.tracking, zones, reflected | left_out)
 
     tracks, witness = tracker(observations), Witness()
     if colored := [pair for pair in zip(spans, backgrounds, strict=True) if pair[0].detection.color != "off"]:
@@ -130,6 +132,7 @@ def _run(
         workers,
         zones,
         mirrors,
+        appearance.digest if isinstance(appearance, WithReid) else None,
     )
     save_witness(workspace.new / RAW, witness)
     annotations = Annotations.at(session.folder, workspace.new)

@@ -29,8 +29,8 @@ def observe(
     """Each span has its source. Also counts the frames that no earlier run had observed."""
     if len({source.appearance for source in sources}) > 1:
         raise MmptrackError(
-            "Only some of the frames would use the features of the detections, so the earlier ones cannot be kept. "
-            "Give the same --color as then, or annotate all of it again, without --start and --end."
+            "Only some of the frames would use these features or reid weights, so the earlier ones cannot be kept. "
+            "Give the same --color and --reid as then, or annotate all of it again, without --start and --end."
         )
     caches = workspace.open_caches([source.key for source in sources])
     wanted = [

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import cast, get_args
 
 from mmptrack.annotations.spans import Span
+from mmptrack.appearance.network import ReidNetwork
 from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.color.detector import PersonDetector
 from mmptrack.detection.color.network import ModelUnavailable
 from mmptrack.detection.depth.source import DepthSource
+from mmptrack.detection.reid import ReidSource
 from mmptrack.detection.source import Source
 from mmptrack.errors import MmptrackError
 from mmptrack.pipeline.rig_check import Backgrounds
@@ -34,6 +36,11 @@ def choose_color(session: Session, settings: DetectionSettings, answers: Path) -
             log.warning("No camera of %s has colour, so only depth is used.", session.folder)
         color = "off"
     settings = settings.model_copy(update={"color": color})
+    if settings.reid and not _has_pictures(session):
+        log.warning(
+            "No camera of %s has colour pictures, so the weights %s are not used.", session.folder, settings.reid
+        )
+        settings = settings.model_copy(update={"reid": None})
     if color != "off" and (fault := _detector_fault(session, settings, answers)):
         if not has_tables and not session.has_depth:
             raise MmptrackError(f"{session.folder} has neither depth nor `detections`, so it needs a detector. {fault}")
@@ -69,12 +76,16 @@ def _detector_fault(session: Session, settings: DetectionSettings, answers: Path
 def _wants_detector(session: Session, settings: DetectionSettings) -> bool:
     """Where it checks depth by default, it checks the user's detections too."""
     if settings.color == "check" or _default_with_depth(settings) != "off":
-        return any(camera.color is not None and camera.color.has_pictures for camera in session.cameras.values())
+        return _has_pictures(session)
     return _lacks_detections(session)
 
 
 def _lacks_detections(session: Session) -> bool:
     return any(camera.color is not None and camera.detections is None for camera in session.cameras.values())
+
+
+def _has_pictures(session: Session) -> bool:
+    return any(camera.color is not None and camera.color.has_pictures for camera in session.cameras.values())
 
 
 def open_detector(session: Session, settings: DetectionSettings, answers: Path) -> PersonDetector | None:
@@ -83,7 +94,16 @@ def open_detector(session: Session, settings: DetectionSettings, answers: Path) 
 
 def open_source(session: Session, span: Span, backgrounds: Backgrounds, answers: Path) -> Source:
     """`answers` is the folder in which the colour detector keeps its own."""
-    session, settings, depth = with_lenses(session, span.calibration).mended(span.mends), span.detection, None
+    session, settings = with_lenses(session, span.calibration).mended(span.mends), span.detection
+    source = _finder(session, span, backgrounds, answers)
+    if not settings.reid:
+        return source
+    network = ReidNetwork(settings.reid, settings.device)
+    return ReidSource(source, network, session, span.calibration, settings.color_interval_s)
+
+
+def _finder(session: Session, span: Span, backgrounds: Backgrounds, answers: Path) -> Source:
+    settings, depth = span.detection, None
     if session.has_depth:
         depth = DepthSource(DepthRig(session, span.calibration), backgrounds, settings, span.sampled)
     if depth and settings.color != "label":

@@ -31,9 +31,8 @@ def asked_span(
         )
     model = settings.color_model
     model = str(Path(model).resolve()) if model and Path(model).is_dir() else model
-    settings = settings.model_copy(
-        update={"weights": settings.weights and settings.weights.resolve(), "color_model": model}
-    )
+    files = {key: path.resolve() for key in ("weights", "reid") if (path := getattr(settings, key))}
+    settings = settings.model_copy(update={**files, "color_model": model})
     return Span(frames, frames, calibration, settings)
 
 

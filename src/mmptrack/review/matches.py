@@ -15,14 +15,13 @@ from natsort import natsorted
 from numpy.typing import NDArray
 
 from mmptrack.annotations.store import Annotations
-from mmptrack.appearance.features import ReidFeatures
+from mmptrack.appearance.portraits import Portraits
 from mmptrack.editing.editor import Editor
 from mmptrack.editing.edits import Name
 from mmptrack.editing.log import STRANGER, Verdict
 from mmptrack.editing.tracks import Tracks
 from mmptrack.errors import MmptrackError
 from mmptrack.review.doubts.queue import QueueBuilder
-from mmptrack.rows import join, take
 
 # Below even odds: a missed match is a leak, and a needless question costs a key. No evidence at all gives 0.
 LIKELY_LOG_ODDS = -1.0
@@ -39,15 +38,14 @@ class Cast:
         return self.editor.tracks.names.get(id, "")
 
     @cached_property
-    def _looks(self) -> ReidFeatures:
-        return join(self._appearances.whole(self.editor.tracks[id]) for id in self.ids)
+    def _portraits(self) -> Portraits:
+        return self._appearances.portraits([self.editor.tracks[id] for id in self.ids])
 
     def log_odds(self, other: "Cast") -> NDArray[np.float64]:
         """That each of its people is each of the other's, in any light."""
-        if not (self.ids and other.ids) or self._looks.values.shape[1] != other._looks.values.shape[1]:
+        if not (self.ids and other.ids):
             return np.zeros((len(self.ids), len(other.ids)))
-        rows = (take(self._looks, [n]) for n in range(len(self.ids)))
-        return np.array([self._appearances.log_odds(other._looks, row, any_light=True) for row in rows])
+        return self._portraits.log_odds(other._portraits)
 
     def look_alikes(self) -> Iterator[tuple[int, int]]:
         """Ids that could be one person who came back."""

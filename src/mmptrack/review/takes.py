@@ -16,7 +16,6 @@ from mmptrack.editing.edits import Name
 from mmptrack.editing.log import STRANGER, Entry, Verdict
 from mmptrack.review.matches import unused_name
 from mmptrack.review.state import ReviewState, Revision
-from mmptrack.rows import join, take
 
 CANDIDATES = 3
 
@@ -62,12 +61,18 @@ class Takes:
         if not asked:
             return None
         appearances = [view.run.queue_builder.appearances for view in views]
-        looks = join(appearances[number].whole(views[number].corrected.tracks[id]) for number, id, _ in people)
-        for number in range(len(views)):
-            proposals = []
+        portraits = {
+            number: appearances[number].portraits([tracks[id] for id in sorted(tracks.by_id)])
+            for number, view in enumerate(views)
+            if (tracks := view.corrected.tracks).by_id
+        }
+        for number in sorted({people[n].take for n in asked}):
+            own, noise = portraits[number], appearances[number].noise
+            table = np.hstack([own.log_odds(each, noise) for each in portraits.values()])
+            first, proposals = [person.take for person in people].index(number), []
             for n in (n for n in asked if people[n].take == number):
                 others = [m for m, other in enumerate(people) if _may_match(people[n], other, views)]
-                log_odds = appearances[number].log_odds(take(looks, others), take(looks, [n]))
+                log_odds = table[n - first, others]
                 best: dict[object, tuple[Participant, float]] = {}  # one of each name
                 for m in np.argsort(-log_odds, kind="stable").tolist():
                     other = people[others[m]]

@@ -25,6 +25,7 @@ class DetectionSettings(Section):
     color_device: Literal["cpu", "cuda"] | None = None  # a GPU by default, if there is one
     color_megapixels: float = Field(0.45, ge=0.01, le=16)  # larger pictures are shrunk to this for the detector
     check_megapixels: float = Field(5.0, ge=0.5, le=10_000)  # shown to the detector, for a minute of four cameras
+    reid: Path | None = None  # weights from `train --model reid`, which describe people beside the colour bands
     even_score: float | None = Field(None, gt=0, lt=1)  # of a box that is as likely wrong as right
 
     @field_validator("color", mode="before")

@@ -35,6 +35,7 @@ from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
 _CODE = ("detection/color/*.py", "observations/observations.py")
+_FILES = {"weights", "color_model", "reid"}  # settings whose contents are in a key, rather than their paths
 _KEYS_IN_CHUNK = 4  # the detector may take a second a picture, and a run stops only between chunks
 
 
@@ -74,7 +75,7 @@ class ColorSource:
 
     @cached_property
     def key(self) -> str:
-        timeline, settings = self._session.timeline, self._settings.model_dump(exclude={"weights", "color_model"})
+        timeline, settings = self._session.timeline, self._settings.model_dump(exclude=_FILES)
         digest = hashlib.sha256(code_key(_CODE) + rounded(timeline.fps))
         digest.update(
             repr((self._frames, settings, list(self._session.cameras), self._depth and self._depth.key)).encode()

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 
+from mmptrack.appearance.market import GALLERY, QUERY, ROOT, TRAIN
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
 from mmptrack.export.pictures import Pictures, map_pictures
@@ -16,8 +17,6 @@ from mmptrack.geometry.pairs import EDGES
 
 log = logging.getLogger(__name__)
 
-ROOT = "market1501/Market-1501-v15.09.15"
-TRAIN, QUERY, GALLERY = "bounding_box_train", "query", "bounding_box_test"
 _MAX_CAMERAS, _MAX_ID = 6, 1501  # the loaders assert these
 _USABLE = (WIDTH.clip(upper_bound=HEIGHT) >= 8) & (HEIGHT <= 8 * WIDTH)  # not a speck, nor a sliver at the border
 
@@ -72,6 +71,10 @@ def _doubles(dataset: Dataset, tested: set[int]) -> set[int]:
     return doubles
 
 
+def crop_name(dataset: Dataset, clip: Clip, view: View, index: int, person: int) -> str:
+    return f"{person:04d}_c{view.number}s{dataset.clips.index(clip) + 1}_{clip.frames[index]:06d}_00.jpg"
+
+
 def _write(dataset: Dataset, folder: Path) -> dict[str, int]:
     boxes = {view: view.shown.with_columns(WHOLE_PIXELS).filter(_USABLE) for _, view in dataset.views()}
     tested = _test_people(dataset, boxes)
@@ -90,7 +93,7 @@ def _write(dataset: Dataset, folder: Path) -> dict[str, int]:
         if not rows or (picture := pictures.read(index)) is None:
             return []
         for part, (person, left, top, right, bottom) in rows:
-            name = f"{person:04d}_c{view.number}s{dataset.clips.index(clip) + 1}_{clip.frames[index]:06d}_00.jpg"
+            name = crop_name(dataset, clip, view, index, person)
             write_file(
                 folder / ROOT / part / name, pictures.encode(picture[top : bottom + 1, left : right + 1], ".jpg")
             )

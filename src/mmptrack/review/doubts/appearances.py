@@ -1,14 +1,18 @@
 """What a part of a track looks like, from the descriptors that `annotate` kept."""
 
+from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from mmptrack.appearance.color_bands import BAND_FEATURES
 from mmptrack.appearance.features import Appearance, FeatureSamples, ReidFeatures
+from mmptrack.appearance.portraits import Portraits
+from mmptrack.appearance.reid import WithReid, mean_embedding
 from mmptrack.editing.tracks import Track
 from mmptrack.observations.people import TrackingResult
-from mmptrack.rows import spread_indices
+from mmptrack.rows import join, spread_indices, take
 
 _FEW, _WHOLE_VIEWS = 4, 200
 _STEADY_S = 10.0  # noise is measured within such windows of one track, which seldom hold two people
@@ -24,6 +28,7 @@ class Appearances:
         self._ids = raw.views["id"][self._order]
         self._of_track: WeakKeyDictionary[Track, tuple[NDArray[np.int32], NDArray[np.int64]]] = WeakKeyDictionary()
         self._wholes: WeakKeyDictionary[Track, ReidFeatures] = WeakKeyDictionary()
+        self._embeddings: WeakKeyDictionary[Track, NDArray[np.floating]] = WeakKeyDictionary()
         some = raw.views[:_NOISE_VIEWS]
         windows = (some["id"].astype(np.int64) << 32) + (some["frame"] / fps / _STEADY_S).astype(np.int64)
         self.noise = FeatureSamples(appearance.features(raw.descriptors[:_NOISE_VIEWS])).noise(windows)
@@ -65,6 +70,16 @@ class Appearances:
             indices = indices[spread_indices(len(indices), _WHOLE_VIEWS)]
             self._wholes[track] = self._means(indices, [0], [len(indices)])
         return self._wholes[track]
+
+    def portraits(self, tracks: Sequence[Track]) -> Portraits:
+        """For comparing one or more people with those of other recordings."""
+        bands = take(join(map(self.whole, tracks)), np.s_[:, :BAND_FEATURES])
+        if not isinstance(self.appearance, WithReid):
+            return Portraits(bands)
+        for track in tracks:
+            if track not in self._embeddings:
+                self._embeddings[track] = mean_embedding(self._descriptors[self._viewed(track)[1]])
+        return Portraits(bands, np.array([self._embeddings[track] for track in tracks]), self.appearance.digest)
 
     def across(self, track: Track, frame: int, count: int, any_light: bool = False) -> float:
         """The log-odds that the track is one person before that frame and after."""

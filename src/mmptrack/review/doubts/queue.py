@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from mmptrack.appearance.embeddings import appearance_for
+from mmptrack.appearance.reid import WithReid
 from mmptrack.editing.anchored import Claimed, Identified
 from mmptrack.editing.anchors import Who
 from mmptrack.editing.editor import Corrected, Editor
@@ -92,8 +93,9 @@ class Queue:
 class QueueBuilder:
     def __init__(self, editor: Editor) -> None:
         self.editor, self._raw = editor, editor.raw
-        raw = editor.annotations.raw
-        self.appearances = Appearances(raw, appearance_for(raw.descriptors.shape[1]), editor.raw.fps)
+        raw, digest = editor.annotations.raw, editor.annotations.summary.reid_digest
+        appearance = WithReid(digest=digest) if digest else appearance_for(raw.descriptors.shape[1])
+        self.appearances = Appearances(raw, appearance, editor.raw.fps)
         self._found: list[Doubt] | None = None
         self._lock = threading.Lock()
 
