@@ -143,6 +143,23 @@ def test_the_cameras_of_one_bag_are_named_after_their_topics(filmed, tmp_path):
     assert lengths == [[5], [6, 6], [6]]
 
 
+def halves(depth_frame, color_lens):
+    depth = {"/zed/depth/depth_registered": ("16UC1", depth_frame), "/zed/depth/camera_info": (SMALL, depth_frame)}
+    return depth | {"/zed/left/image_color": ("bgr8", "left"), "/zed/left/camera_info": (color_lens, "left")}
+
+
+@pytest.mark.parametrize(("topics", "apart_m"), [(halves("left", SMALL), 0), (halves("tof", BENT), 0.05)])
+def test_depth_and_colour_of_one_device_are_one_camera_whatever_their_names(driver, topics, apart_m):
+    [camera] = driver(topics, [("left", "tof", APART)]).values()
+    assert (len(camera.streams), camera.color_from_depth[0, 3]) == (2, apart_m)
+
+
+def test_topics_of_two_cameras_whose_names_look_alike_are_not_taken_for_one(driver):
+    topics = {f"/{name}/depth": ("16UC1", name) for name in ("camera", "stereo_camera")}
+    with pytest.raises(MmptrackError, match="/camera/depth and /stereo_camera/depth may be of one camera or of two"):
+        driver(topics)
+
+
 TWO_SIZES = {f"/kinect2/{size}{topic[4:]}": value for size in ("hd", "qhd") for topic, value in ONE_INFO.items()}
 NO_INFO = {"/depth": ("16UC1", "a")}
 
@@ -156,6 +173,7 @@ NO_INFO = {"/depth": ("16UC1", "a")}
             "one camera or of two.*depth_topic.*/kinect2/qhd/depth",
             {"depth_topic": "/kinect2/hd/depth"},
         ),
+        (halves("left", BENT), None, "one camera or of two", {"depth_topic": "/zed/depth/depth_registered"}),
         (ONE_INFO, {"depth_topic": "/cam/image"}, r"no depth in '/cam/image'.* /cam/depth \(16uc1\)", {}),
         (NO_INFO, None, "no intrinsics for /depth.*depth_intrinsics", {"depth_intrinsics": LENS}),
         (NO_POSE, None, "no pose between.*color_from_depth", {"color_from_depth": APART.tolist()}),

@@ -18,6 +18,7 @@ _FORM = "images?|img|raw|data|compressed(?:depth)?|info|zstd"
 _STREAM = "depth|colou?r|rgb|mono|stereo|rect|rectified|aligned|registered|hw|sw|to"
 _OTHER = "ir|infra|infrared|nir|confidence|disparity|amplitude|intensity|colori[sz]ed|mask|segmentation|semantic"
 _TRANSPORT = re.compile(r"/(compressed|compressedDepth|zstd)$")
+_ONE_DEVICE_M = 0.2
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -51,6 +52,10 @@ def _preference(feed: Feed) -> tuple[bool, bool, bool, int, bool]:
     )
 
 
+def _doubt(a: Feed, b: Feed) -> MmptrackError:
+    return MmptrackError(f"{a.topic.name} and {b.topic.name} may be of one camera or of two")
+
+
 class Ros(Layout):
     @cached_property
     def _by_camera(self) -> dict[tuple[str, ...], Group]:
@@ -61,11 +66,23 @@ class Ros(Layout):
                 getattr(groups.setdefault(_camera_of(feed.topic), Group()), feed.kind).append(feed)
         # A program's own pictures, such as a detector's, keep the frame of the camera's and have no CameraInfo.
         filmed = {feed.frame for group in groups.values() for feed in group.color if self._info(feed)} - {""}
-        return {
+        groups = {
             key: group
             for key, group in sorted(groups.items())
             if group.depth or any(self._info(feed) or feed.frame not in filmed for feed in group.color)
         }
+        depths, colors = ([key for key in groups if not getattr(groups[key], other)] for other in ("color", "depth"))
+        if len(depths) == len(colors) == 1 and self._are_a_pair(groups[depths[0]].depth[0], groups[colors[0]].color[0]):
+            groups[depths[0]].color = groups.pop(colors[0]).color
+        return groups
+
+    def _are_a_pair(self, depth: Feed, color: Feed) -> bool:
+        """Whatever their names. One frame proves little, since two drivers may use the same default."""
+        if depth.frame != color.frame:
+            pose = self.color_from_depth(depth, color)
+            return pose is not None and bool(np.linalg.norm(pose[:3, 3]) < _ONE_DEVICE_M)
+        a, b = self._info(depth), self._info(color)
+        return bool(depth.frame and a and b) and np.array_equal(_field(a, "K"), _field(b, "K"))
 
     @cached_property
     def groups(self) -> dict[str, Group]:
@@ -77,13 +94,16 @@ class Ros(Layout):
         return dict(zip(names, self._by_camera.values(), strict=True))
 
     def check_groups(self) -> None:
+        for feeds in (each for group in self._by_camera.values() for each in (group.depth, group.color)):
+            for feed in feeds[1:]:  # as of /stereo_camera beside /camera
+                if feed.frame != feeds[0].frame and _preference(feed)[:2] == _preference(feeds[0])[:2]:
+                    raise _doubt(feeds[0], feed)
         for (a, first), (b, second) in itertools.combinations(self._by_camera.items(), 2):
             frames = [{feed.frame for feed in (*group.depth, *group.color)} - {""} for group in (first, second)]
             is_within = b[: len(a)] == a
             are_halves = len(self._by_camera) == 2 and not (first.depth and second.depth) and frames[0] & frames[1]
             if is_within or are_halves or (a[:-1] and a[:-1] == b[:-1] and frames[0] & frames[1]):
-                x, y = ((group.depth or group.color)[0].topic.name for group in (first, second))
-                raise MmptrackError(f"{x} and {y} may be of one camera or of two")
+                raise _doubt(*((group.depth or group.color)[0] for group in (first, second)))
 
     @cached_property
     def _infos(self) -> dict[Topic, Any]:
