@@ -12,7 +12,6 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.jit import bare_kernel
 from mmptrack.session.readers.bags.compression import check_bytes, unpack
 from mmptrack.session.readers.decoding import (
-    JPEG_START,
     DamagedPicture,
     check_length,
     check_limits,
@@ -53,10 +52,6 @@ class Picture(NamedTuple):
     step: int = 0  # bytes a row
     big_endian: bool = False
     inverse_depth: tuple[float, float] | None = None  # a value v stands for A / (v - B) metres
-
-    @property
-    def jpeg(self) -> bytes | None:
-        return self.data.tobytes() if self.codec == "file" and self.data[:2].tobytes() == JPEG_START else None
 
 
 def picture_of(message: Any) -> Picture:
