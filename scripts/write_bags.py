@@ -4,12 +4,16 @@ python scripts/write_bags.py SESSION FOLDER [--container NAME] [--layout NAME] [
 """
 
 import argparse
+import shutil
 import sys
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from bags import CONTAINERS, RealSenseCamera, RosCamera, copy_as_bags
+from bags import CONTAINERS, RealSenseCamera, RosCamera, write_cameras
+
+from mmptrack.session.locate import find_calibration
+from mmptrack.session.session import open_session
 
 LAYOUTS = {"ros": RosCamera, "realsense": RealSenseCamera}
 
@@ -23,14 +27,9 @@ def main() -> None:
     parser.add_argument("--together", action="store_true", help="all cameras in one bag; for the ros layout")
     parser.add_argument("--frames", type=int, help="play the session forward and backward for that many")
     options = parser.parse_args()
-    copy_as_bags(
-        options.session,
-        options.folder,
-        options.container,
-        layout=LAYOUTS[options.layout],
-        together=options.together,
-        frames=options.frames,
-    )
+    calibration, cameras = find_calibration(options.session), open_session(options.session).cameras.values()
+    write_cameras(options.folder, cameras, options.container, LAYOUTS[options.layout], options.together, options.frames)
+    shutil.copy(calibration, options.folder)
 
 
 if __name__ == "__main__":
