@@ -71,7 +71,7 @@ class Judge:
         options, whole = load_settings().evaluation, {"frame": pl.Int64, "id": pl.Int64}
         if self.on_floor:
             return compare_points(truth, table_of(tracks.people()).cast(whole), options.radius_m)
-        boxes = table_of(self._frame_source.boxes(tracks.people())[self._camera]).cast(whole)
+        boxes = table_of(self._frame_source.boxes(tracks.people(), tracks)[self._camera]).cast(whole)
         visible = boxes.select("frame", "id", **{edge: f"visible_{edge}" for edge in EDGES}).drop_nulls()
         return compare_boxes(truth, visible, options.min_iou, options.excusing_iou)
 

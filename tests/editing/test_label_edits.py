@@ -7,12 +7,16 @@ import polars as pl
 import pytest
 import yaml
 from editing.handmade import FAULTY, LENS, TRUTH, annotate, describe, editor_of, in_order, relabelled, tracks_csv, walk
+from scipy.spatial.transform import Rotation
 
 from mmptrack.annotations.store import open_annotations
 from mmptrack.annotations.tables import read_boxes
+from mmptrack.editing.edits import Place, Position
+from mmptrack.editing.volumes import Volume
 from mmptrack.export.undistortion import pinhole_of
 from mmptrack.geometry.pairs import EDGES
-from mmptrack.geometry.poses import look_at
+from mmptrack.geometry.poses import look_at, make_pose
+from mmptrack.geometry.shapes import COS, SIN, SLICES
 from mmptrack.labelling.drawn import drawn_ignore_boxes
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.review.picture import draw_frame
@@ -133,6 +137,21 @@ def test_they_survive_a_new_run_with_other_ids_frames_and_axes(cli, right, recor
     annotations = open_annotations(right)
     assert drawn_ignore_boxes(annotations, "north").rows() == [(frame, 0, 0, 20, 119) for frame in range(30, 40)]
     assert drawn_ignore_boxes(annotations, "south").is_empty()
+
+
+def test_a_placed_body_keeps_its_heading_in_a_turned_world_and_goes_with_an_undo(cli, right):
+    before, lying = files(right), np.tile(np.hypot(0.8 * COS, 0.2 * SIN) + 0.3 * COS, (SLICES, 1))
+    position = Position(frame=10, x_m=0, y_m=-2, height_m=0.9, volume=Volume.of(0.5, lying))
+    editor_of(right).make([Place(positions=(position,))])
+    cli("edit", right, "place", 4, "--frame", 12, "--at", 0, -2)
+    (left, top, right_px, bottom), later = boxes(right, 4)[[10, 12]]
+    assert (left, top, right_px, bottom) == tuple(later)
+    assert right_px - 79.5 > 2 * (79.5 - left) > bottom - top
+    annotate(right, TRUTH, moved=make_pose(Rotation.from_euler("z", 100, degrees=True).as_matrix(), (1, 2, 0)))
+    np.testing.assert_allclose(boxes(right, 4)[12], later, atol=0.7)
+    for _ in range(2):
+        cli("edit", annotate(right, TRUTH), "undo")
+    assert files(right) == before
 
 
 def test_a_box_lapses_with_its_person(cli, right):

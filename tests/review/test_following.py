@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 
-from mmptrack.editing.edits import Delete
+from mmptrack.annotations.tables import read_boxes
+from mmptrack.detection.color.overlaps import ious
+from mmptrack.editing.edits import Delete, Place
 from mmptrack.editing.tracks import Refusal
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import invert, transform
 from mmptrack.review.following import Follower
 from mmptrack.review.frames import worth
@@ -12,7 +15,7 @@ from mmptrack.rows import floor_m
 
 def head_of(run, id, frame):
     """The camera that shows them best, and the pixel."""
-    boxes = run.frame_source.boxes(run.editor.tracks.at(frame))
+    boxes = run.frame_source.boxes(run.editor.tracks.at(frame), run.editor.tracks)
     views = [(name, box) for name, own in boxes.items() for box in own if box["id"] == id]
     name, _ = max(views, key=lambda view: worth(run.frame_source.cameras[view[0]], view[1]))
     camera, (row,) = run.frame_source.cameras[name], run.editor.tracks[id].during(frame, frame)
@@ -30,6 +33,22 @@ def test_a_click_finds_a_missed_person_from_the_start_to_the_end(walked, id):
     rows = track.rows[track.frames.searchsorted([each.frame for each in found])]
     assert np.linalg.norm(floor_m(rows) - [(each.x_m, each.y_m) for each in found], axis=1).max() < 0.15
     assert np.abs(rows["height_m"] - [each.height_m for each in found]).max() < 0.08
+
+
+@pytest.mark.parametrize("id", [1, 3])
+def test_their_body_comes_from_the_pixels_and_reaches_the_tables_and_the_masks(cli, walked, tmp_path, id):
+    def boxes(id):
+        return read_boxes(walked / "annotations", click[0]).filter(id=id).select(EDGES).to_numpy()
+
+    run = Run(walked)
+    click = head_of(run, id, 15)
+    measured = boxes(id)
+    run.editor.make([Delete(id=id)])
+    found = Follower(run.editor.annotations, run.editor.tracks, 15, None).follow(*click)
+    run.editor.make([Place(positions=tuple(found))])
+    options = "--format", "coco", "--masks", "--no-images", "--every", 30, "--cameras", click[0]
+    cli("export", walked, *options, "--out", tmp_path / "out")
+    assert ious(measured, boxes(4)).diagonal().mean() > 0.9  # an average figure has 0.8 at most
 
 
 def test_it_stops_at_their_own_track_and_refuses_someone_who_has_one(walked):

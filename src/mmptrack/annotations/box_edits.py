@@ -1,6 +1,7 @@
-"""What the corrections say about single pictures, frame by frame. It is stored with the tables that show it."""
+"""What the corrections say about single pictures, and the bodies that they add. It is stored with the tables."""
 
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,10 +9,11 @@ from numpy.typing import NDArray
 from mmptrack.annotations.raw import load_array, save_array
 from mmptrack.annotations.store import Annotations, or_damaged
 from mmptrack.files import replacing
+from mmptrack.geometry.shapes import DIRECTIONS, SLICES
 from mmptrack.observations.people import PERSON
 from mmptrack.rows import Row, row_dtype
 
-_NAME = "box_edits"
+_BOX_EDITS, _PLACED_SHAPES = "box_edits", "placed_shapes"
 
 
 class Effect(IntEnum):
@@ -40,6 +42,17 @@ BoxEdits = NDArray[BoxEditRow]
 """In order of frame."""
 
 NO_BOX_EDITS = np.empty(0, BOX_EDIT)
+NO_SHAPES = np.empty((0, SLICES, DIRECTIONS), np.int8)
+
+
+class ByHand(NamedTuple):
+    """What labelling needs of the corrections, besides the people."""
+
+    box_edits: BoxEdits = NO_BOX_EDITS
+    placed_shapes: NDArray[np.int8] = NO_SHAPES
+
+
+NOTHING_BY_HAND = ByHand()
 
 
 def box_edits_during(edits: BoxEdits, first: int, last: int) -> BoxEdits:
@@ -47,16 +60,32 @@ def box_edits_during(edits: BoxEdits, first: int, last: int) -> BoxEdits:
 
 
 def read_box_edits(annotations: Annotations) -> BoxEdits:
-    if not (annotations.raw_folder / f"{_NAME}.npy").exists():
-        return NO_BOX_EDITS
-    with or_damaged(annotations.folder):
-        return load_array(annotations.raw_folder, _NAME).copy()
+    return _read(annotations, _BOX_EDITS, NO_BOX_EDITS)
 
 
 def write_box_edits(annotations: Annotations, edits: BoxEdits) -> None:
-    path = annotations.raw_folder / f"{_NAME}.npy"
-    if not len(edits):
+    _write(annotations, _BOX_EDITS, edits)
+
+
+def read_placed_shapes(annotations: Annotations) -> NDArray[np.int8]:
+    return _read(annotations, _PLACED_SHAPES, NO_SHAPES)
+
+
+def write_placed_shapes(annotations: Annotations, shapes: NDArray[np.int8]) -> None:
+    _write(annotations, _PLACED_SHAPES, shapes)
+
+
+def _read(annotations: Annotations, name: str, empty: NDArray[Any]) -> NDArray[Any]:
+    if not (annotations.raw_folder / f"{name}.npy").exists():
+        return empty
+    with or_damaged(annotations.folder):
+        return load_array(annotations.raw_folder, name).copy()
+
+
+def _write(annotations: Annotations, name: str, array: NDArray[Any]) -> None:
+    path = annotations.raw_folder / f"{name}.npy"
+    if not len(array):
         path.unlink(missing_ok=True)
         return
     with replacing(path) as scratch:
-        save_array(scratch, edits)
+        save_array(scratch, array)

@@ -4,6 +4,7 @@
 right, so an old swap never makes the very fault that it mended. Where it is unclear whom an edit means, it is refused.
 """
 
+from itertools import chain, repeat
 from typing import Annotated, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from mmptrack.editing.edits import Claim, Delete, Edit, Fill, Identify, Merge, N
 from mmptrack.editing.resolver import AnchorResolver
 from mmptrack.editing.rig import LOOSE_END_S, AnchorRig, nearest_frame
 from mmptrack.editing.tracks import Refusal, Tracks
+from mmptrack.editing.volumes import Volume
 
 
 class Merged(Document):
@@ -178,6 +180,7 @@ class Placed(Document):
     who: Who  # empty for someone new
     path: Someone
     offset: Literal[True] | None = None  # None in version 1, which drew a line between any two placed positions
+    volumes: tuple[Volume | None, ...] | None = None  # along the path, in the world of the entry's rig
 
     def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
         if (
@@ -185,15 +188,17 @@ class Placed(Document):
             and sum(resolver.person_at(tracks, anchor) is not None for anchor in self.path) > len(self.path) / 2
         ):
             return []
-        positions = tuple(self._position(tracks, resolver, anchor) for anchor in self.path)
+        places = zip(self.path, chain(self.volumes or (), repeat(None)), strict=False)
+        positions = tuple(self._position(tracks, resolver, *place) for place in places)
         id = resolver.find(tracks, self.who) if self.who else None
         return [Place(id=id, positions=positions, straight=not self.offset)]
 
     @staticmethod
-    def _position(tracks: Tracks, resolver: AnchorResolver, anchor: Anchor) -> Position:
+    def _position(tracks: Tracks, resolver: AnchorResolver, anchor: Anchor, volume: Volume | None) -> Position:
         frame = resolver.exact_frame(tracks, anchor)
         x_m, y_m, height_m = resolver.exact_point_m(anchor)
-        return Position.model_construct(frame=frame, x_m=x_m, y_m=y_m, height_m=height_m)
+        volume = volume and volume.turned(resolver.turn_rad(anchor))
+        return Position.model_construct(frame=frame, x_m=x_m, y_m=y_m, height_m=height_m, volume=volume)
 
 
 class Filled(Document):
@@ -266,7 +271,13 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> A
             id = tracks.next_id if edit.id is None else edit.id
             path = np.concatenate([result[id].during(position.frame, position.frame) for position in positions])
             who = () if edit.id is None else rig.around(tracks, id, positions[0].frame)
-            return Placed(who=who, path=rig.anchors(result, id, path), offset=None if edit.straight else True)
+            volumes = tuple(position.volume for position in positions)
+            return Placed(
+                who=who,
+                path=rig.anchors(result, id, path),
+                offset=None if edit.straight else True,
+                volumes=volumes if any(volumes) else None,
+            )
         case Fill(id=id, frame=frame):
             before, after = rig.sides(tracks, id, frame)
             return Filled(at=rig.moment(frame), before=before, after=after)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mmptrack.annotations.box_edits import BOX_EDIT, NO_BOX_EDITS, BoxEdits, Effect
+from mmptrack.annotations.box_edits import BOX_EDIT, NO_BOX_EDITS, BoxEdits, ByHand, Effect
 from mmptrack.editing.marks import marked_rows
 from mmptrack.editing.placing import EASE_S
 from mmptrack.editing.tracks import Edges, Tracks
@@ -15,7 +15,11 @@ from mmptrack.rows import from_columns
 JOINED_S = 2.0  # between two drawn boxes this close, the offset runs from one to the other
 
 
-def box_edits(tracks: Tracks, cameras: Sequence[str]) -> BoxEdits:
+def by_hand_of(tracks: Tracks, cameras: Sequence[str]) -> ByHand:
+    return ByHand(_box_edits(tracks, cameras), tracks.placed_shapes)
+
+
+def _box_edits(tracks: Tracks, cameras: Sequence[str]) -> BoxEdits:
     parts = [NO_BOX_EDITS]
     drawn: dict[tuple[int, int], dict[int, Edges]] = defaultdict(dict)
     for mark in tracks.marks:

@@ -4,10 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from mmptrack.annotations.box_edits import NO_BOX_EDITS, BoxEdits
+from mmptrack.annotations.box_edits import NOTHING_BY_HAND, ByHand
 from mmptrack.annotations.stamp import Stamp
 from mmptrack.annotations.store import Annotations
-from mmptrack.editing.box_edits import box_edits
+from mmptrack.editing.box_edits import by_hand_of
 from mmptrack.editing.editor import Editor, Outcome, lapsed
 from mmptrack.editing.log import STRANGER, Log, read_log
 from mmptrack.observations.people import People
@@ -16,6 +16,7 @@ from mmptrack.observations.people import People
 class CorrectedPeople(NamedTuple):
     people: People
     stamp: Stamp  # for tables that show them
+    by_hand: ByHand
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,15 @@ class ReviewCounts:
 
 
 def correct(annotations: Annotations) -> CorrectedPeople:
-    log, people = read_log(annotations.session_folder), annotations.raw.people
+    log, people, by_hand = read_log(annotations.session_folder), annotations.raw.people, NOTHING_BY_HAND
     outcomes: tuple[Outcome, ...] = ()
     if corrected := any(entry.edits for entry in log.done):
         editor = Editor(annotations)
         log, people, outcomes = editor.log, editor.tracks.people(), editor.corrected.outcomes
         people = people[annotations.covers(people["frame"])]
+        by_hand = by_hand_of(editor.tracks, list(annotations.summary.cameras))
     stamp = Stamp(source=source_digest(annotations, log), corrected=corrected, lapsed=tuple(lapsed(outcomes, log)))
-    return CorrectedPeople(people, stamp)
-
-
-def corrected_box_edits(annotations: Annotations) -> BoxEdits:
-    if not any(entry.edits for entry in read_log(annotations.session_folder).done):
-        return NO_BOX_EDITS
-    return box_edits(Editor(annotations).tracks, list(annotations.summary.cameras))
+    return CorrectedPeople(people, stamp, by_hand)
 
 
 def prepare_for_a_new_run(annotations: Annotations) -> None:

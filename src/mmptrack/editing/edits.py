@@ -2,10 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import reduce
 from typing import Annotated, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from mmptrack.documents import Document, validate
@@ -13,6 +15,7 @@ from mmptrack.editing import placing
 from mmptrack.editing.label_edits import Height, Hide, Ignore, OnStretch, SetBox, SetHeight, Whole
 from mmptrack.editing.linking import relinked
 from mmptrack.editing.tracks import Link, Refusal, RowKey, Tracks, joined
+from mmptrack.editing.volumes import Volume
 
 MAX_NAME_LENGTH = 80
 
@@ -171,6 +174,7 @@ class Position(Document):
     x_m: Metres
     y_m: Metres
     height_m: Height | None = None  # None keeps the person's height
+    volume: Volume | None = None  # None keeps their shape
 
 
 class Place(Document):
@@ -189,13 +193,18 @@ class Place(Document):
     def apply(self, tracks: Tracks) -> Tracks:
         id = tracks.next_id if self.id is None else self.id
         track = None if self.id is None else tracks[id]
+        shapes: list[NDArray[np.int8]] = []
         for position in self.positions:
             tracks.check_annotated(position.frame)
             place = position.x_m, position.y_m, position.height_m
-            track = placing.placed(track, position.frame, *place, tracks.fps, self.straight)
+            body = None
+            if position.volume:
+                body = -2 - len(tracks.placed_shapes) - len(shapes), position.volume.base
+                shapes.append(position.volume.packed[None])
+            track = placing.placed(track, position.frame, *place, body, tracks.fps, self.straight)
         assert track is not None
         placing.check_vacant(tracks, id, track)
-        return tracks.changed({id: track.rows})
+        return replace(tracks.changed({id: track.rows}), placed_shapes=np.concatenate([tracks.placed_shapes, *shapes]))
 
 
 class Fill(Document):

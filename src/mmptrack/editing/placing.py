@@ -62,9 +62,16 @@ def _shifted(rows: People, shift_m: np.ndarray, shares: np.ndarray) -> People:
 
 
 def placed(
-    track: Track | None, frame: int, x_m: float, y_m: float, height_m: float | None, fps: float, straight: bool
+    track: Track | None,
+    frame: int,
+    x_m: float,
+    y_m: float,
+    height_m: float | None,
+    body: tuple[int, float] | None,
+    fps: float,
+    straight: bool,
 ) -> Track:
-    """The track with this position in it.
+    """The track with this position in it. `body` is its `shape`, and its base as a share of its height.
 
     A move is an offset to the measured path, which fades out and leaves other placed positions where they are. An
     added position is joined to the rest of the track within BRIDGE_S. `straight` is the rule of version 1.
@@ -80,6 +87,8 @@ def placed(
         key["id"] = NO_TRACKER_ID
     if height_m is not None:
         key["height_m"] = height_m
+    if body is not None:
+        key["shape"], key["shape_dx_m"], key["shape_dy_m"], key["base_m"] = body[0], 0, 0, body[1] * key["height_m"]
     side = _side_of_version_1 if straight else _side
     before, after = track.before(frame)[::-1], track.since(frame + 1)
     return Track(joined(side(before, key, shift_m, fps)[::-1], key, side(after, key, shift_m, fps)))

@@ -69,11 +69,14 @@ class AnchorResolver:
         clock = self.rig.clocks.get(self._camera(moment) or "")
         return clock is not None and clock.frame(moment) != clock.frame_of_time(moment)
 
+    def _state(self, moment: Moment) -> dict[str, CameraState]:
+        """Of the cameras, as they were at that moment."""
+        states = [state for state in self._states if moment.camera in state] or [{}]
+        return next((state for state in states[:0:-1] if state[moment.camera].time_s <= moment.time_s), states[0])
+
     def _find_counterparts(self, moment: Moment) -> list[_Counterpart]:
         """Its own camera's comes first. If that camera is gone, the others stand in. Empty if it cannot be found."""
-        states = [state for state in self._states if moment.camera in state] or [{}]
-        earlier = (state for state in states[:0:-1] if state[moment.camera].time_s <= moment.time_s)
-        state, name, clocks = next(earlier, states[0]), self._camera(moment), self.rig.clocks
+        state, name, clocks = self._state(moment), self._camera(moment), self.rig.clocks
         if not self._by_time and any(map(self.is_replaced, [moment] if name else state.values())):
             return []
         found = [_Counterpart(name, clocks[name].frame(moment), np.eye(4))] if name else []
@@ -102,6 +105,14 @@ class AnchorResolver:
         found = self._required(anchor)
         poses = [self.rig.poses(each.frame)[each.camera] @ each.camera_from_own for each in found]
         return Versions([each.frame for each in found], np.array([transform(pose, anchor.point_m) for pose in poses]))
+
+    def turn_rad(self, anchor: Anchor) -> float:
+        """About the vertical, from the world that the anchor was made in to the present one."""
+        found, then = self._required(anchor)[0], self._state(anchor).get(anchor.camera)
+        if then is None:
+            return 0.0
+        now_from_then = self.rig.poses(found.frame)[found.camera] @ found.camera_from_own @ invert(_pose(then))
+        return math.atan2(now_from_then[1, 0], now_from_then[0, 0])
 
     def is_unchanged(self, tracks: Tracks, anchors: Sequence[Anchor]) -> bool:
         """Whether most anchors lie exactly on the ids that they were made on, as only the same detections give."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.box_edits import NO_SHAPES
 from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
 from mmptrack.observations.people import PERSON, Origin, People, PersonRow
@@ -151,6 +152,7 @@ class Tracks:
     spans: Sequence[range] = ()  # the annotated parts of `frames`; all of them if empty
     links: tuple[Link, ...] = ()  # oldest first. A later edit by hand may have broken some.
     marks: tuple[Mark, ...] = ()  # oldest first
+    placed_shapes: NDArray[np.int8] = field(default_factory=lambda: NO_SHAPES)
 
     @staticmethod
     def of_rows(people: People, fps: float, frames: range) -> "Tracks":

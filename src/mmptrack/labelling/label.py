@@ -8,7 +8,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.annotations.box_edits import NO_BOX_EDITS, BoxEdits, Effect, box_edits_during, read_box_edits
+from mmptrack.annotations.box_edits import (
+    NO_BOX_EDITS,
+    NOTHING_BY_HAND,
+    BoxEdits,
+    ByHand,
+    Effect,
+    box_edits_during,
+    read_box_edits,
+    read_placed_shapes,
+)
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.writing import BOX, Box, LabelChunk, read_written_boxes, table_of
 from mmptrack.labelling.drawn import edited_boxes
@@ -47,28 +56,30 @@ class Labeller:
             return self._projectors[number]
 
     @cached_property
-    def _stored_edits(self) -> BoxEdits:
-        return read_box_edits(self._annotations)
+    def _stored(self) -> ByHand:
+        return ByHand(read_box_edits(self._annotations), read_placed_shapes(self._annotations))
 
-    def boxes(self, people: People, visibility: bool = True, edits: BoxEdits | None = None) -> dict[str, NDArray[Box]]:
-        """As `Projector.boxes`, with what was drawn or hidden by hand: by default, as the tables show that."""
-        boxes, edits = self._projected(people, visibility), self._stored_edits if edits is None else edits
+    def boxes(self, people: People, visibility: bool = True, by_hand: ByHand | None = None) -> dict[str, NDArray[Box]]:
+        """As `Projector.boxes`, with what was added, drawn or hidden by hand: by default, as the tables show that."""
+        edits, placed = by_hand or self._stored
+        boxes = self._projected(people, visibility, placed)
         edits = box_edits_during(edits, *people["frame"][[0, -1]]) if len(people) else NO_BOX_EDITS
         volumes = self._annotations.settings.boxes.volume, self._settings.volume
         for name, camera in self._cameras.items():
             if len(own := edits[edits["camera"] == self._annotations.camera_number(name)]):
                 lenses = self._annotations.cameras[name].labelled.lens, camera.labelled.lens
-                boxes[name] = edited_boxes(boxes[name], people, own, partial(self._unedited, name), lenses, volumes)
+                project = partial(self._unedited, name, placed)
+                boxes[name] = edited_boxes(boxes[name], people, own, project, lenses, volumes)
         return boxes
 
-    def _unedited(self, camera: str, people: People) -> NDArray[Box]:
-        return self._projected(people, visibility=True)[camera]
+    def _unedited(self, camera: str, placed: NDArray[np.int8], people: People) -> NDArray[Box]:
+        return self._projected(people, True, placed)[camera]
 
-    def _projected(self, people: People, visibility: bool) -> dict[str, NDArray[Box]]:
+    def _projected(self, people: People, visibility: bool, placed: NDArray[np.int8]) -> dict[str, NDArray[Box]]:
         numbers, raw = self._annotations.span_numbers(people["frame"]), self._annotations.raw
         parts = [
             self._projector(numbers[rows.start]).boxes(
-                people[rows.start : rows.stop], raw.shapes, raw.sightings, visibility
+                people[rows.start : rows.stop], raw.shapes, raw.sightings, visibility, placed
             )
             for rows in runs(numbers)
         ]
@@ -83,27 +94,27 @@ def frame_chunks(people: People) -> list[People]:
 
 
 def label(
-    annotations: Annotations, people: People, workers: int | None = None, edits: BoxEdits = NO_BOX_EDITS
+    annotations: Annotations, people: People, workers: int | None = None, by_hand: ByHand = NOTHING_BY_HAND
 ) -> Iterator[LabelChunk]:
     """A camera gets boxes only in the frames of which it has a picture."""
     labeller, indices = Labeller(annotations), annotations.picture_indices
 
     def labels(rows: People) -> LabelChunk:
-        boxes = labeller.boxes(rows, edits=edits)
+        boxes = labeller.boxes(rows, by_hand=by_hand)
         return LabelChunk(rows, {name: table_of(own[indices[name][own["frame"]] >= 0]) for name, own in boxes.items()})
 
     return ordered_map(labels, frame_chunks(people), workers)
 
 
 def relabel(
-    annotations: Annotations, people: People, shown: People, frames: range, edits: BoxEdits, workers: int | None = None
+    annotations: Annotations, people: People, shown: People, frames: range, by_hand: ByHand, workers: int | None = None
 ) -> Iterator[LabelChunk]:
     """As `label` for those frames, given that the tables show `shown`. Where only ids differ, nothing is projected."""
     people, shown = (rows[slice(*rows["frame"].searchsorted([frames.start, frames.stop]))] for rows in (people, shown))
     ids, changed = _differences(table_of(shown), table_of(people))
-    changed = np.union1d(changed, _edited_frames(read_box_edits(annotations), edits, frames))
+    changed = np.union1d(changed, _edited_frames(read_box_edits(annotations), by_hand.box_edits, frames))
     ids = ids.filter(~np.isin(ids["frame"].to_numpy(), changed))
-    fresh = list(label(annotations, people[np.isin(people["frame"], changed)], workers, edits))
+    fresh = list(label(annotations, people[np.isin(people["frame"], changed)], workers, by_hand))
     boxes = {}
     for name in annotations.cameras:
         kept = read_written_boxes(annotations, name, frames).join(ids, on=["frame", "id"], maintain_order="left")

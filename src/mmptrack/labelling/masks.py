@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.box_edits import read_placed_shapes
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
 from mmptrack.depth.background import Background
@@ -51,6 +52,7 @@ class Masker:
 
     def __init__(self, annotations: Annotations, people: People) -> None:
         self._annotations, self._people = annotations, people
+        self._placed = read_placed_shapes(annotations)
         self._frames = np.ascontiguousarray(people["frame"])
         self._lock = threading.Lock()
         self._room = lru_cache(2)(self._learn_room)
@@ -97,7 +99,7 @@ class Masker:
         return refined([claim.enlarged(view.cell_px) for claim in claims], picture, changes)
 
     def _volumes(self, frame: int) -> tuple[Bodies, NDArray[np.int8]]:
-        return volumes_of(self.people_at(frame), self._annotations.raw.shapes)
+        return volumes_of(self.people_at(frame), self._annotations.raw.shapes, self._placed)
 
     def _depth(self, name: str, frame: int) -> NDArray[np.uint16] | None:
         """A picture that is no evidence, such as a frozen one, has no readings."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.annotations.box_edits import NO_SHAPES
 from mmptrack.annotations.tables import BOX_FIGURES
 from mmptrack.annotations.writing import BOX, Box
 from mmptrack.depth.viewpoint import NO_READINGS, viewpoints
@@ -21,11 +22,13 @@ from mmptrack.session.camera import Camera
 from mmptrack.settings.annotate import BoxSettings
 
 
-def volumes_of(people: People, shapes: NDArray[np.int8]) -> tuple[Bodies, NDArray[np.int8]]:
+def volumes_of(
+    people: People, shapes: NDArray[np.int8], placed: NDArray[np.int8] = NO_SHAPES
+) -> tuple[Bodies, NDArray[np.int8]]:
     """Each row's body and shape."""
     own = np.repeat(FIGURE[None], len(people), axis=0)
-    measured = people["shape"] >= 0
-    own[measured] = shapes[people["shape"][measured]]
+    measured, by_hand = people["shape"] >= 0, people["shape"] < -1
+    own[measured], own[by_hand] = shapes[people["shape"][measured]], placed[-2 - people["shape"][by_hand]]
     origins = people["x_m"] + people["shape_dx_m"], people["y_m"] + people["shape_dy_m"]
     return np.column_stack([*origins, people["base_m"], people["height_m"]]).astype(np.float64), own
 
@@ -45,13 +48,18 @@ class Projector:
         self._recorded = recorded or self._lenses
 
     def boxes(
-        self, people: People, shapes: NDArray[np.int8], sightings: NDArray[Sighting], visibility: bool = True
+        self,
+        people: People,
+        shapes: NDArray[np.int8],
+        sightings: NDArray[Sighting],
+        visibility: bool = True,
+        placed: NDArray[np.int8] = NO_SHAPES,
     ) -> dict[str, NDArray[Box]]:
         """Each camera's boxes, given the people of whole frames, in order of frame.
 
         Without `visibility` only the whole boxes can be relied on, and it is faster.
         """
-        bodies, own = volumes_of(people, shapes)
+        bodies, own = volumes_of(people, shapes, placed)
         bounds = np.flatnonzero(np.diff(people["frame"], prepend=-1, append=-1))
         sighted, has_shape = unmeasured(len(people), len(self._recorded)).copy(), people["shape"] >= 0
         sighted[has_shape] = sightings[people["shape"][has_shape]]

@@ -32,7 +32,9 @@ PERSON = row_dtype(
     y_m="f4",
     height_m="f4",
     score="f4",  # NaN without a detection
-    shape="i4",  # a row of `shapes`, which is stretched to `height_m`; -1 for an average standing figure
+    # A row of `shapes`, which is stretched to `height_m`; -1 for an average standing figure; -2 - n for row n of the
+    # `placed` shapes, which come with the corrections.
+    shape="i4",
     shape_dx_m="f4",  # where the shape's origin lies, from (x_m, y_m)
     shape_dy_m="f4",
     base_m="f4",  # the lowest point of the body: 0 unless it lies or sits on something

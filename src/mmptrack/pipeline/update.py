@@ -3,11 +3,11 @@
 import logging
 from pathlib import Path
 
-from mmptrack.annotations.box_edits import read_box_edits
+from mmptrack.annotations.box_edits import read_box_edits, write_placed_shapes
 from mmptrack.annotations.stamp import Stamp, TablesEdited, describe_edits, read_stamp, write_stamp
 from mmptrack.annotations.store import Annotations, open_annotations, writing_lock
 from mmptrack.annotations.writing import differing_frames, has_tables, read_shown, write_tables
-from mmptrack.editing.correct import correct, corrected_box_edits, source_digest
+from mmptrack.editing.correct import correct, source_digest
 from mmptrack.editing.log import read_log
 from mmptrack.errors import MmptrackError
 from mmptrack.labelling.label import label, relabel
@@ -46,14 +46,15 @@ def update_tables(annotations: Annotations, workers: int | None = None) -> Annot
 
 def write_corrected(annotations: Annotations, workers: int | None = None) -> Stamp:
     """Correct, label and write. Of tables that are there, only the frames that differ are made again."""
-    (people, stamp), shown = correct(annotations), read_shown(annotations)
-    edits = corrected_box_edits(annotations)  # if the log has grown meanwhile, the stamp is old and this runs again
+    (people, stamp, by_hand), shown = correct(annotations), read_shown(annotations)
+    edits, placed = by_hand
+    write_placed_shapes(annotations, placed)
     if shown is None:
-        return write_tables(annotations, people, label(annotations, people, workers, edits), stamp, None, edits)
+        return write_tables(annotations, people, label(annotations, people, workers, by_hand), stamp, None, edits)
     changes = differing_frames(shown, people), differing_frames(read_box_edits(annotations), edits)
     if any(changes):
         frames = range(min(each.start for each in changes if each), max(each.stop for each in changes))
-        labels = relabel(annotations, people, shown, frames, edits, workers)
+        labels = relabel(annotations, people, shown, frames, by_hand, workers)
         return write_tables(annotations, people, labels, stamp, frames, edits)
     stamp = read_stamp(annotations.raw_folder).model_copy(update={"source": stamp.source, "lapsed": stamp.lapsed})
     write_stamp(annotations.raw_folder, stamp)

@@ -1,7 +1,11 @@
-"""Someone without a track, found from one click: the readings that nobody owns are followed by mean shift."""
+"""Someone without a track, found from one click.
+
+The readings that nobody owns are followed by mean shift, and a body is fitted at each step.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +22,10 @@ from mmptrack.editing.edits import Position
 from mmptrack.editing.placing import USUAL_HEIGHT_M
 from mmptrack.editing.tracks import Refusal, Tracks
 from mmptrack.geometry.poses import invert, transform
+from mmptrack.geometry.shapes import Bodies
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.labelling.readings import owned_points, stored_room
+from mmptrack.review.fitting import BodyFitter, Fit
 from mmptrack.rows import floor_m, take
 
 STEP_S, LONGEST_S = 0.25, 60.0  # each way
@@ -49,6 +55,7 @@ class _Body(NamedTuple):
     top_m: float  # of its readings
     area_m2: float
     height_m: float
+    fit: Fit | None = None
 
 
 class Follower:
@@ -57,7 +64,8 @@ class Follower:
     def __init__(self, annotations: Annotations, tracks: Tracks, frame: int, id: int | None) -> None:
         self._annotations, self._tracks, self._frame, self._id = annotations, tracks, frame, id
         self._ceiling = np.zeros(2), np.inf  # where they were clicked, and how tall they are there at most
-        self._rooms: dict[tuple[Span, str], tuple[DepthView, Background]] = {}
+        self._rooms, self._fitter = cache(self._stored_rooms), cache(self._new_fitter)
+        self._depths = lru_cache(1)(self._read_depths)
 
     def follow(self, camera: str, pixel: tuple[float, float], top_px: float | None = None) -> list[Position]:
         """In order of frame; empty if depth has no body at that pixel. `top_px` is the top of their box, if known."""
@@ -74,7 +82,7 @@ class Follower:
                 body = (
                     self._body_in(cloud, body.at_m, body.top_m, 1.5 * _RADIUS_M) or body
                 )  # from a lap or an arm to the head
-                body = self._with_height(body, self._frame, USUAL_HEIGHT_M)
+                body = self._measured(body, self._frame, USUAL_HEIGHT_M)
                 bodies = [*self._way(body, -1, still), (self._frame, body), *self._way(body, 1, still)]
                 return _positions(dict(bodies))
         return []
@@ -127,10 +135,18 @@ class Follower:
                 if found.top_m < _LOWEST_SHARE * start.height_m:
                     return
                 velocity_m = (velocity_m + (found.at_m - body.at_m) / (frame - seen)) / 2
-                body, seen = self._with_height(found, frame, body.height_m), frame
+                body, seen = self._measured(found, frame, body.height_m), frame
                 yield frame, body
             elif still and abs(frame - seen) > 2 * _PATIENCE_S * tracks.fps:
                 return
+
+    def _measured(self, body: _Body, frame: int, height_m: float) -> _Body:
+        fit = self._fitter(self._annotations.span_at(frame)).fit(self._depths(frame), body.at_m, self._volumes(frame))
+        place_m, top_m = self._ceiling
+        if fit and np.linalg.norm(body.at_m - place_m) < 2 * _SEARCH_M:
+            fit = fit._replace(height_m=min(fit.height_m, top_m))
+        is_body = fit and _HEIGHTS_M[0] <= fit.height_m <= _HEIGHTS_M[1]
+        return self._with_height(body, frame, height_m)._replace(fit=fit if is_body else None)
 
     def _with_height(self, body: _Body, frame: int, height_m: float) -> _Body:
         """At least that tall, if no camera would see a head above its readings."""
@@ -143,13 +159,11 @@ class Follower:
 
     def _cloud(self, frame: int, still: bool) -> _Cloud:
         """The readings above the floor that differ from the empty room; or all of them."""
-        annotations, span = self._annotations, self._annotations.span_at(frame)
-        volumes = volumes_of(self._tracks.at(frame), annotations.raw.shapes)
+        rooms, volumes = self._rooms(self._annotations.span_at(frame)), self._volumes(frame)
         parts = [_Cloud(*(np.empty((0, *shape), np.float32) for shape in ((3,), (2,), (), ())))]
-        for name in annotations.cameras:
-            if (depth := self._depth(name, frame)) is None:
+        for (view, room), depth in zip(rooms, self._depths(frame), strict=True):
+            if depth is None:
                 continue
-            view, room = self._room(span, name)
             points = owned_points(view, replace(room, far=0 * room.far) if still else room, depth, *volumes)
             points = points.only(points.changed & (points.world_m[:, 2] > _LEVEL_M))
             away_m = points.world_m[:, :3] - view.world_from_depth[:3, 3].astype(np.float32)
@@ -158,11 +172,18 @@ class Follower:
         cloud = _Cloud(*map(np.concatenate, zip(*parts, strict=True)))
         return cloud._replace(owners=cloud.owners.astype(np.int16))
 
-    def _room(self, span: Span, name: str) -> tuple[DepthView, Background]:
-        if (span, name) not in self._rooms:
-            for each, room_m in self._annotations.backgrounds_m(span).items():
-                self._rooms[span, each] = stored_room(self._annotations.cameras[each], span.calibration, room_m)
-        return self._rooms[span, name]
+    def _volumes(self, frame: int) -> tuple[Bodies, NDArray[np.int8]]:
+        return volumes_of(self._tracks.at(frame), self._annotations.raw.shapes, self._tracks.placed_shapes)
+
+    def _stored_rooms(self, span: Span) -> list[tuple[DepthView, Background]]:
+        cameras, rooms_m = self._annotations.cameras, self._annotations.backgrounds_m(span)
+        return [stored_room(cameras[name], span.calibration, room_m) for name, room_m in rooms_m.items()]
+
+    def _new_fitter(self, span: Span) -> BodyFitter:
+        return BodyFitter(self._rooms(span), span.detection.range_m)
+
+    def _read_depths(self, frame: int) -> list[NDArray[np.uint16] | None]:
+        return [self._depth(name, frame) for name, camera in self._annotations.cameras.items() if camera.depth]
 
     def _depth(self, name: str, frame: int) -> NDArray[np.uint16] | None:
         try:
@@ -193,10 +214,12 @@ def _body(cloud: _Cloud, at_m: NDArray[np.floating], z_m: float, reach_m: float)
 
 
 def _positions(bodies: dict[int, _Body]) -> list[Position]:
-    frames = sorted(bodies)
-    heights_m = median_filter([bodies[frame].height_m for frame in frames], 5, mode="mirror").round(2)
-    places_m = np.round([bodies[frame].at_m for frame in frames], 3)
-    return [
-        Position(frame=frame, x_m=x_m, y_m=y_m, height_m=height_m)
-        for frame, (x_m, y_m), height_m in zip(frames, places_m.tolist(), heights_m.tolist(), strict=True)
-    ]
+    """A frame without a fit takes the nearest one. With none at all, the body is an average figure."""
+    frames, fitted = sorted(bodies), {frame: body.fit for frame, body in bodies.items() if body.fit}
+    fits = [fitted[min(fitted, key=lambda other: abs(other - frame))] if fitted else None for frame in frames]
+    heights_m = [(fit or bodies[frame]).height_m for frame, fit in zip(frames, fits, strict=True)]
+    positions = []
+    for frame, fit, height_m in zip(frames, fits, median_filter(heights_m, 3, mode="mirror").round(2), strict=True):
+        x_m, y_m = np.round(bodies[frame].at_m + (fit.offset_m if fit else 0), 3)
+        positions.append(Position(frame=frame, x_m=x_m, y_m=y_m, height_m=height_m, volume=fit.volume if fit else None))
+    return positions

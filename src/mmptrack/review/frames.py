@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.box_edits import NO_BOX_EDITS, Effect, box_edits_during
+from mmptrack.annotations.box_edits import ByHand, Effect, box_edits_during
 from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing, check_recording
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.writing import Box
 from mmptrack.depth.shading import shade_depth
-from mmptrack.editing.box_edits import box_edits
+from mmptrack.editing.box_edits import by_hand_of
 from mmptrack.editing.tracks import Edges, Tracks, joined
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import transform
@@ -43,7 +43,7 @@ class FrameSource:
         """Unless pictures are required, a camera whose recording is gone or has changed shows none."""
         self.annotations, self.cameras, self._labeller = annotations, annotations.cameras, Labeller(annotations)
         self._indices = dict(annotations.picture_indices)
-        self.box_edits = lru_cache(2)(partial(box_edits, cameras=list(self.cameras)))
+        self._by_hand = lru_cache(2)(partial(by_hand_of, cameras=list(self.cameras)))
         self.faults: set[str] = set()
         for name, camera in self.cameras.items():
             try:
@@ -82,17 +82,20 @@ class FrameSource:
         picture = self.picture(camera, frame, least_width)
         return b"" if picture is None else encode_jpeg(picture)
 
-    def boxes(self, people: People, tracks: Tracks | None = None) -> dict[str, NDArray[Box]]:
-        """For the people of whole frames, with the boxes that were drawn or hidden on those tracks."""
-        return self._labeller.boxes(people, edits=self.box_edits(tracks) if tracks else NO_BOX_EDITS)
+    def boxes(self, people: People, tracks: Tracks) -> dict[str, NDArray[Box]]:
+        """For the people of whole frames, with what was added, drawn or hidden on those tracks."""
+        return self._labeller.boxes(people, by_hand=self._by_hand(tracks))
 
-    def whole_boxes(self, people: People) -> dict[str, NDArray[Box]]:
-        """Of people who need not be in the tracks."""
-        return self._labeller.boxes(people, visibility=False)
+    def whole_boxes(self, people: People, tracks: Tracks) -> dict[str, NDArray[Box]]:
+        """Of some of the people of those tracks, as their volumes give them."""
+        return self._labeller.boxes(people, False, ByHand(placed_shapes=tracks.placed_shapes))
 
     def ignored(self, tracks: Tracks, camera: str, frame: int) -> NDArray[np.float32]:
         """The regions that were drawn by hand, (n, 4)."""
-        edits, number = box_edits_during(self.box_edits(tracks), frame, frame), self.annotations.camera_number(camera)
+        edits, number = (
+            box_edits_during(self._by_hand(tracks).box_edits, frame, frame),
+            self.annotations.camera_number(camera),
+        )
         return edits["xyxy"][(edits["effect"] == Effect.IGNORE) & (edits["camera"] == number)]
 
     def _views(self, tracks: Tracks, rows: People) -> list[tuple[Camera, Box]]:

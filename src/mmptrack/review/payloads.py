@@ -138,10 +138,10 @@ def preview(view: Revision, place: Place) -> Json:
     """By frame, where the edit would put its person: on the floor, and in each camera that would have a box."""
     tracks, frames = view.corrected.tracks, [position.frame for position in place.positions]
     id = tracks.next_id if place.id is None else place.id
-    rows = place.apply(tracks)[id].during(min(frames), max(frames))
+    rows = (placed := place.apply(tracks))[id].during(min(frames), max(frames))
     places_m = floor_m(rows).round(3).tolist()
     figures = {frame: {"at": at, "boxes": {}} for frame, at in zip(rows["frame"].tolist(), places_m, strict=True)}
-    for name, boxes in view.run.frame_source.whole_boxes(rows).items():
+    for name, boxes in view.run.frame_source.whole_boxes(rows, placed).items():
         for box in boxes:
             figures[int(box["frame"])]["boxes"][name] = np.round(edges_of(box), 1).tolist()
     return {"positions": [position.model_dump() for position in place.positions], "figures": figures}

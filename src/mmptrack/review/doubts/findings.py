@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.box_edits import NO_BOX_EDITS
+from mmptrack.annotations.box_edits import NOTHING_BY_HAND
 from mmptrack.annotations.mends import camera_mends
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.placing import USUAL_HEIGHT_M
@@ -128,7 +128,7 @@ def _reflected(points_m: NDArray[np.float64], zone: NDArray[np.float64]) -> NDAr
 
 def _clearest(annotations: Annotations, rows: People, cameras: Iterable[str]) -> Pointer | None:
     rows = rows[np.unique(rows["frame"], return_index=True)[1]]
-    boxes = Labeller(annotations).boxes(rows, edits=NO_BOX_EDITS)
+    boxes = Labeller(annotations).boxes(rows, by_hand=NOTHING_BY_HAND)
     views = [
         (annotations.cameras[name], box)
         for name in cameras

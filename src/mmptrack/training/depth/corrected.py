@@ -14,12 +14,11 @@ from mmptrack.depth.rig import DepthRig
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.proposals import CELL, room_peaks
-from mmptrack.editing.correct import correct
+from mmptrack.editing.correct import CorrectedPeople, correct
 from mmptrack.geometry.polygons import inside_any
 from mmptrack.labelling.projector import volumes_of
-from mmptrack.observations.people import People
 from mmptrack.pipeline.rig_check import learn_backgrounds
-from mmptrack.rows import join
+from mmptrack.rows import in_frame, join
 from mmptrack.session.session import description_digest
 from mmptrack.training.depth.examples import Examples, TrueBodies, cut_examples
 
@@ -30,9 +29,9 @@ def corrected_examples(folder: Path, frames: int, rng: np.random.Generator) -> E
     """From that many frames at most, drawn at random."""
     annotations = open_annotations(folder)
     _check_unchanged(annotations)
-    people, chosen = correct(annotations).people, np.sort(rng.permutation(annotations.frames_between(0, None))[:frames])
+    corrected, chosen = correct(annotations), np.sort(rng.permutation(annotations.frames_between(0, None))[:frames])
     by_span = [(span, chosen[annotations.span_numbers(chosen) == n]) for n, span in enumerate(annotations.spans)]
-    return join(part for span, own in by_span if len(own) for part in _examples(annotations, span, own, people, rng))
+    return join(part for span, own in by_span if len(own) for part in _examples(annotations, span, own, corrected, rng))
 
 
 def _check_unchanged(annotations: Annotations) -> None:
@@ -56,7 +55,11 @@ def _check_unchanged(annotations: Annotations) -> None:
 
 
 def _examples(
-    annotations: Annotations, span: Span, frames: NDArray[np.int64], people: People, rng: np.random.Generator
+    annotations: Annotations,
+    span: Span,
+    frames: NDArray[np.int64],
+    corrected: CorrectedPeople,
+    rng: np.random.Generator,
 ) -> Iterator[Examples]:
     rig, settings = DepthRig(annotations.recordings.session.mended(span.mends), span.calibration), span.detection
     backgrounds = list(learn_backgrounds(annotations.recordings.session, span).values())
@@ -68,8 +71,8 @@ def _examples(
 
     for frame in frames:
         scene.fuse(rig.read(frame))
-        present = people[slice(*np.searchsorted(people["frame"], [frame, frame + 1]))]
-        bodies, shapes = volumes_of(present, annotations.raw.shapes)
+        present = in_frame(corrected.people, frame)
+        bodies, shapes = volumes_of(present, annotations.raw.shapes, corrected.by_hand.placed_shapes)
         # A gap that the tracker filled may be someone whom no camera sees; a position put there by hand is not.
         truth = TrueBodies(
             bodies, (shapes / 100).astype(np.float32), ~np.isnan(present["score"]) | (present["shape"] < 0)
