@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated
@@ -65,10 +66,12 @@ class Judge:
         self._frame_source, self._camera = run.frame_source, next(iter(run.frame_source.cameras))
         self.on_floor = (folder / "tracks.csv").is_file()
         self._truth = read_tracks(folder) if self.on_floor else read_boxes(folder, self._camera)
+        self._options = load_settings().evaluation
+        self.compare = lru_cache(16)(self._compare)
 
-    def compare(self, tracks: Tracks, with_unscored: bool = False) -> Comparison:
+    def _compare(self, tracks: Tracks, with_unscored: bool = False) -> Comparison:
         truth = self._truth.with_columns(scored=1) if with_unscored else self._truth
-        options, whole = load_settings().evaluation, {"frame": pl.Int64, "id": pl.Int64}
+        options, whole = self._options, {"frame": pl.Int64, "id": pl.Int64}
         if self.on_floor:
             return compare_points(truth, table_of(tracks.people()).cast(whole), options.radius_m)
         boxes = table_of(self._frame_source.boxes(tracks.people(), tracks)[self._camera]).cast(whole)
@@ -108,9 +111,9 @@ def identity_errors(comparison: Comparison) -> list[Error]:
 class Reviewer:
     """Gives true answers, from those on the card or a key away. It moves the cut if the clip shows it elsewhere."""
 
-    def __init__(self, judge: Judge, queue: Queue) -> None:
-        self._judge, self._queue, self._tracks = judge, queue, queue.tracks
-        self._persons = judge.persons(queue.tracks)
+    def __init__(self, judge: Judge, queue: Queue, doubt: Doubt) -> None:
+        self._judge, self._queue, self._tracks, self._doubt = judge, queue, queue.tracks, doubt
+        self._persons, self._fixer = judge.persons(queue.tracks), queue.fixer(doubt)
 
     def _who(self, id: int, rows: np.ndarray) -> int | None:
         """Whom the first of those rows show."""
@@ -121,17 +124,23 @@ class Reviewer:
         track = self._tracks[id].solid
         return self._who(id, track.before(frame)[::-1]), self._who(id, track.since(frame))
 
+    def _named(self, claim: Claim) -> int | None:
+        """Who the other is, at a glance round the frame that the claim names, within the stretch on the card."""
+        rows = self._fixer.before(claim.other, claim.frame).rows
+        rows = rows[np.array([(frame, claim.other) in self._persons for frame in rows["frame"].tolist()], bool)]
+        steps = np.arange(len(rows)) - rows["frame"].searchsorted(claim.other_frame)
+        return self._who(claim.other, rows[np.argsort(np.abs(steps), kind="stable")])
+
     def _known_as(self, claim: Claim) -> int | None:
         """Who the track was before, as the card shows them."""
-        same = self._queue.fixer().claim(claim.id, claim.frame, claim.id)
-        return self._sides(claim.id, same.other_frame + 1)[0]
+        return self._named(self._fixer.claim(claim.id, claim.frame, claim.id))
 
     def _worth(self, claims: Sequence[Claim]) -> int:
         """-1 if any is false; otherwise more for naming someone than for calling them new."""
         worth = 0
         for claim in claims:
             before, who = self._sides(claim.id, claim.frame)
-            named = claim.other is not None and self._sides(claim.other, claim.other_frame + 1)[0]
+            named = claim.other is not None and self._named(claim)
             if claim.other is None and before is not None:
                 before = self._known_as(claim)
             if who is not None and (who == before if claim.other is None else who != named):
@@ -156,9 +165,9 @@ class Reviewer:
                     earliest, latest = max(earliest, first), min(latest, last)
         return None if earliest is None or latest is None or earliest <= doubt.frame <= latest else latest
 
-    def choose(self, doubt: Doubt) -> tuple[Case, int | None]:
+    def choose(self) -> tuple[Case, int | None]:
         """The truest on who is who, and then on where they are. No answer may add or delete rows for the worse."""
-        case, loss = self._queue.case(doubt.key, self._cut(doubt)), self._judge.loss(self._tracks)
+        case, loss = self._queue.case(self._doubt.key, self._cut(self._doubt)), self._judge.loss(self._tracks)
         as_it_is = self._worth(case.confirmed)
         ranks: dict[int | None, tuple[int, float]] = {None: (as_it_is, -loss)}
         for number, fix in enumerate(case.fixes):
@@ -176,7 +185,7 @@ def review(run: Run, judge: Judge, seed: int | None, verbose: bool = False) -> l
     answers, random = [], np.random.default_rng(seed)
     while (queue := run.queue_builder.queue(run.editor.corrected)).open:
         doubt = queue.open[0 if seed is None else random.integers(len(queue.open))]
-        answers.append(Reviewer(judge, queue).choose(doubt))
+        answers.append(Reviewer(judge, queue, doubt).choose())
         said = queue.answer(*answers[-1]).said
         if verbose:
             case, fix = answers[-1]

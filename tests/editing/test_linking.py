@@ -10,3 +10,12 @@ def test_a_visit_that_conflicts_with_an_earlier_answer_breaks_at_the_conflict():
     tracks = applied((Identify(claims=(claim,)) for claim in claims), Tracks.of_rows(rows, FPS, range(FRAMES)))
     assert all(map(tracks.holds, tracks.links))
     assert tracks[2].during(0, 80)["id"].tolist() == [1] * 16 + [2] * 65
+
+
+def test_saying_who_the_end_of_a_track_is_does_not_keep_its_start_from_being_them_too():
+    visits = [walk(id, first, first + 30, (0, 0)) for id, first in ((1, 0), (2, 50), (1, 100))]
+    claims = Claim(id=1, frame=100, other=2, other_frame=65), Claim(id=2, frame=50, other=1, other_frame=15)
+    raw = Tracks.of_rows(in_order(*visits), FPS, range(FRAMES))
+    assert len(Identify(claims=claims[:1]).apply(raw).by_id) == 2
+    (track,) = applied((Identify(claims=(claim,)) for claim in claims), raw).by_id.values()
+    assert len(track.rows) == 93

@@ -3,8 +3,9 @@ import pytest
 from editing.handmade import FAULTY, FPS, TRUTH, annotate, assert_same, editor_of, in_order, relabelled, walk
 
 from mmptrack.editing.correct import review_counts
-from mmptrack.editing.edits import Merge, Split, Swap
+from mmptrack.editing.edits import Claim, Identify, Merge, Split, Swap, applied
 from mmptrack.review.doubts.doubt import LEAST_SCORE
+from mmptrack.review.doubts.fixes import Fixer
 from mmptrack.review.doubts.identity import appearance_changes
 from mmptrack.review.doubts.queue import QueueBuilder
 
@@ -54,6 +55,16 @@ def test_what_light_could_do_to_a_look_is_doubted_only_beside_someone(bare, asid
     editor = editor_of(bare)
     found = appearance_changes(editor.tracks, QueueBuilder(editor).appearances)
     assert any(doubt.score >= LEAST_SCORE for doubt in found) == asked
+
+
+@pytest.mark.parametrize(("log_odds", "asked"), [(-4.0, False), (-8.0, True)])
+def test_a_change_of_look_with_nobody_near_must_outweigh_both_priors(bare, monkeypatch, log_odds, asked):
+    editor = editor_of(annotate(bare, alone := walk(1, 0, 199, (-2, 0), (2, 0)), truth=alone))
+    appearances = QueueBuilder(editor).appearances
+    monkeypatch.setattr(appearances, "along", lambda *_: (np.array([100]), np.array([log_odds])))
+    monkeypatch.setattr(appearances, "across", lambda *_, **__: log_odds)
+    (doubt,) = appearance_changes(editor.tracks, appearances)
+    assert (doubt.score >= LEAST_SCORE) == asked
 
 
 def test_a_gap_in_the_middle_of_the_room_is_filled(bare):
@@ -155,6 +166,22 @@ def test_two_newcomers_who_are_one_known_person_both_stay_that_person(bare, orde
         say(bare, label)
     assert_same(editor_of(bare).tracks.people(), truth)
     assert editor_of(bare).log.done[-1].said == label
+
+
+def test_an_answer_that_parts_a_track_round_a_newcomer_asks_whether_they_are_its_start_too(bare):
+    visits = [walk(id, first, first + 20, (14, 0), (14, 3)) for id, first in ((1, 0), (2, 80), (1, 160))]
+    claim = Claim(id=1, frame=160, other=2, other_frame=90)
+    editor_of(annotate(bare, in_order(*visits))).make([Identify(claims=(claim,))])
+    assert ("heir", 20, (1,)) in doubts(bare)
+
+
+def test_an_answer_does_not_name_someone_by_last_frames_that_are_another_person(bare):
+    two = in_order(walk(1, 0, 199, (14, 0), (14, 3)), walk(2, 102, 199, (15, 0), (15, 3)))
+    queue = queue_of(annotate(bare, two))
+    # 1 passes to someone else at frame 100, just before the person comes back as 2.
+    claims = Fixer(queue.tracks, queue.queue_builder.appearances, {}).claim(2, 102, 1), Claim(id=1, frame=100)
+    tracks = applied((Identify(claims=(claim,)) for claim in claims), queue.tracks)
+    assert tracks[1].solid.rows["id"].tolist() == [1] * 100 + [2] * 98
 
 
 def test_the_reviewer_can_move_the_cut_within_the_clip(bare):

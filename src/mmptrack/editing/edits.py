@@ -122,7 +122,6 @@ class Claim(Document):
         return f"{self.id} from frame {self.frame} is {who}"
 
     def links(self, tracks: Tracks) -> tuple[Link, ...]:
-        """To be someone else is also not to be who the track was just before."""
         track = tracks[self.id].solid
         before, after = track.before(self.frame), track.since(self.frame)
         if not len(after):
@@ -131,8 +130,7 @@ class Claim(Document):
             return Link.of(before, after, same=False)
         if not len(earlier := tracks[self.other].solid.before(min(self.other_frame + 1, after["frame"][0]))):
             raise Refusal(f"{self.other} does not appear before frame {self.frame}.")
-        parted = Link.of(before, after, same=False) if self.other != self.id and len(before) else ()
-        return *Link.of(earlier, after), *parted
+        return Link.of(earlier, after)
 
 
 class Identify(Document):

@@ -49,17 +49,21 @@ def _cuts(tracks: Tracks, frames: np.ndarray, owners: np.ndarray) -> Iterator[Do
     if (tracks[int(owners[0])].before(frames[0])["id"] != NO_TRACKER_ID).any():
         yield relinked(0, SUSPECT_SCORE)
     for number in (np.flatnonzero(np.diff(owners)) + 1).tolist():
-        yield relinked(number, DISPLACED_SCORE)
-        yield from _heir(tracks, int(owners[number - 1]), int(frames[number - 1]), int(owners[number]))
+        yield (cut := relinked(number, DISPLACED_SCORE))
+        yield from _heir(tracks, int(owners[number - 1]), int(frames[number - 1]), cut)
         # The track held two people, so the tracker matched its next visit against a blend of them.
         if (back := frames.searchsorted(tracks[int(owners[number])].visit_at(frames[number])[1] + 1)) < len(frames):
             yield relinked(int(back), SUSPECT_SCORE)
 
 
-def _heir(tracks: Tracks, id: int, last: int, parted: int) -> Iterator[Doubt]:
-    """Someone was cut off from `parted`, and may be one of those who were taken for new while they were away."""
+def _heir(tracks: Tracks, id: int, last: int, cut: Doubt) -> Iterator[Doubt]:
+    """Someone was cut off from their track, and may be one of those who were taken for new while they were away."""
     back = tracks[id].since(last + 1)["frame"].min(initial=tracks.frames.stop)
-    if any(last < track.first < back for other, track in tracks.by_id.items() if other != parted):
+    if any(
+        last < track.first < back
+        for other, track in tracks.by_id.items()
+        if (other, track.first) != (*cut.ids, cut.frame)
+    ):
         yield doubt_at(tracks, "heir", SUSPECT_SCORE, tracks[id].since(last)[0], id)
 
 

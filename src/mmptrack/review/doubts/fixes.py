@@ -24,6 +24,7 @@ COST_PER_LOG_ODDS = 0.02
 TRUST = 0.2  # in a link that the tracker chose, with more evidence than looks
 MAX_CANDIDATES = 100  # the nearest in time
 STRETCH_S = 20.0  # from which pictures are taken
+RECOGNISED_S = 0.6  # of a clip, from which a reviewer tells who someone is
 PATH_STEP_S, PATH_STEPS = 0.5, 200
 
 
@@ -62,9 +63,11 @@ class Fixer:
         if other is None or self.tracks[other].first >= frame:
             return Claim(id=id, frame=frame)
         frames = self.before(other, frame).rows["frame"]
-        # Outside the clip, the reviewer knows them by their pictures, and those are not of the last few frames.
-        in_clip = frame - frames[-1] <= SPAN_S / 2 * self.tracks.fps
-        return Claim(id=id, frame=frame, other=other, other_frame=frames[-1 if in_clip else len(frames) // 2])
+        # The reviewer knows them by their pictures, or by their last moments in the clip. The middle of those is named,
+        # since the very last frames may already show someone else.
+        if frame - frames[-1] <= SPAN_S / 2 * self.tracks.fps:
+            frames = frames[-self.tracks.count(RECOGNISED_S) :]
+        return Claim(id=id, frame=frame, other=other, other_frame=frames[(len(frames) - 1) // 2])
 
     def cost_as_it_is(self, id: int, frame: int) -> float:
         return self._cost(id, frame, id, frame) - TRUST if self.tracks[id].first < frame else EVEN

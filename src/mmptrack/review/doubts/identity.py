@@ -189,8 +189,10 @@ def appearance_changes(tracks: Tracks, appearances: Appearances) -> Iterator[Dou
             if (
                 score := expit(CHANGE_LOG_ODDS - max(briefly, appearances.across(track, frame, 4 * VIEWS)))
             ) >= RESERVE_SCORE:
-                beyond_light = expit(ALONE_LOG_ODDS - appearances.across(track, frame, 4 * VIEWS, any_light=True))
-                score *= max(_opportunity(tracks, id, frame), beyond_light)
+                # With nobody near, the same evidence stands against both priors. It must not count once for each.
+                beyond_light = appearances.across(track, frame, 4 * VIEWS, any_light=True)
+                alone = min(score, expit(CHANGE_LOG_ODDS + ALONE_LOG_ODDS - beyond_light))
+                score = max(score * _opportunity(tracks, id, frame), alone)
                 yield doubt_at(tracks, "look", score, _likeliest_cut(tracks, track, frame, appearances), id)
 
 
