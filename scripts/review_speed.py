@@ -1,6 +1,6 @@
 """How quickly the review page answers in headless Chromium, on an hour made by looping a simulated clip.
 
-    python scripts/review_speed.py WORK [--cameras 6] [--minutes 60]
+    python scripts/review_speed.py WORK [--cameras 6] [--minutes 60] [--no-browser]
 
 The browser and the server share the machine. Each time runs from the key to the drawn frame.
 """
@@ -128,7 +128,12 @@ def drive(page: Page, link: str, frames: int) -> dict[str, list[float]]:
     return times
 
 
-def main(work: Path, cameras: int = 6, minutes: int = 60) -> None:
+def children_cpu_s() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def main(work: Path, cameras: int = 6, minutes: int = 60, browser: bool = True) -> None:
     clip, folder = work / f"clip-{cameras}", work / f"loop-{cameras}-{minutes}"
     if not clip.exists():
         simulate(clip, SimulationSettings(room="shop", cameras=cameras, duration_s=CLIP_S, fps=FPS, format="folders"))
@@ -143,18 +148,20 @@ def main(work: Path, cameras: int = 6, minutes: int = 60) -> None:
         try:
             link = server.stdout.readline().strip()
             times = {"start_s": [time.perf_counter() - start]}
-            with sync_playwright() as driver:
-                browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-                times |= drive(browser.new_page(viewport={"width": 1600, "height": 900}), link, minutes * 60 * FPS)
+            if browser:
+                with sync_playwright() as driver:
+                    chromium = driver.chromium.launch(executable_path=shutil.which("chromium"))
+                    times |= drive(chromium.new_page(viewport={"width": 1600, "height": 900}), link, minutes * 60 * FPS)
         finally:
             server.terminate()
     tracks = Editor(open_annotations(folder)).tracks
     for id in sorted(tracks.by_id, key=lambda id: len(tracks[id].rows))[-3:]:
         frame, x_m, y_m = tracks[id].rows[["frame", "x_m", "y_m"]][len(tracks[id].rows) // 2].item()
-        for name, *edit in (("shell_move_s", "place", id, "--at", x_m + 0.05, y_m), ("shell_split_s", "split", id)):
-            start = time.perf_counter()
+        for name, *edit in (("shell_move", "place", id, "--at", x_m + 0.05, y_m), ("shell_split", "split", id)):
+            start, cpu_s = time.perf_counter(), children_cpu_s()
             subprocess.run([*command, "edit", folder, *map(str, edit), "--frame", str(frame)], check=True)
-            times.setdefault(name, []).append(time.perf_counter() - start)
+            times.setdefault(f"{name}_s", []).append(time.perf_counter() - start)
+            times.setdefault(f"{name}_cpu_s", []).append(children_cpu_s() - cpu_s)
     times["peak_mb"] = [resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024]
     for name, values in times.items():
         print(json.dumps({name: {"median": round(float(np.median(values)), 2), "worst": round(max(values), 2)}}))

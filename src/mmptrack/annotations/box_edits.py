@@ -1,7 +1,7 @@
-"""What the corrections say about single pictures, and the bodies that they add. It is stored with the tables."""
+"""What the corrections say about single pictures, frame by frame. It is stored with the tables that show it."""
 
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from mmptrack.geometry.shapes import DIRECTIONS, SLICES
 from mmptrack.observations.people import PERSON
 from mmptrack.rows import Row, row_dtype
 
-_BOX_EDITS, _PLACED_SHAPES = "box_edits", "placed_shapes"
+_NAME = "box_edits"
 
 
 class Effect(IntEnum):
@@ -60,32 +60,16 @@ def box_edits_during(edits: BoxEdits, first: int, last: int) -> BoxEdits:
 
 
 def read_box_edits(annotations: Annotations) -> BoxEdits:
-    return _read(annotations, _BOX_EDITS, NO_BOX_EDITS)
+    if not (annotations.raw_folder / f"{_NAME}.npy").exists():
+        return NO_BOX_EDITS
+    with or_damaged(annotations.folder):
+        return load_array(annotations.raw_folder, _NAME).copy()
 
 
 def write_box_edits(annotations: Annotations, edits: BoxEdits) -> None:
-    _write(annotations, _BOX_EDITS, edits)
-
-
-def read_placed_shapes(annotations: Annotations) -> NDArray[np.int8]:
-    return _read(annotations, _PLACED_SHAPES, NO_SHAPES)
-
-
-def write_placed_shapes(annotations: Annotations, shapes: NDArray[np.int8]) -> None:
-    _write(annotations, _PLACED_SHAPES, shapes)
-
-
-def _read(annotations: Annotations, name: str, empty: NDArray[Any]) -> NDArray[Any]:
-    if not (annotations.raw_folder / f"{name}.npy").exists():
-        return empty
-    with or_damaged(annotations.folder):
-        return load_array(annotations.raw_folder, name).copy()
-
-
-def _write(annotations: Annotations, name: str, array: NDArray[Any]) -> None:
-    path = annotations.raw_folder / f"{name}.npy"
-    if not len(array):
+    path = annotations.raw_folder / f"{_NAME}.npy"
+    if not len(edits):
         path.unlink(missing_ok=True)
         return
     with replacing(path) as scratch:
-        save_array(scratch, array)
+        save_array(scratch, edits)

@@ -62,9 +62,9 @@ class HeadBlur:
 
     def apply(self, picture: NDArray[np.uint8], index: int) -> None:
         """In place, on the picture of that frame of the clip as it is exported."""
-        frame, view = self._clip.frames[index], self._view
+        frame, view, take = self._clip.frames[index], self._view, self._clip.take
         rows = slice(*self._frames.searchsorted([frame, frame + 1]))
-        volumes = volumes_of(self._people[rows], self._clip.take.annotations.raw.shapes)
+        volumes = volumes_of(self._people[rows], take.annotations.raw.shapes, take.by_hand.placed_shapes)
         for body, shape, (tallest_m, *lag_m) in zip(*volumes, self._leeway[rows], strict=True):
             points, shift_m = head_points(body, shape, tallest_m), np.array([*lag_m, 0])
             blur(picture, np.concatenate([points - shift_m, points + shift_m]), view.lens, view.world_from_camera)

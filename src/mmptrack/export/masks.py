@@ -28,7 +28,7 @@ def with_masks(dataset: Dataset) -> Dataset:
             annotations = clip.take.annotations
             tables = [TRACKS, *(boxes_name(view.camera.name) for view in clip.views)]
             annotations.refuse_edits_to(tables, "and masks, which come from the tracked bodies, would not show that")
-            maskers = {clip.take: Masker(annotations, clip.take.people)}
+            maskers = {clip.take: Masker(annotations, clip.take.people, clip.take.by_hand.placed_shapes)}
         frames, each = [], partial(_of_frame, maskers[clip.take], clip, list(map(painted_pixels, clip.views)))
         for run in map_runs(each, len(clip.frames), dataset.workers):
             frames += run

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import polars as pl
 
+from mmptrack.annotations.box_edits import ByHand
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations, find_annotated
 from mmptrack.annotations.tables import read_tracks
-from mmptrack.editing.correct import correct, person_names
+from mmptrack.editing.correct import CorrectedPeople, correct, person_names
 from mmptrack.errors import MmptrackError
 from mmptrack.observations.people import People
 from mmptrack.pipeline.update import open_corrected
@@ -72,9 +73,17 @@ class Take:
         return read_tracks(self.annotations.folder, "height_m")
 
     @cached_property
+    def _corrected(self) -> CorrectedPeople:
+        return correct(self.annotations)
+
+    @property
     def people(self) -> People:
-        """The corrected rows, which refer to the stored shapes."""
-        return correct(self.annotations).people
+        """The corrected rows, which refer to the stored shapes and to those `by_hand`."""
+        return self._corrected.people
+
+    @property
+    def by_hand(self) -> ByHand:
+        return self._corrected.by_hand
 
 
 def open_takes(folders: Sequence[Path], workers: int | None = None) -> list[Take]:

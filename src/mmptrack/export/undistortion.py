@@ -66,7 +66,7 @@ def pinhole_boxes(
     if not cameras:
         return {}
     labeller, visible = _pinhole_labeller(dataset.kind, take, cameras), dataset.kind == "visible"
-    project = partial(labeller.boxes, visibility=visible)
+    project = partial(labeller.boxes, visibility=visible, by_hand=take.by_hand)
     edges = {edge: f"visible_{edge}" if visible else edge for edge in EDGES}
     runs = frame_chunks(take.people[np.isin(take.people["frame"], frames)])
     parts = []

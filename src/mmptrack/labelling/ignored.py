@@ -3,7 +3,6 @@
 import numpy as np
 import polars as pl
 
-from mmptrack.annotations.box_edits import NO_BOX_EDITS
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import read_boxes, read_tracks
 from mmptrack.annotations.writing import table_of
@@ -38,7 +37,7 @@ def raw_ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame
     if len(detected := _detected_boxes(annotations, camera_name)):
         people = annotations.raw.people
         labeller = Labeller(annotations, {camera_name: annotations.cameras[camera_name]})
-        labels = labeller.boxes(people[np.isin(people["frame"], detected["frame"].to_numpy())], edits=NO_BOX_EDITS)
+        labels = labeller.boxes(people[np.isin(people["frame"], detected["frame"].to_numpy())])
         detected = _unlabelled(detected, _explaining(table_of(labels[camera_name]).fill_nan(None)))
     return _joined(detected, loose_boxes(annotations, camera_name), drawn_ignore_boxes(annotations, camera_name))
 

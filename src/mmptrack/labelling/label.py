@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,6 @@ from mmptrack.annotations.box_edits import (
     Effect,
     box_edits_during,
     read_box_edits,
-    read_placed_shapes,
 )
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.writing import BOX, Box, LabelChunk, read_written_boxes, table_of
@@ -55,13 +54,11 @@ class Labeller:
                 )
             return self._projectors[number]
 
-    @cached_property
-    def _stored(self) -> ByHand:
-        return ByHand(read_box_edits(self._annotations), read_placed_shapes(self._annotations))
-
-    def boxes(self, people: People, visibility: bool = True, by_hand: ByHand | None = None) -> dict[str, NDArray[Box]]:
-        """As `Projector.boxes`, with what was added, drawn or hidden by hand: by default, as the tables show that."""
-        edits, placed = by_hand or self._stored
+    def boxes(
+        self, people: People, visibility: bool = True, by_hand: ByHand = NOTHING_BY_HAND
+    ) -> dict[str, NDArray[Box]]:
+        """As `Projector.boxes`, with what was added, drawn or hidden by hand."""
+        edits, placed = by_hand
         boxes = self._projected(people, visibility, placed)
         edits = box_edits_during(edits, *people["frame"][[0, -1]]) if len(people) else NO_BOX_EDITS
         volumes = self._annotations.settings.boxes.volume, self._settings.volume

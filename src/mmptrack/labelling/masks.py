@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.box_edits import read_placed_shapes
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
 from mmptrack.depth.background import Background
@@ -50,9 +49,8 @@ class _View:
 class Masker:
     """Safe to use from several threads. It reads the recordings, and refuses any but the annotated pictures."""
 
-    def __init__(self, annotations: Annotations, people: People) -> None:
-        self._annotations, self._people = annotations, people
-        self._placed = read_placed_shapes(annotations)
+    def __init__(self, annotations: Annotations, people: People, placed_shapes: NDArray[np.int8]) -> None:
+        self._annotations, self._people, self._placed = annotations, people, placed_shapes
         self._frames = np.ascontiguousarray(people["frame"])
         self._lock = threading.Lock()
         self._room = lru_cache(2)(self._learn_room)

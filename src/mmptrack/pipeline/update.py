@@ -3,7 +3,7 @@
 import logging
 from pathlib import Path
 
-from mmptrack.annotations.box_edits import read_box_edits, write_placed_shapes
+from mmptrack.annotations.box_edits import read_box_edits
 from mmptrack.annotations.stamp import Stamp, TablesEdited, describe_edits, read_stamp, write_stamp
 from mmptrack.annotations.store import Annotations, open_annotations, writing_lock
 from mmptrack.annotations.writing import differing_frames, has_tables, read_shown, write_tables
@@ -47,8 +47,7 @@ def update_tables(annotations: Annotations, workers: int | None = None) -> Annot
 def write_corrected(annotations: Annotations, workers: int | None = None) -> Stamp:
     """Correct, label and write. Of tables that are there, only the frames that differ are made again."""
     (people, stamp, by_hand), shown = correct(annotations), read_shown(annotations)
-    edits, placed = by_hand
-    write_placed_shapes(annotations, placed)
+    edits = by_hand.box_edits
     if shown is None:
         return write_tables(annotations, people, label(annotations, people, workers, by_hand), stamp, None, edits)
     changes = differing_frames(shown, people), differing_frames(read_box_edits(annotations), edits)

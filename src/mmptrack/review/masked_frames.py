@@ -18,7 +18,7 @@ from mmptrack.session.camera import Camera
 class MaskedFrames(FrameSource):
     def __init__(self, annotations: Annotations, tracks: Tracks) -> None:
         super().__init__(annotations)
-        self._masker, self._masks_lock = Masker(annotations, tracks.people()), threading.Lock()
+        self._masker, self._masks_lock = Masker(annotations, tracks.people(), tracks.placed_shapes), threading.Lock()
         self._tracks = tracks
         self._latest = lru_cache(maxsize=1)(self._masks)
 

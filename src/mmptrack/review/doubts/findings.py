@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.box_edits import NOTHING_BY_HAND
 from mmptrack.annotations.mends import camera_mends
 from mmptrack.annotations.store import Annotations
 from mmptrack.editing.placing import USUAL_HEIGHT_M
@@ -128,7 +127,7 @@ def _reflected(points_m: NDArray[np.float64], zone: NDArray[np.float64]) -> NDAr
 
 def _clearest(annotations: Annotations, rows: People, cameras: Iterable[str]) -> Pointer | None:
     rows = rows[np.unique(rows["frame"], return_index=True)[1]]
-    boxes = Labeller(annotations).boxes(rows, by_hand=NOTHING_BY_HAND)
+    boxes = Labeller(annotations).boxes(rows)
     views = [
         (annotations.cameras[name], box)
         for name in cameras
