@@ -8,6 +8,7 @@ from results import mark_checked
 
 from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
 from mmptrack.export.export import FORMATS
+from mmptrack.export.takes import open_takes
 from mmptrack.observations.people import PERSON_VIEW
 from mmptrack.review.state import ReviewState
 from mmptrack.review.takes import Takes, revision_of
@@ -101,6 +102,39 @@ def test_a_confirmed_match_keeps_two_sessions_together_and_a_denied_one_does_not
     splits(dressed, "--test-share", 0.3)
     assert "1 are known to be" in (out / "README.md").read_text()
     assert "has no id '9'" in cli("match", dressed, "--new", "monday:9", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        (["delete 1 --from 17"], {1}),
+        (["swap 1 2 --frame 15"], set()),
+        (["split 1 --frame 15"], set()),
+        (["delete 1 --from 14", "delete 2 --to 13", "merge 1 2"], set()),
+        (["delete 1 --to 3", "delete 2 --from 4", "merge 2 1"], set()),
+    ],
+    ids=str,
+)
+def test_a_denial_holds_only_while_the_track_has_nobody_else_in_it(cli, week, edits, expected):
+    cli("match", week, "--new", "tuesday:1")
+    for edit in edits:
+        cli("edit", week / "tuesday", *edit.split())
+    assert open_takes([week / "tuesday"])[0].cast.newcomers() == expected
+
+
+def test_a_denial_follows_its_person_into_a_new_run_unless_the_track_grew(cli, week):
+    def newcomers(people):
+        return open_takes([rig.annotate(week / "tuesday", rows=people)])[0].cast.newcomers()
+
+    people = rig.people()
+    people = people[np.where(people["id"] == 1, people["frame"] < 12, people["id"] == 2)]
+    newcomers(people[(people["id"] == 1) | (people["frame"] >= 12)])
+    cli("match", week, "--new", "tuesday:1")
+    people["id"] = 3 - people["id"]
+    assert newcomers(people[np.lexsort((people["id"], people["frame"]))]) == {2}
+    people = people[(people["id"] == 2) | (people["frame"] >= 12)]
+    people["id"] = 1
+    assert newcomers(people) == set()
 
 
 def test_answers_from_the_review_page_count(cli, dressed):

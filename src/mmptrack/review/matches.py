@@ -16,15 +16,19 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.store import Annotations
 from mmptrack.appearance.portraits import Portraits
-from mmptrack.editing.editor import Editor
+from mmptrack.editing.anchors import GATE_M, Who
+from mmptrack.editing.editor import Corrected, Editor
 from mmptrack.editing.edits import Name
 from mmptrack.editing.log import STRANGER, Verdict
+from mmptrack.editing.resolver import AnchorResolver
 from mmptrack.editing.tracks import Tracks
 from mmptrack.errors import MmptrackError
 from mmptrack.review.doubts.queue import QueueBuilder
+from mmptrack.rows import floor_m
 
 # Below even odds: a missed match is a leak, and a needless question costs a key. No evidence at all gives 0.
 LIKELY_LOG_ODDS = -1.0
+_GROWTH_S = 0.5  # a new run may lengthen a track by this much, and it is still the same
 
 
 class Cast:
@@ -55,10 +59,35 @@ class Cast:
             if not np.isin(tracks[one].frames, tracks[other].frames).any():
                 yield one, other
 
-    def newcomers(self) -> set[int | None]:
-        verdicts = (outcome.entry.verdict for outcome in self.editor.corrected.outcomes)
-        resolver = self.editor.resolver()
-        return {resolver.person_at(self.editor.tracks, each.at) for each in verdicts if each and each.kind == STRANGER}
+    def newcomers(self) -> set[int]:
+        return newcomers(self.editor, self.editor.corrected)
+
+
+def newcomer_verdict(editor: Editor, tracks: Tracks, id: int) -> Verdict:
+    """That someone is in no earlier take."""
+    path = editor.rig.path(tracks, id, tracks[id].rows)
+    return Verdict(kind=STRANGER, answer="dismissed", at=path[len(path) // 2], seen=path)
+
+
+def newcomers(editor: Editor, corrected: Corrected) -> set[int]:
+    """The ids for which such a verdict holds. It lapses once its track is cut in two, or takes in another."""
+    tracks, resolver, ids = corrected.tracks, editor.resolver(), set()
+    verdicts = (outcome.entry.verdict for outcome in corrected.outcomes)
+    for path in (each.seen for each in verdicts if each and each.kind == STRANGER):
+        found = [id for anchor in path if (id := resolver.person_at(tracks, anchor)) is not None]
+        if 2 * len(found) > len(path) and len(set(found)) == 1 and _keeps_to(path, found[0], tracks, resolver):
+            ids.add(found[0])
+    return ids
+
+
+def _keeps_to(path: Who, id: int, tracks: Tracks, resolver: AnchorResolver) -> bool:
+    """The anchors were spread evenly over the rows. So a longer step, a loose end or a detour is a new part."""
+    track, anchors = tracks[id], [resolver.versions(anchor) for anchor in path if resolver.has(anchor)]
+    rows = track.frames.searchsorted([each.frames[0] for each in anchors])
+    steps = np.diff(rows) if len(rows) > 1 else np.zeros(1)
+    growth = max(rows[0], len(track.frames) - 1 - rows[-1], steps.max() - np.median(steps))
+    detours = (floor_m(track.during(frames[0], frames[0])) - points_m[0, :2] for frames, points_m in anchors)
+    return growth <= tracks.count(_GROWTH_S) and all(np.linalg.norm(each) <= GATE_M for each in detours)
 
 
 class Member(NamedTuple):
@@ -127,8 +156,5 @@ def confirm(one: Member, other: Member, casts: Sequence[Cast]) -> str:
 def deny(member: Member) -> None:
     """Say that someone is in no earlier take."""
     editor = member.cast.editor
-    rows = editor.tracks[member.id].rows
-    verdict = Verdict(
-        kind=STRANGER, answer="dismissed", at=editor.rig.anchor(editor.tracks, member.id, rows[len(rows) // 2])
-    )
+    verdict = newcomer_verdict(editor, editor.tracks, member.id)
     editor.make((), verdict=verdict, said=f"{member.id} is in no earlier take")

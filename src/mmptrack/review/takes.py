@@ -4,7 +4,7 @@ People of one name are one person in every export, so a match is kept as a name 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,8 @@ import numpy as np
 
 from mmptrack.editing.editor import Outdated
 from mmptrack.editing.edits import Name
-from mmptrack.editing.log import STRANGER, Entry, Verdict
-from mmptrack.review.matches import unused_name
+from mmptrack.editing.log import Entry
+from mmptrack.review.matches import newcomer_verdict, newcomers, unused_name
 from mmptrack.review.state import ReviewState, Revision
 
 CANDIDATES = 3
@@ -52,11 +52,11 @@ class Takes:
             for id in sorted(view.corrected.tracks.by_id)
         ]
         uses = Counter(person.name.casefold() for person in people if person.name)
-        strangers = {(number, id) for number, view in enumerate(views) for id in _strangers(view)}
+        strangers = [newcomers(view.run.editor, view.corrected) for view in views]
         asked = [
             number
             for number, person in enumerate(people)
-            if person.take and uses[person.name.casefold()] < 2 and person[:2] not in strangers
+            if person.take and uses[person.name.casefold()] < 2 and person.id not in strangers[person.take]
         ]
         if not asked:
             return None
@@ -94,9 +94,7 @@ class Takes:
         person = proposal.person
         if choice is None:
             view, said = views[person.take], f"{self.title(person)} is in no earlier take"
-            tracks = view.corrected.tracks
-            at = view.run.editor.rig.anchor(tracks, person.id, tracks[person.id].rows[len(tracks[person.id].rows) // 2])
-            verdict = Verdict(kind=STRANGER, answer="dismissed", at=at)
+            verdict = newcomer_verdict(view.run.editor, view.corrected.tracks, person.id)
             entry, _ = self.states[person.take].change(
                 lambda _: view.run.editor.make((), view.log.length, verdict, said)
             )
@@ -116,12 +114,6 @@ class Takes:
 
 def revision_of(views: Sequence[Revision]) -> str:
     return " ".join(view.revision for view in views)
-
-
-def _strangers(view: Revision) -> Iterator[int | None]:
-    for outcome in view.corrected.outcomes:
-        if (verdict := outcome.entry.verdict) and verdict.kind == STRANGER:
-            yield view.run.editor.resolver().person_at(view.corrected.tracks, verdict.at)
 
 
 def _may_match(person: Participant, other: Participant, views: Sequence[Revision]) -> bool:
