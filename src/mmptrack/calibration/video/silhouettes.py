@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.appearance.changes import brightest, evened, temporal_median
 from mmptrack.calibration.video.tracklets import nearest_indices, paced_indices
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import ColorStream
@@ -124,36 +125,22 @@ class _Background:
     @classmethod
     def of(cls, pictures: list[NDArray[np.uint8]]) -> "_Background":
         """A temporal median, of pictures brought to one exposure."""
-        exposed = [_exposed_like(pictures[len(pictures) // 2], picture) for picture in pictures]
-        color = _median(exposed)
-        deviation = _median([_strongest(cv2.absdiff(picture, color)) for picture in exposed])
+        exposed = np.array([evened(picture, pictures[len(pictures) // 2]) for picture in pictures])
+        color = temporal_median(exposed)
+        changes = np.array([brightest(cv2.absdiff(picture, color)) for picture in exposed])
+        deviation = temporal_median(changes[..., None])[..., 0]
         threshold = np.clip(_CHANGE_DEVIATIONS * deviation.astype(int), _LEAST_CHANGE, 3 * _LEAST_CHANGE)
         return cls(color, threshold.astype(np.uint8))
 
     def foreground(self, picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
         """1 where the picture has changed. A shadow darkens all channels alike, and not by much (Horprasert)."""
-        picture = _exposed_like(self.color, picture)
-        mask = (_strongest(cv2.absdiff(picture, self.color)) > self.threshold).view(np.uint8)
+        picture = evened(picture, self.color)
+        mask = (brightest(cv2.absdiff(picture, self.color)) > self.threshold).view(np.uint8)
         changed = np.flatnonzero(mask)
         ratios = (picture.reshape(-1, 3)[changed].T + 1.0) / (self.color.reshape(-1, 3)[changed].T + 1.0)
         low, high = ratios.min(axis=0), ratios.max(axis=0)
         mask.ravel()[changed[(low > _DARKEST_SHADOW) & (high < 1) & (high - low < _SHADOW_TINT)]] = 0
         return cv2.medianBlur(cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), 3)
-
-
-def _median(pictures: list[NDArray[np.uint8]]) -> NDArray[np.uint8]:
-    return np.ascontiguousarray(np.sort(np.stack(pictures, axis=-1), kind="stable")[..., len(pictures) // 2])
-
-
-def _strongest(channels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    blue, green, red = cv2.split(channels)
-    return cv2.max(cv2.max(blue, green), red)
-
-
-def _exposed_like(reference: NDArray[np.uint8], picture: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Undo automatic exposure and white balance by each channel's median gain."""
-    gains = np.median(((reference[::8, ::8] + 1.0) / (picture[::8, ::8] + 1.0)).reshape(-1, 3), axis=0)
-    return cv2.transform(picture, np.diag(gains))
 
 
 def _signed_distance(mask: NDArray[np.uint8]) -> NDArray[np.int8]:

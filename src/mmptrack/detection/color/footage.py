@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from mmptrack.appearance.changes import ColorBackground, differences, read_small
+from mmptrack.appearance.changes import ColorBackground, differences, evened, read_small
 from mmptrack.geometry.silhouette import draw_depth
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import ColorStream
@@ -86,7 +86,7 @@ class Footage:
         some = spread_indices(len(self.shots), _BACKGROUND_SAMPLES)
         background = ColorBackground.learn(self.pictures[some], self.labelled[some])
         for picture in self.pictures:
-            picture[:] = background.evened(picture)
+            picture[:] = evened(picture, background.picture)
         self.changed = differences(self.pictures, background.picture) | background.unknown
         self._trails = ndimage.label([_joined(each)[::2, ::2] for each in self.changed & ~self.accounted])[0]
 
