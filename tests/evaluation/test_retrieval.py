@@ -5,6 +5,7 @@ from export import rig
 from scipy.spatial.distance import cdist
 
 from mmptrack import api
+from mmptrack.appearance.market import ROOT
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +52,22 @@ def test_equal_features_gain_nothing_and_missing_or_broken_ones_are_refused(cli,
     ):
         np.savez(file, **arrays)
         assert message in cli("evaluate", out, "--results", file, status=1).err
+
+
+def test_withheld_crops_name_nobody_and_only_the_private_folder_scores_them(cli, original, readers, tmp_path):
+    public, private, file = tmp_path / "public", tmp_path / "private", tmp_path / "features.npz"
+    options = "--format", "reid", "--every", 2, "--groups", "--out", public, "--withhold", private
+    assert "no test labels" in cli("export", original, *options, "--val-share", 0, status=1).err
+    cli("export", original, *options, "--val-share", 0.6)
+    people = {path.read_bytes(): int(path.name[:4]) for path in private.rglob("*.jpg")}
+    trained, tested = ([path for path in public.rglob("*.jpg") if ("train" in path.parent.name) == t] for t in (1, 0))
+    assert trained and all(int(path.name[:4]) == people[path.read_bytes()] for path in trained)
+    assert {path.name[:4] for path in tested} == {"0000"} and not (public / "groups").exists()
+    assert len({path.name[9:] for path in tested}) == len(tested)  # nor do two of one frame share a number
+    assert len(readers("datumaro_items", public / ROOT, "market1501")) == len(trained + tested)
+    np.savez(file, names=[path.name for path in tested], features=[[people[path.read_bytes()]] for path in tested])
+    assert api.evaluate(private, file)["reid"]["map"] == 100
+    assert "are withheld" in cli("evaluate", public, "--results", file, status=1).err
 
 
 def test_groups_are_as_near_as_the_best_matching_of_their_members(cli, tmp_path):

@@ -1,5 +1,6 @@
 """Folders of crops in the layout and with the names of Market-1501."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -30,6 +31,12 @@ def crops_in(folder: Path) -> list[Path]:
 def labels_of(crops: Sequence[Path]) -> NDArray[np.int64]:
     """Each crop's person and camera, (n, 2)."""
     return np.array([_NAME.findall(path.name)[0] for path in crops], np.int64).reshape(-1, 2)
+
+
+def anonymous_name(crop: Path) -> str:
+    """Its name where the labels are withheld: the camera, and a digest of the picture in place of person and time."""
+    digest = int(hashlib.sha256(crop.read_bytes()).hexdigest()[:15], 16)
+    return f"{DISTRACTOR:04d}_c{labels_of([crop])[0, 1]}s0_{digest:019d}_00{crop.suffix}"
 
 
 def read_crop(path: Path) -> NDArray[np.uint8]:

@@ -11,7 +11,16 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from mmptrack.appearance.market import DISTRACTOR, GALLERY, QUERY, crops_in, find_part, labels_of, read_crop
+from mmptrack.appearance.market import (
+    DISTRACTOR,
+    GALLERY,
+    QUERY,
+    anonymous_name,
+    crops_in,
+    find_part,
+    labels_of,
+    read_crop,
+)
 from mmptrack.appearance.network import ReidNetwork
 from mmptrack.appearance.ranking import Retrieval, distance_matrix, distance_rows, retrieval
 from mmptrack.errors import MmptrackError
@@ -47,6 +56,10 @@ def evaluate_retrieval(
     """
     distance = (settings or Settings()).evaluation.reid_distance
     parts = [crops_in(find_part(folder, part) or folder) for part in (QUERY, GALLERY)]
+    if parts[0] and is_export(folder) and (labels_of(parts[0])[:, 0] == DISTRACTOR).all():
+        raise MmptrackError(
+            f"The test labels are withheld from {folder}. Score against the folder that `export --withhold` wrote."
+        )
     parts[0] = [crop for crop, (person, _) in zip(parts[0], labels_of(parts[0]), strict=True) if person != DISTRACTOR]
     rows = {crop: row for row, crop in enumerate(dict.fromkeys(parts[0] + parts[1]))}
     is_weights = results.suffix.lower() == ".onnx"
@@ -95,11 +108,12 @@ def _looked_up(crops: Sequence[Path], path: Path) -> NDArray[np.floating]:
     rows = {_key(name): row for row, name in enumerate(names)}
     if len(rows) < len(names):
         raise MmptrackError(f"{path} has several rows for one crop. Give each one row.")
-    if lacking := [crop for crop in crops if _key(crop.name) not in rows]:
+    keys = [own if (own := _key(crop.name)) in rows else _key(anonymous_name(crop)) for crop in crops]
+    if lacking := [crop for crop, key in zip(crops, keys, strict=True) if key not in rows]:
         raise MmptrackError(
             f"{path} has no features for {len(lacking)} crops, such as {lacking[0].name} in {lacking[0].parent.name}/."
         )
-    return features[[rows[_key(crop.name)] for crop in crops]]
+    return features[[rows[key] for key in keys]]
 
 
 def _key(name: str) -> str:

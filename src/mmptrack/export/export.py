@@ -57,7 +57,7 @@ def export(
     """Export every annotated session in or below `folders`.
 
     `out` defaults to `export/<format>`: in the folder if there is one, and otherwise in the current folder.
-    With `withhold`, it has no test labels, and that folder gets all labels and no pictures.
+    With `withhold`, it has no test labels, and that folder gets all labels, and no pictures but `reid`'s crops.
     """
     paths = [Path(folders)] if isinstance(folders, Path | str) else [Path(folder) for folder in folders]
     options = (settings or Settings()).export
@@ -85,7 +85,7 @@ def export(
         shared = sum(len(splits) > 1 for splits in splits_by_person(dataset).values()) if format.cuts_sessions else 0
         if private:
             write_labels(dataset, private, format, shared)
-            dataset = without_test_labels(dataset)
+            dataset, format = without_test_labels(dataset, format, private)
         return Export(out, write_labels(dataset, folder, format, shared))
 
 

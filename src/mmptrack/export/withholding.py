@@ -1,10 +1,14 @@
 """A public data set without its test labels, and the scorer's copy with them."""
 
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from mmptrack.appearance.market import GALLERY, QUERY, ROOT, TRAIN, anonymous_name, crops_in
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format
+
+_NO_TEST = "There are no test labels to withhold. Give --test-share, --test-session or --test-environment."
 
 
 def check_apart(out: Path, withheld: Path) -> None:
@@ -14,16 +18,31 @@ def check_apart(out: Path, withheld: Path) -> None:
 
 
 def check_withholdable(dataset: Dataset, format: Format) -> None:
-    if format.picture_path is None:
-        raise MmptrackError("The crops of reid are named after their people, so no label can be withheld.")
-    if "test" not in dataset.splits:
-        raise MmptrackError(
-            "There are no test labels to withhold. Give --test-share, --test-session or --test-environment."
-        )
+    if format.picture_path is not None and "test" not in dataset.splits:
+        raise MmptrackError(_NO_TEST)
 
 
-def without_test_labels(dataset: Dataset) -> Dataset:
-    return replace(dataset, clips=tuple(_emptied(clip) if clip.split == "test" else clip for clip in dataset.clips))
+def without_test_labels(dataset: Dataset, format: Format, private: Path) -> tuple[Dataset, Format]:
+    """What to write for the public, once `private` has all the labels."""
+    held = {"test"}
+    if format.picture_path is None:  # its labels are the names of its crops, and it tests whatever is held out
+        held, format = {"val", "test"}, replace(format, write=lambda _, folder: _copy_crops(private, folder))
+        dataset = replace(dataset, settings=dataset.settings.model_copy(update={"groups": False}))
+    clips = tuple(_emptied(clip) if clip.split in held else clip for clip in dataset.clips)
+    return replace(dataset, clips=clips), format
+
+
+def _copy_crops(private: Path, public: Path) -> dict[str, int]:
+    counts = {}
+    for part in (TRAIN, QUERY, GALLERY):
+        crops = {crop.name if part == TRAIN else anonymous_name(crop): crop for crop in crops_in(private / ROOT / part)}
+        (public / ROOT / part).mkdir(parents=True)
+        for name in sorted(crops):  # or the files' times would tell
+            shutil.copyfile(crops[name], public / ROOT / part / name)
+        counts[f"{'' if part == TRAIN else 'anonymous_'}crops_in_{part}"] = len(crops)
+    if not crops:
+        raise MmptrackError(_NO_TEST)
+    return counts
 
 
 def _emptied(clip: Clip) -> Clip:

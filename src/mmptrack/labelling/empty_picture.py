@@ -46,7 +46,7 @@ def empty_picture(
     blank = np.zeros((cells[0] * cell_px, cells[1] * cell_px, 3), np.uint8), np.ones(cells, bool)
     pictures, occupied = map(np.array, zip(blank, *samples, strict=True))
     occupied = occupied.repeat(cell_px, axis=1).repeat(cell_px, axis=2)
-    return EmptyPicture(temporal_median(pictures, occupied), occupied.all(axis=0), cell_px)
+    return EmptyPicture(temporal_median(pictures, occupied), np.logical_and.reduce(occupied), cell_px)
 
 
 @kernel

@@ -127,7 +127,8 @@ FORMAT = Format(
     None,
     "No id is in both training and test. People of different sessions who look alike were confirmed or denied to be "
     "the same, and within a session nobody trains who could be a tested person on another visit. Of each test session, "
-    "the first half gives the queries and the second the gallery. A name holds the session's own frame number.",
+    "the first half gives the queries and the second the gallery. A name holds the session's own frame number. "
+    "Where the test labels are withheld, the names in the test hold the person 0000, the camera and a digest.",
     _check,
     defaults={"every": 32, "min_visibility": 0.6, "val_share": 0.5},
     gapless=False,
