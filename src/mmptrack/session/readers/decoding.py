@@ -11,6 +11,7 @@ from PIL import Image
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.fields import MAX_IMAGE_SIDE, MIN_IMAGE_SIDE
+from mmptrack.session.readers.png import decode_grey_16, is_grey_16
 
 JPEG_START = b"\xff\xd8"
 TRIED_ON_OPENING = 20  # pictures
@@ -103,6 +104,8 @@ def check_depth_header(data: bytes, lens: Lens) -> None:
 def decode_depth(data: bytes, lens: Lens) -> NDArray[np.uint16]:
     """From a picture file."""
     check_depth_header(data, lens)
+    if is_grey_16(data):
+        return _sound(decode_grey_16(data, lens.width, lens.height)).view(np.uint16)
     depth = _decode(data, cv2.IMREAD_UNCHANGED)
     if depth.dtype != np.uint16:
         raise DamagedPicture(f"holds {depth.dtype} instead of 16-bit depth")
@@ -118,7 +121,10 @@ def decode_color(data: bytes, lens: Lens, reduction: int) -> NDArray[np.uint8]:
 
 
 def _decode(data: bytes, flags: int) -> NDArray[np.generic]:
-    picture = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    return _sound(cv2.imdecode(np.frombuffer(data, np.uint8), flags))
+
+
+def _sound(picture: NDArray[np.generic] | None) -> NDArray[np.generic]:
     if picture is None:
         raise DamagedPicture("is damaged or cut short")
     return picture
