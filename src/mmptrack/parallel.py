@@ -18,9 +18,11 @@ def core_count(workers: int | None = None) -> int:
 def ordered_map(function: Callable[[A], B], items: Iterable[A], workers: int | None = None) -> Iterator[B]:
     """Like `map`. It works only a little ahead of the caller, so memory stays bounded and Ctrl-C is prompt."""
     workers = core_count(workers)
-    if workers == 1:
-        yield from map(function, items)
-        return
+    yield from map(function, items) if workers == 1 else map_ahead(function, items, workers)
+
+
+def map_ahead(function: Callable[[A], B], items: Iterable[A], workers: int = 1) -> Iterator[B]:
+    """The same, always on other threads. One of them takes the items in order, as a video's decoder needs."""
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[B]] = deque()
     try:

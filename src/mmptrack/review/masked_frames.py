@@ -20,7 +20,7 @@ class MaskedFrames(FrameSource):
         super().__init__(annotations)
         self._masker, self._masks_lock = Masker(annotations, tracks.people(), tracks.placed_shapes), threading.Lock()
         self._tracks = tracks
-        self._latest = lru_cache(maxsize=1)(self._masks)
+        self._latest = lru_cache(maxsize=8)(self._masks)  # some cameras read further ahead than others
 
     def picture(self, camera: Camera, frame: int, least_width: float) -> Image | None:
         if (picture := super().picture(camera, frame, least_width)) is None:

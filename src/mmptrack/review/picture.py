@@ -1,7 +1,7 @@
 """One picture of a frame: every camera with its boxes, and the top-down view."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import cv2
@@ -13,6 +13,7 @@ from mmptrack.annotations.writing import Box
 from mmptrack.editing.editor import Editor
 from mmptrack.editing.tracks import Tracks
 from mmptrack.observations.people import People
+from mmptrack.parallel import map_ahead
 from mmptrack.review.colors import bgr_of
 from mmptrack.review.frames import FrameSource, Image, edges_of
 from mmptrack.rows import floor_m
@@ -51,29 +52,33 @@ class Painter:
         self._clock_at = (left + 8, 8)
         self._draw_room(self._empty[self._plan_tile])
 
-    def draw(self, frame: int, pool: ThreadPoolExecutor) -> Image:
-        image, people = self._empty.copy(), self._tracks.at(frame)
-        list(
-            pool.map(
-                partial(self._draw_camera, image, frame, self._frame_source.boxes(people, self._tracks)), self._tiles
-            )
-        )
-        self._draw_people(image[self._plan_tile], frame, people)
-        minutes, seconds = divmod(frame / self._tracks.fps, 60)
-        _label(image, f"{minutes:.0f}:{seconds:05.2f}   frame {frame}", self._clock_at, _BACKGROUND, _PALE)
-        return image
+    def draw(self, frames: Sequence[int]) -> Iterator[Image]:
+        """Decoding is most of the work, so each camera has a thread that reads ahead."""
+        pictures = [map_ahead(partial(self._fitted, camera), frames) for camera in self._tiles]
+        for frame, *own in zip(frames, *pictures, strict=True):
+            image, people = self._empty.copy(), self._tracks.at(frame)
+            boxes = self._frame_source.boxes(people, self._tracks)
+            for (camera, tile), picture in zip(self._tiles.items(), own, strict=True):
+                self._draw_camera(image[tile], camera, frame, picture, boxes[camera.name])
+            self._draw_people(image[self._plan_tile], frame, people)
+            minutes, seconds = divmod(frame / self._tracks.fps, 60)
+            _label(image, f"{minutes:.0f}:{seconds:05.2f}   frame {frame}", self._clock_at, _BACKGROUND, _PALE)
+            yield image
 
-    def _draw_camera(self, image: Image, frame: int, boxes: dict[str, NDArray[Box]], camera: Camera) -> None:
-        tile = image[self._tiles[camera]]
-        picture = self._frame_source.picture(camera, frame, tile.shape[1])
+    def _fitted(self, camera: Camera, frame: int) -> Image | None:
+        height, width, _ = self._empty[self._tiles[camera]].shape
+        picture = self._frame_source.picture(camera, frame, width)
+        return None if picture is None else cv2.resize(picture, (width, height), interpolation=cv2.INTER_LINEAR)
+
+    def _draw_camera(self, tile: Image, camera: Camera, frame: int, picture: Image | None, boxes: NDArray[Box]) -> None:
         if picture is not None:
-            tile[:] = cv2.resize(picture, tile.shape[1::-1], interpolation=cv2.INTER_LINEAR)
+            tile[:] = picture
             for edges in self._frame_source.ignored(self._tracks, camera.name, frame):
                 corners = (edges.reshape(2, 2) + 0.5) * tile.shape[1] / camera.labelled.lens.width
                 (left, top), (right, bottom) = corners.astype(int).tolist()
                 cv2.rectangle(tile, (left, top), (right, bottom), _PALE, 1)
                 _label(tile, "ignored", (left, top), _BACKGROUND, _PALE)
-            for box in np.sort(boxes[camera.name], order="visibility"):
+            for box in np.sort(boxes, order="visibility"):
                 corners = (np.reshape(edges_of(box), (2, 2)) + 0.5) * tile.shape[1] / camera.labelled.lens.width
                 (left, top), (right, bottom) = corners.astype(int).tolist()
                 color = bgr_of(int(box["id"]))
@@ -136,11 +141,7 @@ def _label(
     cv2.putText(image, text, (x + 4, y + 13), cv2.FONT_HERSHEY_SIMPLEX, 0.48, ink, 1, cv2.LINE_AA)
 
 
-def painter_of(annotations: Annotations, width: int = WIDTH) -> Painter:
-    return Painter(FrameSource(annotations), Editor(annotations).tracks, width)
-
-
 def draw_frame(annotations: Annotations, frame: int, width: int = WIDTH) -> Image:
     """The corrected result at one frame, as a BGR picture."""
-    with ThreadPoolExecutor() as pool:
-        return painter_of(annotations, width).draw(frame, pool)
+    [image] = Painter(FrameSource(annotations), Editor(annotations).tracks, width).draw([frame])
+    return image

@@ -1,6 +1,5 @@
 """A preview video that plays in a browser."""
 
-from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
@@ -40,18 +39,14 @@ def render_video(
     tracks = Editor(annotations).tracks
     painter = Painter(MaskedFrames(annotations, tracks) if masks else FrameSource(annotations), tracks, width)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with (
-        replacing(path) as scratch,
-        av.open(scratch, "w", options={"movflags": "+faststart"}) as container,
-        ThreadPoolExecutor() as pool,
-    ):
+    with replacing(path) as scratch, av.open(scratch, "w", options={"movflags": "+faststart"}) as container:
         rate = Fraction(summary.fps).limit_denominator(1001)
         stream = container.add_stream("libx264", rate, {"preset": "superfast", "crf": "24"})
         codec = stream.codec_context
         (codec.width, codec.height), codec.pix_fmt = painter.size, "yuv420p"
         codec.colorspace, codec.thread_type = _BT601, "FRAME"
-        for done, frame in enumerate(frames.tolist(), 1):
-            planes = cv2.cvtColor(painter.draw(frame, pool), cv2.COLOR_BGR2YUV_I420)
+        for done, image in enumerate(painter.draw(frames.tolist()), 1):
+            planes = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(planes, "yuv420p")))
             progress("Rendering", done, len(frames))
         container.mux(stream.encode())
