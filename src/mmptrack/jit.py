@@ -33,7 +33,7 @@ def bare_kernel(function: F) -> F:
 
     Counting is atomic, and in a function that is called for each pixel it costs several times the work itself.
     """
-    return _compiled(function, _nrt=False)
+    return _compiled(function, _nrt=False, forceinline=True)
 
 
 def _compiled(function: F, **options: bool) -> F:

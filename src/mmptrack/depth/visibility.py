@@ -87,8 +87,8 @@ def look(
             continue
         support = _in_metres(shapes[first:end])
         for n, x0, y0, patch in drawn:
-            states = np.empty(patch.shape, np.int8)
-            _read(readings, bodies[first:end], support, n - first, patch, x0, y0, states)
+            states, fetched = np.empty(patch.shape, np.int8), np.empty((patch.size + 1, 7), np.float32)
+            _read(readings, bodies[first:end], support, n - first, patch, x0, y0, fetched, states)
             _occlude(view, nearest, bodies[n], support[n - first], patch, x0, y0, states)
             if moving[n]:
                 _doubt(view, figures[n], patch, x0, y0, states)
@@ -111,6 +111,34 @@ def _in_metres(shapes: NDArray[np.int8]) -> NDArray[np.float32]:
 
 
 @bare_kernel
+def _fetch(
+    readings: Readings, patch: NDArray[np.float32], x0: int, y0: int, step: int, fetched: NDArray[np.float32]
+) -> int:
+    """Fills and counts rows of y, x, the reading or -1, the background's limits and the ray, for the sampled cells.
+
+    Without branches, the processor waits for many pixels' memory at once. A cell whose sample is not of the body
+    stands for itself.
+    """
+    depth, near, far, _, _, rays, pixels = readings
+    count = 0
+    for y in range(patch.shape[0]):
+        row, samples, sampled_x = patch[y], patch[y - y % step], 0
+        for x in range(len(row)):
+            sampled_x = x if x == sampled_x + step else sampled_x
+            fetched[count, 0], fetched[count, 1] = y, x
+            count += (row[x] < np.inf) & (((y % step == 0) & (x == sampled_x)) | (samples[sampled_x] == np.inf))
+    for cell in fetched[:count]:
+        i, j = np.uint32(cell[0]), np.uint32(cell[1])
+        z, mapping = patch[i, j], pixels[y0 + i, x0 + j]
+        across, down = mapping[0] + mapping[2] / z, mapping[1] + mapping[3] / z
+        inside = (across >= 0) & (across < depth.shape[1]) & (down >= 0) & (down < depth.shape[0])
+        u, v = np.uint32(across if inside else 0), np.uint32(down if inside else 0)
+        cell[2], cell[3], cell[4] = depth[v, u] * inside + (inside - 1), near[v, u], far[v, u]
+        cell[5], cell[6] = rays[v, u, 0], rays[v, u, 1]
+    return count
+
+
+@bare_kernel
 def _read(
     readings: Readings,
     bodies: Bodies,
@@ -119,38 +147,37 @@ def _read(
     patch: NDArray[np.float32],
     x0: int,
     y0: int,
+    fetched: NDArray[np.float32],
     states: NDArray[np.int8],
 ) -> None:
     """The state of each cell of body n's patch, by the camera's own depth. A large body is sampled more thinly."""
-    depth, near, far, unit_m, pose, rays, pixels = readings
-    body, own, step = bodies[n], support[n], 1 + int(math.sqrt(patch.size / _MOST_CELLS))
     for y in range(patch.shape[0]):
-        sampled_y, sampled_x = y - y % step, 0
         for x in range(patch.shape[1]):
-            z, row, column, sampled_x = patch[y, x], y0 + y, x0 + x, x if x == sampled_x + step else sampled_x
-            if z == np.inf or not len(depth):
-                states[y, x] = _OUTSIDE if z == np.inf else _CLEAR
-                continue
-            if (y != sampled_y or x != sampled_x) and states[sampled_y, sampled_x] != _OUTSIDE:
-                states[y, x] = states[sampled_y, sampled_x]
-                continue
-            across = pixels[row, column, 0] + pixels[row, column, 2] / z
-            down = pixels[row, column, 1] + pixels[row, column, 3] / z
-            if not (0 <= across < depth.shape[1] and 0 <= down < depth.shape[0]):
-                states[y, x] = _CLEAR
-                continue
-            u, v = int(across), int(down)
-            d = depth[v, u] * unit_m
-            states[y, x] = _PAST if d >= z else _HIDDEN if d > 0 else _DARK if far[v, u] * unit_m > z else _CLEAR
-            if d > 0 and abs(d - z) < _BESIDE_M:
-                a, b, c = move(pose, d * rays[v, u, 0], d * rays[v, u, 1], d)
-                # Someone who hardly moves is part of the background, and must not hide behind themselves.
-                reach_m = 0.02 if near[v, u] <= depth[v, u] <= far[v, u] else _REACH_M
-                outside = distance_to_body_m(a, b, c, pose, body, own)
-                if c < _SOLES_M:
-                    states[y, x] = _PAST
-                elif outside < 0 or (outside < reach_m and owner_of(a, b, c, pose, bodies, support, reach_m) == n):
-                    states[y, x] = _OWN
+            states[y, x] = _OUTSIDE if patch[y, x] == np.inf else _CLEAR
+    if not len(readings.depth):
+        return
+    unit_m, pose, step = readings.unit_m, readings.world_from_depth, 1 + int(math.sqrt(patch.size / _MOST_CELLS))
+    for cell in fetched[: _fetch(readings, patch, x0, y0, step, fetched)]:
+        row, column, reading, near, far = np.uint32(cell[0]), np.uint32(cell[1]), cell[2], cell[3], cell[4]
+        if reading < 0:
+            continue
+        z, d = patch[row, column], reading * unit_m
+        state = _PAST if d >= z else _HIDDEN if d > 0 else _DARK if far * unit_m > z else _CLEAR
+        if d > 0 and abs(d - z) < _BESIDE_M:
+            a, b, c = move(pose, d * cell[5], d * cell[6], d)
+            # Someone who hardly moves is part of the background, and must not hide behind themselves.
+            reach_m = 0.02 if near <= reading <= far else _REACH_M
+            outside = distance_to_body_m(a, b, c, pose, bodies[n], support[n])
+            if c < _SOLES_M:
+                state = _PAST
+            elif outside < 0 or (outside < reach_m and owner_of(a, b, c, pose, bodies, support, reach_m) == n):
+                state = _OWN
+        states[row, column] = state
+    for y in range(patch.shape[0] if step > 1 else 0):
+        own, samples, sampled_x = states[y], states[y - y % step], 0
+        for x in range(len(own)):
+            sampled_x = x if x == sampled_x + step else sampled_x
+            own[x] = samples[sampled_x] if (own[x] != _OUTSIDE) & (samples[sampled_x] != _OUTSIDE) else own[x]
 
 
 @bare_kernel

@@ -16,6 +16,7 @@ from mmptrack.jit import bare_kernel, trailing_zeros
 
 _LOWEST_FOREGROUND_LEVEL = 2  # below it, a change is noise on the floor
 _SAMPLING_M = 0.7 * VOXEL_M  # readings closer together than this mostly set the same voxels
+_GATHER = np.uint64(0x0102040810204080)  # a product with it has the lowest bit of each byte in its top byte
 
 
 class Layer:
@@ -70,7 +71,7 @@ class Scene:
             if depth is None:
                 continue
             near, far = self.room.backgrounds[n].near, self.room.backgrounds[n].far
-            flags = np.zeros(depth.shape[1] // 8 + 1, np.uint64)
+            flags = np.zeros((depth.shape[1] + 63) // 64 * 8, np.uint64)
             count = _differing(depth, near, far, self._least[n], flags, flags.view(np.uint8), self._pixels[n])
             self.new_voxels[n] = self._pixels[n][:count]
             view, gathered = self.room.views[n], np.empty(count, np.uint16)
@@ -109,17 +110,19 @@ def _differing(
 ) -> int:
     """Background subtraction: list and count the foreground pixels. This is the only loop over all of them.
 
-    `flags` and `eights` are the same row of bytes: set by vector instructions, and skipped eight at a time.
+    `flags` and `eights` are the same row of bytes: set by vector instructions, and then packed into bits.
     """
     width, count = depth.shape[1], np.uint64(0)
     for v in range(depth.shape[0]):
         row, low, high, beyond = depth[v], near[v], far[v], least[v & 1]
         for u in range(width):
             flags[u] = ((row[u] < low[u]) | (row[u] > high[u])) & (row[u] > beyond[u])
-        for block in range(len(eights)):
-            word = eights[block]
+        for block in range(len(eights) // 8):
+            word = np.uint64(0)
+            for byte in range(8):
+                word |= (eights[8 * block + byte] * _GATHER >> np.uint64(56)) << np.uint64(8 * byte)
             while word:
-                pixels[count] = v * width + 8 * block + (np.int64(trailing_zeros(word)) >> 3)
+                pixels[count] = v * width + 64 * block + np.int64(trailing_zeros(word))
                 word &= word - np.uint64(1)
                 count += np.uint64(1)
     return int(np.int64(count))

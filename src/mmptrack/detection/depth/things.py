@@ -10,7 +10,7 @@ from mmptrack.detection.depth.network import NO_PREDICTIONS
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import VOXEL_M, Columns
 from mmptrack.geometry.shapes import Bodies, X, Y, beyond_m
-from mmptrack.jit import kernel, trailing_zeros
+from mmptrack.jit import bare_kernel, kernel, trailing_zeros
 
 _OWN_M = 0.1  # what changed this near a body's footprint is the body
 _EVERY_OTHER = np.uint64(0x5555555555555555)
@@ -48,12 +48,11 @@ def _things(
 ) -> NDArray[np.float32]:
     """Bodies and points are given from the grid's origin."""
     points, count = np.empty((64 * len(cells), 4), np.float32), 0
+    owner = 0
     for cell in cells:
         i, j = divmod(cell, columns.shape[1])
-        x, y, someone = (i + 0.5) * VOXEL_M, (j + 0.5) * VOXEL_M, False
-        for p in range(len(bodies)):
-            dx, dy = x - bodies[p, X], y - bodies[p, Y]
-            someone = someone or (dx * dx + dy * dy < 2 and beyond_m(footprints[p], dx, dy) < _OWN_M)
+        x, y = (i + 0.5) * VOXEL_M, (j + 0.5) * VOXEL_M
+        someone, owner = _is_of_a_body(x, y, bodies, footprints, owner)
         for half in range(0 if someone else 2):
             # One point for each pair of filled voxels, which also leaves out stray ones.
             pairs = columns[i, j, half] & (columns[i, j, half] >> np.uint64(1)) & _EVERY_OTHER
@@ -63,3 +62,14 @@ def _things(
                 pairs &= pairs - np.uint64(1)
                 count += 1
     return points[:count]
+
+
+@bare_kernel
+def _is_of_a_body(x: float, y: float, bodies: Bodies, footprints: NDArray[np.float32], p: int) -> tuple[bool, int]:
+    """And of which. The search begins at body p, since cells come in the order of pixels."""
+    for _ in range(len(bodies)):
+        dx, dy = x - bodies[p, X], y - bodies[p, Y]
+        if dx * dx + dy * dy < 2 and beyond_m(footprints[p], dx, dy) < _OWN_M:
+            return True, p
+        p = p + 1 if p + 1 < len(bodies) else 0
+    return False, p
