@@ -1,6 +1,7 @@
 """No package reads these formats, so the loaders here do just what the formats' own code is documented to do."""
 
 import json
+import re
 from xml.etree import ElementTree
 
 import cv2
@@ -97,6 +98,14 @@ def test_floor_positions_project_to_the_feet_of_boxes_that_are_tight_in_the_pict
         errors.append(np.abs(np.subtract([x, y, x + w - 1, y + h - 1], [left, top, right, bottom])).max())
     assert on_the_floor > 100
     assert np.quantile(errors, 0.9) <= 2 * max(1, scale)  # the rest are partly behind someone
+
+
+def test_the_threshold_that_the_card_gives_for_the_challenge_s_script_is_half_a_metre(cli, original, out):
+    cli("export", original, "--out", out, "--format", "mmptrack", "--no-images")
+    threshold = int(re.search(r"(\d+) gives the stated 0.5 m", (out / "README.md").read_text())[1])
+    first, last = (np.loadtxt(path, delimiter=",")[0] for path in sorted(out.rglob("topdown_*.csv"))[:: rig.FRAMES - 1])
+    walked_m = 0.21 * (rig.FRAMES - 1)  # by 1
+    assert threshold * walked_m / np.linalg.norm((last - first)[1:3]) == pytest.approx(0.5, abs=0.005)
 
 
 def test_undistorted_pictures_have_no_empty_border(original, tmp_path):

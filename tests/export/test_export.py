@@ -11,6 +11,7 @@ from export import rig
 from results import mark_checked
 
 from mmptrack.cli.export import Boxes, Formats, Units
+from mmptrack.errors import MmptrackError
 from mmptrack.export.export import FORMATS
 from mmptrack.observations.witness import Basis
 from mmptrack.settings.export import BoxKind, FormatName, SplitUnit
@@ -155,6 +156,19 @@ def test_reid_keeps_named_people_out_of_training_or_out_of_test(cli, week, out):
 def test_reid_takes_every_32nd_frame(cli, original, out):
     assert cli("export", original, "--out", out, "--format", "reid", "--json").json["settings"]["every"] == 32
     assert {frame for found in crops(out).values() for *_, frame in found} == {0}
+
+
+def test_annotate_skips_the_marker_recording_among_other_sessions(cli, session, monkeypatch):
+    markers, asked = shutil.copytree(session, session.with_name("calibration")), []
+
+    def annotate(folder, *_, **__):
+        asked.append(folder.name)
+        raise MmptrackError("Stopped.")
+
+    monkeypatch.setattr("mmptrack.pipeline.annotate.annotate", annotate)
+    assert "is left out" in cli("annotate", markers, session, status=1).err
+    cli("annotate", markers, status=1)
+    assert asked == ["monday", "calibration"]
 
 
 def test_the_marker_recording_is_no_take_unless_it_is_all_that_is_named(cli, session, out):

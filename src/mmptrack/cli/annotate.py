@@ -59,6 +59,7 @@ def annotate(
       mmptrack annotate data/monday data/tuesday --start 10 --end 70
     """
     from mmptrack.pipeline import annotate as pipeline
+    from mmptrack.session.locate import is_marker_recording
     from mmptrack.settings import load_settings
 
     devices = dict.fromkeys(("device", "color_device"), device and device.value)
@@ -67,6 +68,9 @@ def annotate(
     folders = sessions or [HERE]
     results: list[dict[str, Any]] = []
     for folder in folders:
+        if len(folders) > 1 and is_marker_recording(folder):
+            say(f"{folder} is the recording to calibrate from, and is left out. Name it alone to annotate it.")
+            continue
         began = time.perf_counter()
         try:
             with explained(), progress_bars() as progress:

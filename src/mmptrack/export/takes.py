@@ -23,6 +23,7 @@ from mmptrack.pipeline.update import open_corrected
 from mmptrack.review.matches import Cast
 from mmptrack.session.camera import Camera
 from mmptrack.session.description import Description
+from mmptrack.session.locate import is_marker_recording
 from mmptrack.session.session import read_description
 
 log = logging.getLogger(__name__)
@@ -96,7 +97,7 @@ def find_takes(folders: Sequence[Path]) -> dict[str, Path]:
     found = {path.resolve(): path for folder in folders for path in find_annotated(folder)}
     # A marker recording is a take only if it is all that was named, as when people walked for `calibrate`.
     named = len(folders) == 1 and list(found) == [folders[0].resolve()]
-    paths = [path for path in found.values() if named or not _is_marker_recording(path)]
+    paths = [path for path in found.values() if named or not is_marker_recording(path)]
     for path in (path for path in found.values() if path not in paths):
         log.info("%s is the recording to calibrate from, and is left out.", path)
     if not paths:
@@ -107,11 +108,6 @@ def find_takes(folders: Sequence[Path]) -> dict[str, Path]:
 def session_name(folder: Path) -> str:
     """Its name in an export that holds no namesake of it."""
     return _unique_names([folder])[0]
-
-
-def _is_marker_recording(folder: Path) -> bool:
-    """Where `calibrate` looks for one."""
-    return Path(os.path.normpath(folder.absolute())).name.casefold() == "calibration"
 
 
 def identities(takes: Sequence[Take]) -> dict[Take, dict[int, int]]:

@@ -92,3 +92,8 @@ def find_calibration(session_folder: Path) -> Path:
         f"Found no {CALIBRATION} in {as_named} or a folder above it. "
         "Run `mmptrack calibrate` first, or name a file with --calibration."
     )
+
+
+def is_marker_recording(folder: Path) -> bool:
+    """Where `calibrate` looks for one."""
+    return Path(os.path.normpath(folder.absolute())).name.casefold() == _MARKER_SESSION
