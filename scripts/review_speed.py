@@ -11,28 +11,24 @@ import shutil
 import subprocess
 import sys
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import depth_only  # noqa: F401
 import numpy as np
 import typer
+from loops import loop_folders, loop_result
 from playwright.sync_api import Page, sync_playwright
 
-from mmptrack.annotations.raw import load_background
-from mmptrack.annotations.result import write_result
 from mmptrack.annotations.store import open_annotations
 from mmptrack.editing.editor import Editor
 from mmptrack.pipeline.annotate import annotate
 from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.locate import CORRECTIONS
-from mmptrack.session.session import open_session
 from mmptrack.settings import load_settings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
 
 CLIP_S, FPS = 10, 15
-LOOPS_PER_CROWD = 12  # then everyone gets a new id
 TRIALS = 20
 
 # Resolves once an attribute has changed and the browser has painted, with the time since the last key.
@@ -53,41 +49,6 @@ PLAYBACK = """async (seconds) => {
   await new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
   return (1000 * drawn.size) / (performance.now() - start);
 }"""
-
-
-def looped(clip: Path, folder: Path, loops: int) -> None:
-    """The clip played forward and backward in turn, so that its tracks go on unbroken."""
-    length, annotations = CLIP_S * FPS, open_annotations(clip)
-    sources = np.resize(np.r_[:length, length - 1 : -1 : -1], loops * length)
-    folder.mkdir()
-    shutil.copy(clip / "session.yaml", folder)
-    for camera in open_session(clip).cameras.values():
-        for files in (camera.depth.files, camera.color.files):
-            (target := folder / files[0].parent.relative_to(clip)).mkdir(parents=True)
-            for frame, source in enumerate(sources):
-                (target / f"{frame:06d}{files[0].suffix}").hardlink_to(files[source])
-    for times in clip.glob("*/*.txt"):
-        np.savetxt(folder / times.relative_to(clip), np.arange(len(sources)) / FPS, "%.6f")
-
-    def repeated(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The rows of all loops in order, and the clip's row that each one repeats."""
-        parts = [rows.copy() for _ in range(loops)]
-        for loop, part in enumerate(parts):
-            for name in {"frame", "previous_frame"}.intersection(rows.dtype.names):
-                shifted = loop * length + (length - 1 - rows[name] if loop % 2 else rows[name])
-                part[name] = np.where(rows[name] < 0, -1, shifted)
-            for name in {"id", "rival_id"}.intersection(rows.dtype.names):
-                part[name] += (rows[name] > 0) * (loop // LOOPS_PER_CROWD) * raw.people["id"].max()
-        order = np.argsort(np.concatenate(parts)["frame"], kind="stable")
-        return np.concatenate(parts)[order], order % max(len(rows), 1)
-
-    raw, [span], frames = annotations.raw, annotations.spans, range(len(sources))
-    arrays = {name: repeated(getattr(raw, name))[0] for name in ("people", "views", "joins", "rejected")}
-    tracks = replace(raw, **arrays, descriptors=raw.descriptors[repeated(raw.views)[1]])
-    rooms = [{name: load_background(annotations.raw_folder, 0, name) for name in annotations.cameras}]
-    (folder / "annotations").mkdir()
-    stored = tracks, np.array(frames), [replace(span, frames=frames)], rooms, span.calibration, annotations.settings
-    write_result(folder / "annotations", open_session(folder), *stored)
 
 
 def timed_ms(page: Page, key: str, selector: str, attribute: str) -> float:
@@ -139,7 +100,8 @@ def main(work: Path, cameras: int = 6, minutes: int = 60, browser: bool = True) 
         simulate(clip, SimulationSettings(room="shop", cameras=cameras, duration_s=CLIP_S, fps=FPS, format="folders"))
     if not folder.exists():
         annotate(clip, load_settings())
-        looped(clip, folder, minutes * 60 // CLIP_S)
+        loop_folders(clip, folder, minutes * 60 // CLIP_S)
+        loop_result(clip, folder)
     (folder / CORRECTIONS).unlink(missing_ok=True)
     open_corrected(folder)
 

@@ -1,142 +1,225 @@
-"""Time `annotate` and its peak memory on longer and other inputs, and the tracker alone on ten hours.
+"""Time every command and the Python interface on short and long sessions, with the peak memory of each.
 
-    python scripts/scaling.py [--only NAME ...] [--work DIR]
+    python scripts/scaling.py [--only TABLE ...] [--work DIR] [--weights GROUND.onnx] [--match TEXT]
 
-The long recordings are one clip played forward and backward, as folders of links. Needs psutil.
+The sessions are one simulated clip of four Kinects and seven people, looped. An hour of Kinect files or bags would
+fill 190 GB, so those are ten clips long, and are deleted after use; PNG folders are links. Needs the extras `cloud`
+and `test`. `record` needs cameras, and `train` takes the minutes that it is given. After a change to the code, run it
+first with `--seconds 2 --minutes 1`, which compiles the kernels.
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from urllib.request import urlopen
 
 import depth_only  # noqa: F401
-import numpy as np
 import psutil
+from loops import loop_bags, loop_folders, loop_kinects, loop_result
 
-from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH, ColorBands
-from mmptrack.geometry.shapes import FIGURE
-from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, unmeasured
-from mmptrack.rows import from_columns
-from mmptrack.settings.annotate import TrackingSettings
+from mmptrack.pipeline.update import open_corrected
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
-from mmptrack.tracking.tracker import track
 
-FPS = 15
-INPUTS = {
-    "png": {"format": "folders"},
-    "1080p": {"color": "1080P"},
-    "4k": {"color": "2160P"},
-    "wide": {"sensor": "WFOV_UNBINNED"},
-    "hall": {"room": "hall", "size_m": (30, 30), "cameras": 12, "people": 50},
+# Each runs in the session's folder, and may use what those above it wrote.
+ON_PICTURES = (
+    "inspect --quick",
+    "inspect",
+    "annotate",
+    "render",
+    "export --format mot --out out/mot",
+    "export --format coco --masks --every 15 --out out/coco",
+    "export --format reid --out out/reid",
+    "track . --weights out/ground.onnx --out out/tracks",
+    "cloud",
+    "calibrate",
+)
+ON_LABELS = (
+    "review",
+    "edit . split 1 --frame 15",
+    "edit . undo",
+    "match",
+    "stats",
+    "export --format mot --no-images --out out/labels",
+    "evaluate --truth annotations",
+    "evaluate out/labels --results out/results",
+    "api.read_annotations('.')",
+    "api.stats('.')",
+    "api.evaluate('out/labels', 'out/results')",
+)
+OTHERS = (
+    "--help",
+    "markers out/markers.pdf",
+    "demo out/demo",
+    "api.load_settings()",
+    "api.annotate('.')",
+    "api.export('.', 'out/mot')",
+    "api.calibrate('.')",
+)
+RIGS = {
+    "1080p colour": {"color": "1080P"},
+    "4K colour": {"color": "2160P"},
+    "unbinned wide-angle depth": {"sensor": "WFOV_UNBINNED"},
+    "a 30 m hall, 12 cameras, 50 people": {"room": "hall", "size_m": (30, 30), "cameras": 12, "people": 50},
 }
-LOOPS = {"1-minute": 1, "10-minutes": 10}
+SLOWEST = ("render", "export --format mot", "export --format coco", "track")  # these get one clip of any session
+WRITTEN = ("annotations", "out", "corrections.jsonl", "preview.mp4", "stats.html", "cloud-0.ply")
+
+Rows = dict[str, list[str]]
 
 
-def measured(*command: object) -> tuple[float, float]:
-    """The seconds that a command takes, and the most gigabytes that its process tree holds."""
-    began, peak = time.perf_counter(), 0
-    with psutil.Popen([sys.executable, *map(str, command)], stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            try:
-                peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.05)
-    if process.returncode:
-        sys.exit(f"{command} failed")
-    return time.perf_counter() - began, peak / 1e9
+def measured(arguments: list[str], folder: Path, **variables: str) -> str:
+    """Seconds and peak gigabytes of a Python process. `review` is timed until it has its queue of doubts."""
+    command, serves, peak = [sys.executable, *arguments], "review" in arguments, 0
+    with tempfile.TemporaryFile("w+") as errors:
+        options = {"env": os.environ | variables, "stdout": subprocess.PIPE if serves else errors, "stderr": errors}
+        began, cpu_s = time.perf_counter(), sum(os.times()[2:4])
+        with psutil.Popen(command, cwd=folder, **options) as process:
+            if serves:
+                try:
+                    urlopen(process.stdout.readline().decode().strip().replace("?token=", "") + "/api/queue").read()
+                    peak = process.memory_info().rss
+                finally:
+                    process.terminate()
+            while not serves and process.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    peak = max(peak, process.memory_info().rss)
+                time.sleep(0.02)
+            figures = f"{time.perf_counter() - began:.1f} s, {peak / 1e9:.1f} GB"
+        if process.returncode and not serves:
+            errors.seek(0)
+            sys.exit(f"{arguments} failed in {folder}:\n{errors.read()}")
+    cpu_s = sum(os.times()[2:4]) - cpu_s
+    print(f"{folder.name}: {' '.join(arguments)}: {figures}, {cpu_s:.1f} s of CPU", file=sys.stderr)
+    return figures
 
 
-def clip(name: str, work: Path, seconds: float) -> Path:
-    if not (work / name).is_dir():
-        simulate(work / name, SimulationSettings(seed=300, duration_s=seconds, **INPUTS[name]))
-    return work / name
+def run(command: str, folder: Path, **variables: str) -> str:
+    if command.startswith("api."):
+        return measured(["-c", f"from mmptrack import api; {command}"], folder, **variables)
+    return measured(["-m", "mmptrack", *command.split()], folder, **variables)
 
 
-def looped(source: Path, folder: Path, frames: int) -> Path:
-    shutil.rmtree(folder, ignore_errors=True)
-    for pictures in (path for path in source.glob("cam*/*") if path.is_dir()):
-        paths, target = sorted(pictures.iterdir()), folder / pictures.relative_to(source)
-        target.mkdir(parents=True)
-        np.savetxt(target.parent / "times.txt", np.arange(frames) / FPS)
-        there_and_back = paths + paths[-2:0:-1]
-        for frame in range(frames):
-            (target / f"{frame:06d}{paths[0].suffix}").hardlink_to(there_and_back[frame % len(there_and_back)])
-    for name in ("session.yaml", "calibration.json"):
-        shutil.copy(source / name, folder)
+def length(seconds: int) -> str:
+    return f"{seconds} s" if seconds < 120 else f"{seconds / 60:g} min"
+
+
+def clean(folder: Path) -> Path:
+    for path in (folder / name for name in WRITTEN):
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    (folder / "out").mkdir()
     return folder
 
 
-def track_ten_hours() -> None:
-    """2,000 visitors who wander for about two minutes each, seven at a time, and are missed in 2 % of frames."""
-    rng, frames, parts, outfits = np.random.default_rng(0), 10 * 3600 * FPS, [], []
-    for start in np.sort(rng.integers(frames - 2400, size=2000)):
-        length = rng.integers(1400, 2400)
-        kept = np.flatnonzero(rng.random(length) > 0.02)
-        rows = np.zeros(len(kept), DETECTION)
-        rows["frame"], rows["score"], rows["foreground"] = start + kept, 0.99, 1
-        for axis in ("x_m", "y_m"):
-            rows[axis] = np.interp(kept, np.arange(0, length + 90, 90), rng.uniform(0, 10, (length + 179) // 90))
-            rows[axis] += rng.normal(0, 0.02, len(kept))
-        rows["height_m"] = rng.normal(rng.normal(1.7, 0.09), 0.015, len(kept))
-        rows["girth_m"] = rng.normal(rng.normal(0.22, 0.02), 0.01, len(kept))
-        parts.append(rows)
-        outfits.append(np.repeat(rng.normal((4.3, 0, 0), (0.5, 0.12, 0.12), (5, 3)), 3))
-    owners, detections = (
-        np.repeat(np.arange(2000, dtype=np.int16), [len(rows) for rows in parts]),
-        np.concatenate(parts),
-    )
-    del parts
-    order = np.argsort(detections["frame"], kind="stable")
-    detections, owners = detections[order], owners[order]
-    del order
-    seen = np.flatnonzero(detections["frame"] % 4 == 0)
-    views = from_columns(VIEW, len(seen), detection=seen, camera=detections["frame"][seen] // 4 % 4)
-    descriptors = np.array(outfits, np.float16)[owners[seen]]
-    for column in range(DESCRIPTOR_LENGTH):
-        descriptors[:, column] += 0.04 * rng.standard_normal(len(seen), np.float32)
-    shapes, observed = np.broadcast_to(FIGURE, (len(detections), *FIGURE.shape)), np.ones((frames, 4), bool)
-    observations = Observations(
-        range(frames),
-        observed,
-        np.zeros(observed.shape, np.uint64),
-        detections,
-        shapes,
-        unmeasured(len(shapes), 4),
-        views,
-        descriptors,
-        np.zeros(4, DAMAGE),
-    )
-    people = track(observations, ColorBands(), FPS, TrackingSettings()).people
-    print(f"\n{len(detections):,} detections of 2,000 visitors got {people['id'].max():,} ids")
+class Tables:
+    """Each gives its headings, and then its rows."""
+
+    def __init__(self, work: Path, clip_s: int, minutes: int, weights: Path | None, match: str) -> None:
+        self._work, self._clip_s, self._long_s, self._weights, self._match = work, clip_s, 60 * minutes, weights, match
+
+    def _clip(self, name: str, **settings: object) -> Path:
+        if not (folder := self._work / f"{name.replace(' ', '-')}-{self._clip_s}").is_dir():
+            simulate(folder, SimulationSettings(seed=200, duration_s=self._clip_s, **settings))
+        shutil.copy(folder / "truth" / "calibration.json", folder)
+        return clean(folder)
+
+    def _png(self, seconds: int) -> Path:
+        clip = self._clip("folders", format="folders")
+        if not (folder := self._work / f"png-{self._clip_s}-{seconds}").is_dir():
+            loop_folders(clip, folder, seconds // self._clip_s)
+        shutil.copy(clip / "calibration.json", folder)
+        return clean(folder)
+
+    def _sessions(self) -> Iterator[tuple[str, int, Path]]:
+        clip = self._clip("kinects")
+        for kind, loop in (("Kinect files", loop_kinects), ("bags", loop_bags)):
+            for loops in (1, 10):
+                with tempfile.TemporaryDirectory(dir=self._work) as scratch:
+                    loop(clip, folder := Path(scratch, kind), loops)
+                    if hasattr(os, "sync"):
+                        os.sync()  # or the first command would wait for the disk
+                    yield kind, loops * self._clip_s, clean(folder)
+        for seconds in (self._clip_s, self._long_s):
+            yield "PNG folders", seconds, self._png(seconds)
+
+    def _wanted(self, commands: tuple[str, ...]) -> Rows:
+        usable = (command for command in commands if self._weights or not command.startswith("track"))
+        return {command: [] for command in usable if self._match in command}
+
+    def pictures(self) -> tuple[list[str], Rows]:
+        headings, rows = [], self._wanted(ON_PICTURES)
+        for kind, seconds, folder in self._sessions():
+            headings.append(f"{kind}, {length(seconds)}")
+            if self._weights:
+                shutil.copy(self._weights, folder / "out" / "ground.onnx")
+            for command, cells in rows.items():
+                span_s = self._clip_s * (1 if command.startswith(SLOWEST) else 10)
+                if span_s < seconds and command.startswith(("annotate", "render", "export", "track")):
+                    cells.append(f"{run(f'{command} --end {span_s}', folder)} (first {span_s} s)")
+                else:
+                    cells.append("" if span_s < seconds and command == "inspect" else run(command, folder))
+            clean(folder)
+        return headings, rows
+
+    def labels(self) -> tuple[list[str], Rows]:
+        lengths_s, rows = (self._clip_s, self._long_s // 10, self._long_s), self._wanted(ON_LABELS)
+        folders = list(map(self._png, lengths_s))
+        run("annotate", clip := self._clip("folders", format="folders"))
+        for folder in folders:
+            loop_result(clip, folder)
+            open_corrected(folder)
+            for command, cells in rows.items():
+                if "out/results" in command and not (results := folder / "out" / "results").exists():
+                    results.mkdir()  # the labels stand in for a tracker's results
+                    for path in folder.glob("out/labels/*/*/gt/gt.txt"):
+                        shutil.copy(path, results / f"{path.parents[1].name}.txt")
+                cells.append(run(command, folder))
+            clean(folder)
+        return list(map(length, lengths_s)), rows
+
+    def others(self) -> tuple[list[str], Rows]:
+        clip, rows = self._clip("kinects"), self._wanted((*OTHERS, f"simulate out/room --duration {self._clip_s}"))
+        with tempfile.TemporaryDirectory() as cache:
+            first = {"annotate, the first time": [run("annotate", clip, NUMBA_CACHE_DIR=cache)]}
+        clean(clip)
+        for command, cells in rows.items():
+            cells.append(run(command, clip))
+        clean(clip)
+        return [f"Kinect files, {self._clip_s} s"], first | rows
+
+    def rigs(self) -> tuple[list[str], Rows]:
+        rows = {f"annotate: {name}": [run("annotate", self._clip(name, **rig))] for name, rig in RIGS.items()}
+        return [f"Kinect files, {self._clip_s} s"], rows
+
+    def tracker(self) -> tuple[list[str], Rows]:
+        return ["10 hours"], {"the tracker alone": [measured(["track_ten_hours.py"], Path(__file__).parent)]}
 
 
 def main() -> None:
+    usual = ["pictures", "labels", "others"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=[*usual, "rigs", "tracker"], default=usual)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "mmptrack-scaling")
-    parser.add_argument("--only", nargs="+", default=[*INPUTS, *LOOPS, "10-hours"])
-    parser.add_argument("--seconds", type=float, default=6, help="of each clip")
-    parser.add_argument("--track", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--weights", type=Path, help="from `train --model ground`, to time `track`")
+    parser.add_argument("--match", default="", help="only the commands that hold this text")
+    parser.add_argument("--seconds", type=int, default=10, help="of the clip")
+    parser.add_argument("--minutes", type=int, default=60, help="of the longest session")
     options = parser.parse_args()
-    if options.track:
-        return track_ten_hours()
-    print("| Input | Frames | Seconds | Peak memory, GB |\n|---|---|---|---|")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    options.work.mkdir(parents=True, exist_ok=True)
+    tables = Tables(options.work.resolve(), options.seconds, options.minutes, options.weights, options.match)
     for name in options.only:
-        if name == "10-hours":
-            frames, figures = 10 * 3600 * FPS, measured(__file__, "--track")
-        else:
-            frames = LOOPS[name] * 60 * FPS if name in LOOPS else round(options.seconds * FPS)
-            folder = clip("png" if name in LOOPS else name, options.work, options.seconds)
-            folder = looped(folder, options.work / name, frames) if name in LOOPS else folder
-            shutil.rmtree(folder / "annotations", ignore_errors=True)
-            figures = measured("-m", "mmptrack", "annotate", folder)
-        print(f"| {name} | {frames:,} | {figures[0]:.1f} | {figures[1]:.2f} |", flush=True)
-    return None
+        headings, rows = getattr(tables, name)()
+        print(f"\n| Command | {' | '.join(headings)} |\n{'|---' * (1 + len(headings))}|")
+        for command, cells in rows.items():
+            print(f"| `{command.partition(' --out ')[0]}` | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
