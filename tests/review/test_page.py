@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from editing.handmade import (
+    CLOTHES,
     FAULTY,
     LENS,
     POSES,
@@ -152,11 +153,15 @@ def test_positions_are_placed_by_keys_by_dragging_and_by_clicking_feet(visit, se
     scale = min(box["width"] / plan["width_m"], box["height"] / plan["height_m"])
     x = box["x"] + box["width"] / 2 - scale * (plan["left_m"] + plan["width_m"] / 2)
     y = box["y"] + box["height"] / 2 + scale * (plan["top_m"] - plan["height_m"] / 2)
-    page.mouse.move(x, y)
-    page.mouse.down()
-    page.mouse.move(x - 2 * scale, y - scale, steps=3)
-    page.mouse.up()
+    for end in ((box["x"] - 20, y), (x - 2 * scale, y - scale)):
+        page.mouse.move(x, y)
+        page.mouse.down()
+        page.mouse.move(*end, steps=3)
+        page.mouse.up()
+        if end[0] < box["x"]:
+            expect(page.locator("#refusal")).to_contain_text("off the map")
     saved(page, "place 1 at frame 100")
+    assert len(said(bare)) == 2
 
     camera = page.locator("canvas.camera").first
     for key, frame, at_m, who in (("a", 150, (1, -2), "someone new"), ("p", 170, (2, -1), "2")):
@@ -371,6 +376,35 @@ def test_a_card_fits_the_window_and_its_cut_moves_only_when_asked(visit, serve, 
     keys(page, "0")
     answer(page, "Home", "change places")
     saved(page, "1 and 2 change places at 0:10.5")
+
+
+def test_what_a_doubt_asks_about_stands_out_while_stepping_and_can_be_replayed(visit, serve, bare):
+    spare = TRUTH[TRUTH["id"] == 3][50:120][["frame", "x_m", "y_m", "height_m", "score"]].tolist()
+    page = visit(serve(annotate(bare, TRUTH[TRUTH["id"] != 3], truth=TRUTH, rejected=spare)))
+    page.locator("#doubts").get_by_text("Something with no track").click()
+    card(page, "Is a person in the dashed box")
+    go(page, 84)
+    keys(page, "ArrowRight")
+    expect(page.locator("#stage")).to_have_attribute("data-frame", "85")
+    left, top, right, bottom = in_store(page, "store.doubt.outlines[85].north")
+    red = "(canvas, [u, v]) => canvas.getContext('2d').getImageData(u * canvas.width, v * canvas.height, 1, 1).data[0]"
+    chest = [(left + right + 1) / 2 / LENS.width, (top + bottom) / 2 / LENS.height]
+    shown = [page.locator("canvas.camera").last.evaluate(red, at) for at in (chest, [0.9, 0.1])]
+    assert shown == pytest.approx([CLOTHES[3][2], 0.6 * 110], abs=15)
+    keys(page, "End", "v")
+    assert in_store(page, "[store.playing, store.loop]") == [True, [61, 109]]
+
+
+def test_a_search_lists_everyone_and_a_click_on_a_person_leaves_their_row_in_place(visit, serve, bare):
+    page = visit(serve(annotate(bare, in_order(*(walk(id, 0, 9, (id / 2 - 2, 0)) for id in range(1, 9))))))
+    keys(page, "/")
+    expect(page.locator("#prompt-choices button")).to_have_count(8)
+    keys(page, "Escape", "w")
+    row = page.locator("#roster .row").nth(1)
+    before = row.bounding_box()
+    row.click()
+    expect(page.locator("#gallery img").first).to_be_visible()
+    assert row.bounding_box() == before
 
 
 def test_slips_with_marks_and_delete_lose_nothing(visit, serve, bare):

@@ -8,6 +8,7 @@ from mmptrack.review.doubts.doubt import LEAST_SCORE
 from mmptrack.review.doubts.fixes import Fixer
 from mmptrack.review.doubts.identity import appearance_changes
 from mmptrack.review.doubts.queue import QueueBuilder
+from mmptrack.review.state import Run
 
 
 def queue_of(folder):
@@ -111,6 +112,22 @@ def test_a_second_track_on_one_person_is_offered_for_deletion(bare):
     assert doubts(bare) == [("double", 50, (2, 1))]
     assert_same(accept_first(bare), person)
     assert doubts(bare) == []
+
+
+@pytest.mark.parametrize(("first", "proposed"), [(150, True), (171, False)])
+def test_a_second_track_is_not_proposed_for_deletion_if_the_recording_cuts_it_short(bare, first, proposed):
+    annotate(bare, in_order(walk(1, 0, 199, (14, 0)), walk(2, first, first + 28, (13.7, 0.4), (14.3, 0.4))))
+    queue = queue_of(bare)
+    (case,) = [queue.case(doubt.key) for doubt in queue.open if doubt.kind == "double"]
+    assert (case.proposed is not None) == proposed
+    assert {panel.rows["frame"][0] for panel in case.panels if panel.caption.startswith("from")} == {first}
+
+
+def test_a_card_shows_someone_where_nobody_hides_them(bare):
+    screens = [walk(id, 0, 179, (x_m, y_m)) for id, x_m, y_m in ((2, 0, -0.4), (3, 0.08, 0.4))]
+    run = Run(annotate(bare, in_order(walk(1, 0, 199, (0, 0)), *screens)))
+    (row,) = run.frame_source.clearest(run.editor.tracks, run.editor.tracks[1].rows, 1)
+    assert row["frame"] >= 180
 
 
 def test_spare_detections_become_a_person_unless_they_cling_to_one(bare):

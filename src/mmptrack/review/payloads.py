@@ -172,6 +172,22 @@ def queue(view: Revision) -> Json:
     return {"revision": view.revision, **counts, "open": list(map(_heading, view.queue.open))}
 
 
+def _outlines(view: Revision, doubt: Doubt) -> Json:
+    """By frame of its clip and by camera, the box of whatever the doubt asks about that has no track."""
+    frames = np.arange(doubt.span[0], doubt.span[1] + 1)
+    if doubt.pointer and not doubt.ids:
+        return {str(frame): {doubt.pointer.camera: doubt.pointer.box} for frame in frames}
+    outlines: Json = {}
+    if len(path := doubt.path):
+        frames = frames[(frames >= path["frame"][0]) & (frames <= path["frame"][-1])]
+        rows = path[path["frame"].searchsorted(frames)]
+        rows["frame"], rows["shape"] = frames, -1
+        for name, boxes in view.run.frame_source.whole_boxes(rows, view.corrected.tracks).items():
+            for box in boxes:
+                outlines.setdefault(str(box["frame"]), {})[name] = np.round(edges_of(box), 1).tolist()
+    return outlines
+
+
 def case(view: Revision, key: str, cut: int | None) -> Json:
     shown, tracks = view.queue.case(key, cut), view.corrected.tracks
 
@@ -188,6 +204,7 @@ def case(view: Revision, key: str, cut: int | None) -> Json:
         "cut": cut,
         "canCut": shown.doubt.can_be_cut,
         "pointer": shown.doubt.pointer and shown.doubt.pointer._asdict(),
+        "outlines": _outlines(view, shown.doubt),
         "question": shown.question,
         "dismissal": shown.dismissal,
         "panels": list(map(panel, shown.panels)),

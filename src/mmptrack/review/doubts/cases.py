@@ -82,7 +82,10 @@ def _is_possible(tracks: Tracks, fix: Fix) -> bool:
 
 def _of_a_path(doubt: Doubt, fixer: Fixer) -> _Asked:
     first, last = map(fixer.tracks.time, doubt.path["frame"][[0, -1]].tolist())
-    question, dismissal = f"Is a person in the ring from {first} to {last}?", f"Nobody is there from {first} to {last}"
+    question, dismissal = (
+        f"Is a person in the dashed box from {first} to {last}?",
+        f"Nobody is there from {first} to {last}",
+    )
     return _Asked(question, dismissal, [Panel(None, f"from {first}", doubt.path)], fixer.adoptions(doubt.path))
 
 

@@ -80,7 +80,9 @@ class Fixer:
         track, (start, end) = self.tracks[id], self.tracks[id].visit_at(first)
         first = int(track.solid.before(first)["frame"].max(initial=start - 1)) + 1
         last = int(track.solid.since(last + 1)["frame"].min(initial=end + 1)) - 1
-        return f"Nobody is there: delete {id} from {self.span(first, last)}", (Delete(id=id, first=first, last=last),)
+        edit = Delete(id=id, first=first, last=last)
+        when = f"at {self.tracks.time(first)}" if first == last else f"from {self.span(first, last)}"
+        return f"Nobody is there: delete {id} {when}", (edit,)
 
     def _piece(self, id: int, frame: int) -> tuple[int, int]:
         """The part of a visit that the tracker had as one."""

@@ -121,7 +121,8 @@ def _double(tracks: Tracks, ids: tuple[int, int], first: int, last: int) -> Doub
         start, end = tracks[id].visit_at(first)
         if (first - start) + (end - last) <= tracks.count(1) and start > tracks.frames.start:
             partners = [other] if len(tracks[other].during(start, start)) else []
-            return doubt_at(tracks, "double", DOUBLE_SCORE, tracks[id].since(start)[0], id, *partners)
+            score = DOUBLE_SCORE / (1 + (end == tracks.frames[-1]))  # two people may have parted after the recording
+            return doubt_at(tracks, "double", score, tracks[id].since(start)[0], id, *partners)
     return None
 
 

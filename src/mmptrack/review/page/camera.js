@@ -6,10 +6,13 @@ import { pick } from "./editing.js";
 import { placeAtPixel } from "./placing.js";
 import { store } from "./store.js";
 
-const inQuestion = () => (store.loop && store.doubt ? store.doubt.ids : []);
+/** While a doubt plays, all that has no part in it fades. A mended camera is judged by all of its boxes. */
+const isFocused = () => Boolean(store.loop && store.doubt && !store.found) && store.doubt.kind !== "mended";
+const inQuestion = () => (isFocused() ? store.doubt.ids : []);
+export const isFaded = (id) => isFocused() && !inQuestion().includes(id);
 
-/** While a doubt plays, those who have no part in it fade. */
-export const isFaded = (id) => inQuestion().length > 0 && !inQuestion().includes(id);
+/** The box of whatever the doubt asks about, if that has no track. */
+const outlined = (camera, frame) => isFocused() && store.doubt.outlines[frame]?.[camera];
 
 const standsOut = (id) => id === store.selected || inQuestion().includes(id);
 const scaled = (edges, scale) => edges.map((edge) => Math.round((edge + 0.5) * scale));
@@ -36,13 +39,13 @@ function drawBox(context, { id, edges, hidden }, scale, color, below) {
   context.fillText(label, x + 4, y + 9);
 }
 
-/** Darkens the picture, but for the people in question. */
+/** Darkens the picture outside those boxes. */
 function spotlight(context, picture, boxes, scale, width, height) {
   context.fillStyle = "#00000066";
   context.fillRect(0, 0, width, height);
   context.save();
   context.beginPath();
-  for (const [left, top, right, bottom] of boxes.map(({ edges }) => scaled(edges, scale))) {
+  for (const [left, top, right, bottom] of boxes.map((edges) => scaled(edges, scale))) {
     context.rect(left, top, right - left, bottom - top);
   }
   context.clip();
@@ -74,13 +77,13 @@ export function cameraTile(camera, index) {
     }
     if (!store.boxes) return;
     const [scale, chosen] = [width / camera.width, boxes[index].filter(({ id }) => standsOut(id))];
-    if (picture && inQuestion().length) spotlight(context, picture, chosen, scale, width, height);
+    const outline = outlined(camera.name, frame);
+    if (picture && isFocused()) spotlight(context, picture, [...chosen.map(({ edges }) => edges), outline].filter(Boolean), scale, width, height);
     for (const edges of ignored[index]) drawOutline(context, edges, scale, "#c8ccd4", "ignored");
     for (const box of [...boxes[index].filter(({ id }) => !standsOut(id)), ...chosen]) {
       drawBox(context, box, scale, people.find(({ id }) => id === box.id).color, box === chosen[1]);
     }
-    const pointer = store.loop && !store.found && ["unlabelled", "mirror"].includes(store.doubt?.kind) && store.doubt.pointer;
-    if (pointer?.camera === camera.name) drawOutline(context, pointer.box, scale, theme("warn"));
+    if (outline) drawOutline(context, outline, scale, theme("warn"));
     const unsaved = store.sketch?.camera === camera.name ? store.sketch.edges : store.figures[frame]?.boxes[camera.name];
     if (unsaved) drawOutline(context, unsaved, scale, "white");
   }

@@ -94,7 +94,7 @@ export async function loadQueue() {
 function drawPanels(panels) {
   const panel = ({ id, caption, shots }) =>
     el("figure.panel", {}, el("figcaption", {}, id && chip(id), caption), shots.map((spot) => shot(spot, () => seek(spot.frame))));
-  const columns = panels.length > 4 || panels.length === 3 ? 3 : 2;
+  const columns = panels.length > 4 ? 3 : 2;
   // Each of two people in question gets a row, so that before and after stand side by side.
   const inPairs = panels.length > 4 && panels[0].id && panels[0].id === panels[1].id && panels[2].id === panels[3].id;
   const ordered = inPairs ? panels.toSpliced(4, 1).toSpliced(2, 0, panels[4]) : panels;
