@@ -1,3 +1,5 @@
+from itertools import count
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ from mmptrack.editing.edits import Delete, Place
 from mmptrack.editing.tracks import Refusal
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import invert, transform
+from mmptrack.review.fitting import BodyFitter
 from mmptrack.review.following import Follower
 from mmptrack.review.frames import worth
 from mmptrack.review.state import Run
@@ -49,6 +52,14 @@ def test_their_body_comes_from_the_pixels_and_reaches_the_tables_and_the_masks(c
     options = "--format", "coco", "--masks", "--no-images", "--every", 30, "--cameras", click[0]
     cli("export", walked, *options, "--out", tmp_path / "out")
     assert ious(measured, boxes(4)).diagonal().mean() > 0.9  # an average figure has 0.8 at most
+
+
+def test_it_stops_where_the_readings_are_no_longer_a_body(walked, monkeypatch):
+    run, fit, calls = Run(walked), BodyFitter.fit, count()
+    click = head_of(run, 1, 0)
+    monkeypatch.setattr(BodyFitter, "fit", lambda *arguments: fit(*arguments) if next(calls) < 4 else None)
+    found = Follower(run.editor.annotations, Delete(id=1).apply(run.editor.tracks), 0, None).follow(*click)
+    assert [each.frame for each in found] == [0, 2, 4, 6]
 
 
 def test_it_stops_at_their_own_track_and_refuses_someone_who_has_one(walked):

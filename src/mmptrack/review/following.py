@@ -76,16 +76,22 @@ class Follower:
             cloud, clicked = clouds[still], hits[still][1]
             if top_px is not None:
                 self._ceiling = cloud.middle_m[clicked], self._height_m(camera, (pixel[0], top_px), hits[still][0])
-            if (owner := cloud.owners[clicked]) != NOBODY:
-                raise Refusal(f"That is {self._tracks.at(self._frame)['id'][owner]}, who has a track here already.")
-            if body := self._body_in(cloud, cloud.middle_m[clicked], float(cloud.surface_m[clicked, 2]), _RADIUS_M):
-                body = (
-                    self._body_in(cloud, body.at_m, body.top_m, 1.5 * _RADIUS_M) or body
-                )  # from a lap or an arm to the head
+            if body := self._body_at(cloud, clicked):
                 body = self._measured(body, self._frame, USUAL_HEIGHT_M)
                 bodies = [*self._way(body, -1, still), (self._frame, body), *self._way(body, 1, still)]
                 return _positions(dict(bodies))
         return []
+
+    def _body_at(self, cloud: _Cloud, clicked: int) -> _Body | None:
+        """A neighbour's volume may take in a part of them, so the reading goes to whichever body is nearer."""
+        at_m, owner = cloud.middle_m[clicked], cloud.owners[clicked]
+        if body := self._body_in(cloud, at_m, float(cloud.surface_m[clicked, 2]), _RADIUS_M):
+            body = self._body_in(cloud, body.at_m, body.top_m, 1.5 * _RADIUS_M) or body  # from a lap to the head
+        if owner != NOBODY:
+            other = self._tracks.at(self._frame)[owner, None]
+            if not body or np.linalg.norm(body.at_m - at_m) >= np.linalg.norm(floor_m(other) - at_m):
+                raise Refusal(f"That is {other['id'][0]}, who has a track here already.")
+        return body
 
     def _height_m(self, name: str, pixel: tuple[float, float], depth_m: float) -> float:
         camera = self._annotations.cameras[name]
@@ -134,10 +140,12 @@ class Follower:
             if found and found.area_m2 >= needed_m2 and abs(found.top_m - body.top_m) < _RISE_M:
                 if found.top_m < _LOWEST_SHARE * start.height_m:
                     return
-                velocity_m = (velocity_m + (found.at_m - body.at_m) / (frame - seen)) / 2
-                body, seen = self._measured(found, frame, body.height_m), frame
-                yield frame, body
-            elif still and abs(frame - seen) > 2 * _PATIENCE_S * tracks.fps:
+                # If a body fitted where they were clicked, then what none fits is a thing, such as an open door.
+                if (found := self._measured(found, frame, body.height_m)).fit or not start.fit:
+                    velocity_m = (velocity_m + (found.at_m - body.at_m) / (frame - seen)) / 2
+                    body, seen = found, frame
+                    yield frame, body
+            if still and abs(frame - seen) > 2 * _PATIENCE_S * tracks.fps:
                 return
 
     def _measured(self, body: _Body, frame: int, height_m: float) -> _Body:
@@ -145,7 +153,7 @@ class Follower:
         place_m, top_m = self._ceiling
         if fit and np.linalg.norm(body.at_m - place_m) < 2 * _SEARCH_M:
             fit = fit._replace(height_m=min(fit.height_m, top_m))
-        is_body = fit and _HEIGHTS_M[0] <= fit.height_m <= _HEIGHTS_M[1]
+        is_body = fit and max(_HEIGHTS_M[0], body.top_m - _RISE_M) <= fit.height_m <= _HEIGHTS_M[1]
         return self._with_height(body, frame, height_m)._replace(fit=fit if is_body else None)
 
     def _with_height(self, body: _Body, frame: int, height_m: float) -> _Body:

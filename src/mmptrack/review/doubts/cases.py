@@ -82,10 +82,8 @@ def _is_possible(tracks: Tracks, fix: Fix) -> bool:
 
 def _of_a_path(doubt: Doubt, fixer: Fixer) -> _Asked:
     first, last = map(fixer.tracks.time, doubt.path["frame"][[0, -1]].tolist())
-    question, dismissal = (
-        f"Is a person in the dashed box from {first} to {last}?",
-        f"Nobody is there from {first} to {last}",
-    )
+    span = f"from {first} to {last}"
+    question, dismissal = f"Is a person in the dashed box {span}?", f"Nobody is there {span}"
     return _Asked(question, dismissal, [Panel(None, f"from {first}", doubt.path)], fixer.adoptions(doubt.path))
 
 
