@@ -37,11 +37,14 @@ STAGES = {
 }
 
 
-def annotate_seconds(folder: Path) -> float:
+def annotate_seconds(folder: Path, settings: str = "{}") -> float:
     shutil.rmtree(folder / "annotations", ignore_errors=True)
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "mmptrack", "annotate", folder], check=True, capture_output=True)
-    return time.perf_counter() - began
+    with tempfile.TemporaryDirectory() as scratch:
+        (config := Path(scratch, "settings.yaml")).write_text(settings)
+        command = [sys.executable, "-m", "mmptrack", "annotate", folder, "--config", config]
+        began = time.perf_counter()
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - began
 
 
 def reading_seconds(folder: Path) -> float:
@@ -99,12 +102,15 @@ def main() -> None:
     frames = len(open_session(folder).timeline)
     annotate_seconds(folder)  # compiles the kernels and fills the file cache
     # Taking turns shares out the machine's changing load.
-    rounds = [
-        (seconds_per_frame(folder, 15) * frames / cores, annotate_seconds(folder), reading_seconds(folder))
-        for _ in range(options.rounds)
-    ]
-    plain, ours, reading = map(statistics.median, zip(*rounds, strict=True))
-    rows = {"the plain chain, on all cores": plain, "annotate": ours, "reading alone": reading}
+    runs = {
+        "the plain chain, on all cores": lambda: seconds_per_frame(folder, 15) * frames / cores,
+        "annotate": lambda: annotate_seconds(folder),
+        "annotate, looking at every frame": lambda: annotate_seconds(folder, "detection: {interval_s: 0}"),
+        "reading alone": lambda: reading_seconds(folder),
+    }
+    rounds = [[run() for run in runs.values()] for _ in range(options.rounds)]
+    rows = dict(zip(runs, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+    plain, ours, every_frame, reading = rows.values()
     stages = stage_seconds(folder)
     if hasattr(os, "posix_fadvise"):
         rows["annotate, uncached"] = annotate_seconds(evict(folder))
@@ -113,7 +119,8 @@ def main() -> None:
     print(f"{frames} frames on {cores} cores\n\n| Run | Seconds | Frames a second |\n|---|---|---|")
     for name, seconds in rows.items():
         print(f"| {name} | {seconds:.2f} | {frames / seconds:.1f} |")
-    print(f"\nSpeed: {plain / ours:.1f} times the plain chain's. Time: {ours / reading:.1f} times that of reading.")
+    print(f"\nSpeed: {plain / ours:.1f} times the plain chain's, and {plain / every_frame:.1f} looking at every frame.")
+    print(f"Time: {ours / reading:.1f} times that of reading.")
     print("\n| Stage | ms a frame, on one core |\n|---|---|")
     for stage, seconds in stages.items():
         print(f"| {stage} | {1000 * seconds / frames:.2f} |")
