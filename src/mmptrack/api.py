@@ -1,4 +1,7 @@
-"""The Python interface. These names are documented and kept; all other modules may change."""
+"""The Python interface. These names are documented and kept; all other modules may change.
+
+Each function imports what it needs, since all of it together takes over a second.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -7,18 +10,8 @@ from typing import Any
 
 import polars as pl
 
-from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
-from mmptrack.calibration.calibrate import calibrate as _calibrate
-from mmptrack.editing.correct import person_names
 from mmptrack.errors import MmptrackError, explained
-from mmptrack.evaluation.retrieval import evaluate_retrieval, holds_crops
-from mmptrack.evaluation.trackers import evaluate_tracker
-from mmptrack.export.export import export as _export
-from mmptrack.inference.track import track as _track
-from mmptrack.pipeline.annotate import annotate as _annotate
-from mmptrack.pipeline.update import open_corrected
 from mmptrack.settings import Settings, load_settings
-from mmptrack.stats.stats import statistics
 
 __all__ = [
     "Labels",
@@ -48,6 +41,8 @@ class Labels:
 @explained()
 def calibrate(folder: Path | str, settings: Settings | None = None) -> Path:
     """As `mmptrack calibrate`. Returns the path of calibration.json."""
+    from mmptrack.calibration.calibrate import calibrate as _calibrate
+
     return _calibrate(Path(folder), (settings or Settings()).calibration).path
 
 
@@ -62,6 +57,8 @@ def annotate(
     workers: int | None = None,
 ) -> Path:
     """As `mmptrack annotate`. Returns the path of annotations/."""
+    from mmptrack.pipeline.annotate import annotate as _annotate
+
     path = None if calibration is None else Path(calibration)
     settings = settings or Settings()
     return _annotate(Path(session), settings, calibration=path, start_s=start_s, end_s=end_s, workers=workers).folder
@@ -70,6 +67,10 @@ def annotate(
 @explained()
 def read_annotations(session: Path | str) -> Labels:
     """Needs no recording."""
+    from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
+    from mmptrack.editing.correct import person_names
+    from mmptrack.pipeline.update import open_corrected
+
     annotations = open_corrected(Path(session))
     folder = annotations.folder
     tracks = read_tracks(folder).drop("scored")
@@ -87,6 +88,8 @@ def export(
     withhold: Path | str | None = None,
 ) -> Path:
     """As `mmptrack export`. Returns the folder of the data set."""
+    from mmptrack.export.export import export as _export
+
     return _export(sessions, out, settings, workers=workers, withhold=withhold).folder
 
 
@@ -103,6 +106,8 @@ def track(
     workers: int | None = None,
 ) -> Path:
     """As `mmptrack track`. Returns the results folder."""
+    from mmptrack.inference.track import track as _track
+
     paths, given = (Path(session), Path(weights), Path(out)), None if calibration is None else Path(calibration)
     settings = settings or Settings()
     return _track(*paths, settings, calibration=given, start_s=start_s, end_s=end_s, workers=workers).folder
@@ -111,6 +116,9 @@ def track(
 @explained()
 def evaluate(export: Path | str, results: Path | str, settings: Settings | None = None) -> dict[str, Any]:
     """As `mmptrack evaluate --results`. Returns what `--json` prints."""
+    from mmptrack.evaluation.retrieval import evaluate_retrieval, holds_crops
+    from mmptrack.evaluation.trackers import evaluate_tracker
+
     folder = Path(export)
     if holds_crops(folder):
         return {key: asdict(each) for key, each in evaluate_retrieval(folder, Path(results), settings).items()}
@@ -120,4 +128,6 @@ def evaluate(export: Path | str, results: Path | str, settings: Settings | None 
 @explained()
 def stats(sessions: Path | str | Sequence[Path | str], settings: Settings | None = None) -> dict[str, Any]:
     """Returns what `mmptrack stats --json` prints, and writes no page."""
+    from mmptrack.stats.stats import statistics
+
     return statistics(list(map(Path, [sessions] if isinstance(sessions, Path | str) else sessions)), settings)
