@@ -6,12 +6,14 @@ import shutil
 import tempfile
 import unicodedata
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO, TypeVar
 
 from mmptrack.errors import MmptrackError, explained
+
+T = TypeVar("T")
 
 _SAMPLE_BYTES = 4096
 
@@ -22,6 +24,15 @@ def as_spelt(path: Path) -> Path:
         with suppress(OSError):
             return min((other for other in path.parent.iterdir() if same_name(other.name, path.name)), default=path)
     return path
+
+
+def in_natural_order(items: Iterable[T], key: Callable[[T], Any] | None = None) -> list[T]:
+    """With `cam2` before `cam10`."""
+    if len(listed := list(items)) < 2:
+        return listed
+    from natsort import natsorted  # slow to import, and most commands sort nothing
+
+    return natsorted(listed, key=key)
 
 
 def same_name(a: str, b: str) -> bool:

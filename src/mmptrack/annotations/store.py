@@ -10,7 +10,6 @@ from zipfile import BadZipFile
 
 import numpy as np
 from filelock import BaseFileLock
-from natsort import natsorted
 from numpy.typing import NDArray
 
 from mmptrack.annotations import raw
@@ -21,6 +20,7 @@ from mmptrack.annotations.stamp import TablesEdited, edited_tables, read_stamp
 from mmptrack.annotations.summary import FORMAT_VERSION, SUMMARY, Header, Summary
 from mmptrack.documents import read_json, read_yaml
 from mmptrack.errors import MmptrackError
+from mmptrack.files import in_natural_order
 from mmptrack.locks import file_lock
 from mmptrack.observations.people import TrackingResult
 from mmptrack.observations.witness import Witness
@@ -213,7 +213,7 @@ def _annotated(folder: Path, depth: int) -> list[Path]:
             names = [entry.name for entry in entries if depth and entry.name[0] != "." and entry.is_dir()]
     except OSError:
         return []
-    return [found for name in natsorted(names) for found in _annotated(folder / name, depth - 1)]
+    return [found for name in in_natural_order(names) for found in _annotated(folder / name, depth - 1)]
 
 
 def open_annotations(session_folder: Path) -> Annotations:

@@ -25,9 +25,9 @@ class DepthView:
         return invert(self.world_from_depth)
 
     @cached_property
-    def packed_rays(self) -> NDArray[np.int16]:
-        """Each pixel's x and y in steps of 0.1 mm a metre. A third the size, since fusion is bound by memory."""
-        return _pack(self.lens.rays.ravel())
+    def packed_rays(self) -> NDArray[np.int32]:
+        """Each pixel's x and y as two 16-bit halves, in steps of 0.1 mm a metre, since fusion is bound by memory."""
+        return _pack(self.lens.rays.ravel()).view(np.int32)
 
 
 @kernel

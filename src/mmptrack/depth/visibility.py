@@ -116,8 +116,8 @@ def _fetch(
 ) -> int:
     """Fills and counts rows of y, x, the reading or -1, the background's limits and the ray, for the sampled cells.
 
-    Without branches, the processor waits for many pixels' memory at once. A cell whose sample is not of the body
-    stands for itself.
+    In a short loop without branches, the processor waits for many pixels' memory at once. A cell whose
+    sample is not of the body stands for itself.
     """
     depth, near, far, _, _, rays, pixels = readings
     count = 0
@@ -132,8 +132,10 @@ def _fetch(
         z, mapping = patch[i, j], pixels[y0 + i, x0 + j]
         across, down = mapping[0] + mapping[2] / z, mapping[1] + mapping[3] / z
         inside = (across >= 0) & (across < depth.shape[1]) & (down >= 0) & (down < depth.shape[0])
-        u, v = np.uint32(across if inside else 0), np.uint32(down if inside else 0)
-        cell[2], cell[3], cell[4] = depth[v, u] * inside + (inside - 1), near[v, u], far[v, u]
+        cell[2], cell[3], cell[4] = inside, across if inside else 0, down if inside else 0
+    for cell in fetched[:count]:
+        inside, u, v = cell[2], np.uint32(cell[3]), np.uint32(cell[4])
+        cell[2], cell[3], cell[4] = depth[v, u] * inside + (inside - np.float32(1)), near[v, u], far[v, u]
         cell[5], cell[6] = rays[v, u, 0], rays[v, u, 1]
     return count
 

@@ -107,27 +107,28 @@ def count_of(low: np.uint64, high: np.uint64) -> int:
 def _locate(
     pixels: NDArray[np.int64],
     readings: NDArray[np.uint16],
-    rays: NDArray[np.int16],
+    rays: NDArray[np.int32],
     width: int,
     m: NDArray[np.float64],
     jump: float,
     nx: int,
     ny: int,
 ) -> None:
-    """Two loops for each batch: one fetches from all over the picture, the other becomes vector instructions."""
-    fetched = np.empty((3, _BATCH))
-    xs, ys, depths = fetched[0], fetched[1], fetched[2]
+    """Three loops for each batch. The first is short, so that the processor waits for many rays' memory at once, and
+    the last becomes vector instructions.
+    """
+    own, depths = np.empty(_BATCH, np.int32), np.empty(_BATCH)
     for start in range(0, len(pixels), _BATCH):
         batch = pixels[start : start + _BATCH]
         for n in range(len(batch)):
-            pixel = np.uint64(batch[n])
-            ray = pixel + pixel
-            xs[n], ys[n] = rays[ray], rays[ray + np.uint64(1)]
-            depths[n] = math.nan if is_flying(readings, batch[n], width, jump) else readings[pixel]
+            own[n] = rays[np.uint64(batch[n])]
         for n in range(len(batch)):
-            i, j, k = move(m, depths[n] * RAY_STEP * xs[n], depths[n] * RAY_STEP * ys[n], depths[n])
+            depths[n] = readings[np.uint64(batch[n])] * (math.nan if is_flying(readings, batch[n], width, jump) else 1)
+        for n in range(len(batch)):
+            x, y = np.int16(own[n]), np.int16(own[n] >> 16)
+            i, j, k = move(m, depths[n] * RAY_STEP * x, depths[n] * RAY_STEP * y, depths[n])
             on_grid = (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
-            inside = on_grid & (k > -_BELOW_FLOOR) & (k < LEVELS) & (xs[n] != NO_RAY)
+            inside = on_grid & (k > -_BELOW_FLOOR) & (k < LEVELS) & (x != NO_RAY)
             batch[n] = (np.int32(i) * ny + np.int32(j)) * LEVELS + np.int32(max(0.0, k)) if inside else -1
 
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from natsort import natsorted
 from numpy.typing import NDArray
 
 from mmptrack.annotations.store import Annotations
@@ -23,6 +22,7 @@ from mmptrack.editing.log import STRANGER, Verdict
 from mmptrack.editing.resolver import AnchorResolver
 from mmptrack.editing.tracks import Tracks
 from mmptrack.errors import MmptrackError
+from mmptrack.files import in_natural_order
 from mmptrack.review.doubts.queue import QueueBuilder
 from mmptrack.rows import floor_m
 
@@ -107,7 +107,7 @@ class LikelyMatch(NamedTuple):
 
 def open_matches(casts: Sequence[Cast]) -> list[LikelyMatch]:
     """Likeliest first, and each pair of people once. Takes are in the order in which review lists them."""
-    casts = natsorted(casts, key=lambda cast: Path(cast.folder).absolute().parts)
+    casts = in_natural_order(casts, key=lambda cast: Path(cast.folder).absolute().parts)
     firsts: dict[object, Member] = {}
     people = {
         member: firsts.setdefault(member.name.casefold() or member, member)

@@ -5,10 +5,8 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from natsort import natsorted
-
 from mmptrack.errors import MmptrackError
-from mmptrack.files import as_spelt
+from mmptrack.files import as_spelt, in_natural_order
 from mmptrack.session.readers.table import BAGS, SUFFIXES
 
 DESCRIPTION = "session.yaml"
@@ -29,7 +27,7 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[str]:
         names = [entry.name for entry in entries if not entry.is_dir()]
     names = sorted([name for name in names if name.lower().endswith(endings) and name[0] != "."])
     padded_alike = len(set(zeroed(names))) == 1  # then they are sorted, and ten times sooner
-    return names if padded_alike else natsorted(names, key=str.casefold)
+    return names if padded_alike else in_natural_order(names, key=str.casefold)
 
 
 def zeroed(names: list[str]) -> list[str]:
@@ -56,7 +54,7 @@ def bag_folders_in(folder: Path) -> list[Path]:
     with os.scandir(folder) as entries:
         inner = [Path(entry) for entry in entries if entry.is_dir() and entry.name[0] != "."]
     bags = []
-    for path in natsorted(inner):
+    for path in in_natural_order(inner):
         signs = ROS2_METADATA, f"{path.name}_0.db3", f"{path.name}_0.mcap"  # a crash leaves no metadata
         if any(os.access(path / name, os.F_OK) for name in signs) and files_in(path, BAGS.suffixes):
             bags += [] if find_description(path) or (path / "annotations").exists() else [path]

@@ -83,7 +83,7 @@ class SightingMeter:
         rows = figures.reshape(-1, FIGURES)
         rows[:, VISIBLE] = edge_shares(rows[:, VISIBLE], rows[:, WHOLE])
         rows[np.isnan(rows[:, VISIBILITY]), VISIBILITY] = 0
-        own_m2, past_m2 = np.nan_to_num(figures[..., OWN_M2]), np.nan_to_num(figures[..., PAST_M2])
+        own_m2, past_m2 = np.fmax(figures[..., OWN_M2], 0), np.fmax(figures[..., PAST_M2], 0)
         hollow = past_m2.sum(axis=1) / (own_m2.sum(axis=1) + past_m2.sum(axis=1) + _PRIOR_M2)
         shown_m2 = np.where(dark, _HEAD_M2, own_m2.max(axis=1).clip(_TRACE_M2))
         measured = figures[..., VISIBILITY:DOUBT], shown_m2, ~dark * hollow
@@ -107,5 +107,5 @@ class SightingMeter:
 
 def _in_doubt(seen: NDArray[np.float64]) -> bool:
     """Whether the colour picture is worth decoding, which costs as much as fusing a whole frame."""
-    doubt, sure = seen[:, DOUBT], seen[:, VISIBILITY] - seen[:, DOUBT]
-    return bool(((doubt > _MOST_DOUBT) | ((doubt > _SURELY_SHOWN) & (sure < _SURELY_SHOWN))).any())
+    shares = zip(seen[:, DOUBT].tolist(), seen[:, VISIBILITY].tolist(), strict=True)
+    return any(doubt > _MOST_DOUBT or doubt > _SURELY_SHOWN > visibility - doubt for doubt, visibility in shares)

@@ -9,11 +9,10 @@ from typing import NamedTuple, TextIO
 
 import numpy as np
 import polars as pl
-from natsort import natsorted
 from numpy.typing import NDArray
 
 from mmptrack.errors import MmptrackError
-from mmptrack.files import open_text
+from mmptrack.files import in_natural_order, open_text
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream
@@ -104,7 +103,8 @@ def _too_wide(path: Path) -> MmptrackError:
 def _boxes(path: Path, table: pl.DataFrame) -> BoxTable:
     table = table.filter(pl.col("right") > pl.col("left"), pl.col("bottom") > pl.col("top"))
     table = table.sort("frame", maintain_order=True)
-    index, names = table["frame"].to_numpy(), natsorted(name for name in table.columns if re.fullmatch(_FEATURE, name))
+    index = table["frame"].to_numpy()
+    names = in_natural_order(name for name in table.columns if re.fullmatch(_FEATURE, name))
     if index.max(initial=0) >= MAX_PICTURES:
         raise MmptrackError(f"{path} has frame {index[-1]:,}, over the limit of {MAX_PICTURES:,}. Count frames from 0.")
     if (counts := np.bincount(index)).max(initial=0) > MAX_BOXES:

@@ -1,6 +1,7 @@
 """Reader for the Matroska files of an Azure Kinect or Orbbec Femto. It needs no SDK."""
 
 import itertools
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.files import read_text
 from mmptrack.geometry.lens import Lens
+from mmptrack.jit import bare_kernel
 from mmptrack.session.camera import (
     EARLIEST_DATE_S,
     HOST_CLOCK,
@@ -40,7 +42,7 @@ class _Depth(DepthStream):
     unit_m = 0.001
 
     def __init__(self, blocks: Blocks, lens: Lens, big_endian: bool) -> None:
-        self._blocks, self.lens, self._stored = blocks, lens, ">u2" if big_endian else "<u2"
+        self._blocks, self.lens, self._swapped = blocks, lens, big_endian != (sys.byteorder == "big")
 
     def read(self, index: int) -> NDArray[np.uint16] | None:
         data = self._blocks.read(index)
@@ -49,10 +51,20 @@ class _Depth(DepthStream):
         except DamagedPicture as damage:
             self.skip(index, f"{self._blocks.path}: depth picture {index} {damage}")
             return None
-        return data.view(self._stored).astype(np.uint16).reshape(self.lens.height, self.lens.width)
+        depth = data.view(np.uint16)
+        if self._swapped:
+            _swap_bytes(depth)
+        return depth.reshape(self.lens.height, self.lens.width)
 
     def is_whole(self, index: int) -> bool:
         return self._blocks.sizes[index] == 2 * self.lens.width * self.lens.height or super().is_whole(index)
+
+
+@bare_kernel
+def _swap_bytes(values: NDArray[np.uint16]) -> None:
+    """NumPy's own `byteswap` uses no vector instructions."""
+    for n in range(len(values)):
+        values[n] = values[n] << 8 | values[n] >> 8
 
 
 class _Color(ColorStream):
