@@ -3,7 +3,7 @@
     python scripts/reid_quality.py DATA [--work DIR] [--only real settings tracking matching]
 
 DATA holds reid/crops.zip and sessions/. Training runs on one thread, and is timed in processor time. Weights and
-simulated rooms (5 GB) are kept under DIR, and only what is missing there is made again.
+simulated rooms (1 GB) are kept under DIR, and only what is missing there is made again.
 """
 
 import argparse
@@ -50,6 +50,7 @@ TESTS = {
     "groups": {"take": 4, "duration_s": 40, "hard": True, "groups": 3, "carts": 0},
     "alike": {"take": 5, "duration_s": 40, "hard": True, "alike": True},
 }
+RECORDINGS = {"classroom": "visible", "corridor": "visible", "street": "full"}  # the kind of their true boxes
 SETTINGS = {"elsewhere": "Trained elsewhere", "adapted": "Trained elsewhere and adapted", "here": "Trained here alone"}
 APPEARANCES = {None: "Colour bands", "elsewhere": "With weights from elsewhere", "adapted": "With adapted weights"}
 
@@ -122,16 +123,17 @@ class Bench:
 
     def tracking(self) -> Iterator[Row]:
         yield "IDF1 (ids)", *APPEARANCES.values()
-        for name in (*TESTS, "classroom", "corridor"):
+        for name in (*TESTS, *RECORDINGS):
             folder = self.room(name) if name in TESTS else real_session(name, self.data, self.work)
             scores = (self._idf1(folder, each) if name in TESTS or each != "adapted" else "" for each in APPEARANCES)
             yield name, *scores
 
     def _idf1(self, folder: Path, setting: str | None) -> str:
-        """On the floor of a simulated room, and of the visible boxes of a real one."""
-        options = api.load_settings(evaluation={"boxes": "visible"})
+        """On the floor of a simulated room, and of the boxes of a real one."""
+        options = api.load_settings(evaluation={"boxes": RECORDINGS.get(folder.name, "full")})
         scores = evaluate(self.annotated(folder, setting), folder / "truth", options)
-        part, ids = scores.floor or scores.images, read_tracks(folder / "annotations")["id"].n_unique()
+        part = scores.floor if folder.name in TESTS else scores.images
+        ids = read_tracks(folder / "annotations")["id"].n_unique()
         return f"{part.idf1:.1f} ({ids} for {part.true_ids})"
 
     def matching(self) -> Iterator[Row]:
