@@ -150,6 +150,22 @@ def test_people_whose_appearance_is_unknown_could_be_anyone(cli, week):
     assert len(cli("match", week / "monday", week / "tuesday", "--json").json["matches"]) == 9
 
 
+def test_features_of_the_users_own_rule_out_no_match_between_sessions(cli, week):
+    """The tracker whitens them for each recording, so the same person's differ."""
+    views = np.zeros(len(rig.people()), PERSON_VIEW)
+    views["frame"], views["id"] = rig.people()["frame"], rig.people()["id"]
+    days = [week / "monday", week / "tuesday"]
+    for seed, day in enumerate(days):
+        descriptors = np.random.default_rng(seed).normal(size=(6, DESCRIPTOR_LENGTH + 24))[views["id"]]
+        descriptors[:, :DESCRIPTOR_LENGTH] = np.nan
+        rig.annotate(day, views=(views, descriptors.astype(np.float16)))
+    assert len(cli("match", *days, "--json").json["matches"]) == 9
+    takes = Takes(week, [ReviewState(day) for day in (*days, week / "wednesday")])  # the last has only colour bands
+    assert takes.propose(takes.views()).log_odds == pytest.approx([0] * 3)
+    for state in takes.states:
+        state.close()
+
+
 def test_reid_does_not_train_on_a_tested_person_who_came_back_under_another_id(cli, session, out):
     people = rig.people()
     people["id"][(people["id"] == 5) & (people["frame"] < 10)] = 3
