@@ -25,7 +25,8 @@ PROGRAM = typer.main.get_command(app)
 COMMANDS = PROGRAM.commands
 # These need devices, a browser, minutes, or files from elsewhere. Their own tests run them; here they are only parsed.
 NOT_RUN = re.compile(
-    r"mmptrack (record|review|train|demo|simulate|edit|match)|--scheduler|--results|--weights|--reid|lobby|--color|street"
+    r"mmptrack (record|review|train|demo|simulate|edit|match)|--scheduler|--results|--weights|--reid"
+    r"|lobby|--color|street"
 )
 
 
