@@ -19,3 +19,14 @@ def test_saying_who_the_end_of_a_track_is_does_not_keep_its_start_from_being_the
     assert len(Identify(claims=claims[:1]).apply(raw).by_id) == 2
     (track,) = applied((Identify(claims=(claim,)) for claim in claims), raw).by_id.values()
     assert len(track.rows) == 93
+
+
+def test_a_cut_that_an_answer_made_stays_when_both_sides_have_one_id_for_a_while():
+    rows = in_order(walk(1, 0, 30, (0, 0)), walk(2, 0, 30, (1, 0)), walk(3, 60, 90, (0, 0)), walk(3, 150, 199, (0, 0)))
+    claims = (3, 170, 1, 15), (3, 60, 1, 15), (1, 150, 2, 15)
+    edits = (
+        Identify(claims=(Claim(id=id, frame=at, other=other, other_frame=then),)) for id, at, other, then in claims
+    )
+    tracks = applied(edits, Tracks.of_rows(rows, FPS, range(FRAMES)))
+    visits = {id: track.visits.tolist() for id, track in tracks.by_id.items()}
+    assert visits == {1: [[0, 30], [60, 90], [170, 199]], 2: [[0, 30], [150, 169]]}

@@ -229,6 +229,14 @@ def test_a_small_doubt_is_asked_only_once_errors_are_found_near_it(bare):
     assert [(doubt.frame, doubt.ids) for doubt in builder.queue(editor.corrected).open] == [(160, (1,))]
 
 
+def test_a_queue_with_little_to_ask_takes_the_best_of_the_reserve(bare, monkeypatch):
+    joins = [(1, frame, frame - 25, 1 - score, 0) for frame, score in ((50, 0.03), (110, 0.05), (170, 0.01))]
+    annotate(bare, walk(1, 0, 199, (-2, 0), (2, 0)), joins=joins)
+    for quiet_s, frames in ((60, []), (20, [110]), (5, [110, 50])):
+        monkeypatch.setattr("mmptrack.review.doubts.queue.QUIET_S", quiet_s)
+        assert [frame for _, frame, _ in doubts(bare)] == frames
+
+
 def test_an_edit_by_hand_settles_its_doubt_and_undo_brings_it_back(faulty):
     editor = editor_of(faulty)
     editor.make([Merge(id=3, other=4)])

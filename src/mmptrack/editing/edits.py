@@ -130,7 +130,7 @@ class Claim(Document):
             return Link.of(before, after, same=False)
         if not len(earlier := tracks[self.other].solid.before(min(self.other_frame + 1, after["frame"][0]))):
             raise Refusal(f"{self.other} does not appear before frame {self.frame}.")
-        return Link.of(earlier, after)
+        return tuple(link._replace(confirms=self.other == self.id) for link in Link.of(earlier, after))
 
 
 class Identify(Document):

@@ -80,13 +80,10 @@ def relinked(tracks: Tracks, stated: Sequence[Link]) -> dict[int, People]:
             )
     subjects = [pieces[piece_of[link.row]] for link in stated]
     known = [pieces[piece_of[link.earlier]] for link in stated if link.same and link.earlier]
-    # Whoever is said to be someone else leaves their track. That is no statement about its earlier part, which a later
-    # answer may show to be the same person too.
-    leaving = {piece_of[link.row] for link in stated if link.earlier and owners[link.earlier] != owners[link.row]}
-    # Where a statement joined two of the tracker's tracks, it speaks for itself: the seam is the first to give way.
-    origins = [involved[piece.id].rows["id"][piece.start] for piece in pieces]
-    seams = {row for row, _, link in pairs if link.same and origins[row] != origins[row - 1]}
-    for one, two in sorted(_old_links(pieces, subjects, known), key=lambda pair: pair[1] in seams):
+    # Whoever is said to be someone else leaves their track for good. That is no statement about its earlier part, which
+    # another answer may show to be the same person too.
+    leaving = {row for row, _, link in pairs if link.same and not link.confirms}
+    for one, two in _old_links(pieces, subjects, known):
         if two not in leaving:
             people.join(one, two, with_gap=pieces[one].visit == pieces[two].visit)
 

@@ -48,6 +48,7 @@ class Link(NamedTuple):
     row: RowKey
     earlier: RowKey | None
     same: bool
+    confirms: bool = False  # the row had that id already
 
     @staticmethod
     def of(earlier: People, later: People, same: bool = True) -> "tuple[Link, ...]":
