@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -113,6 +114,7 @@ def main(arguments: list[str] | None = None) -> None:
 def run() -> None:
     """The process's entry point. The libraries make a million objects that never die, and need no sweeping."""
     gc.set_threshold(500_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our threads use every core, and its own would spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it holds one code page only
     try:

@@ -104,7 +104,7 @@ def count_of(low: np.uint64, high: np.uint64) -> int:
 
 
 @kernel
-def _locate(
+def to_voxels(
     pixels: NDArray[np.int64],
     readings: NDArray[np.uint16],
     rays: NDArray[np.int32],
@@ -114,8 +114,10 @@ def _locate(
     nx: int,
     ny: int,
 ) -> None:
-    """Three loops for each batch. The first is short, so that the processor waits for many rays' memory at once, and
-    the last becomes vector instructions.
+    """`locate`, for kernels.
+
+    Of the three loops, the first is short, so that the processor waits for many rays' memory at once, and the last
+    becomes vector instructions.
     """
     own, depths = np.empty(_BATCH, np.int32), np.empty(_BATCH)
     for start in range(0, len(pixels), _BATCH):
@@ -136,7 +138,7 @@ def locate(
     pixels: NDArray[np.int64], depth: NDArray[np.uint16], view: DepthView, grid: Grid, jump: float = math.inf
 ) -> None:
     """Turn indices into the flattened picture into indices of voxels, in place; -1 if outside the grid or flying."""
-    _locate(pixels, depth.ravel(), view.packed_rays, depth.shape[1], grid.from_depth(view), jump, *grid.shape)
+    to_voxels(pixels, depth.ravel(), view.packed_rays, depth.shape[1], grid.from_depth(view), jump, *grid.shape)
 
 
 def voxelise(

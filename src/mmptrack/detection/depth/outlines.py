@@ -57,29 +57,46 @@ def find_outlines(
     local = bodies - (*grid.origin_m, 0, 0)
     world_from_grid = make_pose(np.eye(3), (*grid.origin_m, 0))
     gate = support + np.float32(OUTLINE.gate_sigmas) * sigma + np.float32(OUTLINE.gate_m)
-    likely, examples = support + np.float32(OUTLINE.likely_sigmas) * sigma, np.empty((*support.shape, _STEPS), np.int64)
+    likely = support + np.float32(OUTLINE.likely_sigmas) * sigma
     owners, footprints = np.zeros(grid.shape, np.uint16).ravel(), support.max(axis=1)
     sums, blocked = np.zeros((2, *support.shape), np.float32), np.full(support.shape, -np.inf, np.float32)
-    tops, weights = np.zeros(len(bodies)), np.empty((len(bodies), DIRECTIONS), np.float32)
-    across, slices = np.empty((len(bodies), DIRECTIONS + 1), np.int64), _slices_by_level(bodies)
-    levels = slices.max(axis=0) >= 0
+    tops, slices = np.zeros(len(bodies)), _slices_by_level(bodies)
+    weights, across = np.empty((len(bodies), DIRECTIONS), np.float32), np.empty((len(bodies), DIRECTIONS + 1), np.int64)
+    any_still, still_slices = still.any(), np.where(np.append(still, False)[:, None], slices, np.int8(-1))
+    levels, volumes = slices.max(axis=0) >= 0, (local, footprints, support, likely, gate)
     for view, depth, new, old in zip(scene.room.views, scene.depths, scene.new_voxels, still_voxels, strict=True):
         if depth is None:
             continue
         _directions_across(bodies, view.world_from_depth, weights, across)
-        profiles = np.zeros(support.shape, np.uint64)
-        filled = grid.shape[1], owners, local, footprints, support, gate, across, profiles, examples, tops
-        _fill_profiles(_at_levels(new, levels), slices, *filled)
-        if still.any():
-            _fill_profiles(
-                _at_levels(scene.gone.without(old), levels),
-                np.where(np.append(still, False)[:, None], slices, np.int8(-1)),
-                *filled,
-            )
+        voxels = (new, slices), (scene.gone.without(old) if any_still else old[:0], still_slices)
         camera = depth, view.unit_m, view.lens.parameters, view.depth_from_world @ world_from_grid
-        _probe(profiles, examples, grid.shape[1], local, likely, weights, *camera, sums, blocked)
+        _add_camera(voxels, levels, grid.shape[1], owners, volumes, weights, across, camera, sums, blocked, tops)
     with np.errstate(invalid="ignore"):
         return Outlines(sums[0] / sums[1], np.where(np.isfinite(blocked) & (sums[1] == 0), blocked, np.nan), tops)
+
+
+@kernel
+def _add_camera(
+    voxels: tuple[tuple[NDArray[np.int64], NDArray[np.int8]], ...],
+    levels: NDArray[np.bool_],
+    columns: int,
+    owners: NDArray[np.uint16],
+    volumes: tuple[Bodies, NDArray[np.float32], NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]],
+    weights: NDArray[np.float32],
+    across: NDArray[np.int64],
+    camera: tuple[NDArray[np.uint16], float, NDArray[np.float64], Pose],
+    sums: NDArray[np.float32],
+    blocked: NDArray[np.float32],
+    tops: NDArray[np.float64],
+) -> None:
+    """Each set of voxels comes with the slices that they count in."""
+    bodies, footprints, support, likely, gate = volumes
+    profiles = np.zeros(support.shape, np.uint64)
+    examples = np.empty((len(bodies), SLICES, DIRECTIONS, _STEPS), np.int64)
+    filled = columns, owners, bodies, footprints, support, gate, across, profiles, examples, tops
+    for own, slices in voxels:
+        _fill_profiles(_at_levels(own, levels), slices, *filled)
+    _probe(profiles, examples, columns, bodies, likely, weights, *camera, sums, blocked)
 
 
 @kernel

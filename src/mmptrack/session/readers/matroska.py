@@ -39,7 +39,7 @@ class Blocks:
 
     def read(self, index: int) -> NDArray[np.uint8]:
         payload = np.empty(self.sizes[index], np.uint8)
-        with self.path.open("rb") as file:
+        with self.path.open("rb", buffering=0) as file:
             file.seek(self.offsets[index])
             return payload[: file.readinto(payload.data)]
 
