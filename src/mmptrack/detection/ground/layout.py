@@ -11,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.detection.color.fusion import Eye
-from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import invert, transform
+from mmptrack.geometry.lens import Lens, pixel_of
+from mmptrack.geometry.poses import invert, move, transform
+from mmptrack.jit import kernel
 
 GROUND, MIDDLE, HEAD, BODY = range(4)
 """The heat maps: three points on each person's vertical axis, hidden or not, and the visible part of their body."""
-SAMPLED_M = ((0.0,), (0.6, 0.9), (1.0, 1.2, 1.4, 1.55, 1.7), (0.3, 0.8, 1.25, 1.6, 2.0))  # heights, for each map
+SAMPLED_M = ((0.0,), (0.55, 0.75, 0.9), (0.8, 1.0, 1.2, 1.4, 1.55, 1.7, 1.85), (0.3, 0.8, 1.25, 1.6, 2.0))
+"""The heights at which each map is sampled."""
 LEVELS_M = np.concatenate(SAMPLED_M)
 MAP_STRIDE, PICTURE_MULTIPLE = 4, 16
 CELL_M = 0.125
@@ -52,10 +54,9 @@ def small_lens(lens: Lens, longer_side_px: int) -> Lens:
 
 def padded_shape(lenses: Sequence[Lens]) -> tuple[int, int]:
     """The rows and columns of a batch that holds each of those pictures in its top-left corner."""
-    rows, columns = np.max([(lens.height, lens.width) for lens in lenses], axis=0)
-    return PICTURE_MULTIPLE * math.ceil(rows / PICTURE_MULTIPLE), PICTURE_MULTIPLE * math.ceil(
-        columns / PICTURE_MULTIPLE
-    )
+    sides = np.max([(lens.height, lens.width) for lens in lenses], axis=0)
+    rows, columns = (PICTURE_MULTIPLE * math.ceil(side / PICTURE_MULTIPLE) for side in sides)
+    return rows, columns
 
 
 def batch_of(pictures: Sequence[NDArray[np.uint8]], shape: tuple[int, int]) -> NDArray[np.uint8]:
@@ -92,11 +93,27 @@ def lookups(
     The first is (levels, rows, columns, 2): where each cell lies in the batch, from -1 to 1, at each of `LEVELS_M`.
     The second is (3, rows, columns): whether its lowest and its highest level are in view, and how near it is.
     """
-    points = np.empty((len(LEVELS_M), *cells_m.shape[:2], 3))
-    points[..., :2], points[..., 2] = cells_m, LEVELS_M[:, None, None]
-    pixels = pixels_of(points, eye)
-    inside = eye.lens.contains(pixels)
-    places = np.where(inside[..., None], (2 * pixels + 1) / shape[::-1] - 1, _OUTSIDE)
-    nearness = 2 / (2 + np.linalg.norm(cells_m - eye.world_from_camera[:2, 3], axis=-1))
-    views = np.stack([inside[LEVELS_M < 0.5].mean(axis=0), inside[LEVELS_M > 1.3].mean(axis=0), nearness])
-    return places.astype(np.float32), (views * inside.any(axis=0)).astype(np.float32)
+    camera_from_world, lens = invert(eye.world_from_camera), eye.lens
+    places = _places(cells_m, camera_from_world, lens.parameters, (lens.width, lens.height), shape)
+    inside = places[..., 0] > _OUTSIDE
+    nearness = 2 / (2 + np.hypot(*(cells_m - eye.world_from_camera[:2, 3]).T).T)
+    lowest, highest = (inside[levels].mean(axis=0, dtype=np.float32) for levels in (LEVELS_M < 0.5, LEVELS_M > 1.3))
+    return places, np.stack([lowest, highest, nearness * inside.any(axis=0)], dtype=np.float32)
+
+
+@kernel
+def _places(
+    cells_m: NDArray[np.float64],
+    camera_from_world: NDArray[np.float64],
+    lens: NDArray[np.float64],
+    size: tuple[int, int],
+    shape: tuple[int, int],
+) -> NDArray[np.float32]:
+    places = np.full((len(LEVELS_M), cells_m.shape[0], cells_m.shape[1], 2), _OUTSIDE, np.float32)
+    for level, row, column in np.ndindex(places.shape[:3]):
+        x, y, z = move(camera_from_world, cells_m[row, column, 0], cells_m[row, column, 1], LEVELS_M[level])
+        u, v = pixel_of(x, y, z, lens)
+        if -0.5 <= u < size[0] - 0.5 and -0.5 <= v < size[1] - 0.5:
+            places[level, row, column, 0] = (2 * u + 1) / shape[1] - 1
+            places[level, row, column, 1] = (2 * v + 1) / shape[0] - 1
+    return places

@@ -1,6 +1,8 @@
 """Teaching the camera network its heat maps, on crops round the people."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,17 +13,28 @@ from torch import Tensor
 from torch.nn import functional
 
 from mmptrack.detection.ground import layout
+from mmptrack.jit import kernel
 from mmptrack.progress import Progress
-from mmptrack.training.ground.augment import varied
+from mmptrack.training.ground.augment import relit, varied
 from mmptrack.training.ground.footage import Moment, Shot
 from mmptrack.training.ground.model import CameraNet
 from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
 
 _CROP = np.array([96, 128])  # across and down
+_CELL_CENTRES = [(np.arange(side // layout.MAP_STRIDE) + 0.5) * layout.MAP_STRIDE - 0.5 for side in _CROP]
 _ON_SOMEONE = 0.75  # the share of crops; the rest lie anywhere
+_PASTED = 0.4
 _SPREAD_M, _LEAST_SPREAD_PX = np.array([0.13, 0.13, 0.1]), 3.0  # of each axis point
 _WEIGHTS = (1.0, 1.0, 1.0, 0.3)  # of each map's loss
 _RATE = 4e-3
+
+
+class _Crop(NamedTuple):
+    picture: NDArray[np.uint8]
+    people: NDArray[np.bool_]  # their pixels
+    maps: NDArray[np.float32]
+    hidden: NDArray[np.float32]  # the same for people who hardly show, and so may be found or not
+    counted: NDArray[np.bool_]
 
 
 def focal_loss(log_odds: Tensor, target: Tensor) -> Tensor:
@@ -38,8 +51,7 @@ def fit_cameras(
     weights = torch.tensor(_WEIGHTS, device=device)[:, None, None]
 
     def loss_of_step(step: int) -> Tensor:
-        drawn = (shots[int(n)] for n in rng.integers(len(shots), size=batch_size))
-        crops = [crop_of(moment, shot, rng) for moment, shot in drawn]
+        crops = [_example(shots, rng) for _ in range(batch_size)]
         pictures, targets, counted = (torch.from_numpy(np.stack(each)).to(device) for each in zip(*crops, strict=True))
         with mixed_precision(device):
             log_odds = net(pictures)
@@ -53,42 +65,66 @@ def fit_cameras(
     return done
 
 
-def crop_of(
-    moment: Moment, shot: Shot, rng: Generator
+def _example(
+    shots: Sequence[tuple[Moment, Shot]], rng: Generator
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.float32]]:
-    """A varied crop, its true heat maps, and how much each of their cells counts."""
+    """A varied crop, its true heat maps, and how much each of their cells counts.
+
+    Some get the people of another crop pasted in front, mostly smaller, since few pictures show such a crowd.
+    """
+    picture, _, maps, hidden, counted = _crop(*shots[int(rng.integers(len(shots)))], 0.95, rng)
+    if rng.random() < _PASTED:
+        other = _crop(*shots[int(rng.integers(len(shots)))], 0.75, rng)
+        np.copyto(picture, other.picture, where=other.people[..., None])
+        maps, hidden = np.maximum(maps, other.maps), np.maximum(hidden, other.hidden)
+    doubtful = (2 * hidden - 2 * maps).clip(0, 1)
+    return relit(picture, rng), maps, counted * (1 - doubtful)
+
+
+def _crop(moment: Moment, shot: Shot, usual_scale: float, rng: Generator) -> _Crop:
     size, shown = np.array(shot.picture.shape[1::-1]), np.flatnonzero(np.isfinite(shot.boxes[:, 0]))
-    centre, scale = rng.uniform(0, size), np.exp(rng.normal(0, 0.12)) * np.exp([rng.normal(0, 0.06), 0])
+    centre, scale = rng.uniform(0, size), usual_scale * np.exp(rng.normal(0, 0.18) + np.array([rng.normal(0, 0.1), 0]))
     if len(shown) and rng.random() < _ON_SOMEONE:
         centre = shot.boxes[rng.choice(shown)].reshape(2, 2).mean(axis=0) + rng.uniform(-1, 1, 2) * [30, 20]
     reach = np.minimum(0.42 * _CROP / scale, size / 2)  # a crop may overhang the picture a little
     centre, scale = centre.clip(reach, size - reach), scale * [rng.choice([-1, 1]), 1]
-    warp = np.column_stack([np.diag(scale), (_CROP - 1) / 2 - scale * centre])
-    picture = cv2.warpAffine(varied(shot, rng, centre), warp, _CROP.tolist())
+    shift = (_CROP - 1) / 2 - scale * centre
+    warp = np.column_stack([np.diag(scale), shift])
+    cropped = shot._replace(
+        picture=cv2.warpAffine(shot.picture, warp, _CROP.tolist()),
+        owners=cv2.warpAffine(shot.owners, warp, _CROP.tolist(), flags=cv2.INTER_NEAREST),
+        boxes=np.sort(shot.boxes.reshape(-1, 2, 2) * scale + shift, axis=1).reshape(-1, 4),
+    )
 
     # The heat maps are drawn in the whole picture's pixels, at the centres of the crop's cells.
-    centres = ((np.arange(side // layout.MAP_STRIDE) + 0.5) * layout.MAP_STRIDE - 0.5 for side in _CROP)
-    xs, ys = ((each - warp[axis, 2]) / scale[axis] for axis, each in enumerate(centres))
+    xs, ys = ((_CELL_CENTRES[axis] - shift[axis]) / scale[axis] for axis in range(2))
     rows, columns = (((each + 0.5) // layout.MAP_STRIDE).astype(int) + 1 for each in (ys, xs))
     counted = np.pad(shot.counted, 1).take(rows, 0, mode="clip").take(columns, 1, mode="clip")
-    maps, doubtful = heat_maps(moment, shot, xs, ys)
-    return picture, maps, (counted * (1 - doubtful)).astype(np.float32)
+    maps, hidden = (_drawn(each, xs, ys) for each in _blobs(moment, shot))
+    return _Crop(varied(cropped, rng), cropped.owners > 0, maps, hidden, counted)
 
 
-def heat_maps(
-    moment: Moment, shot: Shot, xs: NDArray[np.float64], ys: NDArray[np.float64]
-) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
-    """At those columns and rows, of the people who show; and of those who hardly do, which may be found or not."""
+def _blobs(moment: Moment, shot: Shot) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Of the people who show, and of the others: (people, maps, 4), a centre and a spread across and down."""
     points = layout.axis_points(moment.bodies)
     distances_m = np.linalg.norm(points - shot.eye.world_from_camera[:3, 3], axis=2)
-    spreads = np.maximum(_SPREAD_M * shot.eye.lens.fx / distances_m, _LEAST_SPREAD_PX)[..., None].repeat(2, axis=2)
-    corners = shot.boxes.reshape(-1, 1, 2, 2)
-    centres = np.nan_to_num(np.hstack([layout.pixels_of(points, shot.eye), corners.mean(axis=2)]), nan=-1e4)
-    spreads = np.hstack([spreads, np.nan_to_num(np.ptp(corners, axis=2) * [0.3, 0.45]).clip(2)])
-    # A body's blob is flat from top to bottom.
-    across = np.exp(-0.5 * ((xs - centres[..., :1]) / spreads[..., :1]) ** 2)
-    down = np.exp(-0.5 * (((ys - centres[..., 1:]) / spreads[..., 1:]) ** 2) ** np.array([1, 1, 1, 4])[:, None])
-    blobs = down.astype(np.float32)[..., None] * across.astype(np.float32)[:, :, None]
+    spreads = np.maximum(_SPREAD_M * shot.eye.lens.fx / distances_m, _LEAST_SPREAD_PX)
+    first, last = shot.boxes[:, None, :2], shot.boxes[:, None, 2:]
+    bodies = np.dstack([(first + last) / 2, np.maximum((last - first) * [0.3, 0.45], 2)])
+    blobs = np.hstack([np.dstack([layout.pixels_of(points, shot.eye), spreads, spreads]), bodies])
     shown = np.isfinite(shot.boxes[:, 0])
-    maps, hidden = blobs[shown].max(axis=0, initial=0), blobs[~shown].max(axis=0, initial=0)
-    return maps, (2 * hidden - 2 * maps).clip(0, 1)
+    return blobs[shown], blobs[~shown]
+
+
+@kernel
+def _drawn(blobs: NDArray[np.float64], xs: NDArray[np.float64], ys: NDArray[np.float64]) -> NDArray[np.float32]:
+    """The heat maps at those columns and rows. Blobs are Gaussian, but a body's is flat from top to bottom."""
+    maps = np.zeros((blobs.shape[1], len(ys), len(xs)), np.float32)
+    for person, kind in np.ndindex(blobs.shape[:2]):
+        x, y, across, down = blobs[person, kind]
+        for row, column in np.ndindex(maps.shape[1:]):
+            vertical = ((ys[row] - y) / down) ** 2
+            distance = ((xs[column] - x) / across) ** 2 + (vertical**4 if kind == layout.BODY else vertical)
+            if distance < 16:  # and not NaN
+                maps[kind, row, column] = max(maps[kind, row, column], math.exp(-distance / 2))
+    return maps

@@ -10,25 +10,36 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from mmptrack.detection.color.fusion import Eye
 from mmptrack.detection.ground import layout
+from mmptrack.geometry.poses import make_pose
 from mmptrack.progress import Progress
-from mmptrack.training.ground.augment import varied
+from mmptrack.training.ground.augment import relit, varied
 from mmptrack.training.ground.cameras import focal_loss
 from mmptrack.training.ground.footage import Moment
 from mmptrack.training.ground.model import CameraNet, FloorNet, lift
 from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
 
-_SIDE = 32  # of a crop of the floor, in cells
+_GRID_M = layout.CELL_M * np.dstack(np.mgrid[-16:16, -16:16])  # the cells of a crop of the floor
 _SPREAD_M, _MATCH_M = 0.15, 0.5
 _MOST_CAMERAS = 8  # of a crop: the nearest ones
 _ALL_CAMERAS = 0.6  # the share of crops in which none is left out
 _MISPLACED_M = 0.02  # how far a camera's calibration is put out
+_OVERLAID, _CLOSEST_M = 0.4, 0.4
+_CHILDREN, _CHILD_SCALES, _ADULT_SCALES = 0.25, (0.55, 0.9), (0.88, 1.12)
 _RATE = 1e-2
 
 
 class Mapped(NamedTuple):
     moment: Moment
     maps: Tensor  # one for each shot, and empty in ignore regions
+
+
+class _Crop(NamedTuple):
+    samples: Tensor  # for each camera, as `FloorNet` takes them
+    views: Tensor
+    bodies: NDArray[np.float64]
+    shown: NDArray[np.bool_]  # of each body, by any of the cameras
 
 
 class Answers(NamedTuple):
@@ -45,7 +56,7 @@ class Answers(NamedTuple):
 def mapped(net: CameraNet, moment: Moment, rng: Generator) -> Mapped:
     """The pictures are varied, so that the detectors meet the mistakes that other people will cause."""
     shape = layout.padded_shape([shot.eye.lens for shot in moment.shots])
-    pictures = layout.batch_of([varied(shot, rng) for shot in moment.shots], shape)
+    pictures = layout.batch_of([relit(varied(shot, rng), rng) for shot in moment.shots], shape)
     with mixed_precision(device := net.out.weight.device):
         maps = net(torch.from_numpy(pictures).to(device)).float().sigmoid().cpu()
     for own, shot in zip(maps, moment.shots, strict=True):
@@ -60,9 +71,7 @@ def fit_floor(
     batch_size = 32 if device.type == "cuda" else 8
 
     def loss_of_step(step: int) -> Tensor:
-        samples, views, answers = zip(
-            *(_crop(examples[n], rng) for n in rng.integers(len(examples), size=batch_size)), strict=True
-        )
+        samples, views, answers = zip(*(_example(examples, rng) for _ in range(batch_size)), strict=True)
         inputs = (torch.nn.utils.rnn.pad_sequence(each, batch_first=True).to(device) for each in (samples, views))
         truth = [torch.from_numpy(np.stack(each)).to(device) for each in zip(*answers, strict=True)]
         return sum(_loss(fields, *truth) for fields in net(*inputs))
@@ -74,33 +83,52 @@ def fit_floor(
     return done
 
 
-def _crop(example: Mapped, rng: Generator) -> tuple[Tensor, Tensor, Answers]:
-    """A square of the floor near someone, turned and mirrored at random, as some of the cameras see it."""
+def _example(examples: Sequence[Mapped], rng: Generator) -> tuple[Tensor, Tensor, Answers]:
+    """One crop, or two laid over each other, so that people of any two heights meet."""
+    left_out = 0 if rng.random() < _ALL_CAMERAS else rng.geometric(0.5)
+    crop = _crop(examples[rng.integers(len(examples))], left_out, rng)
+    if rng.random() < _OVERLAID:
+        other = _crop(examples[rng.integers(len(examples))], left_out, rng)
+        gaps_m = np.linalg.norm(crop.bodies[:, None, :2] - other.bodies[:, :2], axis=2)
+        if len(other.views) == len(crop.views) and gaps_m.min(initial=np.inf) > _CLOSEST_M:
+            seen = (torch.maximum(*pair) for pair in zip(crop[:2], other[:2], strict=True))
+            crop = _Crop(*seen, *(np.concatenate(pair) for pair in zip(crop[2:], other[2:], strict=True)))
+    return crop.samples, crop.views, _answers(crop.bodies, crop.shown)
+
+
+def _crop(example: Mapped, left_out: int, rng: Generator) -> _Crop:
+    """A square of the floor near someone. The whole scene is turned, mirrored and scaled, which makes children too."""
     moment, angle = example.moment, rng.uniform(0, 2 * np.pi)
     eyes_m = np.array([shot.eye.world_from_camera[:2, 3] for shot in moment.shots])
     anchors_m = moment.bodies[:, :2] if len(moment.bodies) else eyes_m
-    centre_m = rng.choice(anchors_m) + rng.normal(0, rng.choice([0.6, 2.0], p=[0.75, 0.25]), 2)
-    axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) * [[1], [rng.choice([-1, 1])]]
-    steps_m = layout.CELL_M * (np.arange(_SIDE) - _SIDE / 2)
-    grid_m = np.stack(np.meshgrid(steps_m, steps_m, indexing="ij"), axis=-1)
+    centre_m = rng.choice(anchors_m) + rng.normal(0, 0.6 if rng.random() < 0.75 else 2.0, 2)
+    scale = rng.uniform(*(_CHILD_SCALES if rng.random() < _CHILDREN else _ADULT_SCALES))
+    turn = np.array([[np.cos(angle), np.sin(angle), 0], [-np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
+    turn[1] *= rng.choice([-1, 1])
 
-    cameras = np.argsort(np.linalg.norm(eyes_m - centre_m, axis=1))[:_MOST_CAMERAS]
-    if rng.random() > _ALL_CAMERAS:
-        cameras = rng.permutation(cameras)[: max(1, len(cameras) - rng.geometric(0.5))]
+    def placed(points_m: NDArray[np.float64]) -> NDArray[np.float64]:
+        return scale * (points_m - np.append(centre_m, 0)) @ turn.T
+
+    nearest = np.argsort(np.linalg.norm(eyes_m - centre_m, axis=1))[:_MOST_CAMERAS]
+    cameras = rng.permutation(nearest)[: max(1, len(nearest) - left_out)]
     shape = layout.MAP_STRIDE * example.maps.shape[2], layout.MAP_STRIDE * example.maps.shape[3]
-    cells_m, shots = centre_m + grid_m @ axes, [moment.shots[n] for n in cameras]
-    lookups = [layout.lookups(cells_m + rng.normal(0, _MISPLACED_M, 2), shot.eye, shape) for shot in shots]
+    shots, lookups = [moment.shots[n] for n in cameras], []
+    for lens, pose in (shot.eye for shot in shots):
+        misplaced = make_pose(turn @ pose[:3, :3], placed(pose[:3, 3]) + rng.normal(0, _MISPLACED_M, 3))
+        lookups.append(layout.lookups(_GRID_M, Eye(lens, misplaced), shape))
     places, views = (torch.from_numpy(np.stack(each)) for each in zip(*lookups, strict=True))
+    # A stranger's heat maps are fainter than those of the people whom the camera network knows.
+    gains = np.exp(rng.normal(-0.1, 0.15) + rng.normal(0, 0.2, (len(shots), example.maps.shape[1], 1, 1)))
+    maps = (example.maps[cameras] * torch.from_numpy(gains.astype(np.float32))).clamp(max=1)
     shown = np.any([np.isfinite(shot.boxes[:, 0]) for shot in shots], axis=0)
-    bodies = np.column_stack([(moment.bodies[:, :2] - centre_m) @ axes.T, moment.bodies[:, 2]])
-    return lift(example.maps[cameras].float(), places), views, _answers(grid_m, bodies, shown)
+    return _Crop(lift(maps, places), views, placed(moment.bodies), shown)
 
 
-def _answers(grid_m: NDArray[np.float64], bodies: NDArray[np.float64], shown: NDArray[np.bool_]) -> Answers:
+def _answers(bodies: NDArray[np.float64], shown: NDArray[np.bool_]) -> Answers:
     """Someone whom no camera shows may be found or not."""
     bodies, shown = np.vstack([[1e3, 1e3, 0], bodies]), np.append(True, shown)
-    nearest = np.square(bodies[:, None, None, :2] - grid_m).sum(axis=3).argmin(axis=0)
-    offsets_m = (bodies[nearest, :2] - grid_m).astype(np.float32).transpose(2, 0, 1)
+    nearest = np.square(bodies[:, None, None, :2] - _GRID_M).sum(axis=3).argmin(axis=0)
+    offsets_m = (bodies[nearest, :2] - _GRID_M).astype(np.float32).transpose(2, 0, 1)
     distances_m = np.hypot(*offsets_m)
     owner = np.where(distances_m < _MATCH_M, nearest, 0)
     heat = np.exp(-0.5 * (distances_m / _SPREAD_M) ** 2)
