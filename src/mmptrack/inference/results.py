@@ -13,6 +13,7 @@ from mmptrack.export.formats.mot import floor_path
 from mmptrack.export.takes import safe_name
 from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.files import replacing
+from mmptrack.labelling.kinds import visible_boxes
 from mmptrack.labelling.projector import Projector
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import People
@@ -28,6 +29,7 @@ def write_results(
     observations: Observations,
     projector: Projector,
     pictured: Mapping[str, NDArray[np.bool_]],
+    kind: str,
 ) -> None:
     """`pictured` says in which frames each camera has a picture. Boxes count frames from 1, as in an export."""
     floor, frames = out / floor_path(session), observations.frames
@@ -42,10 +44,13 @@ def write_results(
         for some in np.split(people, people["frame"].searchsorted(frames[_FRAMES_AT_ONCE::_FRAMES_AT_ONCE])):
             for name, boxes in projector.boxes(some, observations.shapes, observations.sightings).items():
                 shown = boxes[pictured[name][boxes["frame"]] & (boxes["visibility"] >= _LEAST_VISIBILITY)]
-                _mot_rows(table_of(shown), frames.start).write_csv(files[name], include_header=False, float_precision=2)
+                rows = _mot_rows(table_of(shown), kind, frames.start)
+                rows.write_csv(files[name], include_header=False, float_precision=2)
 
 
-def _mot_rows(boxes: pl.DataFrame, first_frame: int) -> pl.DataFrame:
+def _mot_rows(boxes: pl.DataFrame, kind: str, first_frame: int) -> pl.DataFrame:
+    if kind == "visible":
+        boxes = visible_boxes(boxes)
     unused = {name: pl.lit(-1) for name in "xyz"}
     placed = pl.col("frame") - first_frame + 1, "id", pl.col("left", "top") + 1
     return boxes.select(*placed, width=WIDTH, height=HEIGHT, confidence=pl.lit(1), **unused)

@@ -105,7 +105,7 @@ def track_span(
         people = at_every_frame(rows, keys, span.frames, options.online)
         projector = Projector(cameras, Calibration(poses), {}, settings.boxes)
         pictured = {each: watcher.pictures >= 0 for each, watcher in watchers.items()}
-        write_results(out, name, people, observations, projector, pictured)
+        write_results(out, name, people, observations, projector, pictured, options.boxes)
         progress("Tracking", 1, 1)
         shutil.rmtree(work, ignore_errors=True)
     damaged = int(observations.damage["color"].sum())

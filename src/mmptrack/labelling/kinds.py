@@ -16,7 +16,7 @@ def boxes_of_kind(annotations: Annotations, camera_name: str, kind: str) -> pl.D
     needed = ["visibility", *(f"visible_{edge}" for edge in EDGES if kind == "visible")]
     boxes, stored = read_boxes(annotations.folder, camera_name, *needed), annotations.settings.boxes
     if kind == "visible":
-        boxes = boxes.with_columns(pl.col(f"visible_{edge}").alias(edge) for edge in EDGES).drop_nulls(EDGES)
+        boxes = visible_boxes(boxes)
     elif kind == "cube" and stored.volume != "cube":
         annotations.refuse_edits_to(
             [boxes_name(camera_name)], f"and cubes, which come from {TRACKS}, would not show that"
@@ -35,3 +35,7 @@ def boxes_of_kind(annotations: Annotations, camera_name: str, kind: str) -> pl.D
             "Use --boxes cube or visible, or annotate again without that setting."
         )
     return boxes.select("frame", "id", *EDGES, "visibility")
+
+
+def visible_boxes(boxes: pl.DataFrame) -> pl.DataFrame:
+    return boxes.with_columns(pl.col(f"visible_{edge}").alias(edge) for edge in EDGES).drop_nulls(EDGES)

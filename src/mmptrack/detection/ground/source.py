@@ -13,7 +13,7 @@ from scipy.special import expit
 from mmptrack.appearance.changes import read_small
 from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH, ColorBands
 from mmptrack.detection.color.fusion import Eye
-from mmptrack.detection.color.sightings import describe_boxes
+from mmptrack.detection.color.sightings import describe_boxes, sightings_of
 from mmptrack.detection.ground import layout
 from mmptrack.detection.keys import code_key, rounded, stream_key
 from mmptrack.geometry.shapes import WALKER
@@ -21,10 +21,12 @@ from mmptrack.networks import Weights
 from mmptrack.observations.observations import (
     DAMAGE,
     DETECTION,
+    SIGHTING,
     VIEW,
     CameraView,
     Detection,
     Observations,
+    Sighting,
     SourceKind,
     unmeasured,
 )
@@ -80,7 +82,7 @@ class GroundSource:
     def observe(self, frames: range) -> Observations:
         size = len(frames), len(self._watchers)
         observed, damage = np.zeros(size, bool), np.zeros(size[1], DAMAGE)
-        detections, hidden = [np.empty(0, DETECTION)], [np.empty((0, size[1]), bool)]
+        detections, sightings = [np.empty(0, DETECTION)], [np.empty((0, size[1]), SIGHTING)]
         views, descriptors = [np.empty(0, VIEW)], [np.empty((0, DESCRIPTOR_LENGTH), np.float32)]
         for frame in frames[:: self._keys.step]:
             read = self._read(frame)
@@ -88,22 +90,19 @@ class GroundSource:
             damage["color"][list(read.keys() - pictures.keys())] += 1
             observed[frame - frames.start, list(pictures)] = True
             if pictures:
-                found, unseen, own_views, described = self._look(frame, pictures)
+                found, sighted, own_views, described = self._look(frame, pictures)
                 own_views["detection"] += sum(map(len, detections))
                 detections.append(found)
-                hidden.append(unseen)
+                sightings.append(sighted)
                 views.append(own_views)
                 descriptors.append(described)
-        count = sum(map(len, detections))
-        sightings = unmeasured(count, size[1]).copy()
-        sightings["visibility"][np.concatenate(hidden)] = 0
         return Observations(
             frames,
             observed,
             np.zeros(size, np.uint64),
             np.concatenate(detections),
-            np.repeat(WALKER[None], count, axis=0),
-            sightings,
+            np.repeat(WALKER[None], sum(map(len, detections)), axis=0),
+            np.concatenate(sightings),
             np.concatenate(views),
             np.concatenate(descriptors).astype(np.float16),
             damage,
@@ -119,8 +118,8 @@ class GroundSource:
 
     def _look(
         self, frame: int, pictures: Mapping[int, NDArray[np.uint8]]
-    ) -> tuple[NDArray[Detection], NDArray[np.bool_], NDArray[CameraView], NDArray[np.float32]]:
-        """The detections, the cameras that show nothing of each, and the views with their descriptors."""
+    ) -> tuple[NDArray[Detection], NDArray[Sighting], NDArray[CameraView], NDArray[np.float32]]:
+        """The detections, what each camera shows of them, and the views with their descriptors."""
         cameras, eyes = list(pictures), [each.eye for each in self._watchers.values()]
         used = slice(None) if len(cameras) == len(eyes) else cameras  # a slice copies nothing
         fields, maps = self._weights.run(
@@ -132,18 +131,21 @@ class GroundSource:
         found = _peaks(fields, self._cells_m, frame)
         bodies = np.column_stack([floor_m(found), found["height_m"]])
         shown_px, views, descriptors = np.full((len(found), len(eyes)), np.nan), [], []
+        sightings = unmeasured(len(found), len(eyes)).copy()
         for (camera, picture), own_maps in zip(pictures.items(), maps, strict=True):
-            boxes = _shown_boxes(bodies, own_maps[layout.BODY], eyes[camera])
+            boxes, whole = _boxes(bodies, own_maps[layout.BODY], eyes[camera])
+            sightings[:, camera] = sightings_of(boxes, whole, eyes[camera].lens)
             shown_px[:, camera] = np.nan_to_num(boxes[:, 3] - boxes[:, 1])
             if len(people := np.flatnonzero((shown_px[:, camera] > 0) & (found["score"] > 0.5))):
                 views.append(from_columns(VIEW, len(people), detection=people, camera=camera, xyxy=np.nan))
                 exact = np.zeros((len(people), 4))
                 descriptors.append(describe_boxes(picture, eyes[camera], bodies[people], boxes[people], exact))
         found["camera"] = np.nanargmax(shown_px, axis=1)
+        sightings["xyxy"], sightings["visibility"][shown_px == 0] = np.nan, 0  # whole boxes come from the volumes
         all_views = np.concatenate([np.empty(0, VIEW), *views])
         described = np.concatenate([np.empty((0, DESCRIPTOR_LENGTH), np.float32), *descriptors])
         order = np.argsort(all_views["detection"], kind="stable")
-        return found, shown_px == 0, all_views[order], described[order]
+        return found, sightings, all_views[order], described[order]
 
 
 def _peaks(fields: NDArray[np.float32], cells_m: NDArray[np.float64], frame: int) -> NDArray[Detection]:
@@ -172,16 +174,18 @@ def _peaks(fields: NDArray[np.float32], cells_m: NDArray[np.float64], frame: int
     return found[~np.tril(near, -1).any(axis=1)]
 
 
-def _shown_boxes(bodies: NDArray[np.float64], body_map: NDArray[np.float32], eye: Eye) -> NDArray[np.float64]:
-    """Round the part of each body's axis on which the heat map has someone; NaN where that is next to nothing."""
+def _boxes(bodies: NDArray[np.float64], body_map: NDArray[np.float32], eye: Eye) -> NDArray[np.float64]:
+    """(2, n, 4): round the part of each body's axis on which the heat map has someone, and round all that is in the
+    picture. NaN where that is next to nothing."""
     points = np.repeat(bodies[:, None], len(_SHARES), axis=1)
     points[..., 2] *= _SHARES
     pixels = layout.pixels_of(points, eye)
-    shown = eye.lens.contains(pixels)
-    columns, rows = ((pixels[shown] + 0.5) // layout.MAP_STRIDE).astype(int).T
-    shown[shown.copy()] = body_map[rows, columns] > _SHOWN
+    inside = eye.lens.contains(pixels)
+    columns, rows = ((pixels[inside] + 0.5) // layout.MAP_STRIDE).astype(int).T
+    parts = np.stack([inside, inside])
+    parts[0, inside] = body_map[rows, columns] > _SHOWN
     radii_px = _RADIUS_M * eye.lens.fx / np.linalg.norm(points.mean(axis=1) - eye.world_from_camera[:3, 3], axis=1)
     margins_px = radii_px[:, None] * [1, 0.4]
-    first = pixels.min(axis=1, where=shown[..., None], initial=np.inf) - margins_px
-    last = pixels.max(axis=1, where=shown[..., None], initial=-np.inf) + margins_px
-    return np.where(shown.sum(axis=1, keepdims=True) >= _FEWEST_SHOWN, np.hstack([first, last]), np.nan)
+    first = np.where(parts[..., None], pixels, np.inf).min(axis=2) - margins_px
+    last = np.where(parts[..., None], pixels, -np.inf).max(axis=2) + margins_px
+    return np.where(parts.sum(axis=2, keepdims=True) >= _FEWEST_SHOWN, np.dstack([first, last]), np.nan)
