@@ -19,7 +19,6 @@ from mmptrack.detection.color.overlaps import areas, intersections, ious
 from mmptrack.evaluation.evaluate import evaluate
 from mmptrack.export.export import FORMATS
 from mmptrack.export.formats.mot import ground_truth
-from mmptrack.export.grey import painted_pixels
 from mmptrack.export.heads import HeadBlur
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.takes import open_takes
@@ -65,21 +64,15 @@ def is_covered(missed: pl.DataFrame, ignored: pl.DataFrame) -> list[bool]:
     return covered
 
 
-def in_mot(folder: Path) -> tuple[str, str]:
-    """In a default `mot` export: the unlabelled boxes that TrackEval excuses or that are half grey; the labels lost."""
-    takes, free, lost, labels = open_takes([folder]), [], 0, 0
-    plain, painted = (
-        build_dataset(takes, ExportSettings(boxes="visible", grey_unlabelled=grey), FORMATS["mot"])
-        for grey in (False, True)
-    )
-    for (clip, view), (_, unpainted) in zip(painted.views(), plain.views(), strict=True):
-        distractors, grey = ground_truth(view, 0).filter("distractor"), painted_pixels(view)
+def excused(folder: Path) -> str:
+    """The unlabelled boxes that TrackEval excuses in a `mot` export."""
+    free = []
+    for clip, view in build_dataset(open_takes([folder]), ExportSettings(boxes="visible"), FORMATS["mot"]).views():
+        distractors = ground_truth(view, 0).filter("distractor")
         for frame, *edges in unlabelled(clip.take.annotations, view.camera.name).select("frame", *EDGES).rows():
-            index, (left, top, right, bottom) = clip.frames.searchsorted(frame), np.int32(edges).clip(0)
-            fits = ious(np.array([edges]) + 1, distractors.filter(index=index).select(EDGES).to_numpy()) >= 0.5
-            free.append(fits.any() or bool(grey and grey.at(index)[top : bottom + 1, left : right + 1].mean() >= 0.5))
-        lost, labels = lost + len(unpainted.shown) - len(view.shown), labels + len(unpainted.shown)
-    return f"{sum(free)} of {len(free)}", f"{lost} of {labels}"
+            own = distractors.filter(index=clip.frames.searchsorted(frame)).select(EDGES).to_numpy()
+            free.append((ious(np.array([edges]) + 1, own) >= 0.5).any())
+    return f"{sum(free)} of {len(free)}"
 
 
 def sharp_heads(folder: Path) -> str:
@@ -118,8 +111,8 @@ def row(folder: Path) -> list[str]:
         covered += is_covered(unlabelled(annotations, name), ignored) if (folder / "truth").is_dir() else []
     figures = f"{sum(covered)} of {len(covered)}", f"{100 * np.mean(shares):.1f} %", f"{seconds:.0f}"
     real = (folder / "truth").is_dir() and not (folder / "simulation.json").is_file()
-    mot = in_mot(folder) if (folder / "truth").is_dir() else ("", "")
-    return [folder.name, without, checked, *figures, sharp_heads(folder) if real else "", *mot]
+    mot = excused(folder) if (folder / "truth").is_dir() else ""
+    return [folder.name, without, checked, *figures, sharp_heads(folder) if real else "", mot]
 
 
 def main() -> None:
@@ -127,7 +120,7 @@ def main() -> None:
     parser.add_argument("sessions", type=Path, nargs="+")
     sessions = parser.parse_args().sessions
     headings = "Session", "Ids, MOTA, IDF1: off", "check", "Unlabelled boxes ignored", "View ignored", "CPU s"
-    headings += "Sharp heads", "Excused or grey in mot", "Labels under the grey"
+    headings += "Sharp heads", "Excused by TrackEval"
     print("|", " | ".join(headings), "|")
     print("|---" * len(headings) + "|")
     for folder in sessions:

@@ -18,6 +18,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import polars as pl
+import reid_quality
 import yaml
 from quality import real_session, simulated
 
@@ -126,7 +127,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir()) / "mmptrack-ground")
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--workers", type=int, default=2)
-    parser.add_argument("--only", nargs="+", choices=[*ROOMS, *others], default=[*ROOMS, *others])
+    parser.add_argument("--only", nargs="+", choices=(names := [*ROOMS, *others, "reid"]), default=names)
     options = parser.parse_args()
     options.work.mkdir(parents=True, exist_ok=True)
     tables = [rooms] * any(name in ROOMS for name in options.only) + [others[n] for n in options.only if n in others]
@@ -134,6 +135,8 @@ def main() -> None:
         for number, row in enumerate(table(options)):
             print("|", " | ".join(row), "|" + ("\n" + "|---" * len(row) + "|") * (number == 0), flush=True)
         print()
+    if "reid" in options.only:
+        reid_quality.print_tables(options.data, options.work / "reid")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ def version(take):
 
 def assert_opens_whole(take, cli, out):
     assert cli("edit", take, "list", "--json").json == json.loads((take / "expected" / "list.json").read_text())
-    outcome = cli("export", take, "--out", out, "--json", "--no-grey")  # the upgrade step for the same images
+    outcome = cli("export", take, "--out", out, "--json")
     assert "Warning" not in outcome.err
     card = json.loads((take / "expected" / "card.json").read_text())
     for now, then in zip(outcome.json["sequences"], card["sequences"], strict=True):

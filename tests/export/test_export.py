@@ -45,7 +45,7 @@ def test_without_arguments_every_annotated_session_below_is_exported(cli, week, 
 
 
 def test_jpegs_that_need_no_change_are_copied(cli, original, out):
-    cli("export", original, "--out", out, "--no-grey")
+    cli("export", original, "--out", out)
     assert (out / "MOT17-train/monday-right/img1/000008.jpg").read_bytes() == (
         original / "right/color/5.jpg"
     ).read_bytes()

@@ -35,7 +35,7 @@ def test_the_rig_has_hidden_people_and_dropped_frames_to_test_with(original):
 
 @pytest.mark.parametrize("camera", ["left", "right"])
 def test_datumaro_finds_the_boxes_ids_and_pictures_of_mot(original, readers, tmp_path, camera):
-    out = exported(original, tmp_path / "out", "mot", grey_unlabelled=False)
+    out = exported(original, tmp_path / "out", "mot")
     items = readers("datumaro_items", out / "MOT17-train" / f"monday-{camera}", "mot_seq")
     assert [item["shape"] for item in items] == [[240, 320, 3]] * rig.FRAMES
     for hidden in (False, True):
@@ -52,7 +52,7 @@ def test_datumaro_finds_the_boxes_ids_and_pictures_of_mot(original, readers, tmp
 def test_trackeval_is_content_whether_or_not_a_tracker_follows_hidden_people(
     original, readers, tmp_path, least_visibility
 ):
-    out = exported(original, tmp_path / "out", "mot", grey_unlabelled=False)
+    out = exported(original, tmp_path / "out", "mot")
     data = tmp_path / "trackers" / "MOT17-train" / "mine" / "data"
     data.mkdir(parents=True)
     for camera in rig.POSES:

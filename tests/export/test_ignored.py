@@ -111,22 +111,8 @@ def test_trackeval_excuses_a_result_on_an_ignore_box(exported, readers, tmp_path
     assert readers("trackeval_scores", out, tmp_path / "trackers")["monday-left"]["CLR_FP"] == 7 - len(FRAMES)
 
 
-def test_by_default_mot_paints_the_mask_since_trackeval_knows_only_boxes(exported):
-    out = exported("mot", "--every", 3)
-    grey, mask = np.abs(pictures(out) - GREY).max(axis=3) < 6, cv2.imread(str(out / "unlabelled/monday-left.png"), 0)
-    assert grey[:, cv2.erode(mask, np.ones((9, 9))) > 0].mean() > 0.995 and not grey[1, 130:200, 30:60].any()
-
-
-def test_mot_paints_a_box_that_fits_nobody_and_copies_the_other_pictures(session, exported):
-    box = 250, 10, 300, 80
-    mark_checked(session, [(0, 1, 0, Basis.DETECTED, box), (9, 10, 0, Basis.FOLLOWED, box)])
-    out = exported("mot", "--every", 9)
-    assert pictures(out)[:, 30, 260, 0] == pytest.approx([rig.shade(0), GREY, rig.shade(18)], abs=2)
-    assert next(out.rglob("000001.jpg")).read_bytes() == (session / "left/color/0.jpg").read_bytes()
-
-
 def test_a_session_is_scored_as_the_painted_export_that_the_tracker_ran_on(cli, session, exported, tmp_path):
-    out = exported("mot")
+    out = exported("mot", "--grey")
     rows = np.loadtxt(next(out.rglob("gt.txt")), delimiter=",")
     np.savetxt(results := tmp_path / "monday-left.txt", rows[rows[:, 6] == 1, :7], "%g", ",")
     options = "--results", results, "--json"

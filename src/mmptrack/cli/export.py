@@ -86,7 +86,7 @@ def export(
     grey: Annotated[
         bool | None,
         typer.Option(
-            "--grey/--no-grey", help="Paint over ignore regions. Default: those that the format cannot ignore."
+            "--grey/--no-grey", help="Paint over ignore regions. Default: in the formats that cannot ignore any."
         ),
     ] = None,
     split_by: SplitBy = None,
@@ -151,10 +151,7 @@ def export(
             f"a person could be unlabelled in {sequence['unlabelled_share']:.0%} of the view"
         )
     if any(sequence["grey"] for sequence in result.card["sequences"]):
-        say(
-            "Where this format cannot ignore someone without a label, the pictures are painted grey. "
-            "--no-grey leaves that out."
-        )
+        say("Where someone could be without a label, the pictures are painted grey. --no-grey leaves that out.")
     if not counts["people"]:
         say("Nobody was tracked in these frames, so the labels are empty.")
     if (doubtful := counts.get("pictures_to_check")) is not None:

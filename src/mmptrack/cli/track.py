@@ -27,6 +27,7 @@ def track(
     online: Annotated[bool | None, typer.Option("--online", help="Use no future frame.")] = None,
     method: Annotated[str | None, typer.Option(help="fused (the default), or the paper's dmct or dmct-td.")] = None,
     boxes: Annotated[str | None, typer.Option(help="full (the default) or visible, as in the export.")] = None,
+    reid: Annotated[Path | None, typer.Option(metavar="FILE", help="From `mmptrack train --model reid`.")] = None,
     calibration: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the nearest at or above.")] = None,
     start: Annotated[float | None, typer.Option(metavar="S", min=0, help="Begin at this second.")] = None,
     end: Annotated[float | None, typer.Option(metavar="S", min=0, help="Stop before this second.")] = None,
@@ -47,7 +48,7 @@ def track(
     from mmptrack.inference import track as inference
     from mmptrack.settings import load_settings
 
-    options = {"online": online, "method": method, "boxes": boxes, "device": device and device.value}
+    options = {"online": online, "method": method, "boxes": boxes, "reid": reid, "device": device and device.value}
     settings = load_settings(config, track=options)
     began = time.perf_counter()
     with progress_bars() as progress:

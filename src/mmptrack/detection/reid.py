@@ -1,6 +1,7 @@
 """Any source, with its views described by re-identification weights too."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,7 +18,8 @@ from mmptrack.detection.source import Source
 from mmptrack.observations.observations import Observations
 from mmptrack.rows import floor_m
 from mmptrack.session.calibration import Calibration
-from mmptrack.session.session import Session
+from mmptrack.session.camera import Camera
+from mmptrack.session.timeline import Timeline
 
 _CODE = ("appearance/network.py", "appearance/reid.py", "detection/reid.py")
 
@@ -26,14 +28,20 @@ class ReidSource:
     """The embeddings take the place of any features that came with the user's detections."""
 
     def __init__(
-        self, source: Source, network: ReidNetwork, session: Session, calibration: Calibration, interval_s: float
+        self,
+        source: Source,
+        network: ReidNetwork,
+        cameras: Mapping[str, Camera],
+        timeline: Timeline,
+        calibration: Calibration,
+        interval_s: float,
     ) -> None:
-        """Over the whole rig, about one picture is described in each `interval_s`."""
-        self._source, self._network, self._session = source, network, session
+        """`cameras` are in the source's order. Over all of them, about one picture is described in each interval."""
+        self._source, self._network, self._names, self._timeline = source, network, list(cameras), timeline
         self.appearance = WithReid(digest=network.digest.hex())
-        self._cameras = {name: each for name, each in session.cameras.items() if each.color and each.color.has_pictures}
+        self._cameras = {name: each for name, each in cameras.items() if each.color and each.color.has_pictures}
         self._viewpoints = viewpoints(self._cameras, calibration, {})
-        self._period = max(1, round(interval_s * session.timeline.fps * len(self._cameras)))
+        self._period = max(1, round(interval_s * timeline.fps * len(self._cameras)))
 
     @cached_property
     def key(self) -> str:
@@ -54,7 +62,7 @@ class ReidSource:
         shows = ~(seen.sightings["visibility"][detections, cameras] < MIN_VISIBILITY)  # or was not measured
         embeddings = np.full((len(detections), EMBEDDING_LENGTH), np.nan, np.float32)
         for turn, name in enumerate(self._cameras):
-            own = shows & (cameras == list(self._session.cameras).index(name))
+            own = shows & (cameras == self._names.index(name))
             for frame in self._due(np.unique(viewed_at[own]), turn):
                 rows = np.flatnonzero(own & (viewed_at == frame))
                 embeddings[rows] = self._embed(name, frame, self._boxes(name, seen, rows))
@@ -75,7 +83,7 @@ class ReidSource:
         return np.where(np.isnan(views["xyxy"]), projected, views["xyxy"])
 
     def _embed(self, name: str, frame: int, boxes: NDArray[np.float64]) -> NDArray[np.float32] | float:
-        stream, index = self._cameras[name].color, int(self._session.timeline.color[name][frame])
+        stream, index = self._cameras[name].color, int(self._timeline.color[name][frame])
         if stream is None or index < 0 or (picture := stream.read(index)) is None:
             return np.nan
         return self._network.embed_boxes(picture, boxes)

@@ -56,9 +56,6 @@ def evaluate_tracker(folder: Path, results: Path, settings: Settings | None = No
     if is_export(folder):
         return score_results(Benchmark(folder), results, settings.evaluation)
     options = _export_settings(folder, results, settings)
-    # An export's settings.yaml states the grey, which hides people. Without one, the tracker saw the recordings.
-    painted = options.grey_unlabelled if "grey_unlabelled" in options.model_fields_set else False
-    options = options.model_copy(update={"grey_unlabelled": painted, "blur_heads": False, "groups": False})
     with tempfile.TemporaryDirectory() as scratch:
         write_labels(build_dataset(open_takes([folder]), options, mot.FORMAT), Path(scratch), mot.FORMAT)
         return score_results(Benchmark(Path(scratch)), results, settings.evaluation)
@@ -83,8 +80,8 @@ def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportS
     is_cut = any(re.search("_(train|val|test)-", path.name) for path in result_paths(results))
     has_all = names >= {*(options.val_sessions or ()), *(options.test_sessions or ())}
     splitting = {"split_by": None} if has_all and (is_cut or len(names) > 1) else _SPLITTING
-    fixed = {"format": "mot", "masks": None, "boxes": settings.evaluation.boxes or options.boxes}
-    return options.model_copy(update=splitting | fixed)
+    fixed = {"format": "mot", "masks": None, "blur_heads": False, "groups": False}
+    return options.model_copy(update=splitting | fixed | {"boxes": settings.evaluation.boxes or options.boxes})
 
 
 def score_results(benchmark: Benchmark, results: Path, options: EvaluationSettings) -> Evaluation:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -103,6 +102,5 @@ class Format:
     gapless: bool = True  # a frame without a picture gets a blank one
     undistorted: bool = False
     cuts_sessions: bool = True  # a lone session may be cut into two blocks of time
-    # What its readers can ignore: any region, only a box that fits its person, or nothing. The rest is painted grey.
-    ignores: Literal["regions", "boxes", "nothing"] = "regions"
+    ignores: bool = True  # its readers can be told to ignore a region; otherwise the region is painted grey
     holds_masks: bool = False

@@ -20,7 +20,7 @@ from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.blindness import TakeCoverage
-from mmptrack.labelling.ignored import ignore_boxes, loose_boxes, raw_ignore_boxes
+from mmptrack.labelling.ignored import ignore_boxes, raw_ignore_boxes
 from mmptrack.labelling.kinds import boxes_of_kind
 from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
@@ -41,10 +41,6 @@ def build_dataset(
     progress: Progress = silent,
 ) -> Dataset:
     """Reads no picture."""
-    if settings.grey_unlabelled == "always":
-        format = replace(format, ignores="nothing")
-    if not (settings.grey_unlabelled and settings.images):
-        format = replace(format, ignores="regions")
     settings = _filled_in(settings, format, takes)
     ids, blocks = identities(takes), split_into_blocks(chosen_takes(takes, settings), settings, format.cuts_sessions)
     dataset = Dataset((), settings, core_count(workers), progress)
@@ -89,9 +85,12 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
     _check_hand_edits(annotations, redrawn)
     projected = pinhole_boxes(dataset, take, redrawn, np.concatenate([block.frames for block in blocks]))
 
+    asked = settings.grey_unlabelled
+    grey = settings.images and (asked == "always" or (asked and not format.ignores))
+
     views: list[list[View]] = [[] for _ in blocks]
     for number, camera in enumerate(cameras, 1):
-        regions = _ignored_and_painted(annotations, camera.name, format)
+        regions = _ignored_and_painted(annotations, camera.name, grey)
         if camera in redrawn:
             lens, boxes = pinhole_of(camera.labelled.lens), projected.pop(camera.name)
             regions = [pinhole_regions(each, camera.labelled.lens) for each in regions]
@@ -110,7 +109,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
             name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
             labels, boxed = _people_during(boxes, block, ids), _during(ignored, block)
             view = View(name, number, camera, lens, pose, pictures, labels, unlabelled, boxed)
-            view = view if format.ignores == "regions" else greyed(view, _during(painted, block))
+            view = greyed(view, _during(painted, block)) if grey else view
             own.append(
                 replace(view, boxes=view.boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility))
             )
@@ -134,10 +133,10 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
     ]
 
 
-def _ignored_and_painted(annotations: Annotations, camera_name: str, format: Format) -> list[pl.DataFrame]:
+def _ignored_and_painted(annotations: Annotations, camera_name: str, grey: bool) -> list[pl.DataFrame]:
     ignored = ignore_boxes(annotations, camera_name)
-    if format.ignores != "nothing":
-        return [ignored, loose_boxes(annotations, camera_name) if format.ignores == "boxes" else ignored.clear()]
+    if not grey:
+        return [ignored, ignored.clear()]
     painted = raw_ignore_boxes(annotations, camera_name)
     if len(spared := ignored.join(painted, on=ignored.columns, how="anti")):
         log.warning(

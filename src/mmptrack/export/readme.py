@@ -53,9 +53,7 @@ def _labels(card: Card, format: Format) -> Iterator[str]:
         yield "groups/ says who walks or stays together, as judged from the tracks alone. Nobody reviewed that."
     yield "Pictures are undistorted." if format.undistorted else "Pictures keep their lens distortion."
     if any(sequence["grey"] for sequence in card["sequences"]):
-        fitting = format.ignores == "boxes" and settings["grey_unlabelled"] != "always"
-        yield f"Ignore regions are painted grey, whoever is in them{', unless a distractor fits the person' * fitting}."
-        yield "The paint lowers a person's visibility."
+        yield "Ignore regions are painted grey, whoever is in them. The paint lowers a person's visibility."
     yield (
         "The heads of tracked people are blurred, and so is everyone whom colour found or a person marked. "
         "Someone whom all of them missed can be recognised."

@@ -9,9 +9,12 @@ import numpy as np
 
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import FOLDER
+from mmptrack.appearance.network import ReidNetwork
 from mmptrack.detection.color.fusion import Eye
 from mmptrack.detection.ground.layout import small_lens
 from mmptrack.detection.ground.source import GroundSource, Watcher
+from mmptrack.detection.reid import ReidSource
+from mmptrack.detection.source import Source
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.benchmark import is_export
 from mmptrack.export.takes import session_name
@@ -90,7 +93,10 @@ def track_span(
         if camera.color is not None
     }
     keys = span.frames[:: max(1, int(options.interval_s * timeline.fps))]
-    source = GroundSource(watchers, network, options, keys)
+    source: Source = GroundSource(watchers, network, options, keys)
+    if options.reid:
+        reid, interval_s = ReidNetwork(options.reid, options.device), settings.detection.color_interval_s
+        source = ReidSource(source, reid, cameras, timeline, Calibration(poses), interval_s)
 
     work = out / f".tracking-{name}"
     work.mkdir(parents=True, exist_ok=True)

@@ -22,7 +22,7 @@ _SAME_PLACE_M = 0.05
 
 def ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
     """`frame, left, top, right, bottom` in recorded pixels, in order of frame. Boxes may overlap."""
-    detected, loose = _detected_boxes(annotations, camera_name), loose_boxes(annotations, camera_name)
+    detected, loose = _detected_boxes(annotations, camera_name), _loose_boxes(annotations, camera_name)
     parts = [detected, _deleted_boxes(annotations, camera_name), loose]
     if any(map(len, parts)):
         labels = _explaining(read_boxes(annotations.folder, camera_name))
@@ -39,10 +39,10 @@ def raw_ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame
         labeller = Labeller(annotations, {camera_name: annotations.cameras[camera_name]})
         labels = labeller.boxes(people[np.isin(people["frame"], detected["frame"].to_numpy())])
         detected = _unlabelled(detected, _explaining(table_of(labels[camera_name]).fill_nan(None)))
-    return _joined(detected, loose_boxes(annotations, camera_name), drawn_ignore_boxes(annotations, camera_name))
+    return _joined(detected, _loose_boxes(annotations, camera_name), drawn_ignore_boxes(annotations, camera_name))
 
 
-def loose_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
+def _loose_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
     """The raw ignore boxes that lie round a change in the picture, and fit nobody in particular."""
     return seen_boxes(annotations, camera_name).filter(pl.col("basis") != Basis.DETECTED).drop("basis")
 

@@ -99,7 +99,7 @@ def open_source(session: Session, span: Span, backgrounds: Backgrounds, answers:
     if not settings.reid:
         return source
     network = ReidNetwork(settings.reid, settings.device)
-    return ReidSource(source, network, session, span.calibration, settings.color_interval_s)
+    return ReidSource(source, network, session.cameras, session.timeline, span.calibration, settings.color_interval_s)
 
 
 def _finder(session: Session, span: Span, backgrounds: Backgrounds, answers: Path) -> Source:

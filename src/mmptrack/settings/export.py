@@ -39,7 +39,7 @@ class ExportSettings(Section):
     test_sessions: tuple[_Name, ...] | None = None
     test_environments: tuple[_Name, ...] | None = None
     split_gap_s: float = Field(2.0, ge=0)  # left out where one session is cut in two
-    grey_unlabelled: bool | Literal["always"] = True  # true paints over the ignore regions that the format lacks
+    grey_unlabelled: bool | Literal["always"] = True  # true paints over ignore regions in the formats that have none
     coco_first_frame: int = Field(0, ge=0, le=1)  # MMTracking counts from 0, and ByteTrack from 1
     licence: _Text | None = None  # these three go into the data card as they are
     consent: _Text | None = None

@@ -63,5 +63,5 @@ FORMAT = Format(
     "Frames and pixels count from 0, and cameras from 1 across all scenes. Positions are in metres. Each camera's "
     "calibration.json takes world points to pixels. Hidden people are left out.",
     undistorted=True,
-    ignores="nothing",
+    ignores=False,
 )

@@ -78,5 +78,5 @@ FORMAT = Format(
     "but no box. The challenge's top-down script passes 525 as its threshold, which is 0.46 m under motmetrics 1.2 and "
     "10.5 m under 1.4, where 25 gives the stated 0.5 m.",
     undistorted=True,
-    ignores="nothing",
+    ignores=False,
 )

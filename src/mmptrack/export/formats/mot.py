@@ -107,5 +107,4 @@ FORMAT = Format(
     "Frames count from 1, and the top-left pixel is (1, 1). Hidden people and ignore boxes have flag 0, and class 8 "
     "(distractor) unless they are right behind a visible person. floor/<session>.csv has the top-down tracks, in "
     "metres and in the frames of frames.csv. `mmptrack evaluate` scores a tracker on this folder alone.",
-    ignores="boxes",
 )

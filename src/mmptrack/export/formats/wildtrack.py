@@ -115,5 +115,5 @@ FORMAT = Format(
     "dataset.json holds what a loader needs. A camera that does not see a person has -1 for all four edges.",
     _check,
     undistorted=True,
-    ignores="nothing",
+    ignores=False,
 )

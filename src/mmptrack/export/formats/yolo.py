@@ -63,6 +63,6 @@ FORMAT = Format(
     "One class, and no ids. Hidden people and dropped frames are left out.",
     defaults={"val_share": 0.2},
     gapless=False,
-    ignores="nothing",
+    ignores=False,
     holds_masks=True,
 )

@@ -6,14 +6,14 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from mmptrack.jit import kernel
-from mmptrack.training.ground.footage import Shot
+from mmptrack.training.ground.footage import LabelledPicture
 
 _RECOLOURED, _PATTERNED, _FURNISHED = 0.8, 0.25, 0.4  # the chance of each
 _BLACK = 20.0
 _PARTS = (-0.05, 0.14, 0.55, 1.05)  # of a visible box: head, top and legs
 
 
-def varied(shot: Shot, rng: Generator) -> NDArray[np.uint8]:
+def varied(shot: LabelledPicture, rng: Generator) -> NDArray[np.uint8]:
     """A new picture with other clothes and furniture, in which everyone stands where they did."""
     picture, size = shot.picture.copy(), shot.picture.shape[1::-1]
     if rng.random() < _FURNISHED:
@@ -24,7 +24,7 @@ def varied(shot: Shot, rng: Generator) -> NDArray[np.uint8]:
     return picture
 
 
-def _furnish(picture: NDArray[np.uint8], shot: Shot, rng: Generator) -> None:
+def _furnish(picture: NDArray[np.uint8], shot: LabelledPicture, rng: Generator) -> None:
     """Copy a patch of the empty room to any place, behind the people."""
     sizes = np.array([shot.room.shape[1::-1], picture.shape[1::-1]])
     extent = (rng.uniform([0.04, 0.08], [0.16, 0.3]) * sizes[0].max()).astype(int).clip(1, sizes.min(axis=0))

@@ -16,7 +16,7 @@ from mmptrack.detection.ground import layout
 from mmptrack.jit import kernel
 from mmptrack.progress import Progress
 from mmptrack.training.ground.augment import relit, varied
-from mmptrack.training.ground.footage import Moment, Shot
+from mmptrack.training.ground.footage import LabelledFrame, LabelledPicture
 from mmptrack.training.ground.model import CameraNet
 from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
 
@@ -44,9 +44,9 @@ def focal_loss(log_odds: Tensor, target: Tensor) -> Tensor:
 
 
 def fit_cameras(
-    net: CameraNet, moments: Sequence[Moment], rng: Generator, seconds: float, progress: Progress, clock: Clock
+    net: CameraNet, frames: Sequence[LabelledFrame], rng: Generator, seconds: float, progress: Progress, clock: Clock
 ) -> Optimised:
-    device, shots = net.out.weight.device, [(moment, shot) for moment in moments for shot in moment.shots]
+    device, shots = net.out.weight.device, [(frame, shot) for frame in frames for shot in frame.shots]
     batch_size = 64 if device.type == "cuda" else 12
     weights = torch.tensor(_WEIGHTS, device=device)[:, None, None]
 
@@ -66,7 +66,7 @@ def fit_cameras(
 
 
 def _example(
-    shots: Sequence[tuple[Moment, Shot]], rng: Generator
+    shots: Sequence[tuple[LabelledFrame, LabelledPicture]], rng: Generator
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.float32]]:
     """A varied crop, its true heat maps, and how much each of their cells counts.
 
@@ -81,7 +81,7 @@ def _example(
     return relit(picture, rng), maps, counted * (1 - doubtful)
 
 
-def _crop(moment: Moment, shot: Shot, usual_scale: float, rng: Generator) -> _Crop:
+def _crop(frame: LabelledFrame, shot: LabelledPicture, usual_scale: float, rng: Generator) -> _Crop:
     size, shown = np.array(shot.picture.shape[1::-1]), np.flatnonzero(np.isfinite(shot.boxes[:, 0]))
     centre, scale = rng.uniform(0, size), usual_scale * np.exp(rng.normal(0, 0.18) + np.array([rng.normal(0, 0.1), 0]))
     if len(shown) and rng.random() < _ON_SOMEONE:
@@ -100,13 +100,13 @@ def _crop(moment: Moment, shot: Shot, usual_scale: float, rng: Generator) -> _Cr
     xs, ys = ((_CELL_CENTRES[axis] - shift[axis]) / scale[axis] for axis in range(2))
     rows, columns = (((each + 0.5) // layout.MAP_STRIDE).astype(int) + 1 for each in (ys, xs))
     counted = np.pad(shot.counted, 1).take(rows, 0, mode="clip").take(columns, 1, mode="clip")
-    maps, hidden = (_drawn(each, xs, ys) for each in _blobs(moment, shot))
+    maps, hidden = (_drawn(each, xs, ys) for each in _blobs(frame, shot))
     return _Crop(varied(cropped, rng), cropped.owners > 0, maps, hidden, counted)
 
 
-def _blobs(moment: Moment, shot: Shot) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _blobs(frame: LabelledFrame, shot: LabelledPicture) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Of the people who show, and of the others: (people, maps, 4), a centre and a spread across and down."""
-    points = layout.axis_points(moment.bodies)
+    points = layout.axis_points(frame.bodies)
     distances_m = np.linalg.norm(points - shot.eye.world_from_camera[:3, 3], axis=2)
     spreads = np.maximum(_SPREAD_M * shot.eye.lens.fx / distances_m, _LEAST_SPREAD_PX)
     first, last = shot.boxes[:, None, :2], shot.boxes[:, None, 2:]

@@ -16,11 +16,11 @@ from mmptrack.geometry.poses import make_pose
 from mmptrack.progress import Progress
 from mmptrack.training.ground.augment import relit, varied
 from mmptrack.training.ground.cameras import focal_loss
-from mmptrack.training.ground.footage import Moment
+from mmptrack.training.ground.footage import LabelledFrame
 from mmptrack.training.ground.model import CameraNet, FloorNet, lift
 from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
 
-_GRID_M = layout.CELL_M * np.dstack(np.mgrid[-16:16, -16:16])  # the cells of a crop of the floor
+_GRID_M = layout.CELL_M * np.mgrid[-16:16, -16:16].transpose(1, 2, 0).copy()  # the cells of a crop of the floor
 _SPREAD_M, _MATCH_M = 0.15, 0.5
 _MOST_CAMERAS = 8  # of a crop: the nearest ones
 _ALL_CAMERAS = 0.6  # the share of crops in which none is left out
@@ -31,7 +31,7 @@ _RATE = 1e-2
 
 
 class Mapped(NamedTuple):
-    moment: Moment
+    frame: LabelledFrame
     maps: Tensor  # one for each shot, and empty in ignore regions
 
 
@@ -53,15 +53,15 @@ class Answers(NamedTuple):
 
 
 @torch.no_grad()
-def mapped(net: CameraNet, moment: Moment, rng: Generator) -> Mapped:
+def mapped(net: CameraNet, frame: LabelledFrame, rng: Generator) -> Mapped:
     """The pictures are varied, so that the detectors meet the mistakes that other people will cause."""
-    shape = layout.padded_shape([shot.eye.lens for shot in moment.shots])
-    pictures = layout.batch_of([relit(varied(shot, rng), rng) for shot in moment.shots], shape)
+    shape = layout.padded_shape([shot.eye.lens for shot in frame.shots])
+    pictures = layout.batch_of([relit(varied(shot, rng), rng) for shot in frame.shots], shape)
     with mixed_precision(device := net.out.weight.device):
         maps = net(torch.from_numpy(pictures).to(device)).float().sigmoid().cpu()
-    for own, shot in zip(maps, moment.shots, strict=True):
+    for own, shot in zip(maps, frame.shots, strict=True):
         own[:, : shot.counted.shape[0], : shot.counted.shape[1]] *= torch.from_numpy(shot.counted)
-    return Mapped(moment, maps.half())
+    return Mapped(frame, maps.half())
 
 
 def fit_floor(
@@ -86,9 +86,9 @@ def fit_floor(
 def _example(examples: Sequence[Mapped], rng: Generator) -> tuple[Tensor, Tensor, Answers]:
     """One crop, or two laid over each other, so that people of any two heights meet."""
     left_out = 0 if rng.random() < _ALL_CAMERAS else rng.geometric(0.5)
-    crop = _crop(examples[rng.integers(len(examples))], left_out, rng)
+    crop = _crop(examples[int(rng.integers(len(examples)))], left_out, rng)
     if rng.random() < _OVERLAID:
-        other = _crop(examples[rng.integers(len(examples))], left_out, rng)
+        other = _crop(examples[int(rng.integers(len(examples)))], left_out, rng)
         gaps_m = np.linalg.norm(crop.bodies[:, None, :2] - other.bodies[:, :2], axis=2)
         if len(other.views) == len(crop.views) and gaps_m.min(initial=np.inf) > _CLOSEST_M:
             seen = (torch.maximum(*pair) for pair in zip(crop[:2], other[:2], strict=True))
@@ -98,9 +98,9 @@ def _example(examples: Sequence[Mapped], rng: Generator) -> tuple[Tensor, Tensor
 
 def _crop(example: Mapped, left_out: int, rng: Generator) -> _Crop:
     """A square of the floor near someone. The whole scene is turned, mirrored and scaled, which makes children too."""
-    moment, angle = example.moment, rng.uniform(0, 2 * np.pi)
-    eyes_m = np.array([shot.eye.world_from_camera[:2, 3] for shot in moment.shots])
-    anchors_m = moment.bodies[:, :2] if len(moment.bodies) else eyes_m
+    frame, angle = example.frame, rng.uniform(0, 2 * np.pi)
+    eyes_m = np.array([shot.eye.world_from_camera[:2, 3] for shot in frame.shots])
+    anchors_m = frame.bodies[:, :2] if len(frame.bodies) else eyes_m
     centre_m = rng.choice(anchors_m) + rng.normal(0, 0.6 if rng.random() < 0.75 else 2.0, 2)
     scale = rng.uniform(*(_CHILD_SCALES if rng.random() < _CHILDREN else _ADULT_SCALES))
     turn = np.array([[np.cos(angle), np.sin(angle), 0], [-np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
@@ -112,7 +112,7 @@ def _crop(example: Mapped, left_out: int, rng: Generator) -> _Crop:
     nearest = np.argsort(np.linalg.norm(eyes_m - centre_m, axis=1))[:_MOST_CAMERAS]
     cameras = rng.permutation(nearest)[: max(1, len(nearest) - left_out)]
     shape = layout.MAP_STRIDE * example.maps.shape[2], layout.MAP_STRIDE * example.maps.shape[3]
-    shots, lookups = [moment.shots[n] for n in cameras], []
+    shots, lookups = [frame.shots[n] for n in cameras], []
     for lens, pose in (shot.eye for shot in shots):
         misplaced = make_pose(turn @ pose[:3, :3], placed(pose[:3, 3]) + rng.normal(0, _MISPLACED_M, 3))
         lookups.append(layout.lookups(_GRID_M, Eye(lens, misplaced), shape))
@@ -121,7 +121,7 @@ def _crop(example: Mapped, left_out: int, rng: Generator) -> _Crop:
     gains = np.exp(rng.normal(-0.1, 0.15) + rng.normal(0, 0.2, (len(shots), example.maps.shape[1], 1, 1)))
     maps = (example.maps[cameras] * torch.from_numpy(gains.astype(np.float32))).clamp(max=1)
     shown = np.any([np.isfinite(shot.boxes[:, 0]) for shot in shots], axis=0)
-    return _Crop(lift(maps, places), views, placed(moment.bodies), shown)
+    return _Crop(lift(maps, places), views, placed(frame.bodies), shown)
 
 
 def _answers(bodies: NDArray[np.float64], shown: NDArray[np.bool_]) -> Answers:

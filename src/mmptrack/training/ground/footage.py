@@ -24,8 +24,8 @@ _MARGIN_PX = 2
 SHOWN = 0.1  # the visibility from which a picture is expected to show someone
 
 
-class Shot(NamedTuple):
-    """One camera's picture of one frame. People are in the order of `Moment.bodies`."""
+class LabelledPicture(NamedTuple):
+    """One camera's picture of one frame. People are in the order of `LabelledFrame.bodies`."""
 
     eye: Eye
     picture: NDArray[np.uint8]
@@ -36,16 +36,16 @@ class Shot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Moment:
+class LabelledFrame:
     bodies: NDArray[np.float64]  # (people, 3): x, y and height
-    shots: list[Shot]
+    shots: list[LabelledPicture]
 
 
 def color_views(clip: Clip) -> list[View]:
     return [view for view in clip.views if view.camera.color is not None and view.camera.color.has_pictures]
 
 
-def read_view(clip: Clip, indices: NDArray[np.intp], picture_px: int, view: View) -> dict[int, Shot]:
+def read_view(clip: Clip, indices: NDArray[np.intp], picture_px: int, view: View) -> dict[int, LabelledPicture]:
     """By index in the clip. Damaged and missing pictures are left out."""
     stream, lens = view.camera.color, layout.small_lens(view.lens, picture_px)
     assert isinstance(stream, ColorStream)
@@ -69,14 +69,14 @@ def read_view(clip: Clip, indices: NDArray[np.intp], picture_px: int, view: View
         painted = _painted(boxes[index], lens)
         owners = painted * cv2.medianBlur(background.changed(picture).astype(np.uint8), 3)
         counted = (~ignored.at(index) | (painted > 0))[2 :: layout.MAP_STRIDE, 2 :: layout.MAP_STRIDE].copy()
-        shots[index] = Shot(eye, picture, owners, counted, boxes[index], background.picture)
+        shots[index] = LabelledPicture(eye, picture, owners, counted, boxes[index], background.picture)
     return shots
 
 
-def moments_of(clip: Clip, views: Sequence[dict[int, Shot]]) -> list[Moment]:
+def frames_of(clip: Clip, views: Sequence[dict[int, LabelledPicture]]) -> list[LabelledFrame]:
     indices = sorted({index for shots in views for index in shots})
     bodies = _by_index(clip.tracks, clip.tracks.select("x_m", "y_m", "height_m").to_numpy(), indices)
-    return [Moment(bodies[index], [shots[index] for shots in views if index in shots]) for index in indices]
+    return [LabelledFrame(bodies[index], [shots[index] for shots in views if index in shots]) for index in indices]
 
 
 def _by_index(

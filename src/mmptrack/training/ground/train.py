@@ -32,7 +32,7 @@ from mmptrack.settings.train import TrainingSettings
 from mmptrack.training.export import Inputs, save, to_onnx
 from mmptrack.training.ground.cameras import fit_cameras
 from mmptrack.training.ground.floor import Mapped, fit_floor, mapped
-from mmptrack.training.ground.footage import Moment, color_views, moments_of, read_view
+from mmptrack.training.ground.footage import LabelledFrame, color_views, frames_of, read_view
 from mmptrack.training.ground.model import CameraNet, FloorNet, GroundNet
 from mmptrack.training.loop import Clock, best_device, require_new
 from mmptrack.training.trunk import pretrained_resnet18
@@ -46,7 +46,7 @@ _TYPICAL_FRAMES = 6
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedGround:
     weights: Path
     device: str
     frames: int
@@ -64,7 +64,7 @@ class Trained:
         if (held := self.held_out) and held.mota is not None:
             scores = f"On the held-out {part}: floor MOTA {held.mota:.1f} and IDF1 {held.idf1:.1f} against its labels."
         use = f"mmptrack track SESSION --weights {self.weights} --out results"
-        return f"Trained on {self.pictures:,} pictures. {scores}\nUse it with: {use}"
+        return f"TrainedGround on {self.pictures:,} pictures. {scores}\nUse it with: {use}"
 
 
 class _Part(NamedTuple):
@@ -81,7 +81,7 @@ def train(
     workers: int | None = None,
     progress: Progress = silent,
     clock: Clock = time.monotonic,
-) -> Trained:
+) -> TrainedGround:
     require_new(out)
     if not sessions:
         raise MmptrackError("Name the annotated sessions to learn from: mmptrack train SESSION --model ground")
@@ -93,19 +93,19 @@ def train(
     taught, held_out = _split(_clips(sessions, workers))
     net = GroundNet(CameraNet(pretrained_resnet18(settings.trunk)), FloorNet())
     net.to(device, memory_format=torch.channels_last)
-    moments = _read(taught, settings.picture_px, workers, progress)
-    card = {"model": "ground", "picture_px": settings.picture_px, "range_m": _range_m(moments, sessions)}
+    frames = _read(taught, settings.picture_px, workers, progress)
+    card = {"model": "ground", "picture_px": settings.picture_px, "range_m": _range_m(frames, sessions)}
 
-    cameras = fit_cameras(net.cameras, moments, rng, _CAMERA_SHARE * settings.seconds, progress, clock)
-    examples = _map(net.cameras, moments, rng, _MAPPING_SHARE * settings.seconds, clock)
+    cameras = fit_cameras(net.cameras, frames, rng, _CAMERA_SHARE * settings.seconds, progress, clock)
+    examples = _map(net.cameras, frames, rng, _MAPPING_SHARE * settings.seconds, clock)
     floor = fit_floor(net.floor, examples, rng, _FLOOR_SHARE * settings.seconds, progress, clock)
-    _save(net, out, card, [moments[n] for n in spread_indices(len(moments), _TYPICAL_FRAMES)])
+    _save(net, out, card, [frames[n] for n in spread_indices(len(frames), _TYPICAL_FRAMES)])
 
-    return Trained(
+    return TrainedGround(
         out,
         torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
-        len(moments),
-        sum(len(moment.shots) for moment in moments),
+        len(frames),
+        sum(len(frame.shots) for frame in frames),
         cameras.steps,
         floor.steps,
         held_out.clip.take.name,
@@ -135,30 +135,30 @@ def _split(clips: Sequence[Clip]) -> tuple[list[_Part], _Part]:
     return taught, _Part(longest, range(first, count))
 
 
-def _read(parts: Sequence[_Part], picture_px: int, workers: int | None, progress: Progress) -> list[Moment]:
+def _read(parts: Sequence[_Part], picture_px: int, workers: int | None, progress: Progress) -> list[LabelledFrame]:
     """Evenly spread frames, as many as memory allows."""
     rates = [min(1, _FRAMES_PER_S / clip.fps) for clip, _ in parts]
     lenses = [[layout.small_lens(view.lens, picture_px) for view in color_views(clip)] for clip, _ in parts]
     frame_px = np.array([sum(lens.width * lens.height for lens in own) for own in lenses])
     counts = np.multiply(rates, [len(indices) for _, indices in parts])
     counts = np.ceil(counts * min(1, _MOST_PIXELS / (counts @ frame_px))).astype(int)
-    moments: list[Moment] = []
+    frames: list[LabelledFrame] = []
     for number, ((clip, indices), count) in enumerate(zip(parts, counts.tolist(), strict=True)):
         progress("Reading the sessions", number, len(parts))
         chosen = spread_indices(len(indices), count)
         views = ordered_map(partial(read_view, clip, chosen, picture_px), color_views(clip), workers)
-        moments += moments_of(clip, list(views))
+        frames += frames_of(clip, list(views))
     progress("Reading the sessions", len(parts), len(parts))
-    return moments
+    return frames
 
 
-def _range_m(moments: Sequence[Moment], sessions: Sequence[Path]) -> float:
+def _range_m(frames: Sequence[LabelledFrame], sessions: Sequence[Path]) -> float:
     """A little more than anyone was from the nearest camera that showed them."""
     nearest_m = [np.empty(0)]
-    for moment in moments:
-        eyes_m = np.array([shot.eye.world_from_camera[:2, 3] for shot in moment.shots])
-        shown = np.array([np.isfinite(shot.boxes[:, 0]) for shot in moment.shots])
-        distances_m = np.linalg.norm(eyes_m[:, None] - moment.bodies[:, :2], axis=2)
+    for frame in frames:
+        eyes_m = np.array([shot.eye.world_from_camera[:2, 3] for shot in frame.shots])
+        shown = np.array([np.isfinite(shot.boxes[:, 0]) for shot in frame.shots])
+        distances_m = np.linalg.norm(eyes_m[:, None] - frame.bodies[:, :2], axis=2)
         nearest_m.append(distances_m.min(axis=0, where=shown, initial=np.inf)[shown.any(axis=0)])
     if not len(known := np.concatenate(nearest_m)):
         names = ", ".join(map(str, sessions))
@@ -166,19 +166,19 @@ def _range_m(moments: Sequence[Moment], sessions: Sequence[Path]) -> float:
     return round(float(np.quantile(known, 0.999)) + _RANGE_MARGIN_M, 1)
 
 
-def _map(net: CameraNet, moments: Sequence[Moment], rng: Generator, seconds: float, clock: Clock) -> list[Mapped]:
-    """As many moments as the time allows, each at most twice."""
+def _map(net: CameraNet, frames: Sequence[LabelledFrame], rng: Generator, seconds: float, clock: Clock) -> list[Mapped]:
+    """As many frames as the time allows, each at most twice."""
     start, examples = clock(), []
-    for n in np.tile(rng.permutation(len(moments)), 2):
-        examples.append(mapped(net, moments[n], rng))
+    for n in np.tile(rng.permutation(len(frames)), 2):
+        examples.append(mapped(net, frames[n], rng))
         if clock() - start > seconds:
             break
     return examples
 
 
-def _save(net: GroundNet, out: Path, card: dict[str, object], typical: Sequence[Moment]) -> None:
+def _save(net: GroundNet, out: Path, card: dict[str, object], typical: Sequence[LabelledFrame]) -> None:
     """Only the camera network is quantised, apart from its last layer."""
-    batches = [_inputs(moment) for moment in typical]
+    batches = [_inputs(frame) for frame in typical]
     model = to_onnx(net, batches[0], layout.OUTPUTS, [[0, 1, 2], [0, 2, 3], [0, 2, 3]], card)
     nodes = list(model.graph.node)
     last = next(n for n, node in enumerate(nodes) if "cameras.out.weight" in node.input)
@@ -186,9 +186,9 @@ def _save(net: GroundNet, out: Path, card: dict[str, object], typical: Sequence[
     save(model, out, batches, lambda node: node.name in exact)
 
 
-def _inputs(moment: Moment) -> Inputs:
+def _inputs(frame: LabelledFrame) -> Inputs:
     """Of two cameras or more, since the exporter takes a size of 1 to be fixed."""
-    shots = moment.shots * (2 if len(moment.shots) == 1 else 1)
+    shots = frame.shots * (2 if len(frame.shots) == 1 else 1)
     shape, cells_m = layout.padded_shape([shot.eye.lens for shot in shots]), layout.floor_cells([shots[0].eye], 2)
     places, views = zip(*(layout.lookups(cells_m, shot.eye, shape) for shot in shots), strict=True)
     pictures = layout.batch_of([shot.picture for shot in shots], shape)

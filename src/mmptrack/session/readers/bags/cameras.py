@@ -15,7 +15,7 @@ from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import pose_of, rigid
 from mmptrack.session.problems import Problem, Severity
 from mmptrack.session.readers.bags.bag import Bag, topic_name
-from mmptrack.session.readers.bags.layout import Feed, Group, Layout
+from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic
 from mmptrack.session.readers.bags.realsense import RealSense, is_realsense
 from mmptrack.session.readers.bags.ros import Ros
 from mmptrack.session.readers.bags.streams import BagColor, BagDepth
@@ -40,7 +40,7 @@ def find_cameras(paths: list[Path]) -> Found:
     return found
 
 
-def _topic_keys(layout: Layout, group: Group) -> dict[str, str]:
+def _topic_keys(layout: BagLayout, group: Group) -> dict[str, str]:
     depth, color = _best_pair(layout, group, CameraEntry(recording="bag"))
     return {f"{feed.kind}_topic": feed.topic.name for feed in (depth, color) if feed}
 
@@ -76,24 +76,24 @@ def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: floa
 
 
 @lru_cache(maxsize=1)  # the cameras of one bag are opened one after the other
-def _layout(bag: Bag) -> Layout:
+def _layout(bag: Bag) -> BagLayout:
     return RealSense(bag) if is_realsense(bag) else Ros(bag)
 
 
-def _listing(layout: Layout) -> str:
+def _listing(layout: BagLayout) -> str:
     topics = [f"{name} ({feed.encoding})" for name, feed in layout.feeds.items()]
     more = f", and {len(topics) - _LISTED_TOPICS} more" * (len(topics) > _LISTED_TOPICS)
     return f"Its topics of pictures are: {', '.join(topics[:_LISTED_TOPICS]) or 'none'}{more}."
 
 
-def _unread_topics(layout: Layout, entry: CameraEntry) -> Iterator[Problem]:
+def _unread_topics(layout: BagLayout, entry: CameraEntry) -> Iterator[Problem]:
     for name, feed in layout.feeds.items():
         if not feed.kind and not (entry.depth_topic and entry.color_topic):
             advice = "Raw pictures, PNG, JPEG and compressedDepth are read."
             yield Problem(Severity.LOST, f"{layout.bag.path}: left out {name} ({feed.encoding})", advice)
 
 
-def _naming(layout: Layout, fault: str) -> MmptrackError:
+def _naming(layout: BagLayout, fault: str) -> MmptrackError:
     name = json.dumps(layout.bag.path.name, ensure_ascii=False)
     return layout.bag.refusal(
         f"{layout.bag.path}: {fault}. In session.yaml, give each camera `recording: {name}`, "
@@ -101,7 +101,7 @@ def _naming(layout: Layout, fault: str) -> MmptrackError:
     )
 
 
-def _cameras(layout: Layout) -> dict[str, Group]:
+def _cameras(layout: BagLayout) -> dict[str, Group]:
     if not layout.feeds and (damage := layout.bag.damage):
         raise MmptrackError(f"{damage} No picture can be read from it. Copy it again, or move it away.")
     if not layout.groups:
@@ -113,9 +113,9 @@ def _cameras(layout: Layout) -> dict[str, Group]:
     return layout.groups
 
 
-def _group(layout: Layout, name: str, entry: CameraEntry, where: str) -> Group:
+def _group(layout: BagLayout, name: str, entry: CameraEntry, where: str) -> Group:
     """The topics that the entry names, and for a kind that it leaves open, those of the same camera."""
-    named: dict[str, list[Feed]] = {}
+    named: dict[str, list[PictureTopic]] = {}
     for kind, word in STREAM_WORDS.items():
         if text := getattr(entry, f"{kind}_topic"):
             topic = topic_name(text)
@@ -136,7 +136,7 @@ def _group(layout: Layout, name: str, entry: CameraEntry, where: str) -> Group:
     return group
 
 
-def _best_pair(layout: Layout, group: Group, entry: CameraEntry) -> tuple[Feed | None, Feed | None]:
+def _best_pair(layout: BagLayout, group: Group, entry: CameraEntry) -> tuple[PictureTopic | None, PictureTopic | None]:
     """The first of which the bag tells enough. Without tf, that is depth that was registered to colour."""
     depths, colors = ([*feeds] if feeds else [None] for feeds in (group.depth, group.color))
     pairs = [(depth, color) for depth in depths for color in colors]
@@ -150,7 +150,7 @@ def _best_pair(layout: Layout, group: Group, entry: CameraEntry) -> tuple[Feed |
 
 
 def _geometry(
-    layout: Layout, depth: Feed | None, color: Feed | None, entry: CameraEntry
+    layout: BagLayout, depth: PictureTopic | None, color: PictureTopic | None, entry: CameraEntry
 ) -> tuple[Lens | None, Lens | None, Pose]:
     """Both lenses and `color_from_depth`. What session.yaml gives overrides the bag."""
     depth_lens = entry.depth_intrinsics.lens if entry.depth_intrinsics else depth and layout.lens(depth)
@@ -173,7 +173,7 @@ def _geometry(
     return depth_lens, color_lens, pose
 
 
-def _color_from_depth(layout: Layout, depth: Feed, color: Feed, entry: CameraEntry) -> Pose:
+def _color_from_depth(layout: BagLayout, depth: PictureTopic, color: PictureTopic, entry: CameraEntry) -> Pose:
     if entry.color_from_depth or entry.registered:
         return pose_of(entry.color_from_depth) if entry.color_from_depth else np.eye(4)
     pose, fault = layout.color_from_depth(depth, color), "has no pose"

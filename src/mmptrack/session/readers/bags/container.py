@@ -24,12 +24,12 @@ class Message(NamedTuple):
     read: Read  # from that, until the walk goes on
 
 
-class Damage(NamedTuple):
+class BagDamage(NamedTuple):
     cause: str  # continues a sentence that begins with the file's name
     lost_bytes: int  # 0 where the file ends too soon
 
 
-CUT_SHORT = Damage("is cut short, or was never closed", 0)
+CUT_SHORT = BagDamage("is cut short, or was never closed", 0)
 
 
 class Container(ABC):
@@ -39,7 +39,7 @@ class Container(ABC):
         self.path = path
 
     @abstractmethod
-    def walk(self) -> Iterator[Channel | Message | Damage]:
+    def walk(self) -> Iterator[Channel | Message | BagDamage]:
         """In the order of the file. It needs no index, which a recorder writes last."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from functools import partial
 
 from mmptrack.errors import explained
 from mmptrack.session.readers.bags.compression import check_bytes
-from mmptrack.session.readers.bags.container import CUT_SHORT, Channel, Container, Damage, Message
+from mmptrack.session.readers.bags.container import CUT_SHORT, BagDamage, Channel, Container, Message
 from mmptrack.session.readers.decoding import DamagedPicture
 
 _TABLES = "SELECT count(*) FROM sqlite_master WHERE name IN ('topics', 'messages') AND type = 'table' AND rootpage"
@@ -26,7 +26,7 @@ class Database(Container):
         database.execute("PRAGMA writable_schema = ON")  # or else SQLite opens no file that is shorter than it says
         return database
 
-    def walk(self) -> Iterator[Channel | Message | Damage]:
+    def walk(self) -> Iterator[Channel | Message | BagDamage]:
         size, read_bytes = self.path.stat().st_size, 0
         with self.path.open("rb") as file:
             page_size, pages = struct.unpack(">16xH10xI", file.read(32).ljust(32, b"\0"))
@@ -44,7 +44,7 @@ class Database(Container):
                     read_bytes += length
         except (sqlite3.Error, UnicodeDecodeError) as error:
             if not is_cut:
-                yield Damage(f"is a damaged database, or no bag ({error})", max(1, size - read_bytes))
+                yield BagDamage(f"is a damaged database, or no bag ({error})", max(1, size - read_bytes))
         if is_cut:
             yield CUT_SHORT
 

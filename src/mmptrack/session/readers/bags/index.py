@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError, explained
 from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
 from mmptrack.session.readers.bags.compression import ZSTD_START, unpacking
-from mmptrack.session.readers.bags.container import Channel, Container, Damage, Message
+from mmptrack.session.readers.bags.container import BagDamage, Channel, Container, Message
 from mmptrack.session.readers.bags.database import Database
 from mmptrack.session.readers.bags.records import Mcap, Ros1Bag
 from mmptrack.session.readers.decoding import DamagedPicture
@@ -42,7 +42,7 @@ class FileIndex:
     container: Container
     channels: list[Channel]  # each key is its place here
     rows: NDArray[np.int64]
-    damage: list[Damage]
+    damage: list[BagDamage]
 
 
 def index_file(path: Path) -> FileIndex:
@@ -62,7 +62,7 @@ def _index(path: Path, *version: int) -> FileIndex:
         container,
         [Channel(key, *texts) for key, texts in enumerate(channels.tolist())],
         rows,
-        [Damage(cause, int(lost_bytes)) for cause, lost_bytes in damage.tolist()],
+        [BagDamage(cause, int(lost_bytes)) for cause, lost_bytes in damage.tolist()],
     )
 
 
@@ -95,7 +95,7 @@ def _walk(container: Container) -> tuple[NDArray[np.int64], NDArray[np.str_], ND
     return np.frombuffer(rows, np.int64).reshape(-1, 6), np.array(texts, str), np.array(damage, str)
 
 
-def _list_messages(container: Container, channels: dict[int, Channel]) -> tuple[array, list[Damage], set[int]]:
+def _list_messages(container: Container, channels: dict[int, Channel]) -> tuple[array, list[BagDamage], set[int]]:
     """Adds to `channels`, where each one's own key is its number. Also gives the keys of messages that had none."""
     rows, damage = array("q"), []
     unknown: set[int] = set()
@@ -115,7 +115,7 @@ def _list_messages(container: Container, channels: dict[int, Channel]) -> tuple[
                 rows.extend((channels[record.key].key, record.log_ns, stamp_ns, *record[2:5]))
                 if len(rows) > 6 * MAX_PICTURES:
                     raise MmptrackError(f"{container.path} is over the limit of {MAX_PICTURES:,} pictures. Split it.")
-        elif isinstance(record, Damage):
+        elif isinstance(record, BagDamage):
             damage.append(record)
         elif record.key not in channels:
             if len(channels) == MAX_TOPICS:

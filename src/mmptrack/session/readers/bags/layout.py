@@ -30,7 +30,7 @@ _FISHEYES = {
 }
 
 
-class Feed(NamedTuple):
+class PictureTopic(NamedTuple):
     """A topic of pictures, as its first whole one shows it."""
 
     topic: Topic
@@ -44,11 +44,11 @@ class Feed(NamedTuple):
 class Group:
     """One camera's topics, the best first. Several of a kind are forms of the same pictures."""
 
-    depth: list[Feed] = field(default_factory=list)
-    color: list[Feed] = field(default_factory=list)
+    depth: list[PictureTopic] = field(default_factory=list)
+    color: list[PictureTopic] = field(default_factory=list)
 
 
-class Layout(ABC):
+class BagLayout(ABC):
     def __init__(self, bag: Bag) -> None:
         self.bag = bag
 
@@ -59,10 +59,10 @@ class Layout(ABC):
         return picture_of(self.message(topic, index))
 
     @cached_property
-    def feeds(self) -> dict[str, Feed]:
+    def feeds(self) -> dict[str, PictureTopic]:
         return {topic.name: self._feed(topic) for topic in self.bag.of_type(*PICTURE_TYPES)}
 
-    def _feed(self, topic: Topic) -> Feed:
+    def _feed(self, topic: Topic) -> PictureTopic:
         faults = []
         for index in range(min(len(topic), TRIED_ON_OPENING)):
             try:
@@ -72,8 +72,8 @@ class Layout(ABC):
                 continue
             kind = "depth" if picture.encoding in DEPTH_TYPES else "color" if picture.encoding in COLOR_TYPES else ""
             size, frame = (picture.width, picture.height), message.header.frame_id.strip("/")
-            return Feed(topic, kind, picture.encoding[:40], size, frame)
-        return Feed(topic, "", faults[0], (0, 0), "")
+            return PictureTopic(topic, kind, picture.encoding[:40], size, frame)
+        return PictureTopic(topic, "", faults[0], (0, 0), "")
 
     @property
     @abstractmethod
@@ -81,29 +81,31 @@ class Layout(ABC):
         """By a name for each camera."""
 
     @abstractmethod
-    def lens(self, feed: Feed) -> Lens | None: ...
+    def lens(self, feed: PictureTopic) -> Lens | None: ...
 
     @abstractmethod
-    def color_from_depth(self, depth: Feed, color: Feed) -> Pose | None: ...
+    def color_from_depth(self, depth: PictureTopic, color: PictureTopic) -> Pose | None: ...
 
     def check_groups(self) -> None:  # noqa: B027
         """Raise unless each group is surely a camera of its own."""
 
-    def unit_m(self, feed: Feed) -> float:
+    def unit_m(self, feed: PictureTopic) -> float:
         """Of the stored values."""
         return 1.0 if feed.encoding == "32fc1" else 0.001
 
-    def times_s(self, feed: Feed) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def times_s(self, feed: PictureTopic) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Each picture's stamp, or 0, and when it arrived."""
         return feed.topic.stamps_s, feed.topic.arrivals_s
 
-    def serial(self, feed: Feed) -> str | None:
+    def serial(self, feed: PictureTopic) -> str | None:
         return None
 
-    def stated_fps(self, feed: Feed) -> float | None:
+    def stated_fps(self, feed: PictureTopic) -> float | None:
         return None
 
-    def build_lens(self, feed: Feed, pinhole: dict[str, Any], model: str, coefficients: Sequence[float]) -> Lens:
+    def build_lens(
+        self, feed: PictureTopic, pinhole: dict[str, Any], model: str, coefficients: Sequence[float]
+    ) -> Lens:
         """`pinhole` has the keys of `Intrinsics`."""
         source, key = f"{self.bag.path}, the intrinsics of {feed.topic.name}", re.sub(r"[^a-z]", "", model.lower())
         plain = key in _OPENCV_MODELS and any(coefficients)

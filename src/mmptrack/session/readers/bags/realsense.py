@@ -14,7 +14,7 @@ from mmptrack.geometry.poses import Pose, invert, make_pose
 from mmptrack.session.camera import EARLIEST_DATE_S
 from mmptrack.session.readers.bags.bag import Bag, Topic
 from mmptrack.session.readers.bags.index import LOG_NS
-from mmptrack.session.readers.bags.layout import Feed, Group, Layout, pose_of_transform
+from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, pose_of_transform
 from mmptrack.session.readers.decoding import DamagedPicture
 
 _STREAM = re.compile(r"(?P<sensor>/(?P<device>device_\d+)/sensor_\d+)/(?P<kind>[A-Za-z]+)_\d+(?=/image/data)")
@@ -26,7 +26,7 @@ def is_realsense(bag: Bag) -> bool:
     return any(map(_STREAM.match, bag.topics))
 
 
-class RealSense(Layout):
+class RealSense(BagLayout):
     def message(self, topic: Topic, index: int) -> Any:
         data = topic.raw(index)
         return topic.parse(data[:-4] if topic.encoding == "ros1" and data[12:17] == _WITH_UNIT else data)
@@ -40,17 +40,17 @@ class RealSense(Layout):
                 getattr(groups.setdefault(stream["device"], Group()), feed.kind).append(feed)
         return groups
 
-    def _topic(self, feed: Feed, pattern: str) -> Topic | None:
+    def _topic(self, feed: PictureTopic, pattern: str) -> Topic | None:
         """The pattern may begin with {stream}, {sensor} or /{device}."""
         stream = _STREAM.match(feed.topic.name)
         wanted = stream and re.compile(pattern.format(stream=stream[0], **stream.groupdict()))
         return next((topic for name, topic in self.bag.topics.items() if wanted and wanted.fullmatch(name)), None)
 
-    def _first(self, feed: Feed, pattern: str, type: str) -> Any:
+    def _first(self, feed: PictureTopic, pattern: str, type: str) -> Any:
         topic = self._topic(feed, pattern)
         return next(topic.messages(), None) if topic and topic.type.endswith(type) else None
 
-    def _fields(self, feed: Feed, pattern: str) -> dict[str, str]:
+    def _fields(self, feed: PictureTopic, pattern: str) -> dict[str, str]:
         """The first value of each key."""
         if text := self._first(feed, pattern, "/String"):
             return {key: value for key, _, value in (field.partition("=") for field in text.data.split(";"))}
@@ -58,7 +58,7 @@ class RealSense(Layout):
         pairs = list(topic.messages()) if topic and topic.type.endswith("/KeyValue") else []
         return {pair.key: pair.value for pair in reversed(pairs)}
 
-    def lens(self, feed: Feed) -> Lens | None:
+    def lens(self, feed: PictureTopic) -> Lens | None:
         if info := self._first(feed, "{stream}/info/camera_info", "/CameraInfo"):
             k, d = (info.K, info.D) if hasattr(info, "K") else (info.k, info.d)
             pinhole = {"width": info.width, "height": info.height, "fx": k[0], "fy": k[4], "cx": k[2], "cy": k[5]}
@@ -70,11 +70,11 @@ class RealSense(Layout):
             return self.build_lens(feed, pinhole, fields["model"], _numbers(fields["coeffs"]))
         return None
 
-    def color_from_depth(self, depth: Feed, color: Feed) -> Pose | None:
+    def color_from_depth(self, depth: PictureTopic, color: PictureTopic) -> Pose | None:
         depth_pose, color_pose = self._stream_from_reference(depth), self._stream_from_reference(color)
         return None if depth_pose is None or color_pose is None else color_pose @ invert(depth_pose)
 
-    def _stream_from_reference(self, feed: Feed) -> Pose | None:
+    def _stream_from_reference(self, feed: PictureTopic) -> Pose | None:
         if transform := self._first(feed, "{stream}/tf/.*", "/Transform"):
             return pose_of_transform(transform)
         fields = self._fields(feed, "{stream}/tf/.*")
@@ -82,7 +82,7 @@ class RealSense(Layout):
             return make_pose(np.reshape(_numbers(fields["rotation"]), (3, 3)).T, _numbers(fields["translation"]))
         return None
 
-    def unit_m(self, feed: Feed) -> float:
+    def unit_m(self, feed: PictureTopic) -> float:
         """A picture's own, or else the sensor's option, which is all that old files have."""
         stated: list[Any] = []
         with suppress(DamagedPicture):
@@ -97,7 +97,7 @@ class RealSense(Layout):
                     return unit_m
         return super().unit_m(feed)
 
-    def times_s(self, feed: Feed) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    def times_s(self, feed: PictureTopic) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Arrivals count from the start of the file. The first metadata gives that as a date."""
         stamps_s, arrivals_s = super().times_s(feed)
         if not (metadata := self._topic(feed, "{stream}/image/metadata")):
@@ -114,10 +114,10 @@ class RealSense(Layout):
         stamps_s[on_device] = np.unwrap(stamps_s[on_device], period=_HARDWARE_CLOCK_S)
         return stamps_s, arrivals_s
 
-    def serial(self, feed: Feed) -> str | None:
+    def serial(self, feed: PictureTopic) -> str | None:
         return self._fields(feed, "/{device}/info").get("Serial Number", "")[:64] or None
 
-    def stated_fps(self, feed: Feed) -> float | None:
+    def stated_fps(self, feed: PictureTopic) -> float | None:
         with suppress(KeyError, ValueError, DamagedPicture):
             topic = self._topic(feed, "{stream}/info")
             if topic and topic.encoding == "ros1":  # a StreamInfo, which begins with it

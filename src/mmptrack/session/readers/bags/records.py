@@ -16,7 +16,7 @@ from rosbags.typesys.msg import normalize_msgtype
 
 from mmptrack.errors import explained
 from mmptrack.session.readers.bags.compression import MAX_BYTES, Read, check_bytes, unpack, unpacking
-from mmptrack.session.readers.bags.container import CUT_SHORT, Channel, Container, Damage, Message
+from mmptrack.session.readers.bags.container import CUT_SHORT, BagDamage, Channel, Container, Message
 from mmptrack.session.readers.decoding import DamagedPicture
 
 _MAX_HEADER_BYTES = 2**20
@@ -61,7 +61,7 @@ class _Records(Container):
             raise _Overrun("has a record of a wrong length")
         return record, following
 
-    def walk(self) -> Iterator[Channel | Message | Damage]:
+    def walk(self) -> Iterator[Channel | Message | BagDamage]:
         at, end, failures = len(self.start), self.path.stat().st_size, 0
         with _reading(self.path) as read:
             while 0 <= at < end:
@@ -77,7 +77,7 @@ class _Records(Container):
                     resumed = self._next_chunk(read, at + 1, end) if failures < _MAX_FAILURES else end
                     if resumed == end and isinstance(damage, _Overrun):
                         break
-                    yield Damage(str(damage), resumed - at)
+                    yield BagDamage(str(damage), resumed - at)
                     at = resumed if resumed < end else _END
         if at != _END:
             yield CUT_SHORT

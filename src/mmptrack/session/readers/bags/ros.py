@@ -11,7 +11,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, make_pose
 from mmptrack.session.readers.bags.bag import TF_TYPES, Topic
-from mmptrack.session.readers.bags.layout import Feed, Group, Layout, pose_of_transform
+from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, pose_of_transform
 
 # Words in a topic's name that tell which of a camera's pictures it has. The others tell which camera.
 _FORM = "images?|img|raw|data|compressed(?:depth)?|info|zstd"
@@ -25,7 +25,7 @@ def _words(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])(?:{pattern})(?![a-z])", re.IGNORECASE)
 
 
-def _has(feed: Feed, pattern: str) -> bool:
+def _has(feed: PictureTopic, pattern: str) -> bool:
     return bool(_words(pattern).search(feed.topic.name))
 
 
@@ -39,7 +39,7 @@ def _camera_of(topic: Topic) -> tuple[str, ...]:
     return _without(topic.name, f"{_FORM}|{_STREAM}")
 
 
-def _preference(feed: Feed) -> tuple[bool, bool, bool, int, bool]:
+def _preference(feed: PictureTopic) -> tuple[bool, bool, bool, int, bool]:
     """The sensor's own pictures, in colour, and of those the fullest and least compressed."""
     resampled = _has(feed, "aligned|registered|to")
     topic = feed.topic
@@ -52,11 +52,11 @@ def _preference(feed: Feed) -> tuple[bool, bool, bool, int, bool]:
     )
 
 
-def _doubt(a: Feed, b: Feed) -> MmptrackError:
+def _doubt(a: PictureTopic, b: PictureTopic) -> MmptrackError:
     return MmptrackError(f"{a.topic.name} and {b.topic.name} may be of one camera or of two")
 
 
-class Ros(Layout):
+class Ros(BagLayout):
     @cached_property
     def _by_camera(self) -> dict[tuple[str, ...], Group]:
         groups: dict[tuple[str, ...], Group] = {}
@@ -76,7 +76,7 @@ class Ros(Layout):
             groups[depths[0]].color = groups.pop(colors[0]).color
         return groups
 
-    def _are_a_pair(self, depth: Feed, color: Feed) -> bool:
+    def _are_a_pair(self, depth: PictureTopic, color: PictureTopic) -> bool:
         """Whatever their names. One frame proves little, since two drivers may use the same default."""
         if depth.frame != color.frame:
             pose = self.color_from_depth(depth, color)
@@ -114,7 +114,7 @@ class Ros(Layout):
         }
         return {topic: info for topic, info in infos.items() if info}
 
-    def _info(self, feed: Feed) -> Any:
+    def _info(self, feed: PictureTopic) -> Any:
         """The one of the same stream by its name, or else one of the same camera, frame and size."""
         name = _TRANSPORT.sub("", feed.topic.name)
         beside = f"{name.rpartition('/')[0]}/camera_info"
@@ -132,10 +132,10 @@ class Ros(Layout):
         best = max(self._infos, key=rank, default=None)
         return self._infos[best] if best and rank(best) else None
 
-    def _is_rectified(self, feed: Feed, info: Any) -> bool:
+    def _is_rectified(self, feed: PictureTopic, info: Any) -> bool:
         return _has(feed, "rect|rectified") and _field(info, "P")[0] > 0
 
-    def lens(self, feed: Feed) -> Lens | None:
+    def lens(self, feed: PictureTopic) -> Lens | None:
         if (info := self._info(feed)) is None:
             return None
         model, coefficients, matrix = info.distortion_model, _field(info, "D").tolist(), _field(info, "K").reshape(3, 3)
@@ -150,7 +150,7 @@ class Ros(Layout):
         binned = width // max(1, info.binning_x), height // max(1, info.binning_y)
         return lens.resized(*binned) if binned == feed.size != (width, height) else lens
 
-    def color_from_depth(self, depth: Feed, color: Feed) -> Pose | None:
+    def color_from_depth(self, depth: PictureTopic, color: PictureTopic) -> Pose | None:
         if depth.frame == color.frame:  # registered, unless the driver names no frames at all
             return np.eye(4) if depth.frame or self.lens(depth) in (None, self.lens(color)) else None
         for static in (True, False):  # older drivers repeat their poses in /tf
@@ -160,7 +160,7 @@ class Ros(Layout):
                 return self._rectification(color) @ between @ invert(self._rectification(depth))
         return None
 
-    def _rectification(self, feed: Feed) -> Pose:
+    def _rectification(self, feed: PictureTopic) -> Pose:
         """A stereo pair's pictures are turned to face the same way."""
         info = self._info(feed)
         is_turned = info and self._is_rectified(feed, info) and _field(info, "R").any()

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.camera import EARLIEST_DATE_S, ColorStream, DepthStream, Stream
-from mmptrack.session.readers.bags.layout import Feed, Layout
+from mmptrack.session.readers.bags.layout import BagLayout, PictureTopic
 from mmptrack.session.readers.bags.pictures import Picture, color_of, depth_of
 from mmptrack.session.readers.decoding import DamagedPicture, upright_jpeg
 
@@ -20,7 +20,7 @@ _FLOAT_STEP_M = 0.001
 
 
 class _Pictures(Stream):
-    def __init__(self, layout: Layout, feed: Feed, lens: Lens) -> None:
+    def __init__(self, layout: BagLayout, feed: PictureTopic, lens: Lens) -> None:
         self._layout, self._topic, self.lens = layout, feed.topic, lens
         self.files, self.stated_fps = layout.bag.paths, layout.stated_fps(feed)
         times_s = _own_times_s(layout, feed)
@@ -38,7 +38,7 @@ class _Pictures(Stream):
 
 
 class BagDepth(_Pictures, DepthStream):
-    def __init__(self, layout: Layout, feed: Feed, lens: Lens, stored_unit_m: float) -> None:
+    def __init__(self, layout: BagLayout, feed: PictureTopic, lens: Lens, stored_unit_m: float) -> None:
         super().__init__(layout, feed, lens)
         self.unit_m = _FLOAT_STEP_M if feed.encoding == "32fc1" else stored_unit_m
         self._steps_a_unit = stored_unit_m / self.unit_m
@@ -59,7 +59,7 @@ class BagColor(_Pictures, ColorStream):
         return self._decoded(index, stored)
 
 
-def _own_times_s(layout: Layout, feed: Feed) -> NDArray[np.float64]:
+def _own_times_s(layout: BagLayout, feed: PictureTopic) -> NDArray[np.float64]:
     """Stamps on a device's own clock are moved to the recorder's, by one shift for all topics that share that clock."""
     stamps_s, arrivals_s = _mended_stamps_s(layout, feed)
     lags_s = arrivals_s - stamps_s
@@ -71,7 +71,7 @@ def _own_times_s(layout: Layout, feed: Feed) -> NDArray[np.float64]:
     return stamps_s + min(lag_s for lag_s in least_s if abs(lag_s - lags_s.min()) < _LATENCY_S)
 
 
-def _mended_stamps_s(layout: Layout, feed: Feed) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _mended_stamps_s(layout: BagLayout, feed: PictureTopic) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Where a stamp is lacking or of another clock than the rest, the picture's arrival tells. Also the arrivals."""
     stamps_s, arrivals_s = layout.times_s(feed)
     given = stamps_s > 0
