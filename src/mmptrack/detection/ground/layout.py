@@ -111,7 +111,7 @@ def _places(
 ) -> NDArray[np.float32]:
     places = np.full((len(LEVELS_M), cells_m.shape[0], cells_m.shape[1], 2), _OUTSIDE, np.float32)
     for level, row, column in np.ndindex(places.shape[:3]):
-        x, y, z = move(camera_from_world, cells_m[row, column, 0], cells_m[row, column, 1], LEVELS_M[level])
+        x, y, z = move(camera_from_world, cells_m[row, column, 0], cells_m[row, column, 1], float(LEVELS_M[level]))
         u, v = pixel_of(x, y, z, lens)
         if -0.5 <= u < size[0] - 0.5 and -0.5 <= v < size[1] - 0.5:
             places[level, row, column, 0] = (2 * u + 1) / shape[1] - 1
