@@ -127,7 +127,7 @@ class Bag:
         return next((f"{file.container.path} {each.cause}." for file in self.files for each in file.damage), None)
 
     def refusal(self, fault: str) -> MmptrackError:
-        """BagDamage comes first, since it may be why something is lacking."""
+        """Damage comes first, since it may be why something is lacking."""
         return MmptrackError(f"{self.damage} Copy it again, if you can. {fault}" if self.damage else fault)
 
     def problems(self) -> Iterator[Problem]:
