@@ -114,7 +114,7 @@ def classroom(options: argparse.Namespace) -> Iterator[list[str]]:
     for name in ("DMCT", "DMCT-TD", "default"):
         track(session, weights, out, load_settings(track={"boxes": "visible", **METHODS[name]}), start_s=times_s[first])
         found = read_results(out / "classroom-cam0.txt", len(times_s))
-        found = found.with_columns(pl.col("frame") + first - 1, pl.exclude("frame", "id") - 1)
+        found = found.with_columns(pl.exclude("id") - 1)
         rules = Settings().evaluation
         scores = box_scores([tally([compare_boxes(truth, found, rules.min_iou, rules.excusing_iou)])])
         yield [name, f"{scores.f1:.1f}", f"{scores.idf1:.1f}"]

@@ -23,7 +23,8 @@ class Weights:
         """`model` is the `train --model` that the caller needs."""
         source = f"`mmptrack train --model {model}`"
         if not path.is_file() or path.stat().st_size > _MAX_WEIGHTS_BYTES:
-            raise MmptrackError(f"{path} is missing or over 256 MiB. Weights are an .onnx file from {source}.")
+            fault = "is over the limit of 256 MiB" if path.is_file() else "is not a file"
+            raise MmptrackError(f"{path} {fault}. Weights are an .onnx file from {source}.")
         if _PROVIDERS[device] not in onnxruntime.get_available_providers():
             raise MmptrackError(
                 "This build of ONNX Runtime has no CUDA. Use --device cpu, "

@@ -105,7 +105,7 @@ def test_marks_do_not_pass_to_a_neighbour(cli, right):
     assert 10 not in unboxed(right, 5)
 
 
-@pytest.mark.parametrize(("behind_m", "least"), [(0, 1), (0.22, 0.25), (0.45, 0)])
+@pytest.mark.parametrize(("behind_m", "least"), [(0, 1), (0.22, 0.5), (0.45, 0)])
 def test_whoever_has_a_drawn_box_is_not_hidden_and_a_higher_visibility_stays(cli, bare, behind_m, least):
     def shown():
         return boxes_of_kind(open_annotations(bare), "south", "visible").filter(id=2)["frame", "visibility"].rows()

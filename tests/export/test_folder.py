@@ -70,7 +70,7 @@ def test_a_label_that_was_edited_by_hand_is_not_overwritten(out):
     path = out / "labels" / "old"
     path.write_text("edit")
     os.utime(path, (path.stat().st_mtime + 5,) * 2)
-    with pytest.raises(MmptrackError, match="was changed after"):
+    with pytest.raises(MmptrackError, match="was changed, or copied here, after"):
         write(out, "new")
     assert path.read_text() == "edit"
 

@@ -196,6 +196,22 @@ def test_with_test_labels_withheld_nothing_public_depends_on_them(cli, week, tmp
     assert not any(name.endswith(".jpg") for name in private)
 
 
+def test_an_export_that_withheld_its_test_labels_is_not_repeated_or_replaced_with_them(cli, week, out, tmp_path):
+    days, options = (week / "monday", week / "tuesday"), ("--test-session", "tuesday", "--no-images")
+    cli("export", *days, "--out", out, "--withhold", tmp_path / "key", *options)
+    again = "--config", out / "settings.yaml", "--out", tmp_path / "again"
+    for arguments in (again, ("--out", out, *options)):
+        assert "withholds its test labels" in cli("export", *days, *arguments, status=1).err
+    cli("export", *days, *again, "--withhold", tmp_path / "key")
+    assert not list(tmp_path.glob("again/MOT17-test/*/gt")) and not list(out.glob("MOT17-test/*/gt"))
+
+
+def test_a_session_of_new_people_spares_whoever_was_matched(cli, dressed):
+    cli("match", dressed, "--same", "tuesday:2", "wednesday:5")
+    assert "Not new: wednesday:5" in cli("match", dressed, "--new", "tuesday", "--new", "wednesday").err
+    assert 5 not in open_takes([dressed / "wednesday"])[0].cast.newcomers()
+
+
 def test_withheld_labels_cannot_go_into_the_public_folder_and_need_a_test(cli, original, out, tmp_path):
     assert "would be published" in cli("export", original, "--out", out, "--withhold", out / "key", status=1).err
     assert "no test labels" in cli("export", original, "--out", out, "--withhold", tmp_path / "key", status=1).err

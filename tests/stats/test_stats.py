@@ -31,6 +31,7 @@ def test_the_counts_are_those_of_the_export_for_each_split_and_environment(cli, 
     ]
     assert (totals["people"], totals["pictures"]) == (8, counts["frames"] - counts["missing_pictures"])
     assert totals["minutes"] == pytest.approx(3 * 4 / 60)
+    assert api.stats(week, api.load_settings(export={"every": 32}))["totals"]["minutes"] == pytest.approx(3 * 4 / 60)
     assert {name: own["sessions"] for name, own in figures["environments"].items()} == {"shop": 2, "cafe": 1}
     assert figures["splits"]["test"]["environments"]["shop"]["boxes"] == card["sequences"][-1]["boxes"]
     rows = np.concatenate([np.loadtxt(path, delimiter=",") for path in out.rglob("gt.txt")])

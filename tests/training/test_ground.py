@@ -3,6 +3,7 @@
 import itertools
 import shutil
 
+import cv2
 import numpy as np
 import polars as pl
 import pytest
@@ -18,7 +19,6 @@ from mmptrack.evaluation.metrics import tally
 from mmptrack.evaluation.scores import floor_scores
 from mmptrack.inference.track import track
 from mmptrack.progress import silent
-from mmptrack.settings import Settings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.settings.train import TrainingSettings
 from mmptrack.simulation.recording import simulate
@@ -89,7 +89,8 @@ def test_the_papers_methods_find_people_too(trained, take, tmp_path, method):
     assert mota(take, tmp_path / "results") > 20
 
 
-def test_a_camera_may_be_missing(trained, take, tmp_path):
+def test_a_camera_may_be_missing_and_its_earlier_boxes_go(trained, take, tmp_path):
+    api.track(take, trained.weights, tmp_path / "results", end_s=1)
     description = yaml.safe_load((take / "session.yaml").read_text())
     del description["cameras"]["cam1"]
     (take / "session.yaml").write_text(yaml.safe_dump(description))
@@ -122,9 +123,29 @@ def test_an_interrupted_run_goes_on_and_gives_the_same(trained, take, tmp_path):
     assert floor_of(tmp_path / "a").equals(floor_of(track(take, trained.weights, tmp_path / "b", settings).folder))
 
 
-def test_damaged_pictures_are_counted_and_passed_over(trained, take, tmp_path):
+def test_damaged_and_blank_pictures_are_counted_and_passed_over(cli, trained, take, tmp_path):
     spoil(sorted((take / "cam0" / "color").iterdir())[10:14])
-    assert track(take, trained.weights, tmp_path / "results", Settings()).damaged_pictures == 2
+    for path in sorted((take / "cam1" / "color").iterdir())[:10]:
+        cv2.imwrite(path, 0 * cv2.imread(path))
+    done = cli("track", take, "--weights", trained.weights, "--out", tmp_path / "results", "--json")
+    assert done.json["damaged_pictures"] == 2 + 5 and "cam1 had 5 blank" in done.err
+
+
+def test_results_are_scored_in_the_frames_and_pixels_of_any_export(cli, trained, take, tmp_path):
+    def scored(*options, status=0):
+        cli("export", take, "--out", tmp_path / "export", "--no-images", *options)
+        return cli("evaluate", tmp_path / "export", "--results", results, "--json", status=status)
+
+    cli("annotate", take)
+    results = api.track(take, trained.weights, tmp_path / "results", start_s=1)
+    same, whole = scored("--start", 1).json["images"], scored()
+    assert same["f1"] > 50 and "other 10 frames counts as missed" in whole.err
+    assert whole.json["images"]["false_alarms"] == same["false_alarms"]
+    for options in (["--every", 3, "--scale", 0.5], ["--test-share", 0.4]):
+        assert scored("--start", 1, *options).json["images"]["f1"] == pytest.approx(same["f1"], abs=10)
+    assert "one --boxes" in scored("--boxes", "visible", status=1).err
+    namesake = shutil.copytree(take, tmp_path / "elsewhere" / take.name)
+    assert "another folder" in cli("track", namesake, "--weights", trained.weights, "--out", results, status=1).err
 
 
 def test_training_takes_the_corrections_and_ignore_regions(cli, taught, tmp_path):

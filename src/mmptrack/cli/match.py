@@ -29,7 +29,7 @@ def match(
     """
     from mmptrack.export.subjects import describe, find_members, title
     from mmptrack.export.takes import open_takes
-    from mmptrack.review.matches import confirm, deny, open_matches
+    from mmptrack.review.matches import confirm, deny, earlier_self, open_matches
 
     takes = open_takes(sessions or [HERE])
     casts = [take.cast for take in takes]
@@ -41,6 +41,9 @@ def match(
         name = confirm(pair[0], pair[1], casts)
         say(f'Saved: {" is ".join(title(member, takes) for member in pair)}, named "{name}".')
     for member in newcomers:
+        if known := earlier_self(member, casts):
+            say(f"Not new: {title(member, takes)} has the name of {title(known, takes)}, and stays that person.")
+            continue
         if member.id not in member.cast.newcomers():
             deny(member)
         say(f"Saved: {title(member, takes)} is in no earlier session.")

@@ -9,6 +9,7 @@ import typer
 
 from mmptrack.cli.annotate import Processor
 from mmptrack.cli.common import (
+    HERE,
     ConfigOption,
     JsonOption,
     SessionArgument,
@@ -21,9 +22,9 @@ from mmptrack.cli.common import (
 
 
 def track(
-    session: SessionArgument,
     weights: Annotated[Path, typer.Option(metavar="FILE", help="From `mmptrack train --model ground`.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The results folder. Several sessions can share one.")],
+    session: SessionArgument = HERE,
     online: Annotated[bool | None, typer.Option("--online", help="Use no future frame.")] = None,
     method: Annotated[str | None, typer.Option(help="fused (the default), or the paper's dmct or dmct-td.")] = None,
     boxes: Annotated[str | None, typer.Option(help="full (the default) or visible, as in the export.")] = None,

@@ -37,9 +37,8 @@ class OnStretch(During):
         return self.within(tracks[self.id].first, tracks[self.id].last)
 
     def rows(self, tracks: Tracks) -> People:
-        first, last = self.span(tracks)
-        if not len(rows := tracks[self.id].during(first, last)):
-            raise Refusal(f"{self.id} does not appear from frame {first} to {last}.")
+        if not len(rows := (track := tracks[self.id]).during(*self.span(tracks))):
+            raise Refusal(f"{self.id} is not in those frames. Their track runs from {track.first} to {track.last}.")
         return rows
 
 

@@ -10,6 +10,7 @@ import polars as pl
 
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.benchmark import ExportedSequence
+from mmptrack.evaluation.tracked import TrackRun, boxes_path, read_run
 from mmptrack.files import as_spelt, read_text
 from mmptrack.session.locate import files_in
 from mmptrack.tables import parse_table
@@ -26,6 +27,7 @@ _ROW = re.compile(r'\s*"?-?\d[\d.eE+]*"?(?: *(?P<separator>[,;\t]) *| +)"?-?\d')
 class ResultFiles:
     boxes: dict[str, Path]  # by sequence
     floor: dict[str, Path]  # by session
+    runs: dict[str, TrackRun]  # by session, for those that `track` wrote
 
     def missing(self, sequences: list[ExportedSequence]) -> list[str]:
         """Of each kind that there is any of."""
@@ -37,6 +39,8 @@ class ResultFiles:
 def result_paths(results: Path) -> list[Path]:
     if not results.exists():
         raise MmptrackError(f"There is no {results}. Name the folder that holds the tracker's <sequence>.txt files.")
+    if results.suffix.lower() == ".onnx":
+        raise MmptrackError(f"{results} holds weights. Score reid weights on a reid export, and `track` with others.")
     if not results.is_dir():
         return [results]
     folders = results, results / "data", as_spelt(results / "floor")  # the second is TrackEval's layout
@@ -45,8 +49,17 @@ def result_paths(results: Path) -> list[Path]:
 
 def find_results(results: Path, sequences: list[ExportedSequence]) -> ResultFiles:
     """Boxes are named after their sequence or, if that leaves no doubt, after its camera."""
-    files = ResultFiles({}, {})
-    for path in result_paths(results):
+    folder, paths = results if results.is_dir() else results.parent, result_paths(results)
+    files = ResultFiles({}, {}, {each.session: run for each in sequences if (run := read_run(folder, each.session))})
+    tracked = {
+        boxes_path(folder, session, camera): (session, camera)
+        for session, run in files.runs.items()
+        for camera in run.sizes_px
+    }
+    for path in paths:
+        if path in tracked:
+            files.boxes.update({each.name: path for each in sequences if (each.session, each.camera) == tracked[path]})
+            continue
         stem = unicodedata.normalize("NFC", path.stem).casefold()
         if path.parent.name.casefold() == "floor":
             found, names = files.floor, {each.session for each in sequences if each.session.casefold() == stem}

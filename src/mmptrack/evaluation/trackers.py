@@ -17,6 +17,7 @@ from mmptrack.evaluation.matching import Comparison, compare_like_trackeval, com
 from mmptrack.evaluation.metrics import Tally, tally
 from mmptrack.evaluation.results import ResultFiles, find_results, read_floor_results, read_results, result_paths
 from mmptrack.evaluation.scores import Evaluation, PartScores, SplitScores, box_scores, evaluation_of, floor_scores
+from mmptrack.evaluation.tracked import TrackRun, as_exported, read_run, warn_of_untracked
 from mmptrack.export.export import write_labels
 from mmptrack.export.formats import mot
 from mmptrack.export.labels import build_dataset
@@ -70,7 +71,7 @@ def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportS
         if found := next(own, None):
             log.info("Scoring with the options of the export %s.", found)
             options = load_settings(found / "settings.yaml").export
-        else:
+        elif not all(read_run(results, name) for name in names):
             log.warning(
                 "These scores hold only if the tracker ran on an export without options such as --every or --scale. "
                 "Otherwise name that export in place of %s, or give its settings.yaml as --config.",
@@ -114,19 +115,20 @@ def _score(
     benchmark: Benchmark, sequences: list[ExportedSequence], files: ResultFiles, options: EvaluationSettings
 ) -> _Scored:
     first, excused, floor = sequences[0], 0, []
+    frames = np.concatenate([benchmark.frames(each) for each in sequences])
+    if run := files.runs.get(first.session):
+        warn_of_untracked(first.session, run, np.unique(frames))
     comparisons: dict[str, Comparison] = {}
     for sequence in (each for each in sequences if each.name in files.boxes):
         truth = benchmark.boxes(sequence).sort("frame", "id")
-        results = read_results(files.boxes[sequence.name], sequence.frames).sort("frame", "id")
+        results = _boxes(benchmark, sequence, files.boxes[sequence.name], run).sort("frame", "id")
         if options.ignore_regions:
             rows = strays(box_pairs(truth.filter(scored=1), results, options.excusing_iou), len(results))
             rows = rows[boxes_in_regions(benchmark, sequence, results[rows], options.excusing_iou)]
             results, excused = _without(results, rows), excused + len(rows)
         comparisons[sequence.name] = compare_like_trackeval(truth, results, options.min_iou)
     if first.session in files.floor:
-        exported = pl.col("frame").is_in(
-            pl.Series(np.concatenate([benchmark.frames(each) for each in sequences])).implode()
-        )
+        exported = pl.col("frame").is_in(pl.Series(frames).implode())
         tables = benchmark.tracks(first.session), read_floor_results(files.floor[first.session])
         truth, results = (table.filter(exported).sort("frame", "id") for table in tables)
         if options.ignore_regions:
@@ -137,6 +139,16 @@ def _score(
     cameras = {name: tally([comparison]) for name, comparison in comparisons.items()}
     images = [tally(list(comparisons.values()))] if len(cameras) > 1 else list(cameras.values())
     return _Scored(first.session, first.environment or first.session, first.split, floor, images, cameras, excused)
+
+
+def _boxes(benchmark: Benchmark, sequence: ExportedSequence, path: Path, run: TrackRun | None) -> pl.DataFrame:
+    if run is None or sequence.camera not in run.sizes_px:
+        return read_results(path, sequence.frames)
+    if run.boxes != (kind := benchmark.card.settings.boxes):
+        raise MmptrackError(
+            f"{path} holds {run.boxes} boxes, and the labels are {kind} ones. Give `track` and `export` one --boxes."
+        )
+    return as_exported(read_results(path, run.frames[1]), run, sequence, benchmark.frames(sequence))
 
 
 def _without(table: pl.DataFrame, rows: NDArray[np.intp]) -> pl.DataFrame:

@@ -20,7 +20,7 @@ from mmptrack.export.masks import with_masks
 from mmptrack.export.pictures import write_pictures
 from mmptrack.export.subjects import require_answers, splits_by_person
 from mmptrack.export.takes import open_takes
-from mmptrack.export.withholding import check_apart, check_withholdable, without_test_labels
+from mmptrack.export.withholding import check_apart, check_withholdable, refuse_to_reveal, without_test_labels
 from mmptrack.progress import Progress, silent
 from mmptrack.settings import Settings
 from mmptrack.settings.export import ExportSettings, FormatName
@@ -66,6 +66,9 @@ def export(
     out = Path(out or (paths[0] if len(paths) == 1 else Path()) / "export" / options.format)
     if withhold:
         check_apart(out, Path(withhold))
+        options = options.model_copy(update={"withheld": True})
+    else:
+        refuse_to_reveal(out, options)
     takes = open_takes(paths, workers)
     with ExitStack() as stack:
         folder = stack.enter_context(whole_folder(out))

@@ -67,7 +67,7 @@ def _refuse_foreign_files(out: Path) -> None:
         own, written_ns = set(), 0
     for name in _files(out):
         if name not in own or _changed_ns(f"{out}/{name}") > written_ns:
-            fault = "was changed after it was exported" if name in own else "is not from an export"
+            fault = "was changed, or copied here, after it was exported" if name in own else "is not from an export"
             raise MmptrackError(f"{out / name} {fault}, so {out} is left as it is. Move it, or give another --out.")
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from mmptrack.appearance.market import GALLERY, QUERY, ROOT, TRAIN, anonymous_name, crops_in
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format
+from mmptrack.settings.export import ExportSettings
 
 _NO_TEST = "There are no test labels to withhold. Give --test-share, --test-session or --test-environment."
 
@@ -15,6 +16,17 @@ def check_apart(out: Path, withheld: Path) -> None:
     public, private = out.resolve(), withheld.resolve()
     if public.is_relative_to(private) or private.is_relative_to(public):
         raise MmptrackError(f"{withheld} would be published with {out}. Give --withhold a folder beside it.")
+
+
+def refuse_to_reveal(out: Path, settings: ExportSettings) -> None:
+    """For an export with all its labels, which must not repeat or replace one that withheld some."""
+    earlier = out / "settings.yaml"
+    if settings.withheld or (earlier.is_file() and b"\n  withheld: true" in earlier.read_bytes()):
+        whose = "These settings are of an export that" if settings.withheld else f"The export in {out}"
+        raise MmptrackError(
+            f"{whose} withholds its test labels. Give --withhold again. To publish them, export to a new folder, "
+            "without `withheld: true` in the settings."
+        )
 
 
 def check_withholdable(dataset: Dataset, format: Format) -> None:

@@ -1,6 +1,7 @@
 """Track the people of a session from its colour pictures."""
 
-import logging
+import hashlib
+import os
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from mmptrack.annotations.spans import Span
-from mmptrack.annotations.store import FOLDER
 from mmptrack.appearance.network import ReidNetwork
 from mmptrack.detection.color.fusion import Eye
 from mmptrack.detection.ground.layout import small_lens
@@ -16,11 +16,10 @@ from mmptrack.detection.ground.source import GroundSource, Watcher
 from mmptrack.detection.reid import ReidSource
 from mmptrack.detection.source import Source
 from mmptrack.errors import MmptrackError
-from mmptrack.evaluation.benchmark import is_export
+from mmptrack.evaluation.tracked import TrackRun
 from mmptrack.export.takes import session_name
-from mmptrack.files import require_writable
 from mmptrack.inference.key_frames import at_every_frame, only_key_frames
-from mmptrack.inference.results import write_results
+from mmptrack.inference.results import check_folder, write_results
 from mmptrack.labelling.projector import Projector
 from mmptrack.locks import file_lock
 from mmptrack.networks import Weights
@@ -30,13 +29,12 @@ from mmptrack.pipeline.workspace import Workspace
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, load_calibration, with_lenses
 from mmptrack.session.camera import Camera
+from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.session import Session, open_session
 from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
 from mmptrack.tracking import tracker
 from mmptrack.tracking.online import track_online
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,7 @@ def track(
     """Writes this session's files in the results folder `out`, and leaves those of other sessions alone."""
     network = Weights(weights, "ground", settings.track.device)
     session = open_session(folder)
-    for _, problem in timing_problems(list(session.cameras.values()), session.timeline):
-        log.warning("%s", problem)
+    warn(problem for _, problem in timing_problems(list(session.cameras.values()), session.timeline))
     given = load_calibration(replace(session, cameras=_color_cameras(session)), calibration)
     span = asked_span(session, given, settings.detection, start_s, end_s)
     return track_span(session, span, network, out, settings, workers, progress)
@@ -79,8 +76,9 @@ def track_span(
     workers: int | None,
     progress: Progress,
 ) -> Tracked:
-    _check_folder(out)
     timeline, name, options = session.mended(span.mends).timeline, session_name(session.folder), settings.track
+    source_path = hashlib.sha256(os.fsencode(session.folder.resolve())).hexdigest()[:16]
+    check_folder(out, name, source_path)
     cameras = with_lenses(replace(session, cameras=_color_cameras(session)), span.calibration).cameras
     poses = {each: span.calibration.world_from_color(session.cameras[each]) for each in cameras}
     watchers = {
@@ -103,7 +101,7 @@ def track_span(
     with file_lock(out / f"{work.name}.lease"):
         observations, frames_detected = observe([span], [source], Workspace(work), workers, None, progress)
         if not observations.observed.any():
-            raise MmptrackError("No picture of those frames can be read. Run `mmptrack inspect` on the session.")
+            raise MmptrackError("Every picture of those frames is blank or damaged. Were the cameras covered?")
         progress("Tracking", 0, 1)
         looks = only_key_frames(observations, keys)
         following = looks, source.appearance, timeline.fps / keys.step, settings.tracking, session.zones
@@ -111,11 +109,20 @@ def track_span(
         people = at_every_frame(rows, keys, span.frames, options.online)
         projector = Projector(cameras, Calibration(poses), {}, settings.boxes)
         pictured = {each: watcher.pictures >= 0 for each, watcher in watchers.items()}
-        write_results(out, name, people, observations, projector, pictured, options.boxes)
+        sizes_px = {each: (own.stream.lens.width, own.stream.lens.height) for each, own in watchers.items()}
+        frames = span.frames.start, span.frames.stop
+        run = TrackRun(source=source_path, frames=frames, boxes=options.boxes, sizes_px=sizes_px)
+        write_results(out, name, run, people, observations, projector, pictured)
         progress("Tracking", 1, 1)
         shutil.rmtree(work, ignore_errors=True)
-    damaged = int(observations.damage["color"].sum())
-    return Tracked(out, len(span.frames), len(np.unique(people["id"])), frames_detected, damaged)
+    damaged = observations.damage["color"].tolist()
+    advice = "Those are not used. Was it covered, or the room dark?"
+    warn(
+        Problem(Severity.of_lacking(count / len(keys)), f"{each} had {count} blank or damaged pictures", advice, count)
+        for each, count in zip(watchers, damaged, strict=True)
+        if count
+    )
+    return Tracked(out, len(span.frames), len(np.unique(people["id"])), frames_detected, sum(damaged))
 
 
 def _color_cameras(session: Session) -> dict[str, Camera]:
@@ -123,11 +130,3 @@ def _color_cameras(session: Session) -> dict[str, Camera]:
     if not (own := [each for each in session.cameras.values() if each.color is not None and each.color.has_pictures]):
         raise MmptrackError(f"{session.folder} has no colour pictures, which `track` needs. Use `mmptrack annotate`.")
     return {camera.name: replace(camera, depth=None) for camera in own}
-
-
-def _check_folder(out: Path) -> None:
-    """An export has true tracks under the very names of the results."""
-    places = out.resolve(), *out.resolve().parents
-    if is_export(out) or any(place.name == FOLDER and (place / "raw").is_dir() for place in places):
-        raise MmptrackError(f"{out} is for labels. Name a folder of its own for the results, with --out.")
-    require_writable(out)

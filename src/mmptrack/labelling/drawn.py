@@ -19,6 +19,8 @@ from mmptrack.observations.people import People
 from mmptrack.rows import from_columns
 from mmptrack.settings.export import MIN_VISIBILITY
 
+_DRAWN_VISIBILITY = 0.5  # of someone who was taken for hidden: with less, a little grey would hide them again
+
 
 def drawn_ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
     """`frame, left, top, right, bottom` in recorded pixels, in order of frame. The tables must be up to date."""
@@ -78,7 +80,7 @@ def _reveal(
 
     Where nothing of them was taken to show, nothing says which part does, and all of the box counts.
     """
-    least = np.select([measured == 0, measured < MIN_VISIBILITY], [1, MIN_VISIBILITY])
+    least = np.select([measured == 0, measured < MIN_VISIBILITY], [1, _DRAWN_VISIBILITY])
     least = np.bincount(rows, shares * least, len(figures)).round(2)
     raised = figures[:, VISIBILITY] < least
     unplaced = raised & np.isnan(figures[:, VISIBLE]).any(axis=1)

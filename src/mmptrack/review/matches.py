@@ -6,7 +6,7 @@ new to the earlier takes.
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import combinations, count
+from itertools import combinations, count, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -107,7 +107,7 @@ class LikelyMatch(NamedTuple):
 
 def open_matches(casts: Sequence[Cast]) -> list[LikelyMatch]:
     """Likeliest first, and each pair of people once. Takes are in the order in which review lists them."""
-    casts = in_natural_order(casts, key=lambda cast: Path(cast.folder).absolute().parts)
+    casts = _in_order(casts)
     firsts: dict[object, Member] = {}
     people = {
         member: firsts.setdefault(member.name.casefold() or member, member)
@@ -135,6 +135,17 @@ def open_matches(casts: Sequence[Cast]) -> list[LikelyMatch]:
     return list(best.values())
 
 
+def _in_order(casts: Sequence[Cast]) -> list[Cast]:
+    return in_natural_order(casts, key=lambda cast: Path(cast.folder).absolute().parts)
+
+
+def earlier_self(member: Member, casts: Sequence[Cast]) -> Member | None:
+    """Someone of an earlier take who has their name."""
+    earlier = takewhile(lambda cast: cast is not member.cast, _in_order(casts))
+    others = (Member(cast, id) for cast in earlier for id in cast.ids)
+    return next((other for other in others if member.name and other.name.casefold() == member.name.casefold()), None)
+
+
 def unused_name(takes: Iterable[Tracks]) -> str:
     used = {name.casefold() for tracks in takes for name in tracks.names.values()}
     return next(name for number in count(1) if (name := f"person {number}") not in used)
@@ -149,6 +160,8 @@ def confirm(one: Member, other: Member, casts: Sequence[Cast]) -> str:
     name = one.name or other.name or unused_name(cast.editor.tracks for cast in casts)
     for member in (one, other):
         if not member.name:
+            if taken := [id for id in member.cast.ids if member.cast.name_of(id).casefold() == name.casefold()]:
+                raise MmptrackError(f'"{name}" is {taken[0]} in {member.cast.folder}, and so cannot be {member.id}.')
             member.cast.editor.make([Name(id=member.id, name=name)])
     return name
 

@@ -38,6 +38,7 @@ class ExportSettings(Section):
     test_share: float = Field(0.0, ge=0, lt=1)
     test_sessions: tuple[_Name, ...] | None = None
     test_environments: tuple[_Name, ...] | None = None
+    withheld: bool = False  # refuse to export without --withhold, which sets this
     split_gap_s: float = Field(2.0, ge=0)  # left out where one session is cut in two
     grey_unlabelled: bool | Literal["always"] = True  # true paints over ignore regions in the formats that have none
     coco_first_frame: int = Field(0, ge=0, le=1)  # MMTracking counts from 0, and ByteTrack from 1

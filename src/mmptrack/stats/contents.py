@@ -108,7 +108,10 @@ def _totals(counted: Sequence[_Counted]) -> dict[str, Any]:
 
 
 def _seconds(block: Block, settings: ExportSettings) -> float:
-    return len(block.frames) * (settings.every or 1) / block.take.annotations.summary.fps
+    """Each frame stands for the annotated ones up to the next."""
+    annotations, last = block.take.annotations, block.frames[-1] + (settings.every or 1)
+    annotated = annotations.frames_between(settings.start_s, settings.end_s)
+    return np.count_nonzero((annotated >= block.frames[0]) & (annotated < last)) / annotations.summary.fps
 
 
 def _distribution(values: NDArray[np.float64], most: float | None = None) -> dict[str, Any] | None:

@@ -24,8 +24,10 @@ class Optimised:
 
 def require_new(out: Path) -> None:
     """Fail before training, rather than after it."""
-    if out.exists() or not out.parent.is_dir():
-        raise MmptrackError(f"{out} exists already, or its folder does not. Name another file with --out.")
+    if out.exists():
+        raise MmptrackError(f"{out} exists already. Name another file with --out.")
+    if not out.parent.is_dir():
+        raise MmptrackError(f"There is no folder {out.parent}. Make it, or name another file with --out.")
     require_writable(out.parent)
 
 

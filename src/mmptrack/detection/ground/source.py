@@ -36,6 +36,7 @@ from mmptrack.settings.track import TrackSettings
 
 _CODE = ("detection/ground/*.py", "detection/color/sightings.py", "observations/observations.py")
 _KEYS_IN_CHUNK = 10
+_BLANK_LEVELS = 2.0  # a picture that varies less shows nothing, and must not pass for an empty room
 _LEAST_SCORE = 0.1
 _APART_M = 0.25  # of two peaks that are nearer, the weaker is a double
 _SHARES = np.linspace(0.03, 0.97, 12)  # of a person's height, at which a camera is asked whether it shows them
@@ -109,11 +110,12 @@ class GroundSource:
         )
 
     def _read(self, frame: int) -> dict[int, NDArray[np.uint8] | None]:
-        """By camera number, the latest picture since the key frame before; None for a damaged one."""
+        """By camera number, the latest picture since the key frame before; None for a damaged or blank one."""
         read = {}
         for camera, (stream, pictures, eye) in enumerate(self._watchers.values()):
             if (index := int(pictures[max(0, frame + 1 - self._keys.step) : frame + 1].max())) >= 0:
-                read[camera] = read_small(stream, index, eye.lens)
+                picture = read_small(stream, index, eye.lens)
+                read[camera] = None if picture is None or cv2.meanStdDev(picture)[1].max() < _BLANK_LEVELS else picture
         return read
 
     def _look(

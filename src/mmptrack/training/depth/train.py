@@ -3,6 +3,7 @@
 import itertools
 import logging
 import multiprocessing
+import shlex
 import tempfile
 import time
 from collections.abc import Generator, Sequence
@@ -47,7 +48,7 @@ class Trained:
 
     @property
     def summary(self) -> str:
-        use = f"mmptrack annotate --weights {self.weights}"
+        use = f"mmptrack annotate --weights {shlex.quote(str(self.weights))}"
         return f"Trained on {self.crops} crops of {self.rooms} rooms. Use it with: {use}"
 
 

@@ -125,6 +125,6 @@ def _drawn(blobs: NDArray[np.float64], xs: NDArray[np.float64], ys: NDArray[np.f
         for row, column in np.ndindex(maps.shape[1:]):
             vertical = ((ys[row] - y) / down) ** 2
             distance = ((xs[column] - x) / across) ** 2 + (vertical**4 if kind == layout.BODY else vertical)
-            if distance < 16 and (heat := math.exp(-distance / 2)) > maps[kind, row, column]:  # false for NaN
-                maps[kind, row, column] = heat
+            if distance < 16:  # and not NaN
+                maps[kind, row, column] = np.maximum(maps[kind, row, column], math.exp(-distance / 2))
     return maps

@@ -1,5 +1,6 @@
 """Train a `ground` network on annotated sessions, and score it on a part that it did not see."""
 
+import shlex
 import tempfile
 import time
 from collections.abc import Sequence
@@ -63,8 +64,8 @@ class TrainedGround:
         scores = f"Nobody is labelled in the held-out {part}, so there is no score."
         if (held := self.held_out) and held.mota is not None:
             scores = f"On the held-out {part}: floor MOTA {held.mota:.1f} and IDF1 {held.idf1:.1f} against its labels."
-        use = f"mmptrack track SESSION --weights {self.weights} --out results"
-        return f"TrainedGround on {self.pictures:,} pictures. {scores}\nUse it with: {use}"
+        use = f"mmptrack track SESSION --weights {shlex.quote(str(self.weights))} --out results"
+        return f"Trained on {self.pictures:,} pictures. {scores}\nUse it with: {use}"
 
 
 class _Part(NamedTuple):

@@ -1,5 +1,6 @@
 """Train the re-identification network, and score the written weights on a part that it did not see."""
 
+import shlex
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ class TrainedReid:
         score = f"mAP {self.score.map:.1f}, Rank-1 {self.score.ranks[1]:.1f}" if self.score else "too few to score"
         return (
             f"Trained on {self.crops:,} crops of {self.people:,} people. Across cameras, on {part}: {score}. "
-            f"Use it with: mmptrack annotate --reid {self.weights}"
+            f"Use it with: mmptrack annotate --reid {shlex.quote(str(self.weights))}"
         )
 
 
