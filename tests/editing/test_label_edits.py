@@ -204,7 +204,7 @@ def test_a_rendered_frame_shows_them(cli, right, edit):
         (("box", 1, "--camera", "south", "--frame", 5, "--box", 200, 1, 300, 9), "160 x 120"),
         (("box", 1, "--camera", "south", "--frame", 5, "--box", "nan", 1, 30, 9), "finite"),
         (("box", 5, "--camera", "south", "--frame", 5, "--box", 1, 1, 9, 9), "does not appear at frame 5"),
-        (("hide", 5, "--camera", "south", "--from", 60), "does not appear"),
+        (("hide", 5, "--camera", "south", "--from", 60), "is not in those frames"),
         (("ignore", "--camera", "south", "--box", 1, 1, 9, 9, "--from", 9, "--to", 5), "No frame from 9 to 5"),
         (("ignore", "--camera", "south", "--box", 1, 1, 9, 9, "--from", 900), "0 to 199"),
         (("height", 1, 180), "2.6"),

@@ -1,7 +1,7 @@
 """Teaching the camera network its heat maps, on crops round the people."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -16,7 +16,7 @@ from mmptrack.detection.ground import layout
 from mmptrack.jit import kernel
 from mmptrack.progress import Progress
 from mmptrack.training.ground.augment import relit, varied
-from mmptrack.training.ground.footage import LabelledFrame, LabelledPicture
+from mmptrack.training.ground.footage import LabelledFrame, LabelledPicture, weighted
 from mmptrack.training.ground.model import CameraNet
 from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
 
@@ -24,6 +24,7 @@ _CROP = np.array([96, 128])  # across and down
 _CELL_CENTRES = [(np.arange(side // layout.MAP_STRIDE) + 0.5) * layout.MAP_STRIDE - 0.5 for side in _CROP]
 _ON_SOMEONE = 0.75  # the share of crops; the rest lie anywhere
 _PASTED = 0.4
+_EMPTY = 0.2  # the chance of a picture without people, against that of an average one
 _SPREAD_M, _LEAST_SPREAD_PX = np.array([0.13, 0.13, 0.1]), 3.0  # of each axis point
 _WEIGHTS = (1.0, 1.0, 1.0, 0.3)  # of each map's loss
 _RATE = 4e-3
@@ -47,11 +48,13 @@ def fit_cameras(
     net: CameraNet, frames: Sequence[LabelledFrame], rng: Generator, seconds: float, progress: Progress, clock: Clock
 ) -> Optimised:
     device, shots = net.out.weight.device, [(frame, shot) for frame in frames for shot in frame.shots]
+    chances = np.array([frame.rarity[np.isfinite(shot.boxes[:, 0])].sum() for frame, shot in shots])
+    chances += _EMPTY * chances.mean()
     batch_size = 64 if device.type == "cuda" else 12
     weights = torch.tensor(_WEIGHTS, device=device)[:, None, None]
 
     def loss_of_step(step: int) -> Tensor:
-        crops = [_example(shots, rng) for _ in range(batch_size)]
+        crops = [_example(lambda: shots[weighted(chances, rng)], rng) for _ in range(batch_size)]
         pictures, targets, counted = (torch.from_numpy(np.stack(each)).to(device) for each in zip(*crops, strict=True))
         with mixed_precision(device):
             log_odds = net(pictures)
@@ -66,15 +69,15 @@ def fit_cameras(
 
 
 def _example(
-    shots: Sequence[tuple[LabelledFrame, LabelledPicture]], rng: Generator
+    draw: Callable[[], tuple[LabelledFrame, LabelledPicture]], rng: Generator
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32], NDArray[np.float32]]:
     """A varied crop, its true heat maps, and how much each of their cells counts.
 
     Some get the people of another crop pasted in front, mostly smaller, since few pictures show such a crowd.
     """
-    picture, _, maps, hidden, counted = _crop(*shots[int(rng.integers(len(shots)))], 0.95, rng)
+    picture, _, maps, hidden, counted = _crop(*draw(), 0.95, rng)
     if rng.random() < _PASTED:
-        other = _crop(*shots[int(rng.integers(len(shots)))], 0.75, rng)
+        other = _crop(*draw(), 0.75, rng)
         np.copyto(picture, other.picture, where=other.people[..., None])
         maps, hidden = np.maximum(maps, other.maps), np.maximum(hidden, other.hidden)
     doubtful = (2 * hidden - 2 * maps).clip(0, 1)
@@ -85,7 +88,8 @@ def _crop(frame: LabelledFrame, shot: LabelledPicture, usual_scale: float, rng: 
     size, shown = np.array(shot.picture.shape[1::-1]), np.flatnonzero(np.isfinite(shot.boxes[:, 0]))
     centre, scale = rng.uniform(0, size), usual_scale * np.exp(rng.normal(0, 0.18) + np.array([rng.normal(0, 0.1), 0]))
     if len(shown) and rng.random() < _ON_SOMEONE:
-        centre = shot.boxes[rng.choice(shown)].reshape(2, 2).mean(axis=0) + rng.uniform(-1, 1, 2) * [30, 20]
+        middle = shot.boxes[shown[weighted(frame.rarity[shown], rng)]].reshape(2, 2).mean(axis=0)
+        centre = middle + rng.uniform(-1, 1, 2) * [30, 20]
     reach = np.minimum(0.42 * _CROP / scale, size / 2)  # a crop may overhang the picture a little
     centre, scale = centre.clip(reach, size - reach), scale * [rng.choice([-1, 1]), 1]
     shift = (_CROP - 1) / 2 - scale * centre

@@ -16,7 +16,7 @@ from mmptrack.geometry.poses import make_pose
 from mmptrack.progress import Progress
 from mmptrack.training.ground.augment import relit, varied
 from mmptrack.training.ground.cameras import focal_loss
-from mmptrack.training.ground.footage import LabelledFrame
+from mmptrack.training.ground.footage import LabelledFrame, weighted
 from mmptrack.training.ground.model import CameraNet, FloorNet, lift
 from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
 
@@ -68,10 +68,11 @@ def fit_floor(
     net: FloorNet, examples: Sequence[Mapped], rng: Generator, seconds: float, progress: Progress, clock: Clock
 ) -> Optimised:
     device = next(net.parameters()).device
+    chances = np.array([example.frame.rarity.sum() for example in examples])
     batch_size = 32 if device.type == "cuda" else 8
 
     def loss_of_step(step: int) -> Tensor:
-        samples, views, answers = zip(*(_example(examples, rng) for _ in range(batch_size)), strict=True)
+        samples, views, answers = zip(*(_example(examples, chances, rng) for _ in range(batch_size)), strict=True)
         inputs = (torch.nn.utils.rnn.pad_sequence(each, batch_first=True).to(device) for each in (samples, views))
         truth = [torch.from_numpy(np.stack(each)).to(device) for each in zip(*answers, strict=True)]
         return sum(_loss(fields, *truth) for fields in net(*inputs))
@@ -83,12 +84,14 @@ def fit_floor(
     return done
 
 
-def _example(examples: Sequence[Mapped], rng: Generator) -> tuple[Tensor, Tensor, Answers]:
+def _example(
+    examples: Sequence[Mapped], chances: NDArray[np.float64], rng: Generator
+) -> tuple[Tensor, Tensor, Answers]:
     """One crop, or two laid over each other, so that people of any two heights meet."""
     left_out = 0 if rng.random() < _ALL_CAMERAS else rng.geometric(0.5)
-    crop = _crop(examples[int(rng.integers(len(examples)))], left_out, rng)
+    crop = _crop(examples[weighted(chances, rng)], left_out, rng)
     if rng.random() < _OVERLAID:
-        other = _crop(examples[int(rng.integers(len(examples)))], left_out, rng)
+        other = _crop(examples[weighted(chances, rng)], left_out, rng)
         gaps_m = np.linalg.norm(crop.bodies[:, None, :2] - other.bodies[:, :2], axis=2)
         if len(other.views) == len(crop.views) and gaps_m.min(initial=np.inf) > _CLOSEST_M:
             seen = (torch.maximum(*pair) for pair in zip(crop[:2], other[:2], strict=True))
@@ -100,8 +103,8 @@ def _crop(example: Mapped, left_out: int, rng: Generator) -> _Crop:
     """A square of the floor near someone. The whole scene is turned, mirrored and scaled, which makes children too."""
     frame, angle = example.frame, rng.uniform(0, 2 * np.pi)
     eyes_m = np.array([shot.eye.world_from_camera[:2, 3] for shot in frame.shots])
-    anchors_m = frame.bodies[:, :2] if len(frame.bodies) else eyes_m
-    centre_m = rng.choice(anchors_m) + rng.normal(0, 0.6 if rng.random() < 0.75 else 2.0, 2)
+    anchor_m = frame.bodies[weighted(frame.rarity, rng), :2] if len(frame.bodies) else rng.choice(eyes_m)
+    centre_m = anchor_m + rng.normal(0, 0.6 if rng.random() < 0.75 else 2.0, 2)
     scale = rng.uniform(*(_CHILD_SCALES if rng.random() < _CHILDREN else _ADULT_SCALES))
     turn = np.array([[np.cos(angle), np.sin(angle), 0], [-np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
     turn[1] *= rng.choice([-1, 1])

@@ -1,5 +1,6 @@
 """The annotated sessions as small pictures with their labels, all in memory."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,6 +22,7 @@ from mmptrack.session.camera import ColorStream
 
 _BACKGROUND_SAMPLES = 15
 _MARGIN_PX = 2
+_PLACE_M, _FEW_VISITS = 0.6, 3
 SHOWN = 0.1  # the visibility from which a picture is expected to show someone
 
 
@@ -39,6 +41,7 @@ class LabelledPicture(NamedTuple):
 class LabelledFrame:
     bodies: NDArray[np.float64]  # (people, 3): x, y and height
     shots: list[LabelledPicture]
+    rarity: NDArray[np.float64]  # of each body's place. Training draws by it, so that a seat does not outweigh a door.
 
 
 def color_views(clip: Clip) -> list[View]:
@@ -76,7 +79,22 @@ def read_view(clip: Clip, indices: NDArray[np.intp], picture_px: int, view: View
 def frames_of(clip: Clip, views: Sequence[dict[int, LabelledPicture]]) -> list[LabelledFrame]:
     indices = sorted({index for shots in views for index in shots})
     bodies = _by_index(clip.tracks, clip.tracks.select("x_m", "y_m", "height_m").to_numpy(), indices)
-    return [LabelledFrame(bodies[index], [shots[index] for shots in views if index in shots]) for index in indices]
+    cells = {index: list(map(tuple, (own[:, :2] // _PLACE_M).tolist())) for index, own in bodies.items()}
+    visits = Counter(cell for own in cells.values() for cell in own)
+    return [
+        LabelledFrame(
+            bodies[index],
+            [shots[index] for shots in views if index in shots],
+            np.array([(visits[cell] + _FEW_VISITS) ** -0.75 for cell in cells[index]]),
+        )
+        for index in indices
+    ]
+
+
+def weighted(weights: NDArray[np.floating], rng: np.random.Generator) -> int:
+    """An index, drawn with a chance in proportion to its weight."""
+    totals = np.cumsum(weights + 1e-9)
+    return int(totals.searchsorted(rng.random() * totals[-1]))
 
 
 def _by_index(
