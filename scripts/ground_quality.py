@@ -69,7 +69,7 @@ def rooms(options: argparse.Namespace) -> Iterator[list[str]]:
     weights = [trained(take(name, 1, options), options) for name in names]
     yield ["Floor MOTA / IDF1", *METHODS, "trained in the row above"]
     for number, name in enumerate(names):
-        tested = take(name, 2, options)
+        tested = take(name, 4, options)
         own = (floor_score(tested, weights[number], options, **method) for method in METHODS.values())
         yield [name, *own, floor_score(tested, weights[number - 1], options) if len(names) > 1 else ""]
 
