@@ -76,11 +76,13 @@ def rooms(options: argparse.Namespace) -> Iterator[list[str]]:
 
 def changes(options: argparse.Namespace) -> Iterator[list[str]]:
     weights = trained(take("lobby", 1, options), options)
-    moved = take("lobby", 3, options, format="folders", moved_furniture=8)
+    plain = take("lobby", 5, options, format="folders")
     yield ["The lobby with other people and", "Floor MOTA / IDF1"]
-    yield ["moved furniture", floor_score(moved, weights, options)]
+    furnished = take("lobby", 3, options, format="folders", moved_furniture=8)
+    yield ["up to eight new pieces of furniture, which slide", floor_score(furnished, weights, options)]
+    yield ["one such piece", floor_score(plain, weights, options)]
     with tempfile.TemporaryDirectory(dir=options.work) as scratch:
-        changed = shutil.copytree(moved, Path(scratch) / "changed", ignore=shutil.ignore_patterns("annotations"))
+        changed = shutil.copytree(plain, Path(scratch) / "changed", ignore=shutil.ignore_patterns("annotations"))
         whole = (changed / "session.yaml").read_text()
         description = yaml.safe_load(whole)
         del description["cameras"]["cam0"]

@@ -63,7 +63,7 @@ def test_undo_and_redo_restore_the_files_and_only_append(cli, faulty):
         (["split", 4, "--frame", 150], "one part empty"),
         (["swap", 1, 2, "--frame", 500], "outside the annotated frames"),
         (["swap", 3, 5, "--frame", 170], "Neither 3 nor 5"),
-        (["delete", 5, "--from", 100], "does not appear"),
+        (["delete", 5, "--from", 100], "is not in those frames"),
         (["fill", 1, "--frame", 5], "not in a gap"),
         (["place", "--frame", 0, "--at", -2, 2], "3 is already in that place"),
         (["place", 1, "--frame", 0, "--at", "nan", 2], "x_m"),

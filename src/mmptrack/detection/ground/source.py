@@ -39,7 +39,7 @@ _KEYS_IN_CHUNK = 10
 _BLANK_LEVELS = 2.0  # a picture that varies less shows nothing, and must not pass for an empty room
 _LEAST_SCORE = 0.1
 _DOUBLE_M = 0.25  # of two peaks that are nearer, the weaker is dropped
-_NEAR_M, _NEAR_POWERS = (0.35, 0.6), (8, 1)  # a little farther it may be a double too, and its score gets that power
+_NEAR_M, _NEAR_POWERS = (0.3, 0.45), (8, 1)  # a little farther it may be a double too, and its score gets that power
 _SHARES = np.linspace(0.03, 0.97, 12)  # of a person's height, at which a camera is asked whether it shows them
 _SHOWN, _FEWEST_SHOWN = 0.3, 2
 _RADIUS_M = 0.2
@@ -177,7 +177,7 @@ def _peaks(fields: NDArray[np.float32], cells_m: NDArray[np.float64], frame: int
     apart_m = np.linalg.norm(places_m[:, None] - places_m, axis=2)
     nearest_m = apart_m.min(axis=1, where=np.tri(len(found), k=-1, dtype=bool), initial=np.inf)
     found["score"] **= np.interp(nearest_m, _NEAR_M, _NEAR_POWERS)
-    return found[nearest_m >= _DOUBLE_M]
+    return found[(nearest_m >= _DOUBLE_M) & (found["score"] >= _LEAST_SCORE)]
 
 
 def _boxes(bodies: NDArray[np.float64], body_map: NDArray[np.float32], eye: Eye) -> NDArray[np.float64]:
