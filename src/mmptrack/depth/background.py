@@ -56,10 +56,12 @@ def sample_depth(stream: DepthStream, indices: Iterable[int]) -> NDArray[np.uint
     return samples
 
 
-def learn_background(samples: NDArray[np.uint16], unit_m: float, seen_share: float = 0.2) -> Background:
+def learn_background(
+    samples: NDArray[np.uint16], unit_m: float, seen_share: float = 0.2, keep_flickering: bool = False
+) -> Background:
     """A temporal rank filter: the farthest surface that a pixel shows in that share of samples. People only hide it."""
     depth, tolerance = _farthest_surface(samples, max(1, round(seen_share * len(samples))), np.float32(unit_m))
-    if len(samples) >= _FEWEST_SAMPLES:
+    if len(samples) >= _FEWEST_SAMPLES and not keep_flickering:
         depth[_before_nothing(samples, depth, unit_m, seen_share)] = 0
     sharp = len(samples) >= _FEWEST_SAMPLES and _is_sharp(depth[::8, ::8] * unit_m, tolerance[::8, ::8] * unit_m)
     # Outlines flicker between the surfaces on either side, so a pixel may also read what a neighbour does.

@@ -45,7 +45,8 @@ def scan_camera(camera: Camera) -> Scan:
     assert stream is not None
     indices = spread_indices(len(stream), _SAMPLES)
     samples = sample_depth(stream, indices)
-    room_m = learn_background(samples, stream.unit_m).depth * np.float32(stream.unit_m)
+    # A far wall or ceiling may come and go, and still tells which way is up.
+    room_m = learn_background(samples, stream.unit_m, keep_flickering=True).depth * np.float32(stream.unit_m)
     if not room_m.any():
         raise MmptrackError(f"Camera {camera.name} has no depth readings. Check it with `mmptrack inspect`.")
     surface = Surface.from_depth(room_m, stream.lens)
