@@ -21,12 +21,10 @@ def only_key_frames(observations: Observations, keys: range) -> Observations:
 def at_every_frame(people: People, keys: range, frames: range, online: bool) -> People:
     """Each row of a key frame stands for the frames round it, on the line to the same person in the next key frame
     on that side. `online`, it stands for the frames after it, on the line from the key frame before."""
-    offsets = np.arange(keys.step) - (0 if online else keys.step // 2)
-    if not online:  # the last key frame stands for all that follow it
-        offsets = np.arange(offsets[0], keys.step)
+    offsets = range(0 if online else -(keys.step // 2), keys.step)  # the last key frame stands for all that follow it
     codes = people["frame"].astype(np.int64) * _ID_SPAN + people["id"]
     parts = []
-    for offset in offsets.tolist():
+    for offset in offsets:
         side = -1 if online or offset < 0 else 1
         found = codes.searchsorted(codes + side * _ID_SPAN).clip(max=len(codes) - 1)
         others = people[np.where(codes[found] == codes + side * _ID_SPAN, found, np.arange(len(codes)))]

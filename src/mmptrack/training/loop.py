@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -29,6 +30,12 @@ def require_new(out: Path) -> None:
     if not out.parent.is_dir():
         raise MmptrackError(f"There is no folder {out.parent}. Make it, or name another file with --out.")
     require_writable(out.parent)
+
+
+def seeded(seed: int) -> np.random.Generator:
+    """Seeds PyTorch too."""
+    torch.manual_seed(seed)
+    return np.random.default_rng(seed)
 
 
 def best_device() -> torch.device:

@@ -26,7 +26,7 @@ from mmptrack.training.depth.fit import EXAMPLE_BYTES, Pool, fit
 from mmptrack.training.depth.model import BodyNet
 from mmptrack.training.depth.simulated import simulated_examples, use_one_core
 from mmptrack.training.depth.weights import load_onnx, save_onnx
-from mmptrack.training.loop import best_device, require_new
+from mmptrack.training.loop import best_device, require_new, seeded
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +61,7 @@ def train(
 ) -> Trained:
     """Write weights to `out`. With sessions, it goes on from the shipped weights and learns their corrections too."""
     require_new(out)
-    rng = np.random.default_rng(settings.seed)
-    torch.manual_seed(settings.seed)
+    rng = seeded(settings.seed)
     start = settings.start_from or (SHIPPED_WEIGHTS if sessions else None)
     net = load_onnx(start) if start else BodyNet()
     own = _own_examples(sessions, rng)

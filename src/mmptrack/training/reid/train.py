@@ -18,7 +18,7 @@ from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.rows import spread_indices
 from mmptrack.settings.train import TrainingSettings
-from mmptrack.training.loop import Clock, best_device, require_new
+from mmptrack.training.loop import Clock, best_device, require_new, seeded
 from mmptrack.training.reid.crops import Crops, load_crops
 from mmptrack.training.reid.fit import fit
 from mmptrack.training.reid.model import ReidNet, load_weights, save_weights
@@ -64,8 +64,7 @@ def train(
     require_new(out)
     if not sessions:
         raise MmptrackError("Name the annotated sessions, or the folder of crops, to learn from.")
-    rng, device = np.random.default_rng(settings.seed), best_device()
-    torch.manual_seed(settings.seed)
+    rng, device = seeded(settings.seed), best_device()
     torch.set_num_threads(core_count(workers))
     net = load_weights(settings.start_from) if settings.start_from else ReidNet(pretrained_resnet18(settings.trunk))
     crops, strangers = load_crops(sessions, workers, progress)
