@@ -7,7 +7,7 @@ detection:
   room_samples: 24          # pictures of each camera from which the empty room is learnt
   interval_s: 0.14          # calm frames within it are interpolated; 0 looks at every frame
   color_interval_s: 0.3     # between colour pictures decoded, over the whole rig
-  color: null               # off, check or label; docs/color.md explains it and the keys below
+  color: null               # off, check or label; docs/annotation.md explains it
   color_model: facebook/detr-resnet-50
   color_megapixels: 0.45
 tracking:

@@ -128,7 +128,7 @@ def test_the_manuals_commands_and_code_run(rig, cli, monkeypatch):
                 cli("annotate", "data/monday")  # later pages expect the usual boxes
     assert ran >= 12
     shutil.rmtree(rig / "people")
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(encoding="utf-8"), re.DOTALL)
+    (code,) = re.findall(r"```python\n(.*?)```", text_of("commands.md"), re.DOTALL)
     exec(code, {})
     assert list((rig / "people").rglob("instances_*.json"))
 
