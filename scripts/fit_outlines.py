@@ -108,15 +108,16 @@ def fit_curve(name: str, samples: Samples) -> tuple[Curve, list[int]]:
     near = [errors[np.abs(residuals - knot) < WINDOWS[name]] for knot in knots]
     digits = 3 if name == "top_m" else 2
     medians = [round(float(np.median(own)), digits) if len(own) >= FEWEST_SAMPLES else 0 for own in near]
-    return Curve(knots, tuple(medians)), [len(own) for own in near]
+    return Curve.through(knots, medians), [len(own) for own in near]
 
 
 def mean_errors_mm(samples: Samples, correction: OutlineCorrection | None) -> list[float]:
     """Of all the support, of the part that a camera measures, and of the top."""
     support_m, top_m = samples.support_error_m, samples.top_error_m
     if correction is not None:
-        steps = np.nansum([correction.free(samples.free), correction.blocked(samples.blocked)], axis=0)
-        support_m, top_m = support_m - steps * samples.sigma_m, top_m - correction.top_m(samples.top_m)
+        steps = {name: np.interp(getattr(samples, name), *curve) for name, curve in correction._asdict().items()}
+        support_m = support_m - np.nansum([steps["free"], steps["blocked"]], axis=0) * samples.sigma_m
+        top_m = top_m - steps["top_m"]
     measured = ~np.isnan(samples.free) | ~np.isnan(samples.blocked)
     return [1000 * float(np.abs(errors_m).mean()) for errors_m in (support_m, support_m[measured], top_m)]
 
@@ -134,8 +135,9 @@ def main() -> None:
     print(f"Fitted to {len(samples.top_m)} people in {options.stages} stages:")
     for name, shipped in CORRECTION._asdict().items():
         curves[name], counts = fit_curve(name, samples)
-        knots = shipped.x if name == "top_m" else "_RESIDUALS"
-        print(f"    {name}=Curve({knots}, {curves[name].y}),\n    # shipped: {shipped.y}\n    # samples: {counts}")
+        knots = shipped.x.tolist() if name == "top_m" else "_RESIDUALS"
+        print(f"    {name}=Curve.through({knots}, {curves[name].y.tolist()}),")
+        print(f"    # shipped: {shipped.y.tolist()}\n    # samples: {counts}")
     samples = simulate_samples(options, options.held_out, held_out=True)
     print(f"\nMean absolute error in mm, of {len(samples.top_m)} people in {options.held_out} held-out stages:")
     print("| Correction | Support | Measured support | Top |\n|---|---|---|---|")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,8 +27,7 @@ A voxel's index is that of its bit in the flattened array.
 """
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     origin_m: tuple[float, float]  # the corner of cell (0, 0)
     shape: tuple[int, int]
 
@@ -57,9 +56,8 @@ class Grid:
         return np.zeros((*self.shape, 2), np.uint64)
 
     def cells(self, xy_m: NDArray[np.floating]) -> NDArray[np.int64]:
-        """The cells of points (n, 2), kept inside the margin."""
-        cells = np.floor((xy_m - self.origin_m) / VOXEL_M).astype(np.int64)
-        return np.minimum(np.maximum(cells, MARGIN), (self.shape[0] - MARGIN, self.shape[1] - MARGIN))
+        """`cell_of` for points (n, 2)."""
+        return _cells(self, np.ascontiguousarray(xy_m, float))
 
     def centers_m(self, cells: NDArray[np.int64]) -> NDArray[np.float64]:
         return (cells + 0.5) * VOXEL_M + self.origin_m
@@ -69,6 +67,21 @@ class Grid:
         matrix = view.world_from_depth[:3] * [view.unit_m, view.unit_m, view.unit_m, 1]
         matrix[:2, 3] -= self.origin_m
         return matrix / VOXEL_M
+
+
+@bare_kernel
+def cell_of(grid: Grid, x_m: float, y_m: float) -> tuple[int, int]:
+    """Kept inside the margin."""
+    i, j = math.floor((x_m - grid.origin_m[0]) / VOXEL_M), math.floor((y_m - grid.origin_m[1]) / VOXEL_M)
+    return min(max(i, MARGIN), grid.shape[0] - MARGIN), min(max(j, MARGIN), grid.shape[1] - MARGIN)
+
+
+@kernel
+def _cells(grid: Grid, xy_m: NDArray[np.float64]) -> NDArray[np.int64]:
+    cells = np.empty(xy_m.shape, np.int64)
+    for n in range(len(cells)):
+        cells[n, 0], cells[n, 1] = cell_of(grid, xy_m[n, 0], xy_m[n, 1])
+    return cells
 
 
 @bare_kernel

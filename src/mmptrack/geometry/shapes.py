@@ -40,6 +40,15 @@ def support_of(points: NDArray[np.floating], base_m: float, height_m: float) -> 
     return np.array([along[slices == s].max(axis=0) for s in nearest], np.float32)
 
 
+@kernel
+def footprints_of(support_m: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Each body seen from above, as one slice."""
+    footprints = np.empty((len(support_m), DIRECTIONS), np.float32)
+    for p, s, k in np.ndindex(support_m.shape):
+        footprints[p, k] = max(footprints[p, k], support_m[p, s, k]) if s else support_m[p, s, k]
+    return footprints
+
+
 @bare_kernel
 def slice_at(z_m: float, base_m: float, height_m: float) -> int:
     return min(max(int((z_m - base_m) / (height_m - base_m) * SLICES), 0), SLICES - 1)

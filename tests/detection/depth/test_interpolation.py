@@ -7,6 +7,7 @@ from mmptrack.detection.depth.interpolation import interpolate, pair_up
 from mmptrack.detection.depth.sightings import FrameDetections
 from mmptrack.geometry.pairs import box_pairs, point_pairs
 from mmptrack.observations.people import Origin
+from mmptrack.rows import take
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
 
@@ -23,8 +24,13 @@ def found(*xs_m, height_m=1.7, score=1.0):
     )
 
 
+def halfway(before, after):
+    first, last = pair_up(before, after).T
+    return interpolate(take(before, first), take(after, last), np.full(len(first), 0.5)).bodies[:, 0]
+
+
 def test_each_person_goes_halfway_whatever_the_order():
-    assert interpolate(*pair_up(found(0, 3), found(3.2, 0.1)), 0.5).bodies[:, 0] == pytest.approx([0.05, 3.1])
+    assert halfway(found(0, 3), found(3.2, 0.1)) == pytest.approx([0.05, 3.1])
 
 
 @pytest.mark.parametrize(
@@ -44,7 +50,7 @@ def test_a_frame_in_which_something_happens_is_not_interpolated(before, after):
 
 def test_weak_detections_are_interpolated_too_and_a_lone_one_forces_no_look():
     before, after = found(0, 3, 6, score=[1, 0.49, 0.3]), found(0.1, 3.1, score=[1, 0.49])
-    assert interpolate(*pair_up(before, after), 0.5).bodies[:, 0] == pytest.approx([0.05, 3.05])
+    assert halfway(before, after) == pytest.approx([0.05, 3.05])
 
 
 def test_interpolation_gives_the_labels_of_looking_at_every_frame(tmp_path):

@@ -34,8 +34,9 @@ def test_what_is_lower_than_someone_lying_down_is_no_peak(top, count):
 
 
 def test_a_suppressed_cell_suppresses_no_other():
-    assert nms(np.array([[0, 0], [10, 0], [20, 0]]), 0.3).tolist() == [0, 2]
+    assert nms(np.array([[0, 0], [10, 0], [20, 0]]), 0.3).tolist() == [[0, 0], [20, 0]]
 
 
 def test_suppression_reaches_as_far_as_a_circle_in_metres():
-    assert nms(np.array([[0, 0], [10, 10], [-11, -11], [0, 14], [0, 16]]), 0.3).tolist() == [0, 2, 4]
+    cells = np.array([[0, 0], [10, 10], [-11, -11], [0, 14], [0, 16]])
+    assert nms(cells, 0.3).tolist() == [[0, 0], [-11, -11], [0, 16]]

@@ -10,7 +10,7 @@ from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.detector import Detector, FrameBodies
 from mmptrack.detection.depth.doubles import find_doubles
 from mmptrack.detection.depth.network import Network
-from mmptrack.detection.depth.sightings import SightingMeter
+from mmptrack.detection.depth.sightings import SightingMeter, summarise
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import look_at
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES
@@ -72,7 +72,7 @@ def take(tmp_path, network):
 
 def sighted(model, meter):
     body = FrameBodies(np.ones(1, np.float32), np.array([[0, 4, 0, 1.8]]), COLUMN, np.ones(1), np.zeros(1, bool))
-    found = meter.measure(LAST, model.scene, body)
+    found = summarise(body, meter.measure(LAST, model.scene, body))
     return dict(zip(EYES_M, found.sightings[0, :, 0], strict=True)), found
 
 

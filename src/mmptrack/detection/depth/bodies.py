@@ -1,5 +1,6 @@
 """Fit each body's volume to what the cameras see of it. The network supplies what is hidden."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,9 +10,9 @@ from numpy.typing import NDArray
 from mmptrack.detection.depth.outlines import find_outlines
 from mmptrack.detection.depth.still import ABOVE_FLOOR_LEVEL
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import VOXEL_M, Columns, count_of
-from mmptrack.geometry.shapes import BASE, COS, DIRECTIONS, SIN, SLICES, TOP, XY, Bodies
-from mmptrack.jit import bare_kernel
+from mmptrack.fusion.voxels import VOXEL_M, Columns, Grid, cell_of, count_of
+from mmptrack.geometry.shapes import BASE, COS, DIRECTIONS, SIN, SLICES, TOP, Bodies, X, Y
+from mmptrack.jit import bare_kernel, kernel
 
 _CORE_CELLS = 9
 STILL_FOREGROUND = 0.5  # with less, the body's outline is also sought among the background's voxels
@@ -21,11 +22,12 @@ _ON_THE_FLOOR_M = 0.1
 class Curve(NamedTuple):
     """A piecewise linear function, constant beyond its ends."""
 
-    x: tuple[float, ...]
-    y: tuple[float, ...]
+    x: NDArray[np.float64]
+    y: NDArray[np.float64]
 
-    def __call__(self, values: NDArray[np.floating]) -> NDArray[np.float64]:
-        return np.interp(values, self.x, self.y)
+    @staticmethod
+    def through(x: Sequence[float], y: Sequence[float]) -> "Curve":
+        return Curve(np.array(x, float), np.array(y, float))
 
 
 class OutlineCorrection(NamedTuple):
@@ -42,9 +44,9 @@ class OutlineCorrection(NamedTuple):
 
 _RESIDUALS = (-8, -4, -3, -2, -1, 0, 1, 2, 3, 4, 6)
 CORRECTION = OutlineCorrection(
-    free=Curve(_RESIDUALS, (-0.1, -0.5, -0.75, -0.7, -0.3, 0.3, 1, 1.65, 2.1, 1, 0)),
-    blocked=Curve(_RESIDUALS, (0, -0.05, -0.1, -0.1, -0.05, 0.3, 0.7, 0.5, 0.2, 0.2, 0)),
-    top_m=Curve((-0.12, -0.06, -0.03, 0, 0.12), (0, -0.02, -0.02, -0.002, 0.08)),
+    free=Curve.through(_RESIDUALS, (-0.1, -0.5, -0.75, -0.7, -0.3, 0.3, 1, 1.65, 2.1, 1, 0)),
+    blocked=Curve.through(_RESIDUALS, (0, -0.05, -0.1, -0.1, -0.05, 0.3, 0.7, 0.5, 0.2, 0.2, 0)),
+    top_m=Curve.through((-0.12, -0.06, -0.03, 0, 0.12), (0, -0.02, -0.02, -0.002, 0.08)),
 )
 
 
@@ -59,22 +61,41 @@ def fit_bodies(
     """The predicted bodies and their support functions, corrected."""
     outlines = find_outlines(scene, room_voxels, still, bodies, support, sigma)
     bodies, support = bodies.copy(), support.copy()
-    for measured, curve in ((outlines.free, CORRECTION.free), (outlines.blocked, CORRECTION.blocked)):
-        where = ~np.isnan(measured)
-        support[where] += sigma[where] * curve((measured[where] - support[where]) / sigma[where])
-    bodies[:, BASE] *= bodies[:, BASE] > _ON_THE_FLOOR_M
-    bodies[:, TOP] += CORRECTION.top_m(outlines.top_m - bodies[:, TOP])
+    _correct(bodies, support.ravel(), sigma.ravel(), outlines.free.ravel(), outlines.blocked.ravel(), outlines.top_m)
     return bodies, support
+
+
+@bare_kernel
+def _correct(
+    bodies: Bodies,
+    support: NDArray[np.float32],
+    sigma: NDArray[np.float32],
+    free: NDArray[np.float32],
+    blocked: NDArray[np.float32],
+    top_m: NDArray[np.float64],
+) -> None:
+    for n in range(len(support)):
+        if not math.isnan(free[n]):
+            support[n] += sigma[n] * _value_at(CORRECTION.free, (free[n] - support[n]) / sigma[n])
+        elif not math.isnan(blocked[n]):
+            support[n] += sigma[n] * _value_at(CORRECTION.blocked, (blocked[n] - support[n]) / sigma[n])
+    for p in range(len(bodies)):
+        bodies[p, BASE] *= bodies[p, BASE] > _ON_THE_FLOOR_M
+        bodies[p, TOP] += _value_at(CORRECTION.top_m, top_m[p] - bodies[p, TOP])
+
+
+@bare_kernel
+def _value_at(curve: Curve, x: float) -> float:
+    knot = 1
+    while knot < len(curve.x) - 1 and x > curve.x[knot]:
+        knot += 1
+    share = min(max((x - curve.x[knot - 1]) / (curve.x[knot] - curve.x[knot - 1]), 0.0), 1.0)
+    return curve.y[knot - 1] + share * (curve.y[knot] - curve.y[knot - 1])
 
 
 def foreground_shares(scene: Scene, bodies: Bodies, support: NDArray[np.float32]) -> NDArray[np.float64]:
     """The share of each upper body that differs from the background."""
-    chests = bodies[:, XY] + support[:, SLICES - 3] @ np.array([COS, SIN]).T * 2 / DIRECTIONS
-    waists = np.maximum((bodies[:, BASE] + bodies[:, TOP]) / 2 / VOXEL_M, ABOVE_FLOOR_LEVEL).astype(np.int64)
-    counts, crowns = np.zeros((2, len(bodies)), np.int64), (bodies[:, TOP] / VOXEL_M).astype(np.int64)
-    layers = scene.room.columns, scene.gone.columns, scene.changed.columns
-    _count(*layers, scene.room.grid.cells(chests), waists, crowns, counts)
-    return counts[1] / np.maximum(1, counts.sum(axis=0))
+    return _shares(scene.room.columns, scene.gone.columns, scene.changed.columns, scene.room.grid, bodies, support)
 
 
 @bare_kernel
@@ -83,20 +104,23 @@ def _below(level: int) -> np.uint64:
     return np.uint64(0) if level <= 0 else ~np.uint64(0) >> np.uint64(max(0, 64 - level))
 
 
-@bare_kernel
-def _count(
-    room: Columns,
-    gone: Columns,
-    changed: Columns,
-    cells: NDArray[np.int64],
-    firsts: NDArray[np.int64],
-    ends: NDArray[np.int64],
-    counts: NDArray[np.int64],
-) -> None:
-    """The room's voxels and the new ones round each cell, between two levels."""
-    for p in range(len(cells)):
-        lower, upper = _below(ends[p]) & ~_below(firsts[p]), _below(ends[p] - 64) & ~_below(firsts[p] - 64)
-        for i in range(cells[p, 0] - _CORE_CELLS, cells[p, 0] + _CORE_CELLS + 1):
-            for j in range(cells[p, 1] - _CORE_CELLS, cells[p, 1] + _CORE_CELLS + 1):
-                counts[0, p] += count_of(room[i, j, 0] & ~gone[i, j, 0] & lower, room[i, j, 1] & ~gone[i, j, 1] & upper)
-                counts[1, p] += count_of(changed[i, j, 0] & lower, changed[i, j, 1] & upper)
+@kernel
+def _shares(
+    room: Columns, gone: Columns, changed: Columns, grid: Grid, bodies: Bodies, support: NDArray[np.float32]
+) -> NDArray[np.float64]:
+    """Among the voxels round the chest, from the waist up."""
+    shares = np.empty(len(bodies))
+    for p in range(len(bodies)):
+        x, y, old, new = bodies[p, X], bodies[p, Y], 0, 0
+        for k in range(DIRECTIONS):
+            reach_m = support[p, SLICES - 3, k] * 2 / DIRECTIONS
+            x, y = x + reach_m * COS[k], y + reach_m * SIN[k]
+        first = int(max((bodies[p, BASE] + bodies[p, TOP]) / 2 / VOXEL_M, ABOVE_FLOOR_LEVEL))
+        end, (a, b) = int(bodies[p, TOP] / VOXEL_M), cell_of(grid, x, y)
+        lower, upper = _below(end) & ~_below(first), _below(end - 64) & ~_below(first - 64)
+        for i in range(a - _CORE_CELLS, a + _CORE_CELLS + 1):
+            for j in range(b - _CORE_CELLS, b + _CORE_CELLS + 1):
+                old += count_of(room[i, j, 0] & ~gone[i, j, 0] & lower, room[i, j, 1] & ~gone[i, j, 1] & upper)
+                new += count_of(changed[i, j, 0] & lower, changed[i, j, 1] & upper)
+        shares[p] = new / max(1, old + new)
+    return shares

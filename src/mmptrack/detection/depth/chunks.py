@@ -11,15 +11,16 @@ from mmptrack.appearance.describe import describe_people
 from mmptrack.depth.health import BLIND, DepthMonitor
 from mmptrack.depth.rig import DepthRig
 from mmptrack.depth.thumbnails import tile_flags
+from mmptrack.depth.visibility import FIGURES
 from mmptrack.detection.depth.background_model import BackgroundModel
-from mmptrack.detection.depth.detector import Detector
+from mmptrack.detection.depth.detector import NOBODY, Detector, FrameBodies
 from mmptrack.detection.depth.interpolation import interpolate, pair_up
 from mmptrack.detection.depth.network import Network
-from mmptrack.detection.depth.sightings import FrameDetections, SightingMeter, nobody
+from mmptrack.detection.depth.sightings import FrameDetections, SightingMeter, summarise
 from mmptrack.detection.depth.uncertainty import best_cameras, floor_covariances_m2
 from mmptrack.geometry.shapes import BASE, SLICES, TOP, X, Y, pack
 from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, SourceKind, unmeasured
-from mmptrack.rows import from_columns, join
+from mmptrack.rows import from_columns, join, take
 from mmptrack.settings.annotate import DetectionSettings
 
 _DESCRIBED_WIDTH_PX = 320  # colour pictures are decoded no smaller than this
@@ -33,6 +34,19 @@ class _Described(NamedTuple):
     person: NDArray[np.int64]  # among those of the frame
     camera: NDArray[np.int64]
     descriptor: NDArray[np.float32]
+
+
+class _Measured(NamedTuple):
+    people: FrameBodies
+    figures: NDArray[np.float64]  # from `SightingMeter.measure`
+
+
+class _Between(NamedTuple):
+    """The key frames round one that is interpolated, and its people's rows in them."""
+
+    first: int
+    last: int
+    pairs: NDArray[np.int64]
 
 
 class ChunkObserver:
@@ -57,36 +71,55 @@ class ChunkObserver:
         self._blind = np.zeros(self._observed.shape, np.uint64)
         self._monitors = list(map(DepthMonitor, rig.streams.values(), background.room.backgrounds))
         self._damage = np.zeros(len(rig.streams), DAMAGE)
+        self._found: dict[int, _Measured] = {}
         none = np.empty(0, np.int64)
         self._described = [_Described(none, none, none, np.empty((0, DESCRIPTOR_LENGTH), np.float32))]
 
     def observe(self) -> Observations:
         keys = sorted({*self._frames[:: self._key_step], self._frames[-1]})
-        interpolated: list[int] = []
-        found = {keys[0]: self._detect(keys[0])}
+        skipped: dict[int, _Between] = {}
+        self._detect(keys[0])
         for first, last in itertools.pairwise(keys):
-            found[last] = self._detect(last)
-            pair = pair_up(found[first], found[last]) if self._may_skip(first, last) else None
-            for frame in range(first + 1, last):
-                found[frame] = interpolate(*pair, (frame - first) / (last - first)) if pair else self._detect(frame)
-            if pair:
-                interpolated += range(first + 1, last)
+            self._detect(last)
+            ends = self._found[first].people, self._found[last].people
+            if self._may_skip(first, last) and (pairs := pair_up(*ends)) is not None:
+                skipped |= dict.fromkeys(range(first + 1, last), _Between(first, last, pairs))
                 between = slice(first + 1 - self._frames.start, last - self._frames.start)
                 self._blind[between] = self._blind[between.stop]
                 self._observed[between] &= self._blind[between] != BLIND
-        return self._observations([found[frame] for frame in self._frames], interpolated)
+            else:
+                for frame in range(first + 1, last):
+                    self._detect(frame)
+        return self._observations(*self._every_frame(skipped), list(skipped))
 
-    def _detect(self, frame: int) -> FrameDetections:
+    def _every_frame(self, skipped: dict[int, _Between]) -> tuple[NDArray[np.int64], FrameDetections]:
+        """The frames and the people of the whole chunk at once, which is far quicker than frame by frame."""
+        people, figures = zip(*self._found.values(), strict=True)
+        starts = dict(zip(self._found, itertools.accumulate(map(len, figures), initial=0), strict=False))
+        frames, rows, shares = [], [], []
+        for frame in self._frames:
+            if frame in skipped:
+                first, last, pairs = skipped[frame]
+            else:
+                first, last, pairs = frame, frame, np.arange(len(self._found[frame].figures))[:, None]
+            rows.append(pairs + np.array([starts[first], starts[last]]))
+            frames += [frame] * len(pairs)
+            shares += [(frame - first) / max(1, last - first)] * len(pairs)
+        measured, (before, after) = summarise(join(people), np.concatenate(figures)), np.concatenate(rows).T
+        return np.array(frames, np.int64), interpolate(take(measured, before), take(measured, after), np.array(shares))
+
+    def _detect(self, frame: int) -> None:
         depths = self._read(frame)
         if not self._observed[frame - self._frames.start].any():
-            return nobody(len(self._rig.session.cameras))
+            self._found[frame] = _Measured(NOBODY, np.empty((0, len(self._rig.session.cameras), FIGURES)))
+            return
         scene = self._background.scene
         scene.fuse(depths)
-        found = self._meter.measure(frame, scene, self._detector.detect(scene, frame / self._timeline.fps))
+        found = self._detector.detect(scene, frame / self._timeline.fps)
+        self._found[frame] = _Measured(found, self._meter.measure(frame, scene, found))
         for number, (name, depth) in enumerate(zip(self._rig.streams, depths, strict=True)):
             if depth is not None and len(found.score) and self._turn(number, frame) > self._turns[number]:
                 self._describe(frame, number, name, depth, found)
-        return found
 
     def _read(self, frame: int) -> list[NDArray[np.uint16] | None]:
         """Each camera's picture, as far as it is evidence. Records what the cameras could see."""
@@ -123,7 +156,7 @@ class ChunkObserver:
         """Round robin among the cameras, since decoding one colour picture costs as much as a whole frame's depth."""
         return (frame - camera * self._color_period // len(self._rig.streams)) // self._color_period
 
-    def _describe(self, frame: int, number: int, name: str, depth: NDArray[np.uint16], found: FrameDetections) -> None:
+    def _describe(self, frame: int, number: int, name: str, depth: NDArray[np.uint16], found: FrameBodies) -> None:
         camera = self._rig.session.cameras[name]
         if camera.color is None or (index := int(self._timeline.color[name][frame])) < 0:
             return
@@ -138,9 +171,10 @@ class ChunkObserver:
             _Described(np.full_like(seen, frame), seen, np.full_like(seen, number), descriptors[seen])
         )
 
-    def _observations(self, found: list[FrameDetections], interpolated: list[int]) -> Observations:
-        people, room, cameras = join(found), self._background.room, list(self._rig.session.cameras)
-        frames = np.repeat(self._frames, [len(each.score) for each in found])
+    def _observations(
+        self, frames: NDArray[np.int64], people: FrameDetections, interpolated: list[int]
+    ) -> Observations:
+        room, cameras = self._background.room, list(self._rig.session.cameras)
         numbers = np.array([cameras.index(name) for name in self._rig.streams])
         best = best_cameras(people.bodies, self._observed[frames - self._frames.start], room.views, room.backgrounds)
         eyes_m = np.array([view.world_from_depth[:3, 3] for view in room.views])

@@ -33,7 +33,7 @@ _SIGMA_M = 0.04
 
 def find_dark_people(scene: Scene, peaks: Peaks, others: Bodies) -> Predictions:
     """Among peaks that are part of none of the others. The network sees no holes, so each gets an average figure."""
-    peaks = peaks[nms(peaks, _APART_M)]
+    peaks = nms(peaks, _APART_M)
     peaks = peaks[_are_heads(peaks, scene.room.columns, scene.changed.columns)]
     if not len(peaks):
         return NO_PREDICTIONS

@@ -1,5 +1,7 @@
 """Two detections on one body, found by their readings: each reading belongs to one person at most."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,11 +23,8 @@ def find_doubles(
 ) -> NDArray[np.bool_]:
     """Which bodies have hardly a changed reading that a better one does not explain too."""
     doubles = np.zeros(len(bodies), bool)
-    eyes_m = [view.world_from_depth[XY, 3] for view in scene.room.views]
-    distances_m = np.linalg.norm(bodies[:, None, XY] - np.vstack([bodies[:, XY], *eyes_m]), axis=2)
-    limits_m = _RIVAL_M + _RIVAL_M_PER_M * distances_m[:, len(bodies) :].min(axis=1, keepdims=True)
-    rivals = np.flatnonzero((distances_m[:, : len(bodies)] < limits_m).sum(axis=1) > 1)
-    if not len(rivals):
+    rivals = _rivals(bodies[:, XY].tolist(), [view.world_from_depth[XY, 3].tolist() for view in scene.room.views])
+    if not rivals:
         return doubles
     origin_m, claims = np.array(scene.room.grid.origin_m), []
     for view, voxels in zip(scene.room.views, scene.new_voxels, strict=True):
@@ -38,6 +37,16 @@ def find_doubles(
         doubles[rivals[n]] = np.count_nonzero(claimed[n] & ~taken) < _LEAST_OWN * counts[n]
         taken |= claimed[n] & ~doubles[rivals[n]]
     return doubles
+
+
+def _rivals(places_m: list[list[float]], eyes_m: list[list[float]]) -> list[int]:
+    """Those that are near another. For so few, plain Python is quicker than NumPy."""
+    limits_m = (_RIVAL_M + _RIVAL_M_PER_M * min(math.dist(place, eye) for eye in eyes_m) for place in places_m)
+    return [
+        n
+        for n, limit_m in enumerate(limits_m)
+        if sum(math.dist(places_m[n], other) < limit_m for other in places_m) > 1
+    ]
 
 
 @bare_kernel

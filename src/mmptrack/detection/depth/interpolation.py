@@ -1,13 +1,16 @@
 """People in a frame between two key frames, by linear interpolation, when nothing has happened there."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from mmptrack.detection.depth.detector import FrameBodies
 from mmptrack.detection.depth.proposals import SEARCH
 from mmptrack.detection.depth.sightings import FrameDetections
-from mmptrack.geometry.shapes import TOP, XY
-from mmptrack.rows import join, take
+from mmptrack.geometry.shapes import TOP, Bodies, X, Y
+from mmptrack.jit import kernel
 
 
 class InterpolationModel(NamedTuple):
@@ -21,35 +24,49 @@ class InterpolationModel(NamedTuple):
 CALM = InterpolationModel()
 
 
-def pair_up(before: FrameDetections, after: FrameDetections) -> tuple[FrameDetections, FrameDetections] | None:
-    """The same people in both frames, row by row; None if a sure one came, went, hurried or could be confused.
+def pair_up(before: FrameBodies, after: FrameBodies) -> NDArray[np.int64] | None:
+    """(n, 2): each person's row in both frames; None if a sure one came, went, hurried or could be confused.
 
     Weak detections are paired too, since the tracker may want them. One without a partner is left out.
     """
-    sure = [take(each, each.score >= SEARCH.sure_score) for each in (before, after)]
-    pairs = _calm_pairs(*sure)
-    if any(len(paired.score) < len(each.score) for paired, each in zip(pairs, sure, strict=True)):
-        return None
-    weak = [take(each, each.score < SEARCH.sure_score) for each in (before, after)]
-    if not all(len(each.score) for each in weak):
-        return pairs
-    weak_before, weak_after = _calm_pairs(*weak)
-    return join([pairs[0], weak_before]), join([pairs[1], weak_after])
+    pairs, lone = _calm_pairs(before.bodies, before.score, after.bodies, after.score)
+    return None if lone else pairs
 
 
-def _calm_pairs(before: FrameDetections, after: FrameDetections) -> tuple[FrameDetections, FrameDetections]:
-    """Nearest neighbours that have no rival, and changed little."""
-    distances_m = np.linalg.norm(before.bodies[:, None, XY] - after.bodies[:, XY], axis=2)
-    near = distances_m < distances_m.min(axis=1, keepdims=True, initial=CALM.step_m) + CALM.clearance_m
-    unrivalled = near & (near.sum(axis=0) == 1) & (near.sum(axis=1, keepdims=True) == 1)
-    rises_m = np.abs(before.bodies[:, None, TOP] - after.bodies[:, TOP])
-    rows, columns = np.nonzero(unrivalled & (distances_m < CALM.step_m) & (rises_m < CALM.rise_m))
-    return take(before, rows), take(after, columns)
+@kernel
+def _calm_pairs(
+    before: Bodies, scores: NDArray[np.float32], after: Bodies, later_scores: NDArray[np.float32]
+) -> tuple[NDArray[np.int64], int]:
+    """Nearest neighbours, both sure or both weak, that have no rival and changed little. Counts the sure left over."""
+    partners, suitors = np.empty(len(before), np.int64), np.zeros(len(after), np.int64)
+    distances_m, lone = np.empty(len(after)), 0
+    for a in range(len(before)):
+        least_m, near = CALM.step_m, 0
+        for b in range(len(after)):
+            alike = (scores[a] >= SEARCH.sure_score) == (later_scores[b] >= SEARCH.sure_score)
+            distances_m[b] = math.hypot(before[a, X] - after[b, X], before[a, Y] - after[b, Y]) if alike else np.inf
+            least_m = min(least_m, distances_m[b])
+        for b in range(len(after)):
+            if distances_m[b] < least_m + CALM.clearance_m:
+                partners[a], suitors[b], near = b, suitors[b] + 1, near + 1
+        if near != 1 or least_m >= CALM.step_m or abs(before[a, TOP] - after[partners[a], TOP]) >= CALM.rise_m:
+            partners[a] = -1
+        lone += scores[a] >= SEARCH.sure_score
+    for b in range(len(after)):
+        lone += later_scores[b] >= SEARCH.sure_score
+    pairs, count = np.empty((len(before), 2), np.int64), 0
+    for a in range(len(before)):
+        if partners[a] >= 0 and suitors[partners[a]] == 1:
+            pairs[count, 0], pairs[count, 1] = a, partners[a]
+            count, lone = count + 1, lone - 2 * (scores[a] >= SEARCH.sure_score)
+    return pairs[:count], lone
 
 
-def interpolate(before: FrameDetections, after: FrameDetections, share: float) -> FrameDetections:
+def interpolate(before: FrameDetections, after: FrameDetections, shares: NDArray[np.float64]) -> FrameDetections:
+    """Row by row. A share of 0 gives the first."""
     between = FrameDetections._make(
-        a + share * (b - a) for a, b in zip(map(np.asarray, before), map(np.asarray, after), strict=True)
+        (a.T + shares.astype(a.dtype) * (b - a).T).T
+        for a, b in zip(map(np.asarray, before), map(np.asarray, after), strict=True)
     )
     # Someone who is wholly hidden at one end has a visible box only at the other.
     np.copyto(between.sightings, np.fmax(before.sightings, after.sightings), where=np.isnan(between.sightings))

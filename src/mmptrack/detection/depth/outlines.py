@@ -11,10 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import LEVELS, VOXEL_M, bit_of, center_of, top_of
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, Grid, bit_of, center_of, top_of
 from mmptrack.geometry.lens import pixel_of
-from mmptrack.geometry.poses import Pose, make_pose, move
-from mmptrack.geometry.shapes import BASE, COS, DIRECTIONS, SIN, SLICES, TOP, Bodies, X, Y, beyond_m, slice_at
+from mmptrack.geometry.poses import Pose, move
+from mmptrack.geometry.shapes import (
+    BASE,
+    COS,
+    DIRECTIONS,
+    SIN,
+    SLICES,
+    TOP,
+    Bodies,
+    X,
+    Y,
+    beyond_m,
+    footprints_of,
+    slice_at,
+)
 from mmptrack.jit import bare_kernel, kernel
 
 _STEPS, _INNER_STEPS = 64, 14  # of a voxel's width; so many lie on the far side of the floor point
@@ -44,6 +57,20 @@ class Outlines(NamedTuple):
     top_m: NDArray[np.float64]
 
 
+class _Gates(NamedTuple):
+    """Where each body's voxels may lie. The floor points are given from the grid's origin."""
+
+    bodies: Bodies
+    footprints: NDArray[np.float32]
+    support: NDArray[np.float32]
+    likely: NDArray[np.float32]
+    gate: NDArray[np.float32]
+    slices: NDArray[np.int8]  # for each person, and last for nobody, the slice that each level counts in, or -1
+    still_slices: NDArray[np.int8]  # the same for the room's voxels
+    levels: NDArray[np.bool_]  # those that count for anyone
+    owners: NDArray[np.uint16]  # of each cell, as `_owner_of` gives them; 0 until that is asked
+
+
 def find_outlines(
     scene: Scene,
     still_voxels: Sequence[NDArray[np.int64]],
@@ -53,64 +80,66 @@ def find_outlines(
     sigma: NDArray[np.float32],
 ) -> Outlines:
     """From the voxels within the gates: the new ones, and for those who are `still`, the room's too."""
-    grid = scene.room.grid
-    local = bodies - (*grid.origin_m, 0, 0)
-    world_from_grid = make_pose(np.eye(3), (*grid.origin_m, 0))
-    gate = support + np.float32(OUTLINE.gate_sigmas) * sigma + np.float32(OUTLINE.gate_m)
-    likely = support + np.float32(OUTLINE.likely_sigmas) * sigma
-    owners, footprints = np.zeros(grid.shape, np.uint16).ravel(), support.max(axis=1)
-    sums, blocked = np.zeros((2, *support.shape), np.float32), np.full(support.shape, -np.inf, np.float32)
-    tops, slices = np.zeros(len(bodies)), _slices_by_level(bodies)
-    weights, across = np.empty((len(bodies), DIRECTIONS), np.float32), np.empty((len(bodies), DIRECTIONS + 1), np.int64)
-    any_still, still_slices = still.any(), np.where(np.append(still, False)[:, None], slices, np.int8(-1))
-    levels, volumes = slices.max(axis=0) >= 0, (local, footprints, support, likely, gate)
+    grid, any_still = scene.room.grid, still.any()
+    gates, outlines, weights = _Gates(*_gates(grid, still, bodies, support, sigma)), *_nothing_measured(len(bodies))
     for view, depth, new, old in zip(scene.room.views, scene.depths, scene.new_voxels, still_voxels, strict=True):
-        if depth is None:
-            continue
-        _directions_across(bodies, view.world_from_depth, weights, across)
-        voxels = (new, slices), (scene.gone.without(old) if any_still else old[:0], still_slices)
-        camera = depth, view.unit_m, view.lens.parameters, view.depth_from_world @ world_from_grid
-        _add_camera(voxels, levels, grid.shape[1], owners, volumes, weights, across, camera, sums, blocked, tops)
-    with np.errstate(invalid="ignore"):
-        return Outlines(sums[0] / sums[1], np.where(np.isfinite(blocked) & (sums[1] == 0), blocked, np.nan), tops)
+        if depth is not None:
+            camera = depth, view.unit_m, view.lens.parameters, view.depth_from_world
+            voxels = new, scene.gone.without(old) if any_still else old[:0]
+            _add_camera(voxels, grid, gates, view.world_from_depth, camera, outlines, weights)
+    return outlines
+
+
+def _nothing_measured(people: int) -> tuple[Outlines, NDArray[np.float32]]:
+    free, blocked = np.full((2, people, SLICES, DIRECTIONS), np.nan, np.float32)
+    return Outlines(free, blocked, np.zeros(people)), np.zeros(free.shape, np.float32)
 
 
 @kernel
-def _add_camera(
-    voxels: tuple[tuple[NDArray[np.int64], NDArray[np.int8]], ...],
-    levels: NDArray[np.bool_],
-    columns: int,
-    owners: NDArray[np.uint16],
-    volumes: tuple[Bodies, NDArray[np.float32], NDArray[np.float32], NDArray[np.float32], NDArray[np.float32]],
-    weights: NDArray[np.float32],
-    across: NDArray[np.int64],
-    camera: tuple[NDArray[np.uint16], float, NDArray[np.float64], Pose],
-    sums: NDArray[np.float32],
-    blocked: NDArray[np.float32],
-    tops: NDArray[np.float64],
-) -> None:
-    """Each set of voxels comes with the slices that they count in."""
-    bodies, footprints, support, likely, gate = volumes
-    profiles = np.zeros(support.shape, np.uint64)
-    examples = np.empty((len(bodies), SLICES, DIRECTIONS, _STEPS), np.int64)
-    filled = columns, owners, bodies, footprints, support, gate, across, profiles, examples, tops
-    for own, slices in voxels:
-        _fill_profiles(_at_levels(own, levels), slices, *filled)
-    _probe(profiles, examples, columns, bodies, likely, weights, *camera, sums, blocked)
-
-
-@kernel
-def _slices_by_level(bodies: Bodies) -> NDArray[np.int8]:
-    """For each person, and last for nobody, the slice that each level counts in, or -1."""
-    slices = np.empty((len(bodies) + 1, LEVELS), np.int8)
+def _gates(
+    grid: Grid, still: NDArray[np.bool_], bodies: Bodies, support: NDArray[np.float32], sigma: NDArray[np.float32]
+) -> tuple[NDArray, ...]:
+    """The fields of `_Gates`."""
+    local, limits = np.empty(bodies.shape), np.empty((2, *support.shape), np.float32)
+    for (p, column), value_m in np.ndenumerate(bodies):
+        local[p, column] = value_m - (grid.origin_m[column] if column <= Y else 0)
+    for index, value in np.ndenumerate(support):
+        limits[0][index] = value + OUTLINE.likely_sigmas * sigma[index]
+        limits[1][index] = value + OUTLINE.gate_sigmas * sigma[index] + OUTLINE.gate_m
+    slices, levels = np.empty((2, len(bodies) + 1, LEVELS), np.int8), np.zeros(LEVELS, np.bool_)
     slices.fill(-1)
     for p in range(len(bodies)):
         for level in range(2, LEVELS):
             z, base, height = (level + 0.5) * VOXEL_M, bodies[p, BASE], bodies[p, TOP]
             # Every other level is enough for an outline, but not for the top.
             if base - 0.1 <= z <= height + OUTLINE.top_gate_m and (level % 2 == 0 or z > height - OUTLINE.top_gate_m):
-                slices[p, level] = slice_at(z, base, height)
-    return slices
+                slices[0, p, level], levels[level] = slice_at(z, base, height), True
+                slices[1, p, level] = slices[0, p, level] if still[p] else -1
+    owners = np.zeros(grid.shape[0] * grid.shape[1], np.uint16)
+    return local, footprints_of(support), support, limits[0], limits[1], slices[0], slices[1], levels, owners
+
+
+@kernel
+def _add_camera(
+    voxels: tuple[NDArray[np.int64], NDArray[np.int64]],
+    grid: Grid,
+    gates: _Gates,
+    world_from_depth: Pose,
+    camera: tuple[NDArray[np.uint16], float, NDArray[np.float64], Pose],
+    outlines: Outlines,
+    totals: NDArray[np.float32],
+) -> None:
+    """Its new voxels, and the room's. `totals` are the weights of the cameras that have seen each outline free."""
+    bodies, footprints, support, likely, gate, slices, still_slices, levels, owners = gates
+    weights, across = np.empty((len(bodies), DIRECTIONS), np.float32), np.empty((len(bodies), DIRECTIONS + 1), np.int64)
+    eye_m = world_from_depth[X, 3] - grid.origin_m[X], world_from_depth[Y, 3] - grid.origin_m[Y], world_from_depth[2, 3]
+    _directions_across(bodies, eye_m, weights, across)
+    profiles = np.zeros(support.shape, np.uint64)
+    examples = np.empty((len(bodies), SLICES, DIRECTIONS, _STEPS), np.uint32)
+    filled = grid.shape[1], owners, bodies, footprints, support, gate, across, profiles, examples, outlines.top_m
+    for own, counted in ((voxels[0], slices), (voxels[1], still_slices)):
+        _fill_profiles(_at_levels(own, levels), counted, *filled)
+    _probe(profiles, examples, grid, bodies, likely, weights, *camera, outlines.free, outlines.blocked, totals)
 
 
 @kernel
@@ -126,12 +155,12 @@ def _at_levels(voxels: NDArray[np.int64], levels: NDArray[np.bool_]) -> NDArray[
 
 @bare_kernel
 def _directions_across(
-    bodies: Bodies, world_from_depth: Pose, weights: NDArray[np.float32], across: NDArray[np.int64]
+    bodies: Bodies, eye_m: tuple[float, float, float], weights: NDArray[np.float32], across: NDArray[np.int64]
 ) -> None:
     """For each person, a weight for how squarely each direction crosses the ray; `across` has a count, then a list."""
     for p in range(len(bodies)):
-        x, y = bodies[p, X] - world_from_depth[0, 3], bodies[p, Y] - world_from_depth[1, 3]
-        length = np.sqrt(x * x + y * y + (bodies[p, TOP] / 2 - world_from_depth[2, 3]) ** 2)
+        x, y = bodies[p, X] - eye_m[X], bodies[p, Y] - eye_m[Y]
+        length = np.sqrt(x * x + y * y + (bodies[p, TOP] / 2 - eye_m[2]) ** 2)
         across[p, 0] = 0
         for k in range(DIRECTIONS):
             weights[p, k] = 1 - abs(x * COS[k] + y * SIN[k]) / length / OUTLINE.across
@@ -169,7 +198,7 @@ def _fill_profiles(
     gate: NDArray[np.float32],
     across: NDArray[np.int64],
     profiles: NDArray[np.uint64],
-    examples: NDArray[np.int64],
+    examples: NDArray[np.uint32],
     tops: NDArray[np.float64],
 ) -> None:
     """A profile has a bit for each step outward that holds a voxel, and `examples` one such voxel."""
@@ -213,17 +242,18 @@ def _outermost_step(profiles: NDArray[np.uint64], s: int, k: int, likely_m: floa
 @bare_kernel
 def _probe(
     profiles: NDArray[np.uint64],
-    examples: NDArray[np.int64],
-    columns: int,
+    examples: NDArray[np.uint32],
+    grid: Grid,
     bodies: Bodies,
     likely: NDArray[np.float32],
     weights: NDArray[np.float32],
     depth: NDArray[np.uint16],
     unit_m: float,
     lens: NDArray[np.float64],
-    depth_from_grid: Pose,
-    sums: NDArray[np.float32],
+    depth_from_world: Pose,
+    outlines: NDArray[np.float32],
     blocked: NDArray[np.float32],
+    totals: NDArray[np.float32],
 ) -> None:
     """A free-space test just outside each outermost voxel. Free outlines are averaged over the cameras."""
     for p in range(len(bodies)):
@@ -232,10 +262,11 @@ def _probe(
                 step = _outermost_step(profiles[p], s, k, likely[p, s, k]) if profiles[p, s, k] else -1
                 if step < 0:
                     continue
-                x, y, z = center_of(examples[p, s, k, step], columns)
+                x, y, z = center_of(int(np.int64(examples[p, s, k, step])), grid.shape[1])
                 along, free, seen = (x - bodies[p, X]) * COS[k] + (y - bodies[p, Y]) * SIN[k], True, 0
                 for aside_m in (OUTLINE.aside_m, 2 * OUTLINE.aside_m):
-                    a, b, c = move(depth_from_grid, x + aside_m * COS[k], y + aside_m * SIN[k], z)
+                    a, b = grid.origin_m[X] + x + aside_m * COS[k], grid.origin_m[Y] + y + aside_m * SIN[k]
+                    a, b, c = move(depth_from_world, a, b, z)
                     u, v = pixel_of(a, b, c, lens)
                     if not (0 <= u < depth.shape[1] - 1 and 0 <= v < depth.shape[0] - 1):
                         free = False
@@ -244,7 +275,9 @@ def _probe(
                         seen = depth[int(v + 0.5), int(u + 0.5)]
                         free &= seen == 0 or seen * unit_m > c + min(OUTLINE.behind_m, z - 0.15)
                 if free:
-                    sums[0, p, s, k] += weights[p, k] * along
-                    sums[1, p, s, k] += weights[p, k]
-                else:
-                    blocked[p, s, k] = max(blocked[p, s, k], along)
+                    mean = outlines[p, s, k] if totals[p, s, k] else along
+                    totals[p, s, k] += weights[p, k]
+                    outlines[p, s, k] = mean + (along - mean) * weights[p, k] / totals[p, s, k]
+                    blocked[p, s, k] = np.nan
+                elif not (totals[p, s, k] or blocked[p, s, k] > along):
+                    blocked[p, s, k] = along

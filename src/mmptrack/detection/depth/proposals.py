@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.fusion.voxels import VOXEL_M, Columns, count_of, top_of
+from mmptrack.fusion.voxels import LEVELS, VOXEL_M, Columns, count_of, top_of
 from mmptrack.jit import kernel
 
 SPACING_M = 0.3  # every peak is this near to a crop's centre, or belongs to someone already found
@@ -42,17 +42,12 @@ CELL_X, CELL_Y, LEVEL, VOXELS = range(4)
 CELL = slice(CELL_X, CELL_Y + 1)
 
 
+@kernel
 def find_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
     """The highest cell of each block that holds enough to be part of a person, highest first.
 
     `cells` are the filled ones, as indices into the flattened grid.
     """
-    peaks = _block_peaks(columns, cells)
-    return peaks[np.argsort(-peaks[:, LEVEL], kind="stable")]
-
-
-@kernel
-def _block_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
     blocks = np.zeros((columns.shape[0] // BLOCK, columns.shape[1] // BLOCK, 4), np.int16)
     filled, used = np.empty((len(cells), 2), np.int64), 0
     for n in range(len(cells)):
@@ -65,43 +60,47 @@ def _block_peaks(columns: Columns, cells: NDArray[np.int32]) -> Peaks:
         blocks[a, b, VOXELS] += count_of(low, high)
         if top > blocks[a, b, LEVEL]:
             blocks[a, b, CELL_X], blocks[a, b, CELL_Y], blocks[a, b, LEVEL] = i, j, top
-    peaks, count = np.empty((used, 4), np.int64), 0
+    totals, ends = np.zeros(used, np.int64), np.zeros(LEVELS + 2, np.int64)
     for n in range(used):
         a, b, near = filled[n, 0], filled[n, 1], 0
         for da in range(-1, 2):
             near += blocks[a + da, b - 1, VOXELS] + blocks[a + da, b, VOXELS] + blocks[a + da, b + 1, VOXELS]
         if blocks[a, b, LEVEL] >= _LOWEST_TOP and blocks[a, b, VOXELS] >= 3 and near >= _FEWEST_VOXELS:
+            totals[n] = near
+            ends[blocks[a, b, LEVEL]] += 1
+    for level in range(LEVELS, -1, -1):  # a counting sort
+        ends[level] += ends[level + 1]
+    peaks = np.empty((ends[0], 4), np.int64)
+    for n in range(used - 1, -1, -1):
+        if totals[n]:
+            block = blocks[filled[n, 0], filled[n, 1]]
+            ends[block[LEVEL]] -= 1
             for field in range(4):
-                peaks[count, field] = blocks[a, b, field] if field != VOXELS else near
-            count += 1
-    return peaks[:count]
-
-
-def nms(cells: NDArray[np.int64], radius_m: float) -> NDArray[np.int64]:
-    """Greedy non-maximum suppression: the indices of the cells with no earlier chosen one within the radius.
-
-    On peaks these are the local maxima, with ties broken, and enough further places to cover flat tops and slopes.
-    """
-    return _nms(np.ascontiguousarray(cells), (radius_m / VOXEL_M) ** 2)
+                peaks[ends[block[LEVEL]], field] = block[field] if field != VOXELS else totals[n]
+    return peaks
 
 
 @kernel
-def _nms(cells: NDArray[np.int64], limit: float) -> NDArray[np.int64]:
-    chosen, count = np.empty(len(cells), np.int64), 0
-    for n in range(len(cells)):
-        for c in chosen[:count]:
-            if (cells[c, CELL_X] - cells[n, CELL_X]) ** 2 + (cells[c, CELL_Y] - cells[n, CELL_Y]) ** 2 < limit:
+def nms(rows: NDArray[np.int64], radius_m: float) -> NDArray[np.int64]:
+    """Greedy non-maximum suppression: the rows, which begin with a cell, with no earlier chosen one within the radius.
+
+    On peaks these are the local maxima, with ties broken, and enough further places to cover flat tops and slopes.
+    """
+    chosen, count, limit = np.empty(rows.shape, np.int64), 0, (radius_m / VOXEL_M) ** 2
+    for n in range(len(rows)):
+        for c in range(count):
+            if (chosen[c, CELL_X] - rows[n, CELL_X]) ** 2 + (chosen[c, CELL_Y] - rows[n, CELL_Y]) ** 2 < limit:
                 break
         else:
-            chosen[count] = n
+            for column in range(rows.shape[1]):
+                chosen[count, column] = rows[n, column]
             count += 1
     return chosen[:count]
 
 
 def room_peaks(columns: Columns) -> Peaks:
     """Peaks of everything that stands above the floor, one for each crop."""
-    peaks = find_peaks(columns, _standing_cells(columns))
-    return peaks[nms(peaks, SPACING_M)]
+    return nms(find_peaks(columns, _standing_cells(columns)), SPACING_M)
 
 
 @kernel

@@ -13,7 +13,6 @@ from mmptrack.depth.visibility import DOUBT, FIGURES, OWN_M2, PAST_M2, VISIBILIT
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.bodies import STILL_FOREGROUND
 from mmptrack.detection.depth.detector import FrameBodies
-from mmptrack.detection.depth.network import NO_PREDICTIONS
 from mmptrack.detection.depth.sightlines import learn_sightlines
 from mmptrack.detection.depth.things import drawn, find_things, near_cells
 from mmptrack.fusion.scene import Scene
@@ -38,9 +37,16 @@ class FrameDetections(NamedTuple):
     hollow: NDArray[np.float64]
 
 
-def nobody(cameras: int) -> FrameDetections:
-    none, sightings = np.empty(0), np.empty((0, cameras, 5))
-    return FrameDetections(NO_PREDICTIONS.score, np.empty((0, 4)), NO_PREDICTIONS.support, none, sightings, none, none)
+def summarise(found: FrameBodies, figures: NDArray[np.float64]) -> FrameDetections:
+    """From the answers of `SightingMeter.measure`, of any number of frames."""
+    rows = figures.reshape(-1, FIGURES).copy()
+    rows[:, VISIBLE] = edge_shares(rows[:, VISIBLE], rows[:, WHOLE])
+    rows[np.isnan(rows[:, VISIBILITY]), VISIBILITY] = 0
+    own_m2, past_m2 = np.fmax(figures[..., OWN_M2], 0), np.fmax(figures[..., PAST_M2], 0)
+    hollow = past_m2.sum(axis=1) / (own_m2.sum(axis=1) + past_m2.sum(axis=1) + _PRIOR_M2)
+    shown_m2 = np.where(found.dark, _HEAD_M2, own_m2.max(axis=1).clip(_TRACE_M2))
+    measured = rows.reshape(figures.shape)[..., VISIBILITY:DOUBT], shown_m2, ~found.dark * hollow
+    return FrameDetections(found.score, found.bodies, found.support, found.foreground, *measured)
 
 
 class SightingMeter:
@@ -67,8 +73,9 @@ class SightingMeter:
         own._views = {name: view._replace(clear_m=view.clear_m.copy()) for name, view in self._views.items()}
         return own
 
-    def measure(self, frame: int, scene: Scene, found: FrameBodies) -> FrameDetections:
-        score, bodies, support, foreground, dark = found
+    def measure(self, frame: int, scene: Scene, found: FrameBodies) -> NDArray[np.float64]:
+        """(bodies, cameras, FIGURES), as `look` gives them."""
+        _, bodies, support, foreground, _ = found
         things, depths = find_things(scene, bodies, support), dict(zip(self._readings, scene.depths, strict=True))
         people = bodies, pack(support), np.array([0, len(bodies)]), np.ones(1, bool), foreground >= STILL_FOREGROUND
         figures = np.empty((len(bodies), len(self._views), FIGURES))
@@ -80,14 +87,7 @@ class SightingMeter:
             if changed is not None:
                 seen = look(view._replace(changed=changed), readings, *people)
             figures[:, number] = seen
-        rows = figures.reshape(-1, FIGURES)
-        rows[:, VISIBLE] = edge_shares(rows[:, VISIBLE], rows[:, WHOLE])
-        rows[np.isnan(rows[:, VISIBILITY]), VISIBILITY] = 0
-        own_m2, past_m2 = np.fmax(figures[..., OWN_M2], 0), np.fmax(figures[..., PAST_M2], 0)
-        hollow = past_m2.sum(axis=1) / (own_m2.sum(axis=1) + past_m2.sum(axis=1) + _PRIOR_M2)
-        shown_m2 = np.where(dark, _HEAD_M2, own_m2.max(axis=1).clip(_TRACE_M2))
-        measured = figures[..., VISIBILITY:DOUBT], shown_m2, ~dark * hollow
-        return FrameDetections(score, bodies, support, foreground, *measured)
+        return figures
 
     def _changed(
         self, name: str, frame: int, scene: Scene, things: NDArray[np.float32], boxes: NDArray[np.float64]

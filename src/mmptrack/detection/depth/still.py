@@ -52,6 +52,6 @@ def find_still_places(room: Room, network: Network, workers: int | None = None) 
     if not len(places):
         return places
     # Test-time augmentation: a person scores well turned and mirrored, and a chance likeness seldom does.
-    places = places[nms(places, SEARCH.nms_m)]
+    places = nms(places, SEARCH.nms_m)
     scores = network.in_batches(lambda some: symmetries(cut_crops(scene, some)), places, workers).score
     return places[scores.reshape(len(places), -1).mean(axis=1) > SEARCH.sure_score]

@@ -8,8 +8,8 @@ from mmptrack.depth.occluders import splat
 from mmptrack.depth.viewpoint import Viewpoint
 from mmptrack.detection.depth.network import NO_PREDICTIONS
 from mmptrack.fusion.scene import Scene
-from mmptrack.fusion.voxels import VOXEL_M, Columns
-from mmptrack.geometry.shapes import Bodies, X, Y, beyond_m
+from mmptrack.fusion.voxels import VOXEL_M, Columns, Grid
+from mmptrack.geometry.shapes import Bodies, X, Y, beyond_m, footprints_of
 from mmptrack.jit import bare_kernel, kernel, trailing_zeros
 
 _OWN_M = 0.1  # what changed this near a body's footprint is the body
@@ -22,10 +22,7 @@ def find_things(
     scene: Scene, bodies: Bodies = _NO_BODIES, support: NDArray[np.float32] = NO_PREDICTIONS.support
 ) -> NDArray[np.float32]:
     """What changed and is none of those bodies, such as a door or a cart, as points for `drawn`."""
-    origin_m = scene.room.grid.origin_m
-    things = _things(scene.changed.columns, scene.changed.cells, bodies - (*origin_m, 0, 0), support.max(axis=1))
-    things[:, :2] += origin_m
-    return things
+    return _things(scene.changed.columns, scene.changed.cells, scene.room.grid, bodies, support)
 
 
 def drawn(
@@ -44,14 +41,13 @@ def near_cells(depth_m: NDArray[np.float32]) -> NDArray[np.bool_]:
 
 @kernel
 def _things(
-    columns: Columns, cells: NDArray[np.int32], bodies: Bodies, footprints: NDArray[np.float32]
+    columns: Columns, cells: NDArray[np.int32], grid: Grid, bodies: Bodies, support: NDArray[np.float32]
 ) -> NDArray[np.float32]:
-    """Bodies and points are given from the grid's origin."""
     points, count = np.empty((64 * len(cells), 4), np.float32), 0
-    owner = 0
+    footprints, owner = footprints_of(support), 0
     for cell in cells:
         i, j = divmod(cell, columns.shape[1])
-        x, y = (i + 0.5) * VOXEL_M, (j + 0.5) * VOXEL_M
+        x, y = grid.origin_m[X] + (i + 0.5) * VOXEL_M, grid.origin_m[Y] + (j + 0.5) * VOXEL_M
         someone, owner = _is_of_a_body(x, y, bodies, footprints, owner)
         for half in range(0 if someone else 2):
             # One point for each pair of filled voxels, which also leaves out stray ones.

@@ -41,7 +41,7 @@ def cut_examples(
     """Crops at some of the frame's peaks, at those cells of the room, and round each person, where `labelled`."""
     grid = scene.room.grid
     peaks = find_peaks(scene.changed.columns, scene.changed.cells)
-    peaks = rng.permutation(peaks[nms(peaks, SPACING_M), CELL])[:_MOST_PEAKS]
+    peaks = rng.permutation(nms(peaks, SPACING_M)[:, CELL])[:_MOST_PEAKS]
     round_people = [people.body[:, XY] + rng.normal(0, spread_m, (len(people.body), 2)) for spread_m in (0.05, 0.15)]
     cells = np.concatenate([peaks, grid.cells(np.concatenate([grid.centers_m(room_cells), *round_people]))])
     cells = cells[labelled(cells)] if labelled else cells
