@@ -3,6 +3,7 @@
 import csv
 import io
 import itertools
+import mmap
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,8 +16,25 @@ MAX_TABLE_BYTES = 2**30
 
 _WHOLE = {"frame", "id", "source_index", "scored"}
 _MAX_TITLE_LINES = 50
-_BLOCK_BYTES, _CELL_BYTES = 2**25, 16
+_BLOCK_BYTES = 2**26  # of memory, for parsing one block
+_CELL_BYTES, _CHARACTER_BYTES = 80, 3  # what parsing takes, with a margin
 _LINE = " line"  # no column has this name, since headings are stripped
+
+
+def parsing_bytes(cells: int, characters: int) -> int:
+    return _CELL_BYTES * cells + _CHARACTER_BYTES * characters
+
+
+def require_memory(path: Path, size: int) -> None:
+    """Refuse the file unless that many bytes are free. Polars aborts the process when an allocation fails."""
+    pl.read_csv(b"a\n1")  # starts its threads, which take their share first
+    try:
+        mmap.mmap(-1, max(size, 1), access=mmap.ACCESS_COPY).close()
+    except OSError as error:
+        raise MmptrackError(
+            f"{path} is too large for the memory that is left: it needs another {size / 2**20:,.0f} MiB. "
+            "Allow more memory, or split the take."
+        ) from error
 
 
 def parse_table(
@@ -36,7 +54,8 @@ def parse_table(
     known = re.compile("|".join((*required, *optional)))
     numeric = [name for name in cells.columns if known.fullmatch(name) and name != "camera"]
     table = cells.with_columns(_numbers(numeric, decimal_comma=separator != ","))
-    filled, finite = cells.count(), table.select(pl.col(numeric).is_finite().sum())
+    filled = cells.count().row(0, named=True)
+    finite = table.select(pl.col(numeric).is_finite().sum()).row(0, named=True)
 
     def refuse(wrong: pl.Series, name: str, fault: str) -> None:
         if wrong.any():
@@ -46,7 +65,7 @@ def parse_table(
     for name in required:
         refuse(cells[name].is_null(), name, "but every row needs a value there")
     for name in numeric:
-        if finite[0, name] < filled[0, name]:
+        if finite[name] < filled[name]:
             refuse(cells[name].is_not_null() & ~table[name].is_finite().fill_null(False), name, "which is not a number")
         if name in _WHOLE:
             values = table[name]
@@ -75,7 +94,7 @@ def parse_lines(
             yield parse_table(path, "".join(head + block), required, optional, first_line=first_line)
             first_line, block, size, quotes = first_line + len(block), [], 0, 0
         block.append(line)
-        size += len(line) + _CELL_BYTES * len(headings)
+        size += parsing_bytes(len(headings), len(line))
         quotes += line.count('"')
     yield parse_table(path, "".join(head + block), required, optional, first_line=first_line)
 
@@ -93,6 +112,7 @@ def _numbers(names: list[str], decimal_comma: bool) -> list[pl.Expr]:
 def _cells(path: Path, text: str, required: tuple[str, ...], first_line: int) -> tuple[pl.DataFrame, str]:
     """The rows that are not blank, as stripped text, with their line numbers."""
     skipped, separator, headings = _find_header(path, text, required)
+    require_memory(path, parsing_bytes(text.count("\n") * len(headings), len(text)))
     try:
         cells = pl.read_csv(io.StringIO(text), separator=separator, skip_lines=skipped, infer_schema=False)
     except pl.exceptions.PolarsError as error:

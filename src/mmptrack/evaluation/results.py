@@ -13,7 +13,7 @@ from mmptrack.evaluation.benchmark import ExportedSequence
 from mmptrack.evaluation.tracked import TrackRun, boxes_path, read_run
 from mmptrack.files import as_spelt, read_text
 from mmptrack.session.locate import files_in
-from mmptrack.tables import parse_table
+from mmptrack.tables import parse_table, parsing_bytes, require_memory
 
 log = logging.getLogger(__name__)
 
@@ -88,8 +88,11 @@ def read_floor_results(path: Path) -> pl.DataFrame:
 
 def read_results(path: Path, frames: int) -> pl.DataFrame:
     """`frame, id, left, top, right, bottom`. Text above the first row is skipped."""
-    lines = pl.Series("text", read_text(path, MAX_RESULT_BYTES).split("\n")).to_frame().with_row_index("line", 1)
-    rows = lines.filter(pl.col("text").str.contains(r'[^\s,;"]'))
+    lines = read_text(path, MAX_RESULT_BYTES).split("\n")
+    require_memory(path, parsing_bytes(len(lines) * len(_FIELDS), sum(map(len, lines))))
+    rows = pl.Series("text", lines).to_frame().with_row_index("line", 1)
+    del lines
+    rows = rows.filter(pl.col("text").str.contains(r'[^\s,;"]'))
     text = pl.col("text").str.replace_all('"', "", literal=True).str.strip_chars()
     first = next(
         ((n, found) for n, line in enumerate(rows["text"][:_MAX_TITLE_LINES]) if (found := _ROW.match(line))), None

@@ -55,6 +55,12 @@ def test_a_long_table_is_read_in_blocks_and_its_lines_keep_their_numbers(tmp_pat
         read(tmp_path, text.replace("two\nlines", "").replace(",1\n", ",1\n\n") + row.format("x"))
 
 
+def test_too_many_boxes_in_a_frame_are_refused_across_blocks_before_the_rest_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "_BLOCK_BYTES", 200_000)
+    with pytest.raises(MmptrackError, match="boxes in one frame"):
+        read(tmp_path, HEADER + "0,1,2,3,4,1\n" * 2000 + "not a row\n")
+
+
 @pytest.mark.parametrize(("scores", "expected"), [((-1, -1), (1, 1)), ((-0.5, 3), (0.378, 0.953))])
 def test_scores_that_are_no_probabilities_become_some(tmp_path, scores, expected):
     table = read(tmp_path, "".join(f"1,-1,2,3,2,2,{score}\n" for score in scores))

@@ -15,12 +15,13 @@ from mmptrack.errors import MmptrackError
 from mmptrack.files import in_natural_order, open_text
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
+from mmptrack.rows import take
 from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream
 from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.readers.timestamps import read_timestamps
-from mmptrack.tables import MAX_TABLE_BYTES, parse_lines
+from mmptrack.tables import MAX_TABLE_BYTES, parse_lines, require_memory
 
 MAX_BOXES = 1000  # in one picture
 MAX_FEATURES = 4096
@@ -34,6 +35,7 @@ _MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
 _LARGEST_LOG_ODDS = 20
 _START_CHARACTERS, _FIRST_LINES = 2**20, 50
 _LONGEST_LINE = 2**18
+_BOX_BYTES = 48  # of a row of `BoxTable`, without features
 _MAX_CELLS = 2**28  # a table within the limit on bytes has more only if most of them are empty
 _FEWEST_FOR_A_STRIDE = 4  # pictures with boxes
 _LONGEST_STRIDE_S = 0.75  # people cannot be followed in fewer pictures
@@ -64,29 +66,31 @@ def read_detections(path: Path) -> BoxTable:
 def _read(path: Path, size: int, changed_ns: int) -> BoxTable:
     with open_text(path, MAX_TABLE_BYTES) as file:
         start = file.read(_START_CHARACTERS)
-        _check_size(path, start, file)
+        count = _count_lines(path, start, file)
         file.seek(0)
-        lines = _lines(path, file)
+        lines: Iterator[str] = itertools.islice(_lines(path, file), count)
         if not start.strip() and len(start) < _START_CHARACTERS:  # a det.txt of a camera that saw nobody
             lines = iter([",".join(_COLUMNS)])
         if (first_row := _MOT_ROW.match(start)) and not re.search(r"\bframe\b", start[: 2**16], re.IGNORECASE):
             blocks = _parse_mot(path, lines, first_row)
         else:
             blocks = parse_lines(path, lines, _COLUMNS, (_FEATURE,))
-        features = pl.col(f"^{_FEATURE}$").cast(pl.Float32)
-        return _boxes(path, pl.concat(block.select(*_COLUMNS, features) for block in blocks))
+        return _collect(path, blocks, count)
 
 
-def _check_size(path: Path, start: str, rest: TextIO) -> None:
-    """Counting lines is far quicker than parsing them."""
+def _count_lines(path: Path, start: str, rest: TextIO) -> int:
+    """Refuses a table over the limits. Counting lines is far quicker than parsing them."""
     first = start.lstrip().split("\n", _FIRST_LINES)[:_FIRST_LINES]
     columns = max(max(1, len(line.split()), *map(line.count, ",;\t")) for line in first)
     if columns > MAX_FEATURES + 64 or max(map(len, first)) >= _LONGEST_LINE:
         raise _too_wide(path)
-    most = min(MAX_ROWS, _MAX_CELLS // columns)
-    parts = itertools.chain([start], iter(partial(rest.read, _START_CHARACTERS), ""))
-    if any(count > most for count in itertools.accumulate(part.count("\n") for part in parts)):
-        raise MmptrackError(f"{path} is over the limit of {most:,} lines. Keep only the best boxes, or split the take.")
+    most, count = min(MAX_ROWS, _MAX_CELLS // columns), 0
+    for part in itertools.chain([start], iter(partial(rest.read, _START_CHARACTERS), "")):
+        if (count := count + part.count("\n")) > most:
+            raise MmptrackError(
+                f"{path} is over the limit of {most:,} lines. Keep only the best boxes, or split the take."
+            )
+    return count + 1
 
 
 def _lines(path: Path, file: TextIO) -> Iterator[str]:
@@ -100,21 +104,40 @@ def _too_wide(path: Path) -> MmptrackError:
     return MmptrackError(f"{path} has lines too long for a box and the limit of {MAX_FEATURES:,} features.")
 
 
-def _boxes(path: Path, table: pl.DataFrame) -> BoxTable:
-    table = table.filter(pl.col("right") > pl.col("left"), pl.col("bottom") > pl.col("top"))
-    table = table.sort("frame", maintain_order=True)
-    index = table["frame"].to_numpy()
-    names = in_natural_order(name for name in table.columns if re.fullmatch(_FEATURE, name))
-    if index.max(initial=0) >= MAX_PICTURES:
-        raise MmptrackError(f"{path} has frame {index[-1]:,}, over the limit of {MAX_PICTURES:,}. Count frames from 0.")
-    if (counts := np.bincount(index)).max(initial=0) > MAX_BOXES:
+def _collect(path: Path, blocks: Iterator[pl.DataFrame], capacity: int) -> BoxTable:
+    """Into arrays of that many rows, so that only one block at a time is held besides them."""
+    first = next(blocks)
+    names = in_natural_order(name for name in first.columns if re.fullmatch(_FEATURE, name))
+    require_memory(path, capacity * (_BOX_BYTES + 4 * len(names)))
+    features = np.empty((capacity, len(names)), np.float32)
+    table, count = BoxTable(np.empty(capacity, np.int64), np.empty((capacity, 4)), np.empty(capacity), features), 0
+    boxes_per_picture = np.zeros(0, np.int64)
+    for block in itertools.chain([first], blocks):
+        block = block.filter(pl.col("right") > pl.col("left"), pl.col("bottom") > pl.col("top"))
+        rows, count = take(table, np.s_[count : count + len(block)]), count + len(block)
+        rows.picture[:], rows.xyxy[:], rows.score[:] = block["frame"], block[EDGES].to_numpy(), block["score"]
+        if names:
+            rows.features[:] = block[names].cast(pl.Float32).to_numpy()
+        boxes_per_picture = _count_boxes(path, rows.picture, boxes_per_picture)
+    table = take(table, np.s_[:count])
+    if (table.picture[1:] < table.picture[:-1]).any():
+        table = take(table, np.argsort(table.picture, kind="stable"))
+    filled = ~np.isnan(np.fmax.reduce(table.features, initial=np.nan))  # a last separator makes an empty column
+    features = table.features if filled.all() else table.features[:, filled]
+    return table._replace(score=_probabilities(table.score), features=features)
+
+
+def _count_boxes(path: Path, pictures: NDArray[np.int64], earlier: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The number in each picture, with the `earlier` counts added. Refuses what is over the limits."""
+    if (last := pictures.max(initial=0)) >= MAX_PICTURES:
+        raise MmptrackError(f"{path} has frame {last:,}, over the limit of {MAX_PICTURES:,}. Count frames from 0.")
+    counts = np.bincount(pictures, minlength=len(earlier))
+    counts[: len(earlier)] += earlier
+    if (most := counts.max(initial=0)) > MAX_BOXES:
         raise MmptrackError(
-            f"{path} has {counts.max():,} boxes in one frame, over the limit of {MAX_BOXES:,}. Keep only the best."
+            f"{path} has at least {most:,} boxes in one frame, over the limit of {MAX_BOXES:,}. Keep only the best."
         )
-    names = [name for name in names if table[name].null_count() < len(table)]  # as after a last separator
-    features = table.select(names).to_numpy() if names else np.empty((len(table), 0))
-    scores = _probabilities(table["score"].to_numpy())
-    return BoxTable(index, table.select(EDGES).to_numpy(order="c"), scores, features.astype(np.float32, copy=False))
+    return counts
 
 
 def _parse_mot(path: Path, lines: Iterator[str], first_row: re.Match[str]) -> Iterator[pl.DataFrame]:
