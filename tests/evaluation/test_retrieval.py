@@ -6,6 +6,8 @@ from scipy.spatial.distance import cdist
 
 from mmptrack import api
 from mmptrack.appearance.market import ROOT
+from mmptrack.errors import MmptrackError
+from mmptrack.evaluation.retrieval import read_features
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +54,13 @@ def test_equal_features_gain_nothing_and_missing_or_broken_ones_are_refused(cli,
     ):
         np.savez(file, **arrays)
         assert message in cli("evaluate", out, "--results", file, status=1).err
+
+
+def test_features_that_unpack_to_more_than_the_limit_are_refused(tmp_path, monkeypatch):
+    np.savez_compressed(tmp_path / "features.npz", names=["a"], features=np.ones((1, 1000)))
+    monkeypatch.setattr("mmptrack.evaluation.retrieval.MAX_TABLE_BYTES", 4000)
+    with pytest.raises(MmptrackError, match="more than the limit"):
+        read_features(tmp_path / "features.npz")
 
 
 def test_withheld_crops_name_nobody_and_only_the_private_folder_scores_them(cli, original, readers, tmp_path):

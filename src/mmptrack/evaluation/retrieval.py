@@ -134,6 +134,8 @@ def read_features(path: Path) -> tuple[list[str], NDArray[np.floating]]:
 def _from_arrays(path: Path) -> tuple[list[str], NDArray[np.floating]]:
     try:
         with np.load(path) as arrays:
+            if sum(member.file_size for member in arrays.zip.infolist()) > MAX_TABLE_BYTES:
+                raise MmptrackError(f"{path} unpacks to more than the limit of {MAX_TABLE_BYTES / 2**20:g} MiB.")
             return arrays["names"].astype(str).ravel().tolist(), arrays["features"].astype(float)
     except (KeyError, ValueError, EOFError, BadZipFile, TypeError) as error:
         raise MmptrackError(
