@@ -45,6 +45,21 @@ def test_a_full_pool_keeps_its_hard_negatives_and_its_share_of_people(examples):
     assert pool.fields[1].sum() == 2 * examples.person.sum()
 
 
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *(
+            (f"--model reid --{name} x", f"--{name} is not for --model reid")
+            for name in ("furniture", "motions", "bodies")
+        ),
+        ("--model ground --start-from x", "--start-from is not for --model ground"),
+        ("--motions x --bodies y", "only one of them"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(cli, tmp_path, options, message):
+    assert message in cli("train", tmp_path, *options.split(), "--out", tmp_path / "new.onnx", status=1).err
+
+
 def test_a_new_network_learns(examples):
     torch.manual_seed(0)
     pool, ticks = Pool(64, torch.device("cpu")), iter(range(1000))

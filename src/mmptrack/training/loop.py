@@ -13,8 +13,10 @@ from torch import Tensor, nn
 from mmptrack.errors import MmptrackError
 from mmptrack.files import require_writable
 from mmptrack.progress import Progress
+from mmptrack.settings.train import TrainingSettings
 
 Clock = Callable[[], float]
+_MODELS_OF_OPTION = {"start_from": ("depth", "reid"), **dict.fromkeys(("furniture", "motions", "bodies"), ("depth",))}
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,13 @@ class Optimised:
     loss: float  # the mean of the last steps
 
 
-def require_new(out: Path) -> None:
-    """Fail before training, rather than after it."""
+def check_request(out: Path, settings: TrainingSettings) -> None:
+    """Fail before training, rather than after it, and ignore no option."""
+    for name, models in _MODELS_OF_OPTION.items():
+        if getattr(settings, name) and settings.model not in models:
+            raise MmptrackError(f"--{name.replace('_', '-')} is not for --model {settings.model}. Leave it out.")
+    if settings.motions and settings.bodies:
+        raise MmptrackError("--bodies takes the place of --motions. Give only one of them.")
     if out.exists():
         raise MmptrackError(f"{out} exists already. Name another file with --out.")
     if not out.parent.is_dir():

@@ -26,7 +26,7 @@ from mmptrack.training.depth.fit import EXAMPLE_BYTES, Pool, fit
 from mmptrack.training.depth.model import BodyNet
 from mmptrack.training.depth.simulated import simulated_examples, use_one_core
 from mmptrack.training.depth.weights import load_onnx, save_onnx
-from mmptrack.training.loop import best_device, require_new, seeded
+from mmptrack.training.loop import best_device, check_request, seeded
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def train(
     progress: Progress = silent,
 ) -> Trained:
     """Write weights to `out`. With sessions, it goes on from the shipped weights and learns their corrections too."""
-    require_new(out)
+    check_request(out, settings)
     rng = seeded(settings.seed)
     start = settings.start_from or (SHIPPED_WEIGHTS if sessions else None)
     net = load_onnx(start) if start else BodyNet()

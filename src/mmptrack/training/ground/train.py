@@ -35,7 +35,7 @@ from mmptrack.training.ground.cameras import fit_cameras
 from mmptrack.training.ground.floor import Mapped, fit_floor, mapped
 from mmptrack.training.ground.footage import LabelledFrame, color_views, frames_of, read_view
 from mmptrack.training.ground.model import CameraNet, FloorNet, GroundNet
-from mmptrack.training.loop import Clock, best_device, require_new, seeded
+from mmptrack.training.loop import Clock, best_device, check_request, seeded
 from mmptrack.training.trunk import pretrained_resnet18
 
 _MOST_PIXELS = 250e6  # of all the pictures that are held in memory: a gigabyte
@@ -83,11 +83,9 @@ def train(
     progress: Progress = silent,
     clock: Clock = time.monotonic,
 ) -> TrainedGround:
-    require_new(out)
+    check_request(out, settings)
     if not sessions:
         raise MmptrackError("Name the annotated sessions to learn from: mmptrack train SESSION --model ground")
-    if unused := [name for name in ("start_from", "furniture", "motions", "bodies") if getattr(settings, name)]:
-        raise MmptrackError(f"--{unused[0].replace('_', '-')} is not for --model ground. Leave it out.")
     rng, device = seeded(settings.seed), best_device()
     torch.set_num_threads(core_count(workers))
     taught, held_out = _split(_clips(sessions, workers))

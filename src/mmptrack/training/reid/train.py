@@ -18,7 +18,7 @@ from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.rows import spread_indices
 from mmptrack.settings.train import TrainingSettings
-from mmptrack.training.loop import Clock, best_device, require_new, seeded
+from mmptrack.training.loop import Clock, best_device, check_request, seeded
 from mmptrack.training.reid.crops import Crops, load_crops
 from mmptrack.training.reid.fit import fit
 from mmptrack.training.reid.model import ReidNet, load_weights, save_weights
@@ -61,7 +61,7 @@ def train(
     clock: Clock = time.monotonic,
 ) -> TrainedReid:
     """`sessions` may also be `reid` exports, and folders of crops with the names of Market-1501."""
-    require_new(out)
+    check_request(out, settings)
     if not sessions:
         raise MmptrackError("Name the annotated sessions, or the folder of crops, to learn from.")
     rng, device = seeded(settings.seed), best_device()
