@@ -67,11 +67,11 @@ def export(
     if withhold:
         check_apart(out, Path(withhold))
         options = options.model_copy(update={"withheld": True})
-    else:
-        refuse_to_reveal(out, options)
     takes = open_takes(paths, workers)
     with ExitStack() as stack:
         folder = stack.enter_context(whole_folder(out))
+        if not withhold:
+            refuse_to_reveal(out, options)  # `out` is now known to be an untouched export, or to hold nothing
         private = stack.enter_context(whole_folder(Path(withhold))) if withhold else None
         dataset = build_dataset(takes, options, format, workers, progress)
         check_blurrable(dataset)

@@ -4,12 +4,24 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from mmptrack.appearance.market import GALLERY, QUERY, ROOT, TRAIN, anonymous_name, crops_in
+from mmptrack.documents import read_json
 from mmptrack.errors import MmptrackError
+from mmptrack.export.card import CARD
 from mmptrack.export.dataset import Clip, Dataset, Format
 from mmptrack.settings.export import ExportSettings
 
 _NO_TEST = "There are no test labels to withhold. Give --test-share, --test-session or --test-environment."
+
+
+class _Settings(BaseModel):
+    withheld: bool = False
+
+
+class _Card(BaseModel):
+    settings: _Settings
 
 
 def check_apart(out: Path, withheld: Path) -> None:
@@ -20,8 +32,7 @@ def check_apart(out: Path, withheld: Path) -> None:
 
 def refuse_to_reveal(out: Path, settings: ExportSettings) -> None:
     """For an export with all its labels, which must not repeat or replace one that withheld some."""
-    earlier = out / "settings.yaml"
-    if settings.withheld or (earlier.is_file() and b"\n  withheld: true" in earlier.read_bytes()):
+    if settings.withheld or ((out / CARD).is_file() and read_json(out / CARD, _Card).settings.withheld):
         whose = "These settings are of an export that" if settings.withheld else f"The export in {out}"
         raise MmptrackError(
             f"{whose} withholds its test labels. Give --withhold again. To publish them, export to a new folder, "
