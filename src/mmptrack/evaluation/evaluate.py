@@ -24,11 +24,9 @@ from mmptrack.pipeline.update import open_corrected
 from mmptrack.session.calibration import read_calibration
 from mmptrack.session.locate import CALIBRATION, files_in
 from mmptrack.settings import Settings
-from mmptrack.settings.export import MIN_VISIBILITY, BoxKind
+from mmptrack.settings.export import BARELY_VISIBLE, MIN_VISIBILITY, BoxKind
 
 log = logging.getLogger(__name__)
-
-HIDDEN = 0.1  # a picture shows next to nothing of someone less visible
 
 
 def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None = None) -> Evaluation:
@@ -91,7 +89,8 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
 def _positives(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float) -> NDArray[np.bool_]:
     """For each box that an export does not call hidden, whether it is on someone who is."""
     truth, results = truth.sort("frame", "id"), results.sort("frame", "id")
-    on_hidden = np.isin(true_rows(truth, results, min_iou), np.flatnonzero(truth["visibility"].to_numpy() < HIDDEN))
+    hidden = np.flatnonzero(truth["visibility"].to_numpy() < BARELY_VISIBLE)
+    on_hidden = np.isin(true_rows(truth, results, min_iou), hidden)
     return on_hidden[results["visibility"].to_numpy().round(3) >= MIN_VISIBILITY]
 
 

@@ -21,6 +21,7 @@ from mmptrack.observations.people import PERSON, People, PersonRow
 from mmptrack.review.plan import Plan, draw_plan
 from mmptrack.rows import floor_m, spread_indices
 from mmptrack.session.camera import Camera, ColorStream
+from mmptrack.settings.export import BARELY_VISIBLE
 
 Image = NDArray[np.uint8]
 
@@ -168,7 +169,8 @@ def worth(camera: Camera, box: Box) -> tuple[bool, float]:
     lens = camera.labelled.lens
     cut_off = (left < 1) + (top < 1) + (right > lens.width - 2) + (bottom > lens.height - 2)
     visibility = float(box["visibility"])
-    return camera.color is not None and visibility > 0.1, min(bottom - top, 300) * visibility**2 * 0.5**cut_off
+    in_color = camera.color is not None and visibility > BARELY_VISIBLE
+    return in_color, min(bottom - top, 300) * visibility**2 * 0.5**cut_off
 
 
 def _cut(picture: Image, corners: NDArray[np.float64], zoom: float) -> Image:

@@ -10,6 +10,7 @@ BoxKind = Literal["full", "visible", "cube"]
 FormatName = Literal["mot", "mots", "mmptrack", "wildtrack", "aicity", "coco", "yolo", "cvat", "reid"]
 SplitUnit = Literal["session", "environment", "subject"]
 MIN_VISIBILITY = 0.25  # a person is hidden below this, unless the format or the user says otherwise
+BARELY_VISIBLE = 0.1  # a picture shows next to nothing of someone less visible
 _Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 
 _Text = Annotated[str, Field(coerce_numbers_to_str=True, max_length=100_000)]

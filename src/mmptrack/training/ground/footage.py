@@ -19,11 +19,11 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import ColorStream
+from mmptrack.settings.export import BARELY_VISIBLE
 
 _BACKGROUND_SAMPLES = 15
 _MARGIN_PX = 2
 _PLACE_M, _FEW_VISITS = 0.6, 3
-SHOWN = 0.1  # the visibility from which a picture is expected to show someone
 
 
 class LabelledPicture(NamedTuple):
@@ -58,7 +58,7 @@ def read_view(clip: Clip, indices: NDArray[np.intp], picture_px: int, view: View
         return {}
     scale = lens.width / view.lens.width
     table = clip.tracks.join(
-        view.boxes.filter(pl.col("visibility") >= SHOWN), ["index", "id"], "left", maintain_order="left"
+        view.boxes.filter(pl.col("visibility") >= BARELY_VISIBLE), ["index", "id"], "left", maintain_order="left"
     )
     boxes = _by_index(table, (table.select(EDGES).to_numpy() + 0.5) * scale - 0.5, list(pictures))
     samples = np.array(list(pictures))[spread_indices(len(pictures), _BACKGROUND_SAMPLES)].tolist()
