@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mmptrack.documents import Document, read_json
 from mmptrack.evaluation.benchmark import ExportedSequence
 from mmptrack.export.takes import safe_name
-from mmptrack.geometry.pairs import EDGES
+from mmptrack.export.writing import resized_edges
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +41,7 @@ def as_exported(
 ) -> pl.DataFrame:
     """In the sequence's frames and pixels. `frames` is the session's frame at each of its indices."""
     numbers = pl.DataFrame({"frame": frames + 1, "exported": np.arange(1, len(frames) + 1)})
-    scales = np.tile(np.divide((sequence.lens.width, sequence.lens.height), run.sizes_px[sequence.camera]), 2)
-    edges = ((pl.col(edge) - 0.5) * scale + 0.5 for edge, scale in zip(EDGES, scales.tolist(), strict=True))
+    edges = resized_edges(run.sizes_px[sequence.camera], (sequence.lens.width, sequence.lens.height), first_pixel=1)
     return boxes.join(numbers, on="frame").select(pl.col("exported").alias("frame"), "id", *edges)
 
 

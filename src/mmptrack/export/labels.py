@@ -16,7 +16,7 @@ from mmptrack.export.grey import greyed
 from mmptrack.export.splits import Block, split_into_blocks
 from mmptrack.export.takes import Take, identities, safe_name
 from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of, pinhole_regions
-from mmptrack.export.writing import HEIGHT, WIDTH
+from mmptrack.export.writing import HEIGHT, WIDTH, resized_edges
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.blindness import TakeCoverage
@@ -174,10 +174,9 @@ def _resized(lens: Lens, scale: float) -> Lens:
 
 def _scaled(boxes: pl.DataFrame, old: Lens, new: Lens) -> pl.DataFrame:
     """Boxes under a pixel across are dropped: readers refuse those that round to nothing."""
-    edges = [
-        ((pl.col(names).cast(pl.Float64) + 0.5) * (side / before) - 0.5).clip(0, side - 1).round(2)
-        for names, side, before in ((EDGES[::2], new.width, old.width), (EDGES[1::2], new.height, old.height))
-    ]
+    size = new.width, new.height
+    resized = resized_edges((old.width, old.height), size)
+    edges = (edge.clip(0, side - 1).round(2) for edge, side in zip(resized, size * 2, strict=True))
     return boxes.with_columns(edges).filter(WIDTH > 1, HEIGHT > 1)
 
 

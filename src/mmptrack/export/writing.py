@@ -17,6 +17,14 @@ FROM_CORNER = (pl.col(EDGES) + 0.5).round(2)  # the origin moves from the first 
 WHOLE_PIXELS = pl.col(EDGES).round().cast(pl.Int32)
 
 
+def resized_edges(old_size: tuple[int, int], new_size: tuple[int, int], first_pixel: int = 0) -> list[pl.Expr]:
+    """The edges in a picture of another width and height. `first_pixel` is the number that pixels count from."""
+    scales, corner = [new / old for old, new in zip(old_size, new_size, strict=True)] * 2, first_pixel - 0.5
+    return [
+        (pl.col(edge).cast(pl.Float64) - corner) * scale + corner for edge, scale in zip(EDGES, scales, strict=True)
+    ]
+
+
 def write_file(path: Path, content: bytes | str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content.encode() if isinstance(content, str) else content)
