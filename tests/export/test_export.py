@@ -32,9 +32,9 @@ def crops(out):
 
 
 def test_the_command_line_the_settings_and_the_table_name_the_same_choices():
-    assert list(Formats) == list(get_args(FormatName)) == list(FORMATS)
-    assert list(Boxes) == list(get_args(BoxKind))
-    assert list(Units) == list(get_args(SplitUnit))
+    assert list(get_args(Formats)) == list(get_args(FormatName)) == list(FORMATS)
+    assert get_args(Boxes) == get_args(BoxKind)
+    assert get_args(Units) == get_args(SplitUnit)
 
 
 def test_without_arguments_every_annotated_session_below_is_exported(cli, week, monkeypatch):

@@ -2,25 +2,15 @@
 
 import time
 from dataclasses import asdict
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, counted, print_json, progress_bars, say
 from mmptrack.errors import MmptrackError, explained
 
-
-class Processor(StrEnum):
-    cpu = "cpu"
-    cuda = "cuda"
-
-
-class Color(StrEnum):
-    off = "off"
-    check = "check"
-    label = "label"
+Device = Literal["cpu", "cuda"]
 
 
 def annotate(
@@ -29,7 +19,7 @@ def annotate(
     start: Annotated[float | None, typer.Option(metavar="S", min=0, help="Begin at this second.")] = None,
     end: Annotated[float | None, typer.Option(metavar="S", min=0, help="Stop before this second.")] = None,
     color: Annotated[
-        Color | None,
+        Literal["off", "check", "label"] | None,
         typer.Option(
             case_sensitive=False,
             help="check marks whom depth missed: the default with the color extra. label gives them tracks: "
@@ -42,7 +32,7 @@ def annotate(
         Path | None, typer.Option(metavar="FILE", help="Tell people apart with weights from `train --model reid` too.")
     ] = None,
     device: Annotated[
-        Processor | None,
+        Device | None,
         typer.Option(case_sensitive=False, help="For the networks. Default: cpu for depth, and any GPU for colour."),
     ] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
@@ -62,8 +52,8 @@ def annotate(
     from mmptrack.session.locate import is_marker_recording
     from mmptrack.settings import load_settings
 
-    devices = dict.fromkeys(("device", "color_device"), device and device.value)
-    options = {"weights": weights, "reid": reid, "color": color and color.value}
+    devices = dict.fromkeys(("device", "color_device"), device)
+    options = {"weights": weights, "reid": reid, "color": color}
     settings = load_settings(config, detection=options | devices)
     folders = sessions or [HERE]
     results: list[dict[str, Any]] = []

@@ -11,7 +11,7 @@ from mmptrack.cli.annotate import annotate
 from mmptrack.cli.calibrate import calibrate
 from mmptrack.cli.common import JsonOption, WorkersOption, print_json, say
 from mmptrack.cli.evaluate import describe
-from mmptrack.cli.export import Formats, export
+from mmptrack.cli.export import export
 from mmptrack.cli.simulate import simulate
 
 _SECONDS, _FPS = 8, 15
@@ -42,7 +42,7 @@ def demo(
     say("\n3/5 Annotating.")
     annotate([folder], workers=workers)
     say("\n4/5 Exporting.")
-    export([folder], format=Formats.mot, workers=workers)
+    export([folder], format="mot", workers=workers)
     say("\n5/5 Scoring against the simulator's truth.")
     scores, picture = evaluate(folder, folder / "truth"), folder / "result.jpg"
     image = draw_frame(open_annotations(folder), _SECONDS * _FPS // 2)

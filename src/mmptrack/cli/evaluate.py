@@ -86,7 +86,7 @@ def evaluate(
     from mmptrack.evaluation.trackers import evaluate_tracker
     from mmptrack.settings import load_settings
 
-    options = {"boxes": boxes and boxes.value, "radius_m": radius, "ignore_regions": regions}
+    options = {"boxes": boxes, "radius_m": radius, "ignore_regions": regions}
     settings = load_settings(config, evaluation=options)
     if is_export(session) and not results:
         raise typer.BadParameter(f"{session} is an export: give the results to score with --results")

@@ -1,17 +1,16 @@
 """`mmptrack export`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
 from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, counted, print_json, progress_bars, say
 
 # The settings name the same choices, but are too slow to import for --help.
-Boxes = StrEnum("Boxes", "full visible cube")
-Formats = StrEnum("Formats", "mot mots mmptrack wildtrack aicity coco yolo cvat reid")
-Units = StrEnum("Units", "session environment subject")
+Boxes = Literal["full", "visible", "cube"]
+Formats = Literal["mot", "mots", "mmptrack", "wildtrack", "aicity", "coco", "yolo", "cvat", "reid"]
+Units = Literal["session", "environment", "subject"]
 
 
 def _names(text: str) -> Any:
@@ -119,8 +118,8 @@ def export(
     from mmptrack.settings import load_settings
 
     options = {
-        "format": format and format.value,
-        "boxes": boxes and boxes.value,
+        "format": format,
+        "boxes": boxes,
         "masks": masks,
         "groups": groups,
         "images": images,
@@ -135,7 +134,7 @@ def export(
         "licence": licence,
         "consent": consent,
         "citation": citation,
-        "split_by": split_by and split_by.value,
+        "split_by": split_by,
         **held_out("val", val_share, val_session, val_environment),
         **held_out("test", test_share, test_session, test_environment),
     }

@@ -43,7 +43,7 @@ def stats(
     from mmptrack.stats.stats import statistics
 
     splits = {
-        "split_by": split_by and split_by.value,
+        "split_by": split_by,
         **export.held_out("val", val_share, val_session, val_environment),
         **export.held_out("test", test_share, test_session, test_environment),
     }

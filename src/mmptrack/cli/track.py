@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from mmptrack.cli.annotate import Processor
+from mmptrack.cli.annotate import Device
 from mmptrack.cli.common import (
     HERE,
     ConfigOption,
@@ -32,7 +32,7 @@ def track(
     calibration: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: the nearest at or above.")] = None,
     start: Annotated[float | None, typer.Option(metavar="S", min=0, help="Begin at this second.")] = None,
     end: Annotated[float | None, typer.Option(metavar="S", min=0, help="Stop before this second.")] = None,
-    device: Annotated[Processor | None, typer.Option(case_sensitive=False, help="Default: cpu.")] = None,
+    device: Annotated[Device | None, typer.Option(case_sensitive=False, help="Default: cpu.")] = None,
     workers: WorkersOption = None,
     config: ConfigOption = None,
     as_json: JsonOption = False,
@@ -49,7 +49,7 @@ def track(
     from mmptrack.inference import track as inference
     from mmptrack.settings import load_settings
 
-    options = {"online": online, "method": method, "boxes": boxes, "reid": reid, "device": device and device.value}
+    options = {"online": online, "method": method, "boxes": boxes, "reid": reid, "device": device}
     settings = load_settings(config, track=options)
     began = time.perf_counter()
     with progress_bars() as progress:
