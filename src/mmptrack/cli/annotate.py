@@ -7,7 +7,16 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from mmptrack.cli.common import HERE, ConfigOption, JsonOption, WorkersOption, counted, print_json, progress_bars, say
+from mmptrack.cli.common import (
+    HERE,
+    ConfigOption,
+    JsonOption,
+    WorkersOption,
+    print_json,
+    progress_bars,
+    say,
+    say_found,
+)
 from mmptrack.errors import MmptrackError, explained
 
 Device = Literal["cpu", "cuda"]
@@ -82,8 +91,7 @@ def annotate(
             continue
         seconds = time.perf_counter() - began
         results.append({"session": folder, **asdict(done), "seconds": round(seconds, 2)})
-        found = counted(done.people, "person", "people") if done.people else "nobody"
-        say(f"Found {found} in {counted(done.frames, 'frame')}, in {seconds:.1f} s. Wrote {done.folder}")
+        say_found(done.people, done.frames, seconds, done.folder)
     if as_json:
         print_json({"sessions": results})
     if failed := [str(result["session"]) for result in results if "error" in result]:

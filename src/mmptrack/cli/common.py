@@ -37,6 +37,11 @@ def counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
+def say_found(people: int, frames: int, seconds: float, folder: Path) -> None:
+    found = counted(people, "person", "people") if people else "nobody"
+    say(f"Found {found} in {counted(frames, 'frame')}, in {seconds:.1f} s. Wrote {folder}")
+
+
 def table_text(rows: Sequence[Sequence[str]]) -> str:
     """Under the first row as headings, with names on the left and figures on the right. No figure is ever cut."""
     from rich.console import Console

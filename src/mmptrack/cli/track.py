@@ -14,10 +14,9 @@ from mmptrack.cli.common import (
     JsonOption,
     SessionArgument,
     WorkersOption,
-    counted,
     print_json,
     progress_bars,
-    say,
+    say_found,
 )
 
 
@@ -65,7 +64,6 @@ def track(
             progress=progress,
         )
     seconds = time.perf_counter() - began
-    found = counted(done.people, "person", "people") if done.people else "nobody"
-    say(f"Found {found} in {counted(done.frames, 'frame')}, in {seconds:.1f} s. Wrote {done.folder}")
+    say_found(done.people, done.frames, seconds, done.folder)
     if as_json:
         print_json({**asdict(done), "seconds": round(seconds, 2)})
