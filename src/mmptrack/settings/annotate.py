@@ -1,9 +1,9 @@
 """Settings of `annotate`."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from mmptrack.settings.section import Section
 
@@ -27,11 +27,6 @@ class DetectionSettings(Section):
     check_megapixels: float = Field(5.0, ge=0.5, le=10_000)  # shown to the detector, for a minute of four cameras
     reid: Path | None = None  # weights from `train --model reid`, which describe people beside the colour bands
     even_score: float | None = Field(None, gt=0, lt=1)  # of a box that is as likely wrong as right
-
-    @field_validator("color", mode="before")
-    @classmethod
-    def _off_as_yaml_reads_it(cls, value: Any) -> Any:
-        return "off" if value is False else value
 
 
 class TrackingSettings(Section):
