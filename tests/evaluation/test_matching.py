@@ -1,7 +1,7 @@
 import polars as pl
 
 from mmptrack.evaluation.matching import compare_boxes, compare_points, true_rows
-from mmptrack.evaluation.metrics import score
+from mmptrack.evaluation.metrics import scores_of, tally
 
 
 def boxes(*rows):
@@ -11,7 +11,7 @@ def boxes(*rows):
 
 
 def counts(truth, results):
-    scores = score([compare_boxes(truth, results, 0.5, 0.25)])
+    scores = scores_of(tally([compare_boxes(truth, results, 0.5, 0.25)]))
     return scores.matches, scores.misses, scores.false_alarms, scores.id_switches
 
 
@@ -46,7 +46,7 @@ def test_an_unscored_person_excuses_only_results_within_the_radius():
 
 def test_thousands_of_short_lived_ids_are_scored_exactly():
     truth = boxes(*((frame, 1, 0, 1) for frame in range(30_000)))
-    scores = score([compare_boxes(truth, truth.with_columns(id=pl.col("frame").clip(2_999)), 0.5, 0.25)])
+    scores = scores_of(tally([compare_boxes(truth, truth.with_columns(id=pl.col("frame").clip(2_999)), 0.5, 0.25)]))
     assert (scores.id_switches, scores.ids, round(scores.idf1, 6)) == (27_000, 27_001, 10)
 
 

@@ -5,7 +5,7 @@ from export import rig
 
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.matching import compare_like_trackeval, compare_points
-from mmptrack.evaluation.metrics import score
+from mmptrack.evaluation.metrics import scores_of, tally
 from mmptrack.evaluation.results import read_results
 
 ROWS = "1,4,11.5,21,30,60.25,0.9,-1,-1,-1\n2,4,12,22,30,60,0.8,-1,-1,-1\n"
@@ -75,7 +75,7 @@ def test_a_dense_crowd_with_distractors_and_empty_frames_is_scored_as_by_trackev
     truth = pl.DataFrame(rows, ["frame", "id", "left", "top", "width", "height", "scored", "kind", "visibility"])
     truth = truth.with_columns(pl.col("frame", "id").cast(int), distractor=pl.col("kind") == 8)
     truth = truth.with_columns(right=pl.col("left") + pl.col("width"), bottom=pl.col("top") + pl.col("height"))
-    ours = score([compare_like_trackeval(truth, read_results(data / "s.txt", 300), 0.5)])
+    ours = scores_of(tally([compare_like_trackeval(truth, read_results(data / "s.txt", 300), 0.5)]))
     assert_same(vars(ours), readers("trackeval_scores", tmp_path / "gt", tmp_path / "trackers")["s"])
     assert ours.id_switches > 100
 
@@ -90,7 +90,7 @@ def test_floor_scores_are_trackevals(readers, radius):
     sides = [rows[random.random(len(rows)) < 0.85] for rows in (truth, results)]
     tables = (pl.DataFrame(rows, columns).with_columns(pl.col("frame", "id").cast(int), scored=1) for rows in sides)
     theirs = readers("trackeval_points", *(rows.tolist() for rows in sides), radius)
-    assert_same(vars(score([compare_points(*tables, radius)])), theirs)
+    assert_same(vars(scores_of(tally([compare_points(*tables, radius)]))), theirs)
 
 
 def test_cameras_that_share_ids_score_like_one_sequence_of_them_all():
@@ -99,7 +99,10 @@ def test_cameras_that_share_ids_score_like_one_sequence_of_them_all():
     truth = pl.DataFrame({"frame": frames, "id": ids, "x_m": 0.4 * ids, "y_m": 0.0, "scored": 1})
     results = truth.with_columns(pl.col("id") + (frames > 20) + (frames > 40), y_m=random.normal(0, 0.3, len(ids)))
     halves = [[table.filter(half) for table in (truth, results)] for half in (frames < 30, frames >= 30)]
-    whole, joined = score([compare_points(truth, results, 0.5)]), score([compare_points(*each, 0.5) for each in halves])
+    whole, joined = (
+        scores_of(tally([compare_points(truth, results, 0.5)])),
+        scores_of(tally([compare_points(*each, 0.5) for each in halves])),
+    )
     assert (joined.hota, joined.idf1) == pytest.approx((whole.hota, whole.idf1)) and whole.idf1 < 80
 
 

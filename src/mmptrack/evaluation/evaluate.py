@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.annotations.stamp import BOXES, FRAMES, TRACKS
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.tables import read_boxes, read_frames, read_tracks
 from mmptrack.errors import MmptrackError
@@ -35,11 +36,11 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
     session_folder, truth_folder = Path(session_folder), Path(truth_folder)
     annotations = open_corrected(session_folder)
     cameras = _cameras_with_truth(annotations, truth_folder)
-    has_tracks = as_spelt(truth_folder / "tracks.csv").is_file()
+    has_tracks = as_spelt(truth_folder / TRACKS).is_file()
     if not cameras and not has_tracks:
         raise MmptrackError(f"{truth_folder} holds neither tracks.csv nor boxes/<camera>.csv. Name the truth folder.")
     kind = options.boxes or annotations.box_kind
-    listed = read_frames(truth_folder) if as_spelt(truth_folder / "frames.csv").is_file() else None
+    listed = read_frames(truth_folder) if as_spelt(truth_folder / FRAMES).is_file() else None
 
     def within(table: pl.DataFrame, camera: str | None = None) -> pl.DataFrame:
         """Only frames that were annotated, and that the truth lists if it has a list."""
@@ -55,9 +56,10 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
         comparison = compare_points(within(read_tracks(truth_folder)), within(tracks), options.radius_m)
         floor = floor_scores([tally([comparison])], options.radius_m)
         floor = floor and replace(floor, mean_height_error_m=mean_difference([comparison], "height_m"))
+    truths = {name: within(read_boxes(truth_folder, name), name) for name in cameras}
     comparisons = {
         name: compare_boxes(
-            within(_true_boxes(truth_folder, name, kind), name),
+            _of_kind(truths[name], kind),
             within(boxes_of_kind(annotations, name, kind), name),
             options.min_iou,
             options.excusing_iou,
@@ -65,8 +67,7 @@ def evaluate(session_folder: Path, truth_folder: Path, settings: Settings | None
         for name in cameras
     }
     positives = {}
-    for name in cameras:
-        truth = within(read_boxes(truth_folder, name), name)
+    for name, truth in truths.items():
         if "visibility" in truth.columns:
             # Someone wholly hidden has no visible box to compare with, so whole ones are used where there are any.
             whole = annotations.box_kind if kind == "visible" and "visible_left" in truth.columns else kind
@@ -103,7 +104,7 @@ def _with_positives(scores: Scores, cameras: Sequence[NDArray[np.bool_]]) -> Sco
 
 
 def _cameras_with_truth(annotations: Annotations, truth_folder: Path) -> list[str]:
-    folder = as_spelt(truth_folder / "boxes")
+    folder = as_spelt(truth_folder / BOXES)
     files = files_in(folder, {".csv"}) if folder.is_dir() else []
     for file in files:
         if not any(same_name(file, f"{name}.csv") for name in annotations.cameras):
@@ -114,9 +115,8 @@ def _cameras_with_truth(annotations: Annotations, truth_folder: Path) -> list[st
     return [name for name in annotations.cameras if any(same_name(file, f"{name}.csv") for file in files)]
 
 
-def _true_boxes(truth_folder: Path, camera: str, kind: BoxKind) -> pl.DataFrame:
+def _of_kind(boxes: pl.DataFrame, kind: BoxKind) -> pl.DataFrame:
     """The truth's boxes are of the kind asked for, unless it also has the visible ones."""
-    boxes = read_boxes(truth_folder, camera)
     if kind != "visible" or any(f"visible_{edge}" not in boxes.columns for edge in EDGES):
         return boxes
     scored = pl.col("scored") * pl.col("visible_left").is_not_null()

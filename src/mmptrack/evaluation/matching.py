@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
 from mmptrack.geometry.pairs import EDGES, Pairs, box_pairs, point_pairs
+from mmptrack.rows import take
 
 ROUNDING = float(np.finfo(float).eps)
 _KEEPING_BONUS = 1000.0
@@ -41,7 +42,7 @@ def compare_points(truth: pl.DataFrame, results: pl.DataFrame, radius_m: float) 
     results = results.sort("frame", "id")
     excused = point_pairs(unscored, results, radius_m).second
     near = point_pairs(scored, results, 2 * radius_m)
-    overlaps = _only(near._replace(similarity=2 * near.similarity - 1), near.similarity > 0.5 + ROUNDING)
+    overlaps = take(near._replace(similarity=2 * near.similarity - 1), near.similarity > 0.5 + ROUNDING)
     return _compare(scored, results, overlaps, 0.5, excused)
 
 
@@ -51,7 +52,7 @@ def compare_like_trackeval(truth: pl.DataFrame, results: pl.DataFrame, min_iou: 
     pairs = box_pairs(truth, results, 0.5 - ROUNDING)
     # Only frames in which a result is near a distractor can lose one.
     frames, distractor = truth["frame"].to_numpy()[pairs.first], truth["distractor"].to_numpy()
-    pairs = _only(pairs, np.isin(frames, frames[distractor[pairs.first]]))
+    pairs = take(pairs, np.isin(frames, frames[distractor[pairs.first]]))
     assigned = assign_in_frames(pairs, truth, pairs.similarity)
     kept = np.ones(len(results), bool)
     kept[pairs.second[assigned & distractor[pairs.first]]] = False
@@ -94,24 +95,20 @@ def _by_flag(truth: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     return truth.filter(pl.col("scored") != 0), truth.filter(pl.col("scored") == 0)
 
 
-def _only(pairs: Pairs, kept: NDArray[np.bool_] | NDArray[np.intp]) -> Pairs:
-    return Pairs._make(column[kept] for column in pairs)
-
-
 def _compare(
     truth: pl.DataFrame, results: pl.DataFrame, overlaps: Pairs, least: float, excused: NDArray[np.int64]
 ) -> Comparison:
     close = overlaps.similarity >= least - ROUNDING
-    pairs = _only(overlaps, close)
+    pairs = take(overlaps, close)
     matched = _match(truth, results, pairs)
     kept = np.ones(len(results), bool)
     kept[excused] = False
     kept[pairs.second[matched]] = True
     if not kept.all():
         stays = kept[overlaps.second]
-        overlaps = _only(overlaps._replace(second=(np.cumsum(kept) - 1)[overlaps.second]), stays)
+        overlaps = take(overlaps._replace(second=(np.cumsum(kept) - 1)[overlaps.second]), stays)
         close, matched, results = close[stays], matched[kept[pairs.second]], results.filter(kept)
-        pairs = _only(overlaps, close)
+        pairs = take(overlaps, close)
     return Comparison(
         truth.drop(EDGES, strict=False), results.drop(EDGES, strict=False), overlaps, close, pairs, matched
     )
@@ -143,7 +140,7 @@ def assign_in_frames(pairs: Pairs, truth: pl.DataFrame, gains: NDArray[np.float6
         sure = np.bincount(first, own)[first] + np.bincount(second, own)[second] < 3 * own * (1 - 1e-9)
         assigned[left[sure]] = True
         left = left[(np.bincount(first, sure)[first] == 0) & (np.bincount(second, sure)[second] == 0)]
-    rest, gains = _only(pairs, left), gains[left]
+    rest, gains = take(pairs, left), gains[left]
     chosen, contests = _contests(rest, truth["frame"].to_numpy())
     for span in contests:
         chosen[span] = _assign(rest.first[span], rest.second[span], gains[span])

@@ -61,10 +61,6 @@ def total(tallies: Iterable[Tally]) -> Tally:
     return Tally._make(map(sum, zip(*tallies, strict=True)))
 
 
-def score(comparisons: Sequence[Comparison]) -> Scores:
-    return scores_of(tally(comparisons))
-
-
 def scores_of(counts: Tally) -> Scores:
     rows, misses, false_alarms = counts.truths + counts.results, *(n - counts.matches for n in counts[:2])
     found, association, similarity = counts.hota
