@@ -16,7 +16,8 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.label import Labeller, frame_chunks
 from mmptrack.parallel import ordered_map
-from mmptrack.session.camera import Camera, ColorStream
+from mmptrack.session.camera import Camera
+from mmptrack.session.readers.detections import NoPictures
 from mmptrack.settings.export import BoxKind
 
 
@@ -51,14 +52,6 @@ def pinhole_regions(regions: pl.DataFrame, lens: Lens) -> pl.DataFrame:
     return regions.with_columns(pl.DataFrame(edges, EDGES, orient="row")).drop_nans()
 
 
-class _LensOnly(ColorStream):
-    def __init__(self, lens: Lens) -> None:
-        self.lens, self.times_s, self.files = lens, np.empty(0), ()
-
-    def read(self, index: int, reduction: int = 1) -> None:
-        return None
-
-
 def pinhole_boxes(
     dataset: Dataset, take: Take, cameras: list[Camera], frames: NDArray[np.int64]
 ) -> dict[str, pl.DataFrame]:
@@ -85,7 +78,8 @@ def pinhole_boxes(
 def _pinhole_labeller(kind: BoxKind, take: Take, cameras: list[Camera]) -> Labeller:
     annotations = take.annotations
     # Depth lenses stay as they are: the empty room was measured through them.
-    pinholes = {camera.name: replace(camera, color=_LensOnly(pinhole_of(camera.labelled.lens))) for camera in cameras}
-    rig = {camera.name: camera for camera in take.cameras} | pinholes
+    rig = dict(annotations.cameras)
+    for camera in cameras:
+        rig[camera.name] = replace(camera, color=NoPictures(pinhole_of(camera.labelled.lens), np.empty(0), None))
     settings = annotations.settings.boxes.model_copy(update={"volume": "cube" if kind == "cube" else "body"})
     return Labeller(annotations, rig, settings)
