@@ -15,7 +15,7 @@ from mmptrack.jit import bare_kernel
 _PIXELS_TRIED, _FEWEST_PIXELS, _MOST_PIXELS = 3000, 12, 256
 _INSET_M = 0.04
 _DARKEST, _COARSE = 20, 8  # in a darker picture all clothes look alike, and unlike themselves
-_BLACK = 16.0  # added before the logarithm, since the colour of a very dark pixel is noise
+BLACK = 16.0  # added before the logarithm, since the colour of a very dark pixel is noise
 
 
 def describe_people(
@@ -42,10 +42,15 @@ def describe_people(
     values = np.full((len(bodies), BANDS, CHANNELS, _MOST_PIXELS), np.inf, np.float32)
     counts = np.zeros((len(bodies), BANDS), np.int64)
     _sample(*seen, picture, scale, color_lens.parameters, color_from_depth, bodies, support, values, counts)
-    values.sort()
-    quartiles = np.log(np.take_along_axis(values, counts[..., None, None] * np.arange(1, QUARTILES + 1) // 4, axis=3))
-    quartiles[counts < _FEWEST_PIXELS] = np.nan
-    return quartiles.reshape(-1, DESCRIPTOR_LENGTH)
+    return band_descriptors(values, counts, _FEWEST_PIXELS)
+
+
+def band_descriptors(values: NDArray[np.floating], counts: NDArray[np.int64], fewest: int) -> NDArray[np.float32]:
+    """From samples (people, bands, channels, n), of which the unused are infinite, and how many each band has."""
+    ranks = counts[..., None, None] * np.arange(1, QUARTILES + 1) // 4
+    quartiles = np.log(np.take_along_axis(np.sort(values), ranks, axis=3))
+    quartiles[counts < fewest] = np.nan
+    return quartiles.reshape(-1, DESCRIPTOR_LENGTH).astype(np.float32)
 
 
 @bare_kernel
@@ -118,7 +123,7 @@ def _sample(
                 cu, cv = (cu + 0.5) * scale, (cv + 0.5) * scale
                 if 0 <= cu < picture.shape[1] and 0 <= cv < picture.shape[0]:
                     pixel = picture[int(cv), int(cu)]
-                    blue, green, red = pixel[0] + _BLACK, pixel[1] + _BLACK, pixel[2] + _BLACK
+                    blue, green, red = pixel[0] + BLACK, pixel[1] + BLACK, pixel[2] + BLACK
                     n = counts[p, band]
                     values[p, band, 0, n] = (blue + 2 * green + red) / 4
                     values[p, band, 1, n], values[p, band, 2, n] = red / green, blue / green

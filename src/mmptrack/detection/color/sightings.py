@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.appearance.color_bands import BANDS, CHANNELS, DESCRIPTOR_LENGTH, QUARTILES
+from mmptrack.appearance.color_bands import BANDS, CHANNELS
+from mmptrack.appearance.describe import BLACK, band_descriptors
 from mmptrack.detection.color.fit import HEIGHT, Fits, X, Y
 from mmptrack.detection.color.fusion import Eye
 from mmptrack.detection.color.overlaps import areas
@@ -19,7 +20,6 @@ _BANDS_M = np.array(
 )  # from the top if negative
 _HALF_WIDTHS_M = np.array([0.05, 0.11, 0.11, 0.09, 0.08])
 _SAMPLES_ALONG, _FEWEST_SAMPLES = 7, 16
-_BLACK = 16.0  # as in `appearance.describe`
 
 
 def whole_boxes(
@@ -65,10 +65,7 @@ def describe_boxes(
     covered = (inside & (distances_m < distances_m[:, None])[:, None, None]).any(axis=-1)
     own = inside[people, :, :, people] & ~covered & eye.lens.contains(pixels)
     columns, rows = ((pixels[own] + 0.5) * (picture.shape[1] / eye.lens.width)).astype(int).T
-    blue, green, red = (picture[rows.clip(max=len(picture) - 1), columns] + _BLACK).T
+    blue, green, red = (picture[rows.clip(max=len(picture) - 1), columns] + BLACK).T
     values = np.full((*own.shape, CHANNELS), np.inf)
     values[own] = np.column_stack([(blue + 2 * green + red) / 4, red / green, blue / green])
-    values, counts = np.sort(values.swapaxes(2, 3)), own.sum(axis=2)
-    quartiles = np.log(np.take_along_axis(values, counts[..., None, None] * np.arange(1, QUARTILES + 1) // 4, axis=3))
-    quartiles[counts < _FEWEST_SAMPLES] = np.nan
-    return quartiles.reshape(-1, DESCRIPTOR_LENGTH).astype(np.float32)
+    return band_descriptors(values.swapaxes(2, 3), own.sum(axis=2), _FEWEST_SAMPLES)

@@ -34,7 +34,7 @@ from mmptrack.session.readers.detections import check_detections
 from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
-_CODE = ("detection/color/*.py", "observations/observations.py")
+_CODE = ("appearance/describe.py", "detection/color/*.py", "observations/observations.py")
 _FILES = {"weights", "color_model", "reid"}  # settings whose contents are in a key, rather than their paths
 _KEYS_IN_CHUNK = 4  # the detector may take a second a picture, and a run stops only between chunks
 
