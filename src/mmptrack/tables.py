@@ -15,7 +15,7 @@ from mmptrack.errors import MmptrackError
 MAX_TABLE_BYTES = 2**30
 
 _WHOLE = {"frame", "id", "source_index", "scored"}
-_MAX_TITLE_LINES = 50
+MAX_TITLE_LINES = 50
 _BLOCK_BYTES = 2**26  # of memory, for parsing one block
 _CELL_BYTES, _CHARACTER_BYTES = 80, 3  # what parsing takes, with a margin
 _LINE = " line"  # no column has this name, since headings are stripped
@@ -84,7 +84,7 @@ def parse_lines(
     path: Path, lines: Iterator[str], required: tuple[str, ...], optional: tuple[str, ...] = (), first_line: int = 1
 ) -> Iterator[pl.DataFrame]:
     """As `parse_table`, a block of rows at a time: cells as text take ten times the memory of their file."""
-    start = list(itertools.islice(lines, _MAX_TITLE_LINES))
+    start = list(itertools.islice(lines, MAX_TITLE_LINES))
     skipped, _, headings = _find_header(path, "".join(start), required)
     head = start[: skipped + 1]
     block: list[str] = []
@@ -138,7 +138,7 @@ def _find_header(path: Path, text: str, required: tuple[str, ...]) -> tuple[int,
                 for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             ],
         )
-        for number, line in enumerate(text[: 2**16].split("\n")[:_MAX_TITLE_LINES])
+        for number, line in enumerate(text[: 2**16].split("\n")[:MAX_TITLE_LINES])
         if not number or re.search(r"[^\W\d_eE]", line)  # rows of numbers may be long
         for separator in ",;\t"
     ]

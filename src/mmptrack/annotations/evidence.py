@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.annotations.pictures import UNKNOWN, PictureRow
+from mmptrack.annotations.stamp import FILE_TIME_STEP_S
 from mmptrack.annotations.tables import read_boxes
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
@@ -25,7 +26,6 @@ _WALKED_M = 0.5  # within a second
 _CHEST, _ON_THE_BODY_M = 0.7, 0.35
 _SAME_EDGE_PX = 0.1
 _EXACT_SHARE = 0.25  # of the edges; the rest may be cut by the image, or moved by hand
-_FILE_TIME_STEP_S = 2.0  # on the coarsest file system
 
 
 def shows_the_walkers(
@@ -116,7 +116,7 @@ def _agree(stored: pl.DataFrame, projected: NDArray[np.float64], lens: Lens) -> 
 
 def newer_cameras(session: Session, result: Path) -> list[str]:
     """Those whose labelled files alone are newer than the result. It proves nothing, since copying renews times."""
-    limit_s = result.stat().st_mtime + _FILE_TIME_STEP_S
+    limit_s = result.stat().st_mtime + FILE_TIME_STEP_S
     files = {name: camera.labelled.files for name, camera in session.cameras.items()}
     newer = [name for name, own in files.items() if any(path.stat().st_mtime > limit_s for path in own)]
     return newer if len(newer) < len(files) else []

@@ -16,7 +16,7 @@ from mmptrack.parallel import ordered_map
 FRAMES, TRACKS, BOXES = "frames.csv", "tracks.csv", "boxes"
 _STAMP = "tables.json"
 BLOCK_BYTES = 2**18  # which stay in the processor's cache
-_FILE_TIME_STEP_S = 2.0  # on the coarsest file system
+FILE_TIME_STEP_S = 2.0  # on the coarsest file system
 
 
 class TablesEdited(MmptrackError):
@@ -60,7 +60,7 @@ def boxes_name(camera: str) -> str:
 def checksum(path: Path) -> int:
     """A file is read only once while its times stay the same, unless they are so recent that they still could."""
     status = path.stat()
-    if time.time() - status.st_ctime < _FILE_TIME_STEP_S or time.time() - status.st_mtime < _FILE_TIME_STEP_S:
+    if time.time() - status.st_ctime < FILE_TIME_STEP_S or time.time() - status.st_mtime < FILE_TIME_STEP_S:
         return _checksum.__wrapped__(path)
     return _checksum(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 

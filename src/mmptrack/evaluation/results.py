@@ -13,13 +13,12 @@ from mmptrack.evaluation.benchmark import ExportedSequence
 from mmptrack.evaluation.tracked import TrackRun, boxes_path, read_run
 from mmptrack.files import as_spelt, read_text
 from mmptrack.session.locate import files_in
-from mmptrack.tables import parse_table, parsing_bytes, require_memory
+from mmptrack.tables import MAX_TITLE_LINES, parse_table, parsing_bytes, require_memory
 
 log = logging.getLogger(__name__)
 
 MAX_RESULT_BYTES = 2**29
 _FIELDS = ["frame", "id", "left", "top", "width", "height"]
-_MAX_TITLE_LINES = 50
 _ROW = re.compile(r'\s*"?-?\d[\d.eE+]*"?(?: *(?P<separator>[,;\t]) *| +)"?-?\d')
 
 
@@ -95,7 +94,7 @@ def read_results(path: Path, frames: int) -> pl.DataFrame:
     rows = rows.filter(pl.col("text").str.contains(r'[^\s,;"]'))
     text = pl.col("text").str.replace_all('"', "", literal=True).str.strip_chars()
     first = next(
-        ((n, found) for n, line in enumerate(rows["text"][:_MAX_TITLE_LINES]) if (found := _ROW.match(line))), None
+        ((n, found) for n, line in enumerate(rows["text"][:MAX_TITLE_LINES]) if (found := _ROW.match(line))), None
     )
     if first is None and len(rows) > 1:
         raise MmptrackError(f"{path} has no rows of {', '.join(_FIELDS)}. Is it a tracker's result?")

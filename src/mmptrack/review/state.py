@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from mmptrack.annotations.store import FOLDER, open_annotations
+from mmptrack.annotations.summary import SUMMARY
 from mmptrack.editing.changes import TrackChange, changes
 from mmptrack.editing.editor import Corrected, Editor, Outdated, lapsed
 from mmptrack.editing.edits import Edit, Name, ids_in
@@ -71,7 +72,7 @@ class ReviewState:
 
     def _read_stamps(self) -> list[tuple[int, int] | None]:
         stamps: list[tuple[int, int] | None] = []
-        for path in (self.folder / FOLDER / "annotations.json", self.folder / CORRECTIONS):
+        for path in (self.folder / FOLDER / SUMMARY, self.folder / CORRECTIONS):
             try:
                 stamps.append((path.stat().st_mtime_ns, path.stat().st_size))
             except FileNotFoundError:

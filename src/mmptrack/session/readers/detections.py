@@ -21,7 +21,7 @@ from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.readers.timestamps import read_timestamps
-from mmptrack.tables import MAX_TABLE_BYTES, parse_lines, require_memory
+from mmptrack.tables import MAX_TABLE_BYTES, MAX_TITLE_LINES, parse_lines, require_memory
 
 MAX_BOXES = 1000  # in one picture
 MAX_FEATURES = 4096
@@ -33,7 +33,7 @@ _MOT_COLUMNS = ("frame", "track", "left", "top", "width", "height", "score")
 _MOT_UNUSED = 3  # columns after those. Any further ones are features, as DeepSORT writes them.
 _MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
 _LARGEST_LOG_ODDS = 20
-_START_CHARACTERS, _FIRST_LINES = 2**20, 50
+_START_CHARACTERS = 2**20
 _LONGEST_LINE = 2**18
 _BOX_BYTES = 48  # of a row of `BoxTable`, without features
 _MAX_CELLS = 2**28  # a table within the limit on bytes has more only if most of them are empty
@@ -80,7 +80,7 @@ def _read(path: Path, size: int, changed_ns: int) -> BoxTable:
 
 def _count_lines(path: Path, start: str, rest: TextIO) -> int:
     """Refuses a table over the limits. Counting lines is far quicker than parsing them."""
-    first = start.lstrip().split("\n", _FIRST_LINES)[:_FIRST_LINES]
+    first = start.lstrip().split("\n", MAX_TITLE_LINES)[:MAX_TITLE_LINES]
     columns = max(max(1, len(line.split()), *map(line.count, ",;\t")) for line in first)
     if columns > MAX_FEATURES + 64 or max(map(len, first)) >= _LONGEST_LINE:
         raise _too_wide(path)
