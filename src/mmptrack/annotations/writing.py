@@ -141,7 +141,7 @@ def write_tables(
         # A kill between the replacements leaves old and new tables, none of which must pass for a hand edit.
         old = read_stamp(raw_folder).checksums
         new = {FRAMES: old.get(FRAMES, ())} | dict(
-            zip(names, ordered_map(_seal, scratches.values(), None), strict=True)
+            zip(names, ordered_map(_synced_checksum, scratches.values(), None), strict=True)
         )
         write_stamp(raw_folder, Stamp(checksums={name: (*old.get(name, ()), *new[name]) for name in new}))
     write_box_edits(annotations, box_edits)
@@ -152,7 +152,7 @@ def write_tables(
     return stamp
 
 
-def _seal(path: Path) -> tuple[int, ...]:
+def _synced_checksum(path: Path) -> tuple[int, ...]:
     sync(path)
     return (checksum(path),)
 

@@ -30,7 +30,7 @@ class _Piece(NamedTuple):
     visit: int  # of its track
 
 
-class _People:
+class _DisjointSets:
     """Sets of pieces. The time that each takes up is the bits of an integer, one for each interval between cuts."""
 
     def __init__(self, pieces: Sequence[_Piece], cuts: NDArray[np.int64], different: list[tuple[int, int]]) -> None:
@@ -38,10 +38,10 @@ class _People:
         self._bits = cuts.searchsorted([piece.first for piece in pieces]).tolist()
         self._times = [1 << bit for bit in self._bits]
         # Each pair that must stay apart is a bit too, which both of its sets carry.
-        self._feuds = [0] * len(pieces)
+        self._cannot_link = [0] * len(pieces)
         for bit, pair in enumerate(different):
             for piece in pair:
-                self._feuds[piece] |= 1 << bit
+                self._cannot_link[piece] |= 1 << bit
 
     def __getitem__(self, piece: int) -> int:
         """The piece that stands for its set."""
@@ -52,10 +52,10 @@ class _People:
     def join(self, one: int, two: int, stated: bool = False, with_gap: bool = False) -> bool:
         """Whether they are now one person. `with_gap` also takes up the time between the two pieces."""
         a, b = self[one], self[two]
-        if a != b and (self._times[a] & self._times[b] or (not stated and self._feuds[a] & self._feuds[b])):
+        if a != b and (self._times[a] & self._times[b] or (not stated and self._cannot_link[a] & self._cannot_link[b])):
             return False
         self._parents[b] = a
-        self._feuds[a] |= self._feuds[b]
+        self._cannot_link[a] |= self._cannot_link[b]
         self._times[a] |= self._times[b] | ((1 << self._bits[two]) - (1 << self._bits[one]) if with_gap else 0)
         return True
 
@@ -71,7 +71,7 @@ def relinked(tracks: Tracks, stated: Sequence[Link]) -> dict[int, People]:
     piece_of = {key: numbers[id, key.frame] for key, id in keys.items()}
     pairs = [(piece_of[link.row], piece_of[link.earlier], link) for link in links if link.earlier]
 
-    people = _People(pieces, cuts, [(one, two) for one, two, link in pairs if not link.same])
+    people = _DisjointSets(pieces, cuts, [(one, two) for one, two, link in pairs if not link.same])
     for one, two, link in pairs:
         if link.same and not people.join(one, two, stated=True):
             raise Refusal(
@@ -147,7 +147,7 @@ def _old_links(pieces: Sequence[_Piece], subjects: Iterable[_Piece], known: Iter
 
 
 def _ids(
-    people: _People, pieces: Sequence[_Piece], named: Iterable[tuple[int, int]], subjects: set[int], next_id: int
+    people: _DisjointSets, pieces: Sequence[_Piece], named: Iterable[tuple[int, int]], subjects: set[int], next_id: int
 ) -> list[int]:
     """Of each piece. An id goes to whoever was named by it, or else to the earliest of its pieces that has none."""
     holders: dict[int, int] = {}  # by id, one of its pieces

@@ -12,7 +12,7 @@ from mmptrack.geometry.pairs import EDGES, Pairs, box_pairs, point_pairs
 from mmptrack.rows import take
 
 ROUNDING = float(np.finfo(float).eps)
-_KEEPING_BONUS = 1000.0
+_CONTINUITY_BONUS = 1000.0
 _ROUNDS = 3
 
 
@@ -59,7 +59,7 @@ def compare_like_trackeval(truth: pl.DataFrame, results: pl.DataFrame, min_iou: 
     return compare_boxes(truth.filter(pl.col("scored") != 0), results.filter(kept), min_iou, 1.0)
 
 
-def strays(pairs: Pairs, results: int) -> NDArray[np.intp]:
+def unpaired_results(pairs: Pairs, results: int) -> NDArray[np.intp]:
     """The result rows that are in no pair."""
     return np.flatnonzero(np.bincount(pairs.second, minlength=results) == 0)
 
@@ -70,11 +70,11 @@ def true_rows(truth: pl.DataFrame, results: pl.DataFrame, min_iou: float) -> NDA
     One person right behind another has nearly the same box, so a result prefers the person whom its id mostly follows.
     """
     pairs = box_pairs(truth, results, min_iou)
-    couples = pl.DataFrame({"true": truth["id"].gather(pairs.first), "id": results["id"].gather(pairs.second)})
+    id_pairs = pl.DataFrame({"true": truth["id"].gather(pairs.first), "id": results["id"].gather(pairs.second)})
     assigned = pl.Series(assign_in_frames(pairs, truth, pairs.similarity))
     share = pl.col("assigned").sum().over("true", "id") / pl.col("assigned").sum().over("id").clip(1)
-    loyalty = couples.with_columns(assigned=assigned).select(share).to_series().to_numpy()
-    chosen, rows = assign_in_frames(pairs, truth, pairs.similarity + loyalty), np.full(len(results), -1)
+    id_overlap = id_pairs.with_columns(assigned=assigned).select(share).to_series().to_numpy()
+    chosen, rows = assign_in_frames(pairs, truth, pairs.similarity + id_overlap), np.full(len(results), -1)
     rows[pairs.second[chosen]] = pairs.first[chosen]
     return rows
 
@@ -120,12 +120,14 @@ def _match(truth: pl.DataFrame, results: pl.DataFrame, pairs: Pairs) -> NDArray[
     steps = np.searchsorted(np.intersect1d(frames, results["frame"].to_numpy()), frames[pairs.first])
     starts = np.searchsorted(steps, steps - 1)
     true_ids, result_ids = (side["id"].rank("dense").to_numpy().astype(np.int64) for side in (truth, results))
-    couples = true_ids[pairs.first] * (len(results) + 1) + result_ids[pairs.second]
-    matched, contests = _contests(pairs, frames)
-    for span in contests:
+    id_pairs = true_ids[pairs.first] * (len(results) + 1) + result_ids[pairs.second]
+    matched, conflicts = _conflicts(pairs, frames)
+    for span in conflicts:
         before = slice(starts[span.start], span.start)
-        kept = (couples[span, None] == couples[before][matched[before]]).any(axis=1)
-        matched[span] = _assign(pairs.first[span], pairs.second[span], pairs.similarity[span] + _KEEPING_BONUS * kept)
+        kept = (id_pairs[span, None] == id_pairs[before][matched[before]]).any(axis=1)
+        matched[span] = _assign(
+            pairs.first[span], pairs.second[span], pairs.similarity[span] + _CONTINUITY_BONUS * kept
+        )
     return matched
 
 
@@ -141,19 +143,19 @@ def assign_in_frames(pairs: Pairs, truth: pl.DataFrame, gains: NDArray[np.float6
         assigned[left[sure]] = True
         left = left[(np.bincount(first, sure)[first] == 0) & (np.bincount(second, sure)[second] == 0)]
     rest, gains = take(pairs, left), gains[left]
-    chosen, contests = _contests(rest, truth["frame"].to_numpy())
-    for span in contests:
+    chosen, conflicts = _conflicts(rest, truth["frame"].to_numpy())
+    for span in conflicts:
         chosen[span] = _assign(rest.first[span], rest.second[span], gains[span])
     assigned[left] = chosen
     return assigned
 
 
-def _contests(pairs: Pairs, frames: NDArray[np.int64]) -> tuple[NDArray[np.bool_], list[slice]]:
+def _conflicts(pairs: Pairs, frames: NDArray[np.int64]) -> tuple[NDArray[np.bool_], list[slice]]:
     """The pairs that have no rival, and all pairs of each frame that has rivals. Only those need a solver."""
     alone = (np.bincount(pairs.first)[pairs.first] == 1) & (np.bincount(pairs.second)[pairs.second] == 1)
     pair_frames = frames[pairs.first]
-    contested = np.unique(pair_frames[~alone])
-    starts, ends = np.searchsorted(pair_frames, contested), np.searchsorted(pair_frames, contested, "right")
+    conflicted = np.unique(pair_frames[~alone])
+    starts, ends = np.searchsorted(pair_frames, conflicted), np.searchsorted(pair_frames, conflicted, "right")
     return alone, [slice(start, end) for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
 
 

@@ -90,7 +90,7 @@ def _percent(part: int, whole: int) -> float | None:
     return 100 * part / whole if whole else None
 
 
-class _Couples:
+class _IdPairs:
     """Each true id and result id whose rows ever overlap."""
 
     def __init__(self, comparisons: Sequence[Comparison]) -> None:
@@ -106,7 +106,7 @@ class _Couples:
         self.rows = self.true_sizes[self.true_id] + self.sizes[self.id]  # of both ids together
 
     def sums(self, weights: Iterable[NDArray[np.generic]]) -> NDArray[np.float64]:
-        """For each couple, given the weight of each comparison's overlaps."""
+        """For each pair, given the weight of each comparison's overlaps."""
         parts = zip(self.of_overlaps, weights, strict=True)
         return np.sum([np.bincount(own, weight.astype(float), len(self.rows)) for own, weight in parts], axis=0)
 
@@ -120,17 +120,17 @@ def _numbered(columns: Sequence[pl.Series]) -> tuple[list[NDArray[np.intp]], NDA
 
 def tally(comparisons: Sequence[Comparison]) -> Tally:
     """Cameras are joined end to end, so an id must mean one person in all. Switches are counted within each."""
-    couples = _Couples(comparisons)
+    id_pairs = _IdPairs(comparisons)
     return Tally(
-        truths=int(couples.true_sizes.sum()),
-        results=int(couples.sizes.sum()),
-        true_ids=len(couples.true_sizes),
-        ids=len(couples.sizes),
+        truths=int(id_pairs.true_sizes.sum()),
+        results=int(id_pairs.sizes.sum()),
+        true_ids=len(id_pairs.true_sizes),
+        ids=len(id_pairs.sizes),
         matches=sum(int(each.matched.sum()) for each in comparisons),
         similarity=sum(float(each.pairs.similarity[each.matched].sum()) for each in comparisons),
         switches=sum(map(_switches, comparisons)),
-        id_matches=_id_matches(couples, couples.sums(each.close for each in comparisons)),
-        hota=_hota(comparisons, couples),
+        id_matches=_id_matches(id_pairs, id_pairs.sums(each.close for each in comparisons)),
+        hota=_hota(comparisons, id_pairs),
     )
 
 
@@ -140,25 +140,25 @@ def _switches(comparison: Comparison) -> int:
     return ids.select((pl.col("id") != pl.col("id").shift().over("true")).sum()).item()
 
 
-def _id_matches(couples: _Couples, shared: NDArray[np.float64]) -> int:
+def _id_matches(id_pairs: _IdPairs, shared: NDArray[np.float64]) -> int:
     """The most rows that a one-to-one pairing of ids matches. Each true id has a spare partner, worth nothing."""
-    count, width, spare = len(couples.true_sizes), len(couples.sizes), np.arange(len(couples.true_sizes))
+    count, width, spare = len(id_pairs.true_sizes), len(id_pairs.sizes), np.arange(len(id_pairs.true_sizes))
     if not shared.any():
         return 0
-    places = np.r_[couples.true_id, spare].astype(np.int32), np.r_[couples.id, width + spare].astype(np.int32)
+    places = np.r_[id_pairs.true_id, spare].astype(np.int32), np.r_[id_pairs.id, width + spare].astype(np.int32)
     gains = csr_array((np.r_[shared, np.zeros(count)] + 1, places), (count, width + count))
     return round(gains[min_weight_full_bipartite_matching(gains, maximize=True)].sum()) - count
 
 
-def _hota(comparisons: Sequence[Comparison], couples: _Couples) -> NDArray[np.float64]:
+def _hota(comparisons: Sequence[Comparison], id_pairs: _IdPairs) -> NDArray[np.float64]:
     """Each frame is matched once, by similarity times how well the two ids agree over the whole sequence."""
-    shared = couples.sums(
+    shared = id_pairs.sums(
         similarity / (np.bincount(first, similarity)[first] + np.bincount(second, similarity)[second] - similarity)
         for first, second, similarity in (each.overlaps for each in comparisons)
     )
-    alignment, levels = shared / (couples.rows - shared), len(ALPHAS) + 1
+    alignment, levels = shared / (id_pairs.rows - shared), len(ALPHAS) + 1
     counts, similarities = np.zeros(len(shared) * levels), np.zeros(levels)
-    for each, own in zip(comparisons, couples.of_overlaps, strict=True):
+    for each, own in zip(comparisons, id_pairs.of_overlaps, strict=True):
         chosen = assign_in_frames(each.overlaps, each.truth, alignment[own] * each.overlaps.similarity)
         similarity = each.overlaps.similarity[chosen]
         passed = np.searchsorted(ALPHAS - ROUNDING, similarity, "right")
@@ -166,5 +166,5 @@ def _hota(comparisons: Sequence[Comparison], couples: _Couples) -> NDArray[np.fl
         similarities += np.bincount(passed, similarity, levels)
     # A match counts at every alpha that it passes.
     found = counts.reshape(-1, levels)[:, :0:-1].cumsum(axis=1)[:, ::-1]
-    association = found**2 / (couples.rows[:, None] - found)
+    association = found**2 / (id_pairs.rows[:, None] - found)
     return np.array([found.sum(axis=0), association.sum(axis=0), similarities[:0:-1].cumsum()[::-1]])

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from mmptrack.errors import MmptrackError
 from mmptrack.evaluation.benchmark import Benchmark, ExportedSequence, is_export, read_card
 from mmptrack.evaluation.excusing import boxes_in_regions, points_in_regions
-from mmptrack.evaluation.matching import Comparison, compare_like_trackeval, compare_points, strays
+from mmptrack.evaluation.matching import Comparison, compare_like_trackeval, compare_points, unpaired_results
 from mmptrack.evaluation.metrics import Tally, tally
 from mmptrack.evaluation.results import ResultFiles, find_results, read_floor_results, read_results, result_paths
 from mmptrack.evaluation.scores import Evaluation, PartScores, SplitScores, box_scores, evaluation_of, floor_scores
@@ -123,7 +123,7 @@ def _score(
         truth = benchmark.boxes(sequence).sort("frame", "id")
         results = _boxes(benchmark, sequence, files.boxes[sequence.name], run).sort("frame", "id")
         if options.ignore_regions:
-            rows = strays(box_pairs(truth.filter(scored=1), results, options.excusing_iou), len(results))
+            rows = unpaired_results(box_pairs(truth.filter(scored=1), results, options.excusing_iou), len(results))
             rows = rows[boxes_in_regions(benchmark, sequence, results[rows], options.excusing_iou)]
             results, excused = _without(results, rows), excused + len(rows)
         comparisons[sequence.name] = compare_like_trackeval(truth, results, options.min_iou)
@@ -132,7 +132,7 @@ def _score(
         tables = benchmark.tracks(first.session), read_floor_results(files.floor[first.session])
         truth, results = (table.filter(exported).sort("frame", "id") for table in tables)
         if options.ignore_regions:
-            rows = strays(point_pairs(truth, results, options.radius_m), len(results))
+            rows = unpaired_results(point_pairs(truth, results, options.radius_m), len(results))
             rows = rows[points_in_regions(benchmark, sequences, results[rows])]
             results, excused = _without(results, rows), excused + len(rows)
         floor = [tally([compare_points(truth, results, options.radius_m)])]

@@ -34,7 +34,7 @@ def whole_folder(out: Path) -> Iterator[Path]:
     try:
         with lock:
             try:
-                _tidy(out, new, old)  # after a run that was killed
+                _roll_back(out, new, old)  # after a run that was killed
                 new.mkdir()
                 yield new
                 (new / MANIFEST).write_text(json.dumps({"version": 1, "files": list(_files(new))}), encoding="utf-8")
@@ -43,12 +43,13 @@ def whole_folder(out: Path) -> Iterator[Path]:
                     out.rename(old)
                 new.rename(out)
             finally:
-                _tidy(out, new, old)
+                _roll_back(out, new, old)
     finally:
         shutil.rmtree(work, ignore_errors=True)
 
 
-def _tidy(out: Path, new: Path, old: Path) -> None:
+def _roll_back(out: Path, new: Path, old: Path) -> None:
+    """Put the last export back if the new one did not take its place, and remove what is left over."""
     if (old / MANIFEST).exists() and new.exists() and not out.exists():
         old.rename(out)
     for folder in (old, new):

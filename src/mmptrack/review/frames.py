@@ -117,7 +117,7 @@ class FrameSource:
             for number, (frame, id) in enumerate(boxes[["frame", "id"]].tolist())
             if ids[frame] == id and self._index(self.cameras[name], frame) is not None
         ]
-        return sorted(views, key=lambda view: worth(*view), reverse=True)
+        return sorted(views, key=lambda view: view_quality(*view), reverse=True)
 
     def clearest(self, tracks: Tracks, rows: People, count: int, looks: int = _LOOKS) -> People:
         """From each of that many parts of someone's rows, the one in which some camera shows them best."""
@@ -163,7 +163,7 @@ class FrameSource:
         return float(x_m), float(y_m)
 
 
-def worth(camera: Camera, box: Box) -> tuple[bool, float]:
+def view_quality(camera: Camera, box: Box) -> tuple[bool, float]:
     """Colour first; then large, unhidden, and not cut off by the image's border."""
     left, top, right, bottom = edges_of(box)
     lens = camera.labelled.lens

@@ -25,7 +25,7 @@ Net = TypeVar("Net", bound=nn.Module)
 Inputs = Mapping[str, NDArray[Any]]
 
 
-def folded(net: Net) -> Net:
+def fold_batch_norms(net: Net) -> Net:
     """A copy with each batch normalisation folded into the convolution before it."""
     net = copy.deepcopy(net).cpu().eval().to(memory_format=torch.contiguous_format)
     for module in list(net.modules()):
@@ -42,7 +42,7 @@ def to_onnx(
     """`free_axes` are those of each input that may have any size. `card` is stored as JSON, for `networks.Weights`."""
     with _quietly():
         model = torch.onnx.export(
-            folded(net),
+            fold_batch_norms(net),
             tuple(torch.tensor(value) for value in example.values()),
             input_names=list(example),
             output_names=list(outputs),

@@ -9,7 +9,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.session.readers.detections import BoxTable
 
 _MOST_FEATURES = 128  # longer ones are projected at random, which keeps their distances
-_FEWEST_STRANGERS, _MOST_STRANGERS = 20, 10_000
+_FEWEST_PAIRS, _MOST_PAIRS = 20, 10_000
 
 
 def with_comparable_features(tables: Mapping[str, BoxTable]) -> tuple[dict[str, BoxTable], int]:
@@ -23,9 +23,11 @@ def with_comparable_features(tables: Mapping[str, BoxTable]) -> tuple[dict[str, 
         name: _unit(table.features) if table.features.size else table.features[:, :0] for name, table in tables.items()
     }
     if length:
-        differences = np.concatenate([_strangers(tables[name], own) for name, own in units.items() if own.size])
+        differences = np.concatenate(
+            [_negative_pair_distances(tables[name], own) for name, own in units.items() if own.size]
+        )
         known = differences[differences > 0]
-        scale = np.median(known) / 2 if len(known) >= _FEWEST_STRANGERS else 1 / min(length, _MOST_FEATURES)
+        scale = np.median(known) / 2 if len(known) >= _FEWEST_PAIRS else 1 / min(length, _MOST_FEATURES)
         units = {name: own / np.float32(np.sqrt(scale)) for name, own in units.items()}
     return {name: table._replace(features=units[name]) for name, table in tables.items()}, min(length, _MOST_FEATURES)
 
@@ -38,9 +40,9 @@ def _unit(features: NDArray[np.float32]) -> NDArray[np.float32]:
         return features / np.linalg.norm(features, axis=1, keepdims=True)
 
 
-def _strangers(table: BoxTable, features: NDArray[np.float32]) -> NDArray[np.float32]:
+def _negative_pair_distances(table: BoxTable, features: NDArray[np.float32]) -> NDArray[np.float32]:
     """Mean squared differences between good boxes that stand side by side in one picture, and so are of two people."""
-    good = np.flatnonzero(table.score >= np.median(table.score))[:_MOST_STRANGERS]
+    good = np.flatnonzero(table.score >= np.median(table.score))[:_MOST_PAIRS]
     a, b = good[:-1], good[1:]
     apart = (table.xyxy[a, 2] < table.xyxy[b, 0]) | (table.xyxy[b, 2] < table.xyxy[a, 0])
     return np.square(features[a] - features[b])[apart & (table.picture[a] == table.picture[b])].mean(axis=1)

@@ -37,7 +37,7 @@ class Boxes(NamedTuple):
     features: NDArray[np.float32]
 
 
-class Fed(NamedTuple):
+class FeedChunk(NamedTuple):
     boxes: Boxes
     observed: NDArray[np.bool_]  # for each frame
     pictures: dict[int, NDArray[np.uint8] | None]  # of its key frames; None for a damaged one
@@ -48,7 +48,7 @@ class Feed(Protocol):
     def key(self) -> str:
         """Of all that its boxes depend on, besides the pictures and the settings."""
 
-    def read(self, frames: range) -> Fed: ...
+    def read(self, frames: range) -> FeedChunk: ...
 
 
 def _log_odds(scores: NDArray[np.floating], even_score: float | None) -> NDArray[np.float64]:
@@ -80,13 +80,15 @@ class TableFeed:
         rows, numbers = np.concatenate(list(map(np.arange, starts, stops))), np.repeat(frames, stops - starts)
         return Boxes(numbers, table.xyxy[rows], self._log_odds[rows], np.zeros(len(rows), bool), table.features[rows])
 
-    def read(self, frames: range) -> Fed:
+    def read(self, frames: range) -> FeedChunk:
         boxes, pictures = self.boxes(frames), self._pictures[frames.start : frames.stop]
         keys, reduction = (
             np.intersect1d(self._keys, boxes.frame).tolist(),
             self._stream.reduction_for(_DESCRIBED_WIDTH_PX),
         )
-        return Fed(boxes, pictures >= 0, {key: self._stream.read(int(self._pictures[key]), reduction) for key in keys})
+        return FeedChunk(
+            boxes, pictures >= 0, {key: self._stream.read(int(self._pictures[key]), reduction) for key in keys}
+        )
 
 
 class DetectorFeed:
@@ -96,7 +98,7 @@ class DetectorFeed:
         self._detector, self._stream, self._pictures = detector, stream, pictures
         self.key, self._keys = detector.key, _key_frames(pictures, step)
 
-    def read(self, frames: range) -> Fed:
+    def read(self, frames: range) -> FeedChunk:
         own = np.array(frames)[self._pictures[frames.start : frames.stop] >= 0]
         earlier, later = self._keys[self._keys.searchsorted(own, "right") - 1], self._keys[self._keys.searchsorted(own)]
         keys, size = np.union1d(earlier, later).tolist(), (self._stream.lens.width, self._stream.lens.height)
@@ -108,7 +110,7 @@ class DetectorFeed:
                 between = first if before == after else _interpolated(first, last, (frame - before) / (after - before))
                 parts.append(self._boxes(frame, between, before != after))
                 observed[frame - frames.start] = True
-        return Fed(join(parts), observed, {key: picture for key, picture in pictures.items() if key in frames})
+        return FeedChunk(join(parts), observed, {key: picture for key, picture in pictures.items() if key in frames})
 
     def _boxes(self, frame: int, found: ScoredBoxes, interpolated: bool) -> Boxes:
         count, log_odds = len(found), _log_odds(found[:, SCORE], self._detector.even_score)

@@ -67,7 +67,7 @@ def fuse(
     frames: range, eyes: Sequence[Eye], boxes: Sequence[Boxes], observed: NDArray[np.bool_], known: NDArray[Detection]
 ) -> Fused:
     """`observed` is (frames, cameras). `known` are depth's detections, which take part as one more camera would."""
-    log_odds = [_without_repeats(own) for own in boxes]
+    log_odds = [_soft_nms(own) for own in boxes]
     parts = [edges_of(own.xyxy, expit(odds), *eye) for own, odds, eye in zip(boxes, log_odds, eyes, strict=True)]
     edges, sizes = join([*parts, edges_of_detections(known)]), [*(len(own.frame) for own in boxes), len(known)]
     times = np.concatenate([*(own.frame for own in boxes), known["frame"]])
@@ -107,7 +107,7 @@ def fuse(
     return take(fused, (fused.score >= PRESENCE.least_score) | (fused.known >= 0))
 
 
-def _without_repeats(boxes: Boxes) -> NDArray[np.float64]:
+def _soft_nms(boxes: Boxes) -> NDArray[np.float64]:
     """Soft non-maximum suppression: the other cameras may yet show that two people stand in line."""
     table = pl.DataFrame(boxes.xyxy, EDGES, orient="row").with_columns(frame=boxes.frame)
     pairs, ranks = (

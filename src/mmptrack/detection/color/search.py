@@ -119,10 +119,10 @@ class Search:
 
     def _ask_blobs(self, blobs: list[ChangeBlob]) -> None:
         subjects = [(blob.shot, self._footage.box(blob.region)) for blob in blobs]
-        for blob, (_, box), strangers in zip(blobs, subjects, self._ask_crops(subjects), strict=True):
+        for blob, (_, box), unlabelled in zip(blobs, subjects, self._ask_crops(subjects), strict=True):
             self._asked[blob.shot, *blob.region] = True
-            if strangers is not None:
-                someone = (intersections(box[None], strangers) > np.minimum(areas(box), areas(strangers)) / 3).any()
+            if unlabelled is not None:
+                someone = (intersections(box[None], unlabelled) > np.minimum(areas(box), areas(unlabelled)) / 3).any()
                 self._answers[blob.trail].append(_Answer(blob, bool(someone)))
 
     def _whole_views(self, count: int) -> list[int]:

@@ -91,13 +91,13 @@ class ColorSource:
 
     def observe(self, frames: range) -> Observations:
         depth = self._depth.observe(frames) if self._depth else _nothing(frames, len(self._session.cameras))
-        fed = [feed.read(frames) for feed in self._feeds.values()]
-        boxes, observed = [each.boxes for each in fed], np.column_stack([each.observed for each in fed])
+        chunks = [feed.read(frames) for feed in self._feeds.values()]
+        boxes, observed = [each.boxes for each in chunks], np.column_stack([each.observed for each in chunks])
         fused = fuse(frames, self._eyes, boxes, observed, depth.detections)
         seen = self._with_detections(depth, fused, boxes)
         seen.observed[:, self._numbers] |= observed
         views, descriptors = [seen.views], [seen.descriptors]
-        for column, (number, eye, (own, _, pictures)) in enumerate(zip(self._numbers, self._eyes, fed, strict=True)):
+        for column, (number, eye, (own, _, pictures)) in enumerate(zip(self._numbers, self._eyes, chunks, strict=True)):
             people = np.flatnonzero(fused.boxes[:, column] >= 0)
             rows, expected = fused.boxes[people, column], fused.expected[people, column]
             found = own.xyxy[rows]

@@ -41,7 +41,7 @@ class Testimony:
         rows["xyxy"] = rows["xyxy"].clip(0, [lens.width - 1, lens.height - 1] * 2)
         disputes = [
             (*self._extent(each), 0, self._camera, self._frames[each.shot], each.xyxy, each.score * even_score)
-            for each in _strangers(found)
+            for each in _unlabelled_people(found)
         ]
         return Witness(seen=rows, disputes=np.array(disputes, DISPUTE))
 
@@ -100,7 +100,7 @@ def _merged(boxes: Sequence[Box], inside: float) -> list[Box]:
     return merged
 
 
-def _strangers(found: Sequence[Found]) -> list[Found]:
+def _unlabelled_people(found: Sequence[Found]) -> list[Found]:
     """One box for each place in which the detector is sure of someone whole who has no label."""
     kept: list[Found] = []
     for each in sorted(found, key=lambda each: (-each.holds.sum(), -each.score)):

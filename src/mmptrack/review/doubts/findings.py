@@ -16,7 +16,7 @@ from mmptrack.geometry.poses import invert, transform
 from mmptrack.labelling.label import Labeller
 from mmptrack.observations.people import PERSON, People
 from mmptrack.review.doubts.doubt import Doubt, Pointer, clip_around, doubt_at
-from mmptrack.review.frames import edges_of, worth
+from mmptrack.review.frames import edges_of, view_quality
 from mmptrack.rows import floor_m, from_columns, spread_indices
 
 UNSETTLED = 0.45  # too little for a deletion to be proposed
@@ -136,5 +136,5 @@ def _clearest(annotations: Annotations, rows: People, cameras: Iterable[str]) ->
     ]
     if not views:
         return None
-    camera, box = max(views, key=lambda view: worth(*view))
+    camera, box = max(views, key=lambda view: view_quality(*view))
     return Pointer(camera.name, int(box["frame"]), edges_of(box))

@@ -40,7 +40,7 @@ from mmptrack.review.doubts.merging import Nearby, distinct
 from mmptrack.rows import floor_m
 
 PARTIAL = "partial"  # the kind of a verdict that leaves its doubt open
-KNOT_S, KNOT_FACTOR = 60.0, 2.0  # each error that was found within this time multiplies the weight of a doubt
+CLUSTER_S, CLUSTER_FACTOR = 60.0, 2.0  # each error that was found within this time multiplies the weight of a doubt
 QUIET_S, QUIET_SCORE = 60.0, 0.02  # with fewer doubts than one in this time, those down to this score are asked
 
 
@@ -153,10 +153,10 @@ class QueueBuilder:
         """
         best = sorted(self.found(), key=lambda doubt: -doubt.score)[: len(tracks.frames) // tracks.count(QUIET_S)]
         least = max(best[-1].score, QUIET_SCORE) if best else LEAST_SCORE
-        mended, window = np.sort(mended_frames(self._raw, tracks)), tracks.count(KNOT_S)
+        mended, window = np.sort(mended_frames(self._raw, tracks)), tracks.count(CLUSTER_S)
         for doubt in self.found():
             errors = np.ptp(mended.searchsorted([doubt.frame - window, doubt.frame + window]))
-            if doubt.kind == "spot" or doubt.score >= min(least, LEAST_SCORE / KNOT_FACTOR ** min(int(errors), 10)):
+            if doubt.kind == "spot" or doubt.score >= min(least, LEAST_SCORE / CLUSTER_FACTOR ** min(int(errors), 10)):
                 yield doubt
 
     def _carried(self, doubt: Doubt, tracks: Tracks) -> Doubt | None:

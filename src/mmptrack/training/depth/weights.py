@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from mmptrack.detection.depth.network import OUTPUTS, Network
 from mmptrack.training.depth.model import BodyNet
-from mmptrack.training.export import folded, save, to_onnx
+from mmptrack.training.export import fold_batch_norms, save, to_onnx
 
 
 class _Scored(nn.Module):
@@ -43,6 +43,6 @@ def load_onnx(path: Path) -> BodyNet:
         scale = stored[f"{name}_scale" if f"{name}_scale" in stored else f"{name}_quantized_scale"]
         return (stored[f"{name}_quantized"].T * scale).T.astype(np.float32)
 
-    net = folded(BodyNet())
+    net = fold_batch_norms(BodyNet())
     net.load_state_dict({name: torch.tensor(value(f"net.{name}")) for name in net.state_dict()})
     return net

@@ -13,7 +13,7 @@ _BLACK = 20.0
 _PARTS = (-0.05, 0.14, 0.55, 1.05)  # of a visible box: head, top and legs
 
 
-def varied(shot: LabelledPicture, rng: Generator) -> NDArray[np.uint8]:
+def augmented(shot: LabelledPicture, rng: Generator) -> NDArray[np.uint8]:
     """A new picture with other clothes and furniture, in which everyone stands where they did."""
     picture, size = shot.picture.copy(), shot.picture.shape[1::-1]
     if rng.random() < _FURNISHED:
@@ -73,7 +73,7 @@ def _dye(
                 picture[row, column, channel] = min(max(value - _BLACK, 0), 255)
 
 
-def relit(picture: NDArray[np.uint8], rng: Generator) -> NDArray[np.uint8]:
+def color_jitter(picture: NDArray[np.uint8], rng: Generator) -> NDArray[np.uint8]:
     """Another exposure, white balance and tone curve, and light that is uneven."""
     gains, gamma = np.exp(rng.normal(-0.1, 0.25) + rng.normal(0, 0.08, 3)), np.exp(rng.normal(0, 0.15))
     curve = 255 * gains * np.linspace(0, 1, 256)[:, None] ** gamma

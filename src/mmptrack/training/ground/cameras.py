@@ -15,7 +15,7 @@ from torch.nn import functional
 from mmptrack.detection.ground import layout
 from mmptrack.jit import kernel
 from mmptrack.progress import Progress
-from mmptrack.training.ground.augment import relit, varied
+from mmptrack.training.ground.augment import augmented, color_jitter
 from mmptrack.training.ground.footage import LabelledFrame, LabelledPicture, weighted
 from mmptrack.training.ground.model import CameraNet
 from mmptrack.training.loop import Clock, Optimised, mixed_precision, optimise
@@ -81,7 +81,7 @@ def _example(
         np.copyto(picture, other.picture, where=other.people[..., None])
         maps, hidden = np.maximum(maps, other.maps), np.maximum(hidden, other.hidden)
     doubtful = (2 * hidden - 2 * maps).clip(0, 1)
-    return relit(picture, rng), maps, counted * (1 - doubtful)
+    return color_jitter(picture, rng), maps, counted * (1 - doubtful)
 
 
 def _crop(frame: LabelledFrame, shot: LabelledPicture, usual_scale: float, rng: Generator) -> _Crop:
@@ -105,7 +105,7 @@ def _crop(frame: LabelledFrame, shot: LabelledPicture, usual_scale: float, rng: 
     rows, columns = (((each + 0.5) // layout.MAP_STRIDE).astype(int) + 1 for each in (ys, xs))
     counted = np.pad(shot.counted, 1).take(rows, 0, mode="clip").take(columns, 1, mode="clip")
     maps, hidden = (_drawn(each, xs, ys) for each in _blobs(frame, shot))
-    return _Crop(varied(cropped, rng), cropped.owners > 0, maps, hidden, counted)
+    return _Crop(augmented(cropped, rng), cropped.owners > 0, maps, hidden, counted)
 
 
 def _blobs(frame: LabelledFrame, shot: LabelledPicture) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

@@ -14,7 +14,7 @@ from mmptrack.detection.color.fusion import Eye
 from mmptrack.detection.ground import layout
 from mmptrack.geometry.poses import make_pose
 from mmptrack.progress import Progress
-from mmptrack.training.ground.augment import relit, varied
+from mmptrack.training.ground.augment import augmented, color_jitter
 from mmptrack.training.ground.cameras import focal_loss
 from mmptrack.training.ground.footage import LabelledFrame, weighted
 from mmptrack.training.ground.model import CameraNet, FloorNet, lift
@@ -42,7 +42,7 @@ class _Crop(NamedTuple):
     shown: NDArray[np.bool_]  # of each body, by any of the cameras
 
 
-class Answers(NamedTuple):
+class Targets(NamedTuple):
     """For each cell of a crop."""
 
     heat: NDArray[np.float32]
@@ -56,7 +56,7 @@ class Answers(NamedTuple):
 def mapped(net: CameraNet, frame: LabelledFrame, rng: Generator) -> Mapped:
     """The pictures are varied, so that the detectors meet the mistakes that other people will cause."""
     shape = layout.padded_shape([shot.eye.lens for shot in frame.shots])
-    pictures = layout.batch_of([relit(varied(shot, rng), rng) for shot in frame.shots], shape)
+    pictures = layout.batch_of([color_jitter(augmented(shot, rng), rng) for shot in frame.shots], shape)
     with mixed_precision(device := net.out.weight.device):
         maps = net(torch.from_numpy(pictures).to(device)).float().sigmoid().cpu()
     for own, shot in zip(maps, frame.shots, strict=True):
@@ -72,9 +72,9 @@ def fit_floor(
     batch_size = 32 if device.type == "cuda" else 8
 
     def loss_of_step(step: int) -> Tensor:
-        samples, views, answers = zip(*(_example(examples, chances, rng) for _ in range(batch_size)), strict=True)
+        samples, views, targets = zip(*(_example(examples, chances, rng) for _ in range(batch_size)), strict=True)
         inputs = (torch.nn.utils.rnn.pad_sequence(each, batch_first=True).to(device) for each in (samples, views))
-        truth = [torch.from_numpy(np.stack(each)).to(device) for each in zip(*answers, strict=True)]
+        truth = [torch.from_numpy(np.stack(each)).to(device) for each in zip(*targets, strict=True)]
         return sum(_loss(fields, *truth) for fields in net(*inputs))
 
     net.train()
@@ -86,7 +86,7 @@ def fit_floor(
 
 def _example(
     examples: Sequence[Mapped], chances: NDArray[np.float64], rng: Generator
-) -> tuple[Tensor, Tensor, Answers]:
+) -> tuple[Tensor, Tensor, Targets]:
     """One crop, or two laid over each other, so that people of any two heights meet."""
     left_out = 0 if rng.random() < _ALL_CAMERAS else rng.geometric(0.5)
     crop = _crop(examples[weighted(chances, rng)], left_out, rng)
@@ -96,7 +96,7 @@ def _example(
         if len(other.views) == len(crop.views) and gaps_m.min(initial=np.inf) > _CLOSEST_M:
             seen = (torch.maximum(*pair) for pair in zip(crop[:2], other[:2], strict=True))
             crop = _Crop(*seen, *(np.concatenate(pair) for pair in zip(crop[2:], other[2:], strict=True)))
-    return crop.samples, crop.views, _answers(crop.bodies, crop.shown)
+    return crop.samples, crop.views, _targets(crop.bodies, crop.shown)
 
 
 def _crop(example: Mapped, left_out: int, rng: Generator) -> _Crop:
@@ -127,7 +127,7 @@ def _crop(example: Mapped, left_out: int, rng: Generator) -> _Crop:
     return _Crop(lift(maps, places), views, placed(frame.bodies), shown)
 
 
-def _answers(bodies: NDArray[np.float64], shown: NDArray[np.bool_]) -> Answers:
+def _targets(bodies: NDArray[np.float64], shown: NDArray[np.bool_]) -> Targets:
     """Someone whom no camera shows may be found or not."""
     bodies, shown = np.vstack([[1e3, 1e3, 0], bodies]), np.append(True, shown)
     nearest = np.square(bodies[:, None, None, :2] - _GRID_M).sum(axis=3).argmin(axis=0)
@@ -135,7 +135,7 @@ def _answers(bodies: NDArray[np.float64], shown: NDArray[np.bool_]) -> Answers:
     distances_m = np.hypot(*offsets_m)
     owner = np.where(distances_m < _MATCH_M, nearest, 0)
     heat = np.exp(-0.5 * (distances_m / _SPREAD_M) ** 2)
-    return Answers(heat, shown[owner], owner, offsets_m * (owner > 0), bodies[owner, 2].astype(np.float32))
+    return Targets(heat, shown[owner], owner, offsets_m * (owner > 0), bodies[owner, 2].astype(np.float32))
 
 
 def _loss(fields: Tensor, heat: Tensor, counted: Tensor, owner: Tensor, offset_m: Tensor, height_m: Tensor) -> Tensor:

@@ -88,10 +88,10 @@ def train(
         raise MmptrackError("Name the annotated sessions to learn from: mmptrack train SESSION --model ground")
     rng, device = seeded(settings.seed), best_device()
     torch.set_num_threads(core_count(workers))
-    taught, held_out = _split(_clips(sessions, workers))
+    training, held_out = _split(_clips(sessions, workers))
     net = GroundNet(CameraNet(pretrained_resnet18(settings.trunk)), FloorNet())
     net.to(device, memory_format=torch.channels_last)
-    frames = _read(taught, settings.picture_px, workers, progress)
+    frames = _read(training, settings.picture_px, workers, progress)
     card = {"model": "ground", "picture_px": settings.picture_px, "range_m": _range_m(frames, sessions)}
 
     cameras = fit_cameras(net.cameras, frames, rng, _CAMERA_SHARE * settings.seconds, progress, clock)
@@ -129,8 +129,8 @@ def _split(clips: Sequence[Clip]) -> tuple[list[_Part], _Part]:
     count = len(longest.frames)
     first = count - max(1, round(min(_HELD_OUT * count, _MOST_HELD_OUT_S * longest.fps)))
     end = max(1, first - round(_GAP_S * longest.fps))
-    taught = [_Part(clip, range(end if clip is longest else len(clip.frames))) for clip in clips]
-    return taught, _Part(longest, range(first, count))
+    training = [_Part(clip, range(end if clip is longest else len(clip.frames))) for clip in clips]
+    return training, _Part(longest, range(first, count))
 
 
 def _read(parts: Sequence[_Part], picture_px: int, workers: int | None, progress: Progress) -> list[LabelledFrame]:

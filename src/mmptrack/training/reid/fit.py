@@ -35,7 +35,7 @@ def fit(
     """Learn from those rows, on the network's device. `strangers` are the pairs of people that are known to differ."""
     device = net.neck.weight.device
     batches = Batches(crops, rows, _PEOPLE_AT_ONCE[device.type], rng)
-    rivals = torch.tensor(strangers & np.isin(np.arange(len(strangers)), crops.person[rows]), device=device)
+    negatives = torch.tensor(strangers & np.isin(np.arange(len(strangers)), crops.person[rows]), device=device)
     centres = nn.Parameter(0.01 * torch.randn(len(strangers), FEATURES, device=device))
     learnt = [parameter for parameter in net.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW([*learnt, centres], _RATE, weight_decay=_WEIGHT_DECAY, fused=True)
@@ -43,7 +43,7 @@ def fit(
     def loss_of_step(_: int) -> Tensor:
         pictures, people = (torch.tensor(each, device=device) for each in batches.draw())
         features = net.features(pictures)
-        return identity_loss(features, centres, people, rivals) + triplet_loss(features, people, rivals)
+        return identity_loss(features, centres, people, negatives) + triplet_loss(features, people, negatives)
 
     net.train()
     optimised = optimise(optimizer, loss_of_step, seconds, progress, clock, warm_up_steps=_WARM_UP_STEPS)
@@ -52,19 +52,19 @@ def fit(
     return optimised
 
 
-def identity_loss(features: Tensor, centres: Tensor, people: Tensor, rivals: Tensor) -> Tensor:
-    """A cosine softmax over each person and their rivals."""
+def identity_loss(features: Tensor, centres: Tensor, people: Tensor, negatives: Tensor) -> Tensor:
+    """A cosine softmax over each person and their negatives."""
     own = functional.one_hot(people, len(centres))
-    allowed = rivals[people] | own.bool()
+    allowed = negatives[people] | own.bool()
     logits = (_IDENTITY_SCALE * features @ functional.normalize(centres).T).masked_fill(~allowed, -_FAR)
     return functional.cross_entropy(logits, (1 - _SMOOTHING) * own + _SMOOTHING * allowed / allowed.sum(1, True))
 
 
-def triplet_loss(features: Tensor, people: Tensor, rivals: Tensor) -> Tensor:
+def triplet_loss(features: Tensor, people: Tensor, negatives: Tensor) -> Tensor:
     """Each crop's farthest positive against its nearest negative, with a soft margin."""
     distances = _TRIPLET_SCALE * (2 - 2 * features @ features.T).clamp(min=1e-6).sqrt()
     farthest = distances.masked_fill(people[:, None] != people, 0).amax(1)
-    nearest = distances.masked_fill(~rivals[people][:, people], _FAR).amin(1)
+    nearest = distances.masked_fill(~negatives[people][:, people], _FAR).amin(1)
     return functional.softplus(farthest - nearest).mean()
 
 
