@@ -95,7 +95,7 @@ def changed_lenses(
 
 
 def _box(person: People, shapes: NDArray[np.int8], lens: Lens, world_from_camera: Pose) -> NDArray[np.float64]:
-    """Round those vertices of one row's body that lie within the image."""
+    """The box round those vertices of one row's body that lie within the image."""
     columns = ["x_m", "y_m", "shape_dx_m", "shape_dy_m", "base_m", "height_m", "shape"]
     x_m, y_m, dx_m, dy_m, base_m, height_m, shape = person[columns].item()
     rings = rings_of(np.array(shapes[shape] if shape >= 0 else FIGURE), x_m + dx_m, y_m + dy_m, base_m, height_m)
@@ -105,7 +105,7 @@ def _box(person: People, shapes: NDArray[np.int8], lens: Lens, world_from_camera
 
 
 def _agree(stored: pl.DataFrame, projected: NDArray[np.float64], lens: Lens) -> bool:
-    """Across and down. The visible box counts too, since it follows the body where the whole one is a cube's."""
+    """Whether enough edges match on each axis. Visible boxes count too, since the whole ones may be cubes."""
     kinds = [[prefix + edge for edge in EDGES] for prefix in ("", "visible_")]
     edges = np.array([stored[names].to_numpy() for names in kinds if set(names) <= set(stored.columns)], float)
     inside = ((edges > 0) & (edges < [lens.width - 1, lens.height - 1] * 2))[-1]

@@ -99,7 +99,7 @@ def migrate(session_folder: Path) -> Annotations:
 
 
 def open_for_corrections(session_folder: Path) -> Annotations | None:
-    """After `SessionChanged`: fit only to replay the log over. None if not even the moments of the log hold."""
+    """After `SessionChanged`: a result only for replaying the log. None if the log's times are no longer valid."""
     result = _convert(session_folder)
     if any(changed_cameras(result.session, result.raw.pictures)):
         result.raw.pictures["fingerprint"] = UNKNOWN  # so that the log is tied to none of them

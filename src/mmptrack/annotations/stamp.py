@@ -15,7 +15,7 @@ from mmptrack.parallel import ordered_map
 
 FRAMES, TRACKS, BOXES = "frames.csv", "tracks.csv", "boxes"
 _STAMP = "tables.json"
-BLOCK_BYTES = 2**18  # which stay in the processor's cache
+BLOCK_BYTES = 2**18  # small enough to stay in the processor's cache
 FILE_TIME_STEP_S = 2.0  # on the coarsest file system
 
 
@@ -34,9 +34,8 @@ class TablesEdited(MmptrackError):
 
 class Stamp(Document):
     source: str = ""  # a digest of the run and the corrections; empty while the tables are being replaced
-    checksums: dict[str, tuple[int, ...]] = Field(
-        default={}
-    )  # by path: what mmptrack wrote there, and may just have replaced
+    # By path: that of the table that mmptrack wrote there and, while it is being replaced, that of the new one too.
+    checksums: dict[str, tuple[int, ...]] = Field(default={})
     corrected: bool = False  # whether the tables differ from the raw result
     lapsed: tuple[str, ...] = ()  # a sentence for each correction that has no effect
     unsure: bool = False  # some table was changed under version 1, which cannot tell which
@@ -58,7 +57,7 @@ def boxes_name(camera: str) -> str:
 
 
 def checksum(path: Path) -> int:
-    """A file is read only once while its times stay the same, unless they are so recent that they still could."""
+    """Cached by the file's size and times, unless those are so recent that a change might not alter them."""
     status = path.stat()
     if time.time() - status.st_ctime < FILE_TIME_STEP_S or time.time() - status.st_mtime < FILE_TIME_STEP_S:
         return _checksum.__wrapped__(path)
@@ -75,7 +74,7 @@ def _checksum(path: Path, *version: int) -> int:
 
 
 def read_stamp(raw_folder: Path) -> Stamp:
-    """Without a sound one, no table is known to be mmptrack's."""
+    """A missing or damaged stamp reads as an empty one, under which every table counts as edited."""
     try:
         return read_json(raw_folder / _STAMP, Stamp)
     except MmptrackError:

@@ -167,7 +167,7 @@ class Annotations:
             raise TablesEdited(edited, read_stamp(self.raw_folder))
 
     def refuse_edits_to(self, names: Collection[str], obstacle: str) -> None:
-        """Call this before anything that passes over these tables."""
+        """Call this before anything that would ignore hand edits to these tables."""
         if edited := [path for path in self.edited_tables() if path.relative_to(self.folder).as_posix() in names]:
             raise TablesEdited(edited, read_stamp(self.raw_folder), obstacle)
 

@@ -31,8 +31,8 @@ def annotate(
         Literal["off", "check", "label"] | None,
         typer.Option(
             case_sensitive=False,
-            help="check marks whom depth missed: the default with the color extra. label gives them tracks: "
-            "the default without depth.",
+            help="check marks the people whom depth missed (the default with the color extra). "
+            "label gives them tracks (the default without depth).",
         ),
     ] = None,
     workers: WorkersOption = None,

@@ -72,7 +72,7 @@ def options(
 
 
 class _Messages(logging.Handler):
-    """Problems that make no label wrong wait for the command's end, where they are told together and bury nothing."""
+    """Problems that make no label wrong are summarised at the command's end, so that they hide no other message."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -112,7 +112,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def run() -> None:
-    """The process's entry point. The libraries make a million objects that never die, and need no sweeping."""
+    """The process's entry point. Garbage collection is put off, since the libraries' many objects all live on."""
     gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our threads use every core, and its own would spin
     if isinstance(sys.stdout, io.TextIOWrapper):

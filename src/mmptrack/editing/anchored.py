@@ -1,7 +1,7 @@
-"""The edits as the log keeps them: what the person meant, said with anchors.
+"""The edits as the log keeps them: with anchors in place of ids and frames.
 
-`edits` turns one back into what must be done to the tracks at hand. That is nothing where a new run is already
-right, so an old swap never makes the very fault that it mended. Where it is unclear whom an edit means, it is refused.
+`edits` turns one back into edits of the present tracks. It gives none where a new run is already right, so that
+replaying an old swap cannot bring back the error. An edit is refused if it is unclear whom it means.
 """
 
 from itertools import chain, repeat
@@ -208,11 +208,8 @@ class Filled(Document):
     after: Someone
 
     def edits(self, tracks: Tracks, resolver: AnchorResolver) -> list[Edit]:
-        id, other, frame = (
-            resolver.find(tracks, self.before),
-            resolver.find(tracks, self.after),
-            resolver.frame(self.at),
-        )
+        id, other = resolver.find(tracks, self.before), resolver.find(tracks, self.after)
+        frame = resolver.frame(self.at)
         tracks.check_frame(frame)
         if id != other:
             raise Refusal(f"The gap at frame {frame} now lies between two people, {id} and {other}.")

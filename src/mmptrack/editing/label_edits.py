@@ -1,4 +1,4 @@
-"""The edits that leave who is where alone, and mend how a camera's labels look."""
+"""The edits that change boxes and heights, and leave identities and positions alone."""
 
 from typing import Annotated, Literal
 

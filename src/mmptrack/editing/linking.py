@@ -1,4 +1,4 @@
-"""Sharing tracks out anew, so that what people have said about who is who holds.
+"""Reassigning ids so that every identity stated in review holds: must-link and cannot-link constraints.
 
 The tracks are cut into pieces, which are joined again by a greedy union-find: first as stated, then as they were, as
 far as nobody ends up in two places at once. So no statement undoes another, in whatever order they are made.
@@ -31,7 +31,7 @@ class _Piece(NamedTuple):
 
 
 class _DisjointSets:
-    """Sets of pieces. The time that each takes up is the bits of an integer, one for each interval between cuts."""
+    """Union-find over pieces. The time that a set takes up is a bit mask of the intervals between cuts."""
 
     def __init__(self, pieces: Sequence[_Piece], cuts: NDArray[np.int64], different: list[tuple[int, int]]) -> None:
         self._parents = list(range(len(pieces)))
@@ -44,7 +44,7 @@ class _DisjointSets:
                 self._cannot_link[piece] |= 1 << bit
 
     def __getitem__(self, piece: int) -> int:
-        """The piece that stands for its set."""
+        """The root of its set."""
         while (parent := self._parents[piece]) != piece:
             self._parents[piece], piece = self._parents[parent], parent
         return piece

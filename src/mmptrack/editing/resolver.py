@@ -140,8 +140,8 @@ class AnchorResolver:
     def person_at(self, tracks: Tracks, anchor: Anchor, strict: bool = False) -> int | None:
         """Nobody if cameras name different people.
 
-        One camera's word is enough to say who someone is, since a double is that person too. To say that they are
-        nobody, or someone else, would then hurt the person: so `strict` needs most cameras.
+        One camera is enough to identify someone, since a duplicate track is that person too. Deleting or splitting the
+        wrong track would spoil a real person's labels, so `strict` needs most cameras.
         """
         hits = self.hits(tracks, anchor)
         named = [id for id in hits if id is not None]

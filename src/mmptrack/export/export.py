@@ -108,7 +108,7 @@ def _check_masks(options: ExportSettings, format: Format) -> None:
 
 
 def _check_recordings(dataset: Dataset) -> None:
-    """Labels alone need none. But they name pictures by `source_index`, which a changed recording would misread."""
+    """A label-only export needs no recording. But its `source_index` is wrong for one that has changed."""
     for camera in dict.fromkeys(view.camera for _, view in dataset.views()):
         try:
             check_recording(camera)

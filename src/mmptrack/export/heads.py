@@ -102,7 +102,7 @@ def _remedy(take: Take, camera_name: str) -> str:
         first = "Install the extra `color`, and run"
     elif any(span.detection.color_model is None for span in annotations.spans):
         first = (
-            "The detector's model could not be had. Connect to huggingface.co, or name a folder with its files as "
+            "The detector's model could not be loaded. Connect to huggingface.co, or name a folder with its files as "
             "detection.color_model in a --config file, and run"
         )
     else:

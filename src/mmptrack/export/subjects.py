@@ -1,4 +1,4 @@
-"""Keeping the promise that nobody is in two splits."""
+"""Checking that no person is in two splits."""
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -32,7 +32,7 @@ def require_answers(dataset: Dataset, matters: Callable[[set[str], set[str]], bo
     sides = ((match, splits_of(match.earlier), splits_of(match.later)) for match in open_matches(list(takes)))
     if matches := [match for match, one, other in sides if one and other and matters(one, other)]:
         raise MmptrackError(
-            "This split promises that nobody is on both sides, and these people may be the same:\n"
+            "Nobody may be on both sides of this split, but these people may be the same:\n"
             + "\n".join(f"  {line}" for line in describe(matches, list(ids))[:_LISTED])
             + f"\n  and {len(matches) - _LISTED} more" * (len(matches) > _LISTED)
             + "\nConfirm or deny them with `mmptrack review` on the sessions' folder, or with `mmptrack match`."

@@ -98,7 +98,7 @@ def cover(mask: NDArray[np.bool_], lens: Lens) -> list[Rectangle]:
     windows, gains = _masked_windows(share), cv2.integral((1 + _WASTE) * share - _WASTE)
     found, unheld = [], np.ones(len(windows), bool)
     while unheld.any():
-        rectangle = _best_round(windows[unheld.argmax()], gains)
+        rectangle = _best_enclosing(windows[unheld.argmax()], gains)
         sides = (np.minimum(windows[:, 2:], rectangle[2:]) - np.maximum(windows[:, :2], rectangle[:2])).clip(0)
         held = sides.prod(axis=1) >= _HELD * (windows[:, 2:] - windows[:, :2]).prod(axis=1)
         found.append((rectangle, held))
@@ -123,7 +123,7 @@ def _masked_windows(share: NDArray[np.float32]) -> NDArray[np.intp]:
     return np.concatenate(windows)
 
 
-def _best_round(window: NDArray[np.intp], gains: NDArray[np.float64]) -> NDArray[np.intp]:
+def _best_enclosing(window: NDArray[np.intp], gains: NDArray[np.float64]) -> NDArray[np.intp]:
     """Of the rectangles that contain the window, the one of the greatest gain. `gains` is an integral image."""
     left, top, right, bottom = window
     bands = gains[None, bottom:] - gains[: top + 1, None]  # [top, bottom, column]

@@ -60,7 +60,7 @@ def _copy_crops(private: Path, public: Path) -> dict[str, int]:
     for part in (TRAIN, QUERY, GALLERY):
         crops = {crop.name if part == TRAIN else anonymous_name(crop): crop for crop in crops_in(private / ROOT / part)}
         (public / ROOT / part).mkdir(parents=True)
-        for name in sorted(crops):  # or the files' times would tell
+        for name in sorted(crops):  # in their first order, the files' times would reveal the people
             shutil.copyfile(crops[name], public / ROOT / part / name)
         counts[f"{'' if part == TRAIN else 'anonymous_'}crops_in_{part}"] = len(crops)
     if not crops:

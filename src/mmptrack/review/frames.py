@@ -93,10 +93,8 @@ class FrameSource:
 
     def ignored(self, tracks: Tracks, camera: str, frame: int) -> NDArray[np.float32]:
         """The regions that were drawn by hand, (n, 4)."""
-        edits, number = (
-            box_edits_during(self._by_hand(tracks).box_edits, frame, frame),
-            self.annotations.camera_number(camera),
-        )
+        edits = box_edits_during(self._by_hand(tracks).box_edits, frame, frame)
+        number = self.annotations.camera_number(camera)
         return edits["xyxy"][(edits["effect"] == Effect.IGNORE) & (edits["camera"] == number)]
 
     def _views(self, tracks: Tracks, rows: People) -> list[tuple[Camera, Box]]:

@@ -37,7 +37,7 @@ class Run:
             logger.warning("%s: %s", folder / CORRECTIONS, sentence)
         self.frame_source = FrameSource(self.editor.annotations, require_pictures=False)
         for fault in sorted(self.frame_source.faults):
-            logger.warning("The page goes without pictures. %s", fault)
+            logger.warning("The page shows no pictures. %s", fault)
         self.queue_builder = QueueBuilder(self.editor)
 
 

@@ -38,9 +38,7 @@ class SimulationSettings(Section):
     bodies: Path | None = None  # a bank of bodies and motions; by default, the built-in figures
     held_out: bool = False  # of `furniture` and `bodies`, use the part that training never sees
 
-    cameras: int | None = Field(
-        default=None, ge=1, le=32
-    )  # by default 4, but shop and warehouse 6, hall 12, corridor 2
+    cameras: int | None = Field(default=None, ge=1, le=32)  # by default 4; shop and warehouse 6, hall 12, corridor 2
     color_only_cameras: int = Field(default=0, ge=0, le=8)  # in addition
     far: bool = False  # all cameras stand at one end of the room, and people keep 5 to 9 m from them
     sensor: Sensor = "NFOV_UNBINNED"  # an Azure Kinect's depth mode, or another make

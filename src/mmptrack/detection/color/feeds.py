@@ -46,7 +46,7 @@ class FeedChunk(NamedTuple):
 class Feed(Protocol):
     @property
     def key(self) -> str:
-        """Of all that its boxes depend on, besides the pictures and the settings."""
+        """A digest of all that its boxes depend on, besides the pictures and the settings."""
 
     def read(self, frames: range) -> FeedChunk: ...
 
@@ -82,10 +82,8 @@ class TableFeed:
 
     def read(self, frames: range) -> FeedChunk:
         boxes, pictures = self.boxes(frames), self._pictures[frames.start : frames.stop]
-        keys, reduction = (
-            np.intersect1d(self._keys, boxes.frame).tolist(),
-            self._stream.reduction_for(_DESCRIBED_WIDTH_PX),
-        )
+        keys = np.intersect1d(self._keys, boxes.frame).tolist()
+        reduction = self._stream.reduction_for(_DESCRIBED_WIDTH_PX)
         return FeedChunk(
             boxes, pictures >= 0, {key: self._stream.read(int(self._pictures[key]), reduction) for key in keys}
         )

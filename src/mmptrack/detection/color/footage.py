@@ -30,9 +30,7 @@ class Shot(NamedTuple):
     picture: int  # in the recording
     whole: NDArray[np.float64]
     visible: NDArray[np.float64]
-    outlines: list[
-        NDArray[np.float64] | None
-    ]  # each one's body volume as `project_clamped` gives it, if it was measured
+    outlines: list[NDArray[np.float64] | None]  # each body volume as `project_clamped` gives it, if it was measured
     awaited: NDArray[np.float64]  # where a track is about to begin, or has just ended
 
 
@@ -123,9 +121,8 @@ class Footage:
                 rows, columns = np.nonzero(numbers[region] == number)
                 trail = np.max(self._trails[shot, (top + rows) // 2, (left + columns) // 2])
                 around = self.region(self.box(region), 0, _TOUCHING_PX)
-                suspect = (self._unseen | self.awaited[shot])[
-                    top + rows, left + columns
-                ].mean() > 0.5 or not self.labelled[shot, *around].any()
+                missable = (self._unseen | self.awaited[shot])[top + rows, left + columns].mean() > 0.5
+                suspect = missable or not self.labelled[shot, *around].any()
                 blobs.append(ChangeBlob(shot, region, area, int(trail), bool(suspect)))
         return blobs
 

@@ -21,7 +21,7 @@ from mmptrack.rows import join, runs, take
 
 
 class PresenceModel(NamedTuple):
-    """What speaks against a person, in log-odds."""
+    """The penalties on a candidate person, in log-odds."""
 
     repeat_iou: tuple[float, float] = (0.5, 0.85)  # with a better box, over which a box turns into a repeat of it
     repeat_log_odds: float = 5.0
@@ -35,10 +35,7 @@ class PresenceModel(NamedTuple):
     apart_m: float = 0.25  # the scale of the distance that two people keep
     crowding_log_odds: float = 10.0  # of two in one place
     heights_m: tuple[float, float] = (0.4, 2.6)  # nothing outside them is a person
-    merged_m: tuple[float, float] = (
-        1.95,
-        2.15,
-    )  # heights over which a lone box turns into one round two people
+    merged_m: tuple[float, float] = (1.95, 2.15)  # a lone box this tall is ever likelier to hold two people
     merged_log_odds: float = 8.0
     least_score: float = 0.2
 
@@ -91,10 +88,8 @@ def fuse(
     groups, fits, times, odds = groups[possible], fits[possible], times[possible], odds[possible]
 
     expected = np.stack([body_boxes(fits[:, : HEIGHT + 1], *eye) for eye in eyes], axis=1)
-    silent, together = (
-        observed[times - frames.start] & (groups[:, :-1] < 0),
-        close_pairs(times, fits[:, [X, Y]], np.inf),
-    )
+    silent = observed[times - frames.start] & (groups[:, :-1] < 0)
+    together = close_pairs(times, fits[:, [X, Y]], np.inf)
     pairs = np.hstack([(together.first, together.second), (together.second, together.first)])
     missed = sum(_missed(eye, fits, odds, expected[:, n], pairs) * silent[:, n] for n, eye in enumerate(eyes))
     for n, own in enumerate(boxes):
@@ -110,10 +105,8 @@ def fuse(
 def _soft_nms(boxes: Boxes) -> NDArray[np.float64]:
     """Soft non-maximum suppression: the other cameras may yet show that two people stand in line."""
     table = pl.DataFrame(boxes.xyxy, EDGES, orient="row").with_columns(frame=boxes.frame)
-    pairs, ranks = (
-        box_pairs(table, table, PRESENCE.repeat_iou[0]),
-        np.argsort(np.argsort(-boxes.log_odds, kind="stable")),
-    )
+    pairs = box_pairs(table, table, PRESENCE.repeat_iou[0])
+    ranks = np.argsort(np.argsort(-boxes.log_odds, kind="stable"))
     overlaps = np.zeros(len(ranks))
     np.maximum.at(overlaps, pairs.first, pairs.similarity * (ranks[pairs.second] < ranks[pairs.first]))
     return boxes.log_odds - np.interp(overlaps, PRESENCE.repeat_iou, (0, PRESENCE.repeat_log_odds))
@@ -122,7 +115,7 @@ def _soft_nms(boxes: Boxes) -> NDArray[np.float64]:
 def _missed(
     eye: Eye, fits: Fits, log_odds: NDArray[np.float64], expected: NDArray[np.float64], pairs: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """From a camera's having no box on someone, as far as it has them in view and nobody is in the way."""
+    """The penalty if this camera has no box on someone. It grows with how much of them is in clear view."""
     whole, distances_m = np.nan_to_num(expected), np.linalg.norm(fits[:, [X, Y]] - eye.world_from_camera[:2, 3], axis=1)
     shown = whole.clip(0, [eye.lens.width, eye.lens.height] * 2)
     far, near = pairs[:, distances_m[pairs[1]] < distances_m[pairs[0]]]
@@ -139,7 +132,7 @@ def _part_of_another(
     known: NDArray[np.bool_],
     pairs: NDArray[np.int64],
 ) -> NDArray[np.float64]:
-    """Against a box on the head and chest of someone who has another, or on someone of depth's who has none.
+    """The penalty for a box on the head and chest of someone who has another, or on someone of depth's who has none.
 
     Taken for a whole body, such a box stands far from its owner, where `_crowding` does not look.
     """
@@ -157,7 +150,7 @@ def _part_of_another(
 def _crowding(
     fits: Fits, log_odds: NDArray[np.float64], known: NDArray[np.bool_], pairs: NDArray[np.int64]
 ) -> NDArray[np.float64]:
-    """From standing where someone likelier does, or someone whom depth found. Such a group is left-over boxes."""
+    """The penalty for standing where a likelier person, or one of depth's, does: such a group is left-over boxes."""
     ranks, worst = np.argsort(np.lexsort((log_odds, known))), np.zeros(len(fits))
     weaker, stronger = pairs[:, ranks[pairs[0]] < ranks[pairs[1]]]
     a, b = fits[weaker], fits[stronger]

@@ -36,7 +36,7 @@ class Grouper:
         self._edges, self._alone = edges, np.full((len(cameras), count), -1)
         self._alone[np.arange(len(cameras)), cameras] = np.arange(len(cameras))
         fits = fit_groups(edges, self._alone)
-        # Against being a false box, which lies anywhere that a person's might.
+        # Each box's log-likelihood ratio against being a false box, which may lie wherever a person's may.
         self._worths = log_odds - (fits[:, MISFIT] - GROUPING.usual_misfit).clip(0)
         self._worths -= fits[:, LOG_EVIDENCE] + math.log(GROUPING.people_m2)
         self._splits = _splits(np.unique(cameras).tolist(), count)

@@ -74,7 +74,7 @@ class Search:
         self._blobs: dict[int, list[ChangeBlob]] = {}  # by shot, as far as they are up to date
 
     def run(self, megapixels: float) -> None:
-        """Shows the detector about that many, but the fewest whole views in any case."""
+        """Spend about that many megapixels on the detector. The minimum of whole views is taken whatever it costs."""
         lens, mosaic = self._footage.stream.lens, TILES * TILE_MEGAPIXELS
         whole = self._detector.megapixels(lens.width, lens.height)
         count = int(np.clip(QUESTIONS.whole_share * megapixels / whole, *QUESTIONS.whole_views))
@@ -126,7 +126,7 @@ class Search:
                 self._answers[blob.trail].append(_Answer(blob, bool(someone)))
 
     def _whole_views(self, count: int) -> list[int]:
-        """One in each part of the time: that which shows the most of the background that the others have not."""
+        """One shot from each equal part of the time: the one that shows the most background not yet seen."""
         shown = ~(self._footage.changed | self._footage.labelled)[:, ::4, ::4]
         wanted, shots = np.ones(shown.shape[1:]), []
         for part in np.array_split(np.arange(len(shown)), min(count, len(shown))):
@@ -147,10 +147,8 @@ class Search:
         cut = cut_edges.any(axis=1)
         on_label = ~labelled & (intersections(boxes, labels.visible).sum(axis=1) > QUESTIONS.on_label * areas(boxes))
         # A crop adds someone to the background only if it is sure, and they are too small for the whole views.
-        large, scores = (
-            boxes[:, 3] - boxes[:, 1] > QUESTIONS.large_share * lens.height,
-            found[:, SCORE] / self._detector.even_score,
-        )
+        large = boxes[:, 3] - boxes[:, 1] > QUESTIONS.large_share * lens.height
+        scores = found[:, SCORE] / self._detector.even_score
         passing = on_label | (inner.any() & (large | (scores < 1)))
         moving_shares = np.where(passing, 0, np.take(QUESTIONS.moving_shares, labelled | cut))
         limbs = on_label & cut_edges[:, 1]  # the head is above the crop, where the label has it
@@ -187,15 +185,12 @@ class Search:
         gone = ((footage.unlike(shot, core) | (moving & ~changed)) & free & own).sum(axis=(1, 2))
         if not moving:
             gone = np.minimum(gone, (changed & free).sum(axis=(1, 2)))
-        clear, holds = (
-            np.flatnonzero(judged > QUESTIONS.judged_share * max(own.sum(), own.size / 2)),
-            np.arange(len(judged)) == shot,
-        )
+        clear = np.flatnonzero(judged > QUESTIONS.judged_share * max(own.sum(), own.size / 2))
+        holds = np.arange(len(judged)) == shot
         if len(clear):
             holds |= np.interp(np.arange(len(judged)), clear, (gone < QUESTIONS.gone_share * judged)[clear]) == 1
-        return bool(moving), holds if moving else binary_dilation(
-            holds
-        )  # nobody who keeps still is gone for one picture
+        # Nobody who keeps still is gone for just one picture.
+        return bool(moving), holds if moving else binary_dilation(holds)
 
     def _open_blobs(self) -> list[ChangeBlob]:
         mask = self._open
@@ -211,9 +206,8 @@ class Search:
             return Basis.FOLLOWED
         if self._footage.awaited[blob.shot, *blob.region].mean() > 0.5:
             return Basis.UNSETTLED
-        return (
-            None if sum(2 * each.blob.area_px >= blob.area_px for each in near) >= QUESTIONS.misses else Basis.UNSETTLED
-        )
+        misses = sum(2 * each.blob.area_px >= blob.area_px for each in near)
+        return None if misses >= QUESTIONS.misses else Basis.UNSETTLED
 
     def _most_suspect(self) -> list[ChangeBlob]:
         """Large and lasting changes first, and of one trail those far in time from its other questions."""

@@ -15,9 +15,8 @@ from mmptrack.observations.observations import SIGHTING, Sighting
 from mmptrack.rows import from_columns
 
 _CUT_SIGMAS = 4.0  # a body that overhangs an edge by more is hidden beyond it
-_BANDS_M = np.array(
-    [(-0.18, -0.05), (-0.5, -0.3), (-0.72, -0.5), (0.48, 0.8), (0.14, 0.48)]
-)  # from the top if negative
+# The limits of each band: from the top of the body if negative, and otherwise from the floor.
+_BANDS_M = np.array([(-0.18, -0.05), (-0.5, -0.3), (-0.72, -0.5), (0.48, 0.8), (0.14, 0.48)])
 _HALF_WIDTHS_M = np.array([0.05, 0.11, 0.11, 0.09, 0.08])
 _SAMPLES_ALONG, _FEWEST_SAMPLES = 7, 16
 

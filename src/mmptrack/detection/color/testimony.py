@@ -1,4 +1,4 @@
-"""What a search found in some pictures, as boxes for all the frames that these stand for."""
+"""Turning what a search found in sampled pictures into boxes for every frame."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -21,7 +21,7 @@ Box = NDArray[np.float64]
 
 
 class Testimony:
-    """Each picture stands for those of the frames that are nearest to it."""
+    """Each frame gets the boxes of the searched picture that is nearest to it in time."""
 
     def __init__(self, footage: Footage, camera: int, frames: range, fps: float) -> None:
         self._footage, self._camera, self._frames = footage, camera, footage.frames

@@ -1,1 +1,1 @@
-"""Colour as a second witness: it judges the tracks, and then finds whoever has none."""
+"""The colour check: it verifies the tracks with a person detector, and then finds people who have no track."""

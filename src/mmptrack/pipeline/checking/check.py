@@ -27,9 +27,9 @@ from mmptrack.rows import from_columns, in_frame, join
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.readers.detections import read_detections
 
-_STRETCH_S = 60.0  # which shares one background, and is held in memory
-_OVERLAP_S = 10.0  # of an audit with the next, to see someone stay whom the table loses just between them
-_USUAL_CAMERAS, _LEAST_MINUTES = 4, 1.5  # a smaller rig or a shorter take has as large a budget
+_STRETCH_S = 60.0  # a stretch shares one background, and is held in memory
+_OVERLAP_S = 10.0  # audits overlap, to notice someone whom the table loses right at their boundary
+_USUAL_CAMERAS, _LEAST_MINUTES = 4, 1.5  # a smaller rig or a shorter take gets the budget of this one
 _LEAST_LOG_ODDS = -1.5  # of a box of the user's
 
 
@@ -137,7 +137,7 @@ def _search(stretch: _Stretch, detector: PersonDetector, tracks: TrackingResult,
 
 
 def _audit(stretch: _Stretch, tracks: TrackingResult) -> tuple[Witness, str | None]:
-    """With why the user's boxes cannot be trusted, if so."""
+    """The findings, and the reason if the user's boxes cannot be trusted."""
     path = stretch.view.session.cameras[stretch.name].detections
     assert path and stretch.given is not None
     fps, (start, end) = _fps(stretch.view), (stretch.frames.start, stretch.frames.stop)

@@ -25,10 +25,10 @@ class DoubtModel:
 
     weak_score: float = 0.8
     hollow_share: float = 0.25
-    dropped_score: float = 0.35  # a detection with less does not return,
-    apart_m: float = 0.6  # nor one that is this near a person,
-    dropped_s: float = 2.0  # nor a briefer track
-    dropped_per_minute: float = 6.0  # the likeliest so many are looked at
+    dropped_score: float = 0.35  # a dropped detection needs this score to be restored
+    apart_m: float = 0.6  # and this distance from every tracked person
+    dropped_s: float = 2.0  # the shortest dropped track that is restored
+    dropped_per_minute: float = 6.0  # how many dropped tracks are looked at, the likeliest first
     tried_looks: int = 24  # of a track in one camera, to find clear ones
 
 
@@ -91,7 +91,7 @@ def _doubtful(people: People, observations: Observations) -> set[int]:
 
 
 def _believed(observations: Observations, which: NDArray[np.bool_]) -> Observations:
-    """With those detections as plain as a person's can be."""
+    """With those detections given the values of a certain person, so that the tracker keeps them."""
     detections = observations.detections.copy()
     for name, value in {"score": 0.99, "foreground": 1, "hollow": 0, "own_m2": 0}.items():
         detections[name][which] = value

@@ -58,9 +58,8 @@ def _offer(tracks: Tracks, asked: _Asked) -> tuple[list[Fix], list[Fix], list[Pa
     shown: list[Fix] = []
     rest, panels = [], {(panel.id, panel.caption): panel for panel in asked.panels}
     fixes = sorted(asked.fixes, key=lambda fix: fix.cost)
-    room = max(
-        MAX_FIXES - sum(fix.panel is None and fix.cost <= UNLIKELY for fix in fixes), 2
-    )  # for those that name someone
+    # How many of the fixes that name someone fit on the card.
+    room = max(MAX_FIXES - sum(fix.panel is None and fix.cost <= UNLIKELY for fix in fixes), 2)
     worst = min((fix.cost for fix in fixes if fix.panel), default=0) + RIVALS_WITHIN
     for fix in fixes:
         wanted = panels | ({(fix.panel.id, fix.panel.caption): fix.panel} if fix.panel else {})

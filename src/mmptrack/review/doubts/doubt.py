@@ -10,7 +10,7 @@ from mmptrack.editing.tracks import Edges, Tracks
 from mmptrack.observations.people import PERSON, People, PersonRow
 
 SPAN_S = 5.0
-LEAST_SCORE = 0.12  # a smaller doubt is held in reserve, until an error is found near it
+LEAST_SCORE = 0.12  # a doubt with a lower score is asked only if an error is found near it
 RESERVE_SCORE = 0.004  # a smaller one is never worth a look
 NO_ROWS = np.empty(0, PERSON)
 

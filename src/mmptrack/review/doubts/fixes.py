@@ -76,7 +76,7 @@ class Fixer:
         return f"{self.tracks.time(first)} to {self.tracks.time(last)}"
 
     def _deletion(self, id: int, first: int, last: int) -> tuple[str, tuple[Edit, ...]]:
-        """It takes along what was interpolated toward those rows."""
+        """Also deletes the interpolated rows that lead up to those frames."""
         track, (start, end) = self.tracks[id], self.tracks[id].visit_at(first)
         first = int(track.solid.before(first)["frame"].max(initial=start - 1)) + 1
         last = int(track.solid.since(last + 1)["frame"].min(initial=end + 1)) - 1
@@ -92,13 +92,13 @@ class Fixer:
         return int(frames[0]), int(frames[-1])
 
     def nobody(self, id: int, frame: int, cost: float) -> Fix:
-        """That cost is for a piece that was detected with full confidence."""
+        """Delete the piece. `cost` is for one that was detected with full confidence; a weaker one costs less."""
         span = self._piece(id, frame)
         confidence = float(np.nan_to_num(self.tracks[id].solid.during(*span)["score"], nan=1).mean())
         return Fix(*self._deletion(id, *span), cost * confidence**2 if cost <= EVEN else cost, settles=(id,))
 
     def trim(self, id: int, cut: int, cost: float) -> Iterator[Fix]:
-        """The shorter side of the piece is nobody. Who the rest is stays open."""
+        """Delete the shorter side of the piece. The identity of the rest is still in doubt."""
         first, last = self._piece(id, cut)
         if first < cut <= last:
             span = (first, cut - 1) if cut - first <= last - cut else (cut, last)
@@ -118,7 +118,7 @@ class Fixer:
             yield Fix(f"From {self.tracks.time(frame)}, {id} is someone new", (edit,), EVEN, settles=(id,))
 
     def _cost(self, id: int, frame: int, other: int, until: int) -> float:
-        """That `id` from one frame on is `other` before another, by their looks and how far apart they are."""
+        """The cost of linking `id` from `frame` on to `other` before `until`, by appearance and distance."""
         one, two = self.tracks[id], self.tracks[other]
         features = self.appearances.beside(one, frame, 2 * VIEWS), self.appearances.beside(two, until, -2 * VIEWS)
         apart_m, seconds = step_between(two.solid.before(until), one.since(frame), self.tracks)
@@ -132,10 +132,8 @@ class Fixer:
         for other in earlier[-MAX_CANDIDATES:]:
             cost = self._cost(id, frame, other, frame) - 0.1 * (other == doubt.rival)
             cost += 0.1 * len(self.tracks[other].during(frame, frame))
-            label, edit = (
-                f"From {self.tracks.time(frame)}, {id} is {other}",
-                Identify(claims=(self.claim(id, frame, other),)),
-            )
+            label = f"From {self.tracks.time(frame)}, {id} is {other}"
+            edit = Identify(claims=(self.claim(id, frame, other),))
             yield Fix(label, (edit,), cost, self.before(other, frame), settles=(id,))
 
     def exchange(self, id: int, other: int, frame: int) -> Iterator[Fix]:
@@ -178,10 +176,8 @@ class Fixer:
         ]
         for first, other in sorted(starts)[:MAX_CANDIDATES]:
             cost = self._cost(other, first, id, last + 1) + 0.1 * (self.tracks[other].first < first)
-            label, edit = (
-                f"From {self.tracks.time(first)}, {other} is {id}",
-                Identify(claims=(self.claim(other, first, id),)),
-            )
+            label = f"From {self.tracks.time(first)}, {other} is {id}"
+            edit = Identify(claims=(self.claim(other, first, id),))
             yield Fix(label, (edit,), cost, self.since(other, first), settles=())  # there may be more of them
 
     def adoptions(self, path: People) -> Iterator[Fix]:
@@ -202,10 +198,8 @@ class Fixer:
             before, after = track.before(first), track.since(last)
             away = [step_between(*pair, tracks) for pair in ((before, path), (path, after)) if all(map(len, pair))]
             cost = EVEN * min(apart_m + 0.02 * seconds for apart_m, seconds in away) / SAME_PLACE_M
-            place, panel = (
-                Place(id=id, positions=positions),
-                self.before(id, first) if len(before) else self.since(id, last),
-            )
+            place = Place(id=id, positions=positions)
+            panel = self.before(id, first) if len(before) else self.since(id, last)
             yield Fix(f"{id} is there from {span}", (place,), cost, panel)
             for other, each in tracks.by_id.items() if len(before) and self._touch(before, path) else ():
                 start = each.visit_at(last + 1)[0]

@@ -79,10 +79,7 @@ def arrivals(tracks: Tracks, appearances: Appearances, max_speed_m_s: float) -> 
                 (np.log(odds[others].max() / odds[~others].max(initial=stranger)), np.argmax(odds * others))
                 for odds in (likelihoods, likelihoods * prior_odds)
             )
-            score, rival = (
-                LOOKALIKE_SCORE * expit(margin / LOOKALIKE_TEMPERATURE),
-                int(starts["id"][latest[best]]),
-            )
+            score, rival = LOOKALIKE_SCORE * expit(margin / LOOKALIKE_TEMPERATURE), int(starts["id"][latest[best]])
             yield doubt_at(tracks, "new" if person == visit else "return", score, starts[visit], id, rival=rival)
         if person != visit:
             gallery.join(person, visit)
@@ -187,9 +184,8 @@ def appearance_changes(tracks: Tracks, appearances: Appearances) -> Iterator[Dou
         troughs = (log_odds < 0) & (log_odds == minimum_filter1d(log_odds, 13))
         for frame, briefly in zip(frames[troughs].tolist(), log_odds[troughs].tolist(), strict=True):
             # Light and posture change appearance for a while; another person looks different for good.
-            if (
-                score := expit(CHANGE_LOG_ODDS - max(briefly, appearances.across(track, frame, 4 * VIEWS)))
-            ) >= RESERVE_SCORE:
+            score = expit(CHANGE_LOG_ODDS - max(briefly, appearances.across(track, frame, 4 * VIEWS)))
+            if score >= RESERVE_SCORE:
                 # With nobody near, the same evidence stands against both priors. It must not count once for each.
                 beyond_light = appearances.across(track, frame, 4 * VIEWS, any_light=True)
                 alone = min(score, expit(CHANGE_LOG_ODDS + ALONE_LOG_ODDS - beyond_light))

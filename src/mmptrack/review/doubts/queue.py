@@ -147,7 +147,7 @@ class QueueBuilder:
         return Queue(still_open, len(verdicts), mended, dict(checked.most_common()), tracks, self)
 
     def _worth_a_look(self, tracks: Tracks) -> Iterator[Doubt]:
-        """Errors come in knots, so each one that is found calls up some of the reserve near it.
+        """Errors come in clusters, so each one that is found lowers the threshold for the doubts near it.
 
         Where there is little to ask, the best of the reserve is asked too.
         """

@@ -41,13 +41,11 @@ def _check_unchanged(annotations: Annotations) -> None:
         check_recording(camera)
     session = annotations.recordings.session
     same = description_digest(annotations.session_folder) == annotations.summary.description
-    same &= list(session.cameras) == list(annotations.cameras) and annotations.summary.end_frame <= len(
-        session.timeline
-    )
+    same &= list(session.cameras) == list(annotations.cameras)
+    same &= annotations.summary.end_frame <= len(session.timeline)
     then, keys = np.concatenate(list(annotations.pictures.values())), ["frame", "camera", "index"]
-    if not same or not np.array_equal(
-        list_pictures(session, annotations.spans, np.unique(then["frame"]))[keys], then[keys]
-    ):
+    frames = np.unique(then["frame"])
+    if not same or not np.array_equal(list_pictures(session, annotations.spans, frames)[keys], then[keys]):
         raise RecordingChanged(
             f"The cameras or the times of {annotations.session_folder} have changed since it was annotated. "
             "Run `mmptrack annotate` on it again; corrections are kept."

@@ -69,7 +69,7 @@ def simulated_examples(
         shots = shoot(moment)
         parts.append(takes[number % 2].cut(moment, shots, room_crops=25))
         if number < 3:
-            # A recording of one frame is its own room.
+            # In a recording of one frame, the background includes the people.
             parts.append(
                 _Take(stage, [shots], rng).cut(
                     moment, shots, room_crops=40, still={person.id for person in moment.people}

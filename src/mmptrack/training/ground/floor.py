@@ -120,7 +120,7 @@ def _crop(example: Mapped, left_out: int, rng: Generator) -> _Crop:
         misplaced = make_pose(turn @ pose[:3, :3], placed(pose[:3, 3]) + rng.normal(0, _MISPLACED_M, 3))
         lookups.append(layout.lookups(_GRID_M, Eye(lens, misplaced), shape))
     places, views = (torch.from_numpy(np.stack(each)) for each in zip(*lookups, strict=True))
-    # A stranger's heat maps are fainter than those of the people whom the camera network knows.
+    # People whom the camera network was not trained on give fainter heat maps.
     gains = np.exp(rng.normal(-0.1, 0.15) + rng.normal(0, 0.2, (len(shots), example.maps.shape[1], 1, 1)))
     maps = (example.maps[cameras] * torch.from_numpy(gains.astype(np.float32))).clamp(max=1)
     shown = np.any([np.isfinite(shot.boxes[:, 0]) for shot in shots], axis=0)
