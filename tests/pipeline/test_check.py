@@ -107,7 +107,7 @@ def test_check_is_the_default_and_without_the_model_blurring_is_refused(cli, sea
     assert "without the colour detector" in cli("annotate", take, "--config", take / "model.yaml").err
     assert open_annotations(take).summary.color == "off"
     refusal = cli("export", take, "--blur-heads", status=1).err
-    assert "--color check" in refusal and "could not be had" in refusal and "Install" not in refusal
+    assert "--color check" in refusal and "could not be loaded" in refusal and "Install" not in refusal
 
 
 def test_the_real_model_finds_the_far_seated_people(cli, real_session, tmp_path):

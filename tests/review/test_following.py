@@ -11,7 +11,7 @@ from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import invert, transform
 from mmptrack.review.fitting import BodyFitter
 from mmptrack.review.following import Follower
-from mmptrack.review.frames import worth
+from mmptrack.review.frames import view_quality
 from mmptrack.review.state import Run
 from mmptrack.rows import floor_m
 
@@ -20,7 +20,7 @@ def head_of(run, id, frame):
     """The camera that shows them best, and the pixel."""
     boxes = run.frame_source.boxes(run.editor.tracks.at(frame), run.editor.tracks)
     views = [(name, box) for name, own in boxes.items() for box in own if box["id"] == id]
-    name, _ = max(views, key=lambda view: worth(run.frame_source.cameras[view[0]], view[1]))
+    name, _ = max(views, key=lambda view: view_quality(run.frame_source.cameras[view[0]], view[1]))
     camera, (row,) = run.frame_source.cameras[name], run.editor.tracks[id].during(frame, frame)
     pose = run.editor.annotations.span_at(frame).calibration.world_from_labelled(camera)
     head_m = transform(invert(pose), (row["x_m"], row["y_m"], 0.95 * row["height_m"]))
