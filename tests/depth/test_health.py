@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from calibration.stage import HeldColor, HeldDepth
@@ -108,6 +109,24 @@ def test_only_the_blinded_half_is_lost(spoilt, dazzled):
         assert np.array_equal(tile_flags(health.tiles, WALL.shape), LEFT & (index in spoilt))
 
 
+@pytest.mark.parametrize("end", [80, COUNT])
+@pytest.mark.parametrize("part", [np.s_[:, :80], np.s_[70:], np.s_[:20]])
+def test_a_frozen_part_is_lost_with_a_fringe_of_at_most_one_tile(part, end):
+    pictures, frozen = walk(), np.zeros(WALL.shape, np.uint8)
+    frozen[part] = 1
+    for picture in pictures[40:end]:
+        picture[part] = pictures[40][part]
+    assert faults(pictures) == dict.fromkeys(range(43, end), "frozen")
+    for health in judged(pictures)[43:end]:
+        lost = tile_flags(health.tiles, WALL.shape)
+        assert lost[part].all()
+        assert not lost[cv2.dilate(frozen, np.ones((33, 41))) == 0].any()
+
+
+def test_a_half_of_the_picture_that_never_has_noise_is_sound():
+    assert not faults([np.where(LEFT, still, noisy) for still, noisy in zip(walk(0), walk(), strict=True)])
+
+
 def test_a_far_wall_that_reads_only_now_and_then_is_not_blindness():
     blotches = (np.kron(RANDOM.random((32, 20)) < 0.4, np.ones((4, 8), bool)) for _ in range(COUNT))
     assert not faults([picture * (read | ~LEFT) for picture, read in zip(walk(), blotches, strict=True)])
@@ -123,6 +142,7 @@ def test_a_near_person_in_dark_clothes_and_their_shadow_are_not_blindness():
 def test_the_answers_do_not_depend_on_what_was_asked_before(noise):
     pictures = walk(noise)
     pictures[40:80] = [pictures[40]] * 40
+    pictures[90:110] = [np.where(LEFT, pictures[90], picture) for picture in pictures[90:110]]
     camera = camera_of(pictures)
     background, in_order = background_of(camera), judged(pictures)
     assert [DepthMonitor(camera.depth, background).health(*each) for each in enumerate(pictures)] == in_order
@@ -147,6 +167,12 @@ def test_the_background_is_the_empty_room_though_most_pictures_are_dead(noise, s
     pictures = [scene(7 * step % 140, noise) for step in range(COUNT)]
     pictures[20:] = [spoil(picture, pictures[20]) for picture in pictures[20:]]
     assert np.abs(background_of(camera_of(pictures)).depth - WALL).max() < 25
+
+
+def test_someone_in_a_frozen_half_is_no_part_of_the_background():
+    pictures = [scene(30 if 14 <= step < 50 else 120) for step in range(COUNT)]
+    pictures[50:] = [np.where(LEFT, pictures[49], picture) for picture in pictures[50:]]
+    assert np.abs(background_of(camera_of(pictures)).depth - WALL)[LEFT].max() < 25
 
 
 def test_a_camera_runs_through_dropped_pictures_but_not_before_after_or_in_a_long_gap():

@@ -29,7 +29,7 @@ def test_each_fault_has_its_camera_kind_and_times(cli, take):
 @pytest.mark.parametrize("options", [(), ("--quick",)])
 def test_the_faults_are_among_the_problems(cli, take, options):
     text = cli("inspect", take, *options).out
-    assert "spoilt repeats one depth picture from 1.2 to 3.0 s." in text
+    assert "spoilt is frozen in up to 100% of its depth picture from 1.2 to 3.0 s." in text
     assert "spoilt has no depth readings from 4.0 to 5.0 s." in text
     assert "spoilt is blinded in up to 50% of its depth picture from 7.0 to 9.0 s." in text
     assert "short has no depth pictures from 4.0 to 6.0 s." in text

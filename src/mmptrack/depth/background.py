@@ -44,6 +44,7 @@ class Background:
     sharp: bool = False  # whether far readings are known to be steady, as they are from time of flight
     noisy: bool = False  # whether the sensor is known never to give the same picture twice
     usual: NDArray[np.int32] | None = None  # its `thumbnails.usual_counts`, if they are known
+    lively: NDArray[np.bool_] | None = None  # the tiles that are known never to read the same twice
 
 
 def sample_depth(stream: DepthStream, indices: Iterable[int]) -> NDArray[np.uint16]:

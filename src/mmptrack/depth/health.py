@@ -12,9 +12,11 @@ from mmptrack.depth.thumbnails import (
     TILES,
     Thumbnail,
     changes,
+    frozen_tiles,
     has_foreground,
     is_repeat,
     lost_tiles,
+    screen,
     thumbnail,
     usual_counts,
 )
@@ -37,9 +39,9 @@ class Health(NamedTuple):
 SOUND = Health(None, np.uint64(0))
 
 
-def frozen_pictures(stream: DepthStream) -> int:
-    """How many times a picture must be repeated to count as frozen."""
-    period_s = np.median(np.diff(stream.times_s[:100])) if len(stream) > 1 else 0
+def frozen_pictures(times_s: NDArray[np.float64]) -> int:
+    """How many times a picture must be repeated to count as frozen, among pictures of those times."""
+    period_s = np.median(np.diff(times_s[:100])) if len(times_s) > 1 else 0
     return max(1, round(_FROZEN_S / period_s)) if period_s > 0 else 1
 
 
@@ -50,9 +52,10 @@ class DepthMonitor:
     """
 
     def __init__(self, stream: DepthStream, background: Background) -> None:
-        self._stream, self._noisy, self._repeats = stream, background.noisy, frozen_pictures(stream)
+        self._stream, self._noisy, self._repeats = stream, background.noisy, frozen_pictures(stream.times_s)
         self._room = thumbnail(background.depth, stream.unit_m)
         self._usual = usual_counts([], self._room, 1) if background.usual is None else background.usual
+        self._lively = np.zeros((TILES, TILES), bool) if background.lively is None else background.lively
         self._recent: dict[int, Thumbnail] = {}
         self._run, self._run_is_frozen = range(0), False
 
@@ -60,21 +63,29 @@ class DepthMonitor:
         return self.health(index, depth).tiles
 
     def health(self, index: int, depth: NDArray[np.uint16]) -> Health:
-        picture = self._remember(index, depth)
+        first = max(0, index - self._repeats)
+        moment = [other for other in range(first, first + self._repeats + 1) if other != index]
+        moment.sort(key=lambda other: other not in self._recent)
+        earlier = self._recent.get(moment[0])
+        known = self._room if earlier is None else earlier, self._room, self._usual, self._lively
+        picture, is_sound = screen(depth, self._stream.unit_m, *known)
+        self._remember(index, picture)
+        if is_sound and earlier is not None:
+            return SOUND
         if (tiles := lost_tiles(picture, self._room, self._usual)) == BLIND:
             return Health("blinded" if 100 * np.count_nonzero(depth[::8, ::8]) > depth.size / 64 else "blank", BLIND)
-        if self._is_frozen(index, picture):
-            return Health("frozen", BLIND)
+        if self._repeats < len(self._stream):
+            if self._is_frozen(index, picture, moment):
+                return Health("frozen", BLIND)
+            if self._lively.any() and (frozen := frozen_tiles(picture, map(self._thumbnail, moment), self._lively)):
+                return Health("frozen", frozen | tiles)
         return Health("blinded", tiles) if tiles else SOUND
 
-    def _is_frozen(self, index: int, picture: Thumbnail) -> bool:
+    def _is_frozen(self, index: int, picture: Thumbnail, moment: list[int]) -> bool:
         """A sensor with noise never repeats itself. One without does whenever nothing moves."""
-        first = max(0, index - self._repeats)
-        moment = range(first, first + self._repeats + 1)
-        if moment.stop > len(self._stream) or not (self._noisy or has_foreground(picture, self._room)):
+        if not (self._noisy or has_foreground(picture, self._room)):
             return False
-        at_hand_first = sorted(moment, key=lambda other: other not in self._recent)
-        if not all(other == index or is_repeat(picture, self._thumbnail(other)) for other in at_hand_first):
+        if not all(is_repeat(picture, self._thumbnail(other)) for other in moment):
             return False
         if not self._noisy and index not in self._run:
             self._run = range(self._reach(index, picture, -1), self._reach(index, picture, 1) + 1)
@@ -108,10 +119,12 @@ class DepthMonitor:
         if index in self._recent:
             return self._recent[index]
         depth = self._stream.read(index)
-        return np.zeros_like(self._room) if depth is None else self._remember(index, depth)
+        if depth is None:
+            return np.zeros_like(self._room)
+        return self._remember(index, thumbnail(depth, self._stream.unit_m))
 
-    def _remember(self, index: int, depth: NDArray[np.uint16]) -> Thumbnail:
+    def _remember(self, index: int, picture: Thumbnail) -> Thumbnail:
         if len(self._recent) >= _REMEMBERED:
             del self._recent[next(iter(self._recent))]
-        self._recent[index] = thumbnail(depth, self._stream.unit_m)
-        return self._recent[index]
+        self._recent[index] = picture
+        return picture

@@ -1,7 +1,8 @@
 """A background that is learnt from live pictures only, however few of a take's are."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, islice, pairwise
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +11,16 @@ from numpy.typing import NDArray
 
 from mmptrack.depth.background import Background, learn_background, sample_depth
 from mmptrack.depth.health import DepthMonitor, frozen_pictures
-from mmptrack.depth.thumbnails import Thumbnail, is_repeat, lost_tiles, noisy_share, thumbnail, usual_counts
+from mmptrack.depth.thumbnails import (
+    Thumbnail,
+    frozen_tiles,
+    is_repeat,
+    lively_tiles,
+    lost_tiles,
+    noisy_share,
+    thumbnail,
+    usual_counts,
+)
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import Camera, ColorStream, DepthStream
 
@@ -19,6 +29,7 @@ _CLEAR_M = 1.2
 _STEADY = 3  # pictures in which the room must read alike
 _NOISY_SHARE = 0.03
 _ROUNDS = 3
+_PAIRS, _LIVELY_PAIRS = 12, 4  # of pictures that are tried, and that show noise: a person may hide a tile in some
 _COLOR_SAMPLES, _COLOR_CHANGE, _COLOR_SHARE = 6, 40, 0.01
 
 
@@ -31,12 +42,16 @@ def live_background(camera: Camera, indices: NDArray[np.integer], count: int) ->
     """From that many of those pictures, evenly spread. Where many are dead, others are drawn from between the live."""
     stream = camera.depth
     assert stream is not None
-    chosen, noisy = indices[spread_indices(len(indices), count)], False
+    chosen, noisy, lively = indices[spread_indices(len(indices), count)], False, None
     for number in range(_ROUNDS):
         pictures = sample_depth(stream, chosen.tolist())
         small = [thumbnail(picture, stream.unit_m) for picture in pictures]
         noisy = noisy or _is_noisy(camera, chosen, small)
+        lively = _lively(stream, chosen, small) if noisy and lively is None else lively
         live = _are_live(stream, chosen, pictures, small, noisy)
+        if lively is not None:
+            frozen = np.array([0, *(frozen_tiles(a, [b], lively) for a, b in pairwise(small))], np.uint64)
+            live &= np.bitwise_count(frozen) < _DEAD_TILES
         if number + 1 == _ROUNDS or not live.any() or live.mean() >= 0.75 or len(chosen) == len(indices):
             break
         indices = indices[np.interp(indices, chosen, live) > 0.5]
@@ -45,9 +60,24 @@ def live_background(camera: Camera, indices: NDArray[np.integer], count: int) ->
         chosen, pictures, small = chosen[live], pictures[live], list(compress(small, live))
     background = learn_background(pictures, stream.unit_m)
     usual = usual_counts(small, thumbnail(background.depth, stream.unit_m), max(1, len(small) // 4))
-    return LiveBackground(
-        replace(background, noisy=noisy, usual=usual), dict(zip(chosen.tolist(), pictures, strict=True))
-    )
+    background = replace(background, noisy=noisy, usual=usual, lively=lively)
+    return LiveBackground(background, dict(zip(chosen.tolist(), pictures, strict=True)))
+
+
+def _lively(stream: DepthStream, chosen: NDArray[np.integer], small: list[Thumbnail]) -> NDArray[np.bool_] | None:
+    """The tiles that read differently a moment later at two distant times, since a filter may unsettle once."""
+    tiles = (lively_tiles(*pair) for pair in _pairs(stream, chosen, small, _PAIRS))
+    found = list(islice(filter(np.any, tiles), _LIVELY_PAIRS))
+    return np.sum(found, axis=0) >= 2 if found else None
+
+
+def _pairs(
+    stream: DepthStream, chosen: NDArray[np.integer], small: list[Thumbnail], most: int
+) -> Iterator[tuple[Thumbnail, Thumbnail]]:
+    """Some of those pictures, each with that of a moment later."""
+    later = np.minimum(chosen + frozen_pictures(stream.times_s), len(stream) - 1).tolist()
+    for picture, index in ((small[number], later[number]) for number in spread_indices(len(small), most)):
+        yield picture, thumbnail(sample_depth(stream, [index])[0], stream.unit_m) if picture.any() else picture
 
 
 def _is_noisy(camera: Camera, chosen: NDArray[np.integer], small: list[Thumbnail]) -> bool:
@@ -57,9 +87,7 @@ def _is_noisy(camera: Camera, chosen: NDArray[np.integer], small: list[Thumbnail
     """
     stream = camera.depth
     assert stream is not None
-    later = np.minimum(chosen + frozen_pictures(stream), len(stream) - 1)
-    for picture, index in zip(small, later.tolist(), strict=True):
-        other = thumbnail(sample_depth(stream, [index])[0], stream.unit_m) if picture.any() else picture
+    for picture, other in _pairs(stream, chosen, small, len(small)):
         if not is_repeat(picture, other) and 2 * np.count_nonzero(other[picture > 0]) > np.count_nonzero(picture):
             return noisy_share(picture, other) > _NOISY_SHARE
     is_one_picture = len(small) > 1 and all(is_repeat(small[0], other) for other in small)

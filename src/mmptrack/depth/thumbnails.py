@@ -1,6 +1,6 @@
 """A depth picture as 64 x 64 of its readings, which is enough to tell whether the sensor was alive."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -17,23 +17,50 @@ _NEAREST_M, _FARTHEST_M = 0.25, 40.0  # other readings are of a covering, or sta
 _ROUGH = 0.06  # a reading that differs from the next pixels by this share is on no surface
 _ROUNDING = 2  # units, by which encoding a picture again may change it
 _STRAYS = 2  # samples
+_SAME_SURFACE = 0.03  # of the depth
 _NEARER = 0.9  # of the room's depth
 _FEWEST_READ = 16  # of a tile's samples, for the room to say anything about that tile
 _LOST, _FRINGE = 0.4, 0.8  # shares of its usual readings that a tile has left
 _RELIABLE = 0.7
 _FEWEST_TILES = 4
+_LIVELY, _LIVELY_SHARE = 8, 0.75  # samples of a tile that noise changes, and the share of the tiles that must be so
+_FEWEST_FROZEN = 6  # tiles
 _PERSON_TILES = 3  # across, from about a metre away
 
 Thumbnail = NDArray[np.uint16]
 
 
-def thumbnail(depth: NDArray[np.uint16], unit_m: float) -> Thumbnail:
-    """0 where there is no reading, or one that cannot be of a surface."""
-    return _sample(depth, _NEAREST_M / unit_m, min(_FARTHEST_M / unit_m, 65000.0))
+@kernel
+def screen(
+    depth: NDArray[np.uint16],
+    unit_m: float,
+    earlier: Thumbnail,
+    room: Thumbnail,
+    usual: NDArray[np.int32],
+    lively: NDArray[np.bool_],
+) -> tuple[Thumbnail, bool]:
+    """Its thumbnail, and whether that is plainly no repeat, and has neither lost nor frozen tiles.
+
+    That is all that most pictures need, and in one call, since threads contend for the GIL between calls.
+    """
+    picture = thumbnail(depth, unit_m)
+    counts, same = _count(picture, room), _same_tiles(picture, earlier)
+    read = lost = frozen = 0
+    for i in range(TILES):
+        for j in range(TILES):
+            read += counts[1, i, j]
+            lost += (usual[i, j] >= _FEWEST_READ) & (counts[0, i, j] <= _LOST * usual[i, j])
+            frozen += same[i, j] & lively[i, j]
+    return picture, min(read, changes(picture, earlier)) > _STRAYS and lost < _FEWEST_TILES and frozen < _FEWEST_FROZEN
 
 
+@kernel
 def changes(a: Thumbnail, b: Thumbnail) -> int:
-    return int(np.count_nonzero(cv2.absdiff(a, b) > _ROUNDING))
+    count = 0
+    for v in range(_SIDE):
+        for u in range(_SIDE):
+            count += max(a[v, u], b[v, u]) - min(a[v, u], b[v, u]) > _ROUNDING
+    return count
 
 
 def is_repeat(a: Thumbnail, b: Thumbnail) -> bool:
@@ -43,8 +70,31 @@ def is_repeat(a: Thumbnail, b: Thumbnail) -> bool:
 def noisy_share(a: Thumbnail, b: Thumbnail) -> float:
     """Of the samples that show the same surface in both, those that read differently."""
     apart = cv2.absdiff(a, b)
-    same = apart < 0.03 * a
+    same = apart < _SAME_SURFACE * a
     return float(np.mean(apart[same] > _ROUNDING)) if same.any() else 0.0
+
+
+def lively_tiles(a: Thumbnail, b: Thumbnail) -> NDArray[np.bool_]:
+    """Where the same surfaces read differently. None do unless most do: a filter may hold what does not move."""
+    apart = cv2.absdiff(a, b)
+    same = apart < _SAME_SURFACE * a
+    lively = _tile_sums(same & (apart > 0)) >= _LIVELY
+    return lively & (lively.sum() >= _LIVELY_SHARE * np.count_nonzero(_tile_sums(same) >= _FEWEST_READ))
+
+
+def frozen_tiles(picture: Thumbnail, others: Iterable[Thumbnail], lively: NDArray[np.bool_]) -> np.uint64:
+    """The large patches that are exactly the same in all, though noise should change them, and their fringe.
+
+    It takes no more of the others than it needs.
+    """
+    same = np.ones_like(lively)
+    for other in others:
+        same &= _same_tiles(picture, other)
+        if np.count_nonzero(same & lively) < _FEWEST_FROZEN:
+            return np.uint64(0)
+    _, patches = cv2.connectedComponents(same.view(np.uint8), connectivity=4)
+    sizes = np.bincount(patches.ravel(), (same & lively & (_tile_sums(picture > 0) >= _FEWEST_READ)).ravel())
+    return _packed(cv2.dilate((sizes >= _FEWEST_FROZEN)[patches].view(np.uint8), np.ones((3, 3), np.uint8)) > 0)
 
 
 def has_foreground(picture: Thumbnail, room: Thumbnail) -> bool:
@@ -79,7 +129,10 @@ def lost_tiles(picture: Thumbnail, room: Thumbnail, usual: NDArray[np.int32]) ->
     # Where the room never reads, nothing shows that the sensor still works.
     silent = (usual < _FEWEST_READ) & (read < _FEWEST_READ)
     _, patches = cv2.connectedComponents(blind | silent, connectivity=4)
-    tiles = np.isin(patches, patches[blind > 0])
+    return _packed(np.isin(patches, patches[blind > 0]))
+
+
+def _packed(tiles: NDArray[np.bool_]) -> np.uint64:
     return BLIND if np.count_nonzero(~tiles) < _FEWEST_TILES else np.packbits(tiles, bitorder="little").view("<u8")[0]
 
 
@@ -89,8 +142,23 @@ def tile_flags(tiles: np.uint64 | int, shape: tuple[int, ...]) -> NDArray[np.boo
     return cv2.resize(flags, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT) > 0
 
 
+def _tile_sums(flags: NDArray[np.bool_]) -> NDArray[np.intp]:
+    return flags.reshape(TILES, _TILE, TILES, _TILE).sum(axis=(1, 3))
+
+
 @kernel
-def _sample(depth: NDArray[np.uint16], nearest: float, farthest: float) -> Thumbnail:
+def _same_tiles(a: Thumbnail, b: Thumbnail) -> NDArray[np.bool_]:
+    same = np.ones((TILES, TILES), np.bool_)
+    for v in range(_SIDE):
+        for u in range(_SIDE):
+            same[v // _TILE, u // _TILE] &= a[v, u] == b[v, u]
+    return same
+
+
+@kernel
+def thumbnail(depth: NDArray[np.uint16], unit_m: float) -> Thumbnail:
+    """0 where there is no reading, or one that cannot be of a surface."""
+    nearest, farthest = _NEAREST_M / unit_m, min(_FARTHEST_M / unit_m, 65000.0)
     height, width = depth.shape
     samples = np.zeros((_SIDE, _SIDE), np.uint16)
     for row in range(_SIDE):

@@ -12,14 +12,16 @@ from mmptrack.depth.rig import GAP_S, Running
 from mmptrack.depth.thumbnails import TILES
 from mmptrack.rows import runs, spread_indices
 from mmptrack.session.camera import Camera
-from mmptrack.session.problems import Problem, Severity
+from mmptrack.session.problems import Problem, Severity, named_times
 from mmptrack.session.timeline import Timeline
 from mmptrack.session.timing import pace_of
 
 _SAMPLES = 24
-_NAMED_TIMES = 4
 _WORDS = {
-    "frozen": ("repeats one depth picture", "Look at its cable and power, and lighten the recorder's load."),
+    "frozen": (
+        "is frozen in up to {share:.0%} of its depth picture",
+        "Look at its cable and power, and lighten the recorder's load.",
+    ),
     "blank": ("has no depth readings", "Uncover it, and keep sunlight out."),
     "blinded": ("is blinded in up to {share:.0%} of its depth picture", "Clear its view, and keep sunlight out."),
     "paused": ("has no depth pictures", "Look at its cable and power."),
@@ -46,7 +48,7 @@ def depth_faults(camera: Camera, timeline: Timeline | None, most: int | None = N
         own = timeline.depth[camera.name]
         indices, times_s, missing = own[own >= 0], timeline.times_s[own >= 0], list(_missing(camera.name, timeline))
     monitor = DepthMonitor(stream, live_background(camera, indices, _SAMPLES).background)
-    chosen = np.arange(0, len(indices), frozen_pictures(stream))
+    chosen = np.arange(0, len(indices), frozen_pictures(stream.times_s))
     chosen = chosen[spread_indices(len(chosen), most or len(chosen))]
     found = [
         monitor.health(index, depth) if stream.is_whole(index) and (depth := stream.read(index)) is not None else SOUND
@@ -75,7 +77,6 @@ def fault_problems(name: str, faults: list[DepthFault]) -> Iterator[Problem]:
     """One for each kind. A late start and an early stop are among the problems of timing."""
     for kind, (what, remedy) in _WORDS.items():
         if own := [fault for fault in faults if fault.kind == kind]:
-            times = ", ".join(f"{fault.start_s:.1f} to {fault.end_s:.1f} s" for fault in own[:_NAMED_TIMES])
-            more = f" and {len(own) - _NAMED_TIMES} more times" * (len(own) > _NAMED_TIMES)
-            fact = f"{name} {what.format(share=max(fault.share for fault in own))} from {times}{more}"
+            times = named_times([(fault.start_s, fault.end_s) for fault in own])
+            fact = f"{name} {what.format(share=max(fault.share for fault in own))} {times}"
             yield Problem(Severity.LOST, fact, remedy, sum(fault.end_s - fault.start_s for fault in own))

@@ -13,13 +13,12 @@ from mmptrack.geometry.poses import Pose
 from mmptrack.labelling.coverage import Coverage, coarse_lens
 from mmptrack.observations.people import Blindness
 from mmptrack.rows import runs
-from mmptrack.session.problems import Problem, Severity, warn
+from mmptrack.session.problems import Problem, Severity, named_times, warn
 from mmptrack.session.timeline import Timeline
 
 _BRIEF_S = 0.2  # a shorter loss is bridged like a dropped picture
 _MARGIN_S = 0.3  # a freeze takes a moment to show, and a track to begin
 _MOST_PATCHES = 8  # distinct sets of one camera's tiles
-_NAMED_TIMES = 3
 
 
 class FrameMasks(NamedTuple):
@@ -120,10 +119,9 @@ def warn_of_lost_depth(annotations: Annotations, timeline: Timeline) -> None:
             if name in span.mends and not range(*span.mends[name].usable):
                 lost[span.frames.start : span.frames.stop] = False
         ends = [each.start + np.flatnonzero(lost[each])[[0, -1]] + (0, 1) for each in _episodes(lost, fps)]
-        if times := ["{:.1f} to {:.1f} s".format(*annotations.times_s(each)) for each in ends]:
+        if ends:
             extent = "all" if (tiles[lost] == BLIND).all() else "some of"
-            more = f" and {len(times) - _NAMED_TIMES} more times" * (len(times) > _NAMED_TIMES)
-            fact = f"{name} lost {extent} its depth from {', '.join(times[:_NAMED_TIMES])}{more}"
+            fact = f"{name} lost {extent} its depth {named_times([tuple(annotations.times_s(each)) for each in ends])}"
             advice = (
                 "Where no other camera sees, exports ignore that time or leave it out. "
                 "`mmptrack inspect` names the fault."

@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from pathlib import Path
@@ -45,6 +45,12 @@ def unreadable(path: Path, count: int) -> Problem:
 
 def skipped(fact: str, pictures: int = 1) -> Problem:
     return Problem(Severity.MINOR, fact, "Damaged pictures are skipped; `mmptrack inspect` counts them all.", pictures)
+
+
+def named_times(intervals_s: Sequence[tuple[float, float]]) -> str:
+    """The first few, as "from 1.0 to 2.5 s, ..."."""
+    times = ", ".join(f"{start_s:.1f} to {end_s:.1f} s" for start_s, end_s in intervals_s[:_NAMED])
+    return f"from {times}" + f" and {len(intervals_s) - _NAMED} more times" * (len(intervals_s) > _NAMED)
 
 
 def summarise(problems: Iterable[Problem]) -> list[Problem]:
