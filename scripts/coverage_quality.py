@@ -1,12 +1,12 @@
 """Measure how many well visible people have neither a label nor an ignore region, and how much of the view is ignored.
 
-    python scripts/coverage_quality.py WORK                  simulated rooms, sound and with faults of depth
+    python scripts/coverage_quality.py WORK                  simulated rooms, sound and with faults
     python scripts/coverage_quality.py WORK --only frozen    some of those
     python scripts/coverage_quality.py WORK --sessions DIR...    annotated sessions that have truth/boxes
 
-Both figures are read from the `coco` export. Well visible means over half visible and over 60 pixels tall; a
+The figures are read from the `coco` export. Well visible means over half visible and over 60 pixels tall; a
 reference without visibility counts all its boxes. A label must have an IoU over 0.25, and an ignore region must hold
-over half of the visible box.
+over half of the visible box. A box is misplaced if it is on nobody that the image shows, by the same IoU.
 """
 
 import argparse
@@ -44,6 +44,7 @@ class Fault(NamedTuple):
     cameras: str  # a pattern
     frames: range
     spoil: Callable[[Depth, Depth], Depth]  # from the picture, and the first one of the fault
+    stream: str = "depth"
 
 
 def on_the_left(depth: Depth, values: NDArray[np.integer] | int) -> Depth:
@@ -65,6 +66,8 @@ FAULTS = {
     "all blank": Fault("four cameras", "cam*", range(60, 120), lambda depth, _: 0 * depth),
     "all blank for a second": Fault("four cameras", "cam*", range(60, 75), lambda depth, _: 0 * depth),
     "lone camera frozen": Fault("one camera", "cam0", range(60, 85), lambda depth, first: first),
+    "half frozen": Fault("one camera", "cam0", range(60, 120), lambda depth, first: on_the_left(depth, first)),
+    "colour frozen": Fault("four cameras", "cam1", range(60, 120), lambda _, first: first, "color"),
     "half covered": Fault("one camera", "cam0", range(60, 120), lambda depth, _: on_the_left(depth, 0)),
     "half dazzled, mostly": Fault("one camera", "cam0", range(35, 180), lambda d, _: on_the_left(d, garbage(d))),
 }
@@ -84,12 +87,21 @@ def simulated(work: Path, room: str) -> Path:
 
 def spoil(session: Path, fault: Fault) -> None:
     for camera in session.glob(fault.cameras):
-        paths = sorted((camera / "depth").iterdir())[fault.frames.start : fault.frames.stop]
+        paths = sorted((camera / fault.stream).iterdir())[fault.frames.start : fault.frames.stop]
         first = cv2.imread(str(paths[0]), cv2.IMREAD_UNCHANGED)
         for path in paths:
             depth = fault.spoil(cv2.imread(str(path), cv2.IMREAD_UNCHANGED), first)
             path.unlink()  # it is a link to the sound room's picture
-            cv2.imwrite(str(path), depth, [cv2.IMWRITE_PNG_COMPRESSION, 0])
+            cv2.imwrite(str(path), depth, [cv2.IMWRITE_PNG_COMPRESSION, 0] if path.suffix == ".png" else [])
+        if fault.stream == "color":
+            freeze_truth(session / "truth/boxes" / f"{camera.name}.csv", fault.frames)
+
+
+def freeze_truth(path: Path, frames: range) -> None:
+    truth = pl.read_csv(path)
+    shown = [truth.filter(frame=frames.start).with_columns(frame=pl.lit(frame, pl.Int64)) for frame in frames]
+    path.unlink()
+    pl.concat([truth.filter(~pl.col("frame").is_in(frames)), *shown]).write_csv(path)
 
 
 def shared_areas(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -103,9 +115,9 @@ def areas(boxes: NDArray[np.float64]) -> NDArray[np.float64]:
 def references(path: Path) -> dict[tuple[int, ...], pl.DataFrame]:
     truth = pl.read_csv(path)
     if "visibility" in truth.columns:
-        truth = truth.filter(pl.col("visibility") > 0.5, pl.col("bottom") - pl.col("top") > 60)
+        truth = truth.with_columns(clear=(pl.col("visibility") > 0.5) & (pl.col("bottom") - pl.col("top") > 60))
     else:
-        truth = truth.with_columns(pl.col(EDGES).name.prefix("visible_"))
+        truth = truth.with_columns(pl.col(EDGES).name.prefix("visible_"), clear=True)
     return truth.partition_by("frame", as_dict=True)
 
 
@@ -121,7 +133,7 @@ def measure(session: Path) -> str:
         left, top, width, height = row["bbox"]
         exported[row["image_id"]].append([left, top, left + width, top + height, row["iscrowd"], row["track_id"]])
 
-    lost, visible, ignored = 0, 0, []
+    lost, visible, misplaced, ignored = 0, 0, 0, []
     for image in coco["images"]:
         sequence = Path(image["file_name"]).parent.name
         if (frame := frames.get((sequence, image["frame_id"]))) is None:
@@ -131,13 +143,17 @@ def measure(session: Path) -> str:
         for left, top, right, bottom in np.rint(64 * boxes[regions] / ([image["width"], image["height"]] * 2)):
             grid[int(top) : int(bottom), int(left) : int(right)] = True
         ignored.append(grid.mean())
+        misplaced += np.count_nonzero(~crowd)
         if (truth := truths[sequence].get((frame,))) is not None:
             full, seen = truth.select(EDGES).to_numpy(), truth.select(f"visible_{e}" for e in EDGES).to_numpy()
             both = shared_areas(full, boxes)
             labelled = both / (areas(full)[:, None] + areas(boxes) - both) > 0.25
             excused = crowd & (shared_areas(seen, boxes) > 0.5 * areas(seen)[:, None])
-            lost, visible = lost + np.count_nonzero(~(labelled | excused).any(axis=1)), visible + len(truth)
-    return f"{len(ignored)} | {lost} of {visible} ({100 * lost / visible:.2f} %) | {100 * np.mean(ignored):.1f} %"
+            lost += np.count_nonzero(truth["clear"].to_numpy() & ~(labelled | excused).any(axis=1))
+            visible += int(truth["clear"].sum())
+            misplaced -= np.count_nonzero(~crowd & labelled.any(axis=0))
+    missed = f"{lost} of {visible} ({100 * lost / visible:.2f} %)"
+    return f"{len(ignored)} | {missed} | {misplaced} | {100 * np.mean(ignored):.1f} %"
 
 
 def main() -> None:
@@ -147,7 +163,7 @@ def main() -> None:
     parser.add_argument("--sessions", nargs="+", type=Path, default=[])
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    print("| Input | Pictures | Neither label nor region | View ignored |\n|---|---|---|---|")
+    print("| Input | Pictures | Neither label nor region | Misplaced boxes | View ignored |\n|---|---|---|---|---|")
     for session in options.sessions:
         print(f"| {session.name} | {measure(session)} |", flush=True)
     for name in () if options.sessions else options.only:

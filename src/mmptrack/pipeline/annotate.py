@@ -16,6 +16,7 @@ from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import TablesEdited
 from mmptrack.annotations.store import FOLDER, Annotations, is_annotated, open_annotations
 from mmptrack.appearance.reid import WithReid
+from mmptrack.calibration.mending.take import CheckedSpan
 from mmptrack.editing.correct import prepare_for_a_new_run
 from mmptrack.errors import MmptrackError, NewerFormat
 from mmptrack.labelling.blindness import warn_of_lost_depth
@@ -24,6 +25,7 @@ from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
 from mmptrack.observations.witness import Witness
 from mmptrack.pipeline.earlier import take_over
+from mmptrack.pipeline.frozen_color import without_frozen_color
 from mmptrack.pipeline.mirrors import find_reflections
 from mmptrack.pipeline.observe import observe
 from mmptrack.pipeline.rig_check import check_rig
@@ -77,13 +79,17 @@ def annotate(
         asked = replace(asked, detection=choose_color(session, asked.detection, workspace.answers))
         asked, spans = add_span(session, earlier.spans if earlier else [], asked)
         zones = take_over(session, earlier, asked, given)
-        return _run(session, asked, spans, zones, settings, workspace, workers, scheduler, progress)
+        # 1. Check and mend the rig, and learn the empty room on the way.
+        progress("Checking the rig", 0, 1)
+        checked = check_rig(session, spans, asked, workers)
+        progress("Checking the rig", 1, 1)
+        return _run(session, asked, checked, zones, settings, workspace, workers, scheduler, progress)
 
 
 def _run(
     session: Session,
     asked: Span,
-    spans: Sequence[Span],
+    checked: Sequence[CheckedSpan],
     zones: Sequence[NDArray[np.float64]],
     settings: Settings,
     workspace: Workspace,
@@ -91,12 +97,8 @@ def _run(
     scheduler: str | None,
     progress: Progress,
 ) -> Annotated:
-    # 1. Check and mend the rig, and learn the empty room on the way.
-    progress("Checking the rig", 0, 1)
-    spans, backgrounds = zip(*check_rig(session, spans, asked, workers), strict=True)
-    progress("Checking the rig", 1, 1)
-
     # 2. Observe.
+    spans, backgrounds = zip(*checked, strict=True)
     sources = [open_source(session, *pair, workspace.answers) for pair in zip(spans, backgrounds, strict=True)]
     observations, frames_detected = observe(spans, sources, workspace, workers, scheduler, progress)
 
@@ -109,6 +111,8 @@ def _run(
         return track(seen, appearance, session.timeline.fps, settings.tracking, zones, reflected | left_out)
 
     tracks, witness = tracker(observations), Witness()
+    if mended := without_frozen_color(session, checked, tracks):  # it has spoilt appearance and visibility too
+        return _run(session, asked, mended, zones, settings, workspace, workers, scheduler, progress)
     if colored := [pair for pair in zip(spans, backgrounds, strict=True) if pair[0].detection.color != "off"]:
         from mmptrack.pipeline.checking.check import check_with_color  # slow to import, like all that uses colour
         from mmptrack.pipeline.checking.views import SpanViews

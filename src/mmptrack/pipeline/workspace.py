@@ -39,8 +39,8 @@ class Workspace:
 
     def open_caches(self, keys: Sequence[str]) -> list[Path]:
         """A folder for each key, with the chunks that earlier runs finished under it."""
-        self.caches = [self.folder / key for key in keys]
-        for cache in self.caches:
+        self.caches += (caches := [self.folder / key for key in keys])
+        for cache in caches:
             _mirror(self.session_folder / FOLDER / DETECTIONS / cache.name, cache)
             for path in cache.glob("*.npz"):
                 if not zipfile.is_zipfile(path):  # cut short, as by an interrupted copy
@@ -50,7 +50,7 @@ class Workspace:
         others = set(self.folder.iterdir()) - {self.new, self.answers, *self.caches}
         for stale in sorted(others, key=lambda path: -path.stat().st_mtime)[_UNFINISHED_RUNS:]:
             shutil.rmtree(stale, ignore_errors=True)
-        return self.caches
+        return caches
 
 
 @contextmanager

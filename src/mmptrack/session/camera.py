@@ -83,6 +83,7 @@ class DepthStream(Stream):
 
 class ColorStream(Stream):
     has_pictures = True  # false for a camera of which there are only the user's detections
+    key_pictures: NDArray[np.intp] | None = None  # of a video: those that can be decoded without others
 
     @abstractmethod
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
@@ -97,6 +98,10 @@ class ColorStream(Stream):
 
     def jpeg(self, index: int) -> bytes | None:
         """The picture as stored, if that is a complete JPEG."""
+        return None
+
+    def signatures(self, indices: NDArray[np.integer]) -> NDArray[np.integer] | None:
+        """Numbers that stay the same while a picture repeats, and seldom otherwise; None if that takes decoding."""
         return None
 
 

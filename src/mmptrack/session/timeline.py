@@ -23,6 +23,7 @@ class Mend(Document):
 
     usable: tuple[int, int]  # those that its clock puts from this frame up to that one
     late: tuple[tuple[int, int], ...] = ()  # from each of these frames on, by how many frames its clock is late
+    frozen: tuple[tuple[int, int], ...] = ()  # the first and end frame of each run in which its colour is frozen
 
     def late_at(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
         starts, lags = np.array(self.late or [(0, 0)]).T
@@ -41,6 +42,12 @@ class Mend(Document):
         kept = (self.usable[0] <= own) & (own < self.usable[1]) & (own > np.maximum.accumulate(np.r_[-1, own[:-1]]))
         return np.where(kept, pictures.take(own, mode="clip"), np.int32(-1))
 
+    def applied_to_color(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
+        pictures = self.applied(pictures)
+        for start, end in self.frozen:
+            pictures[start:end] = -1
+        return pictures
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -56,10 +63,9 @@ class Timeline:
         return len(self.times_s)
 
     def mended(self, mends: Mapping[str, Mend]) -> "Timeline":
-        def each(streams: dict[str, NDArray[np.int32]]) -> dict[str, NDArray[np.int32]]:
-            return streams | {name: mend.applied(streams[name]) for name, mend in mends.items() if name in streams}
-
-        return Timeline(self.fps, self.times_s, each(self.depth), each(self.color), each(self.labelled))
+        depth = {name: mends[name].applied(own) if name in mends else own for name, own in self.depth.items()}
+        color = {name: mends[name].applied_to_color(own) if name in mends else own for name, own in self.color.items()}
+        return Timeline(self.fps, self.times_s, depth, color, self.labelled | depth | color)
 
 
 def build_timeline(cameras: Sequence[Camera], source: Path) -> Timeline:

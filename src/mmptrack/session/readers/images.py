@@ -138,6 +138,9 @@ class FolderColor(Folder, ColorStream):
         super().__init__(folder, lens, _SUFFIXES)
         self._check_start(lambda data: check_header(data, self.lens))
 
+    def signatures(self, indices: NDArray[np.integer]) -> NDArray[np.uint64]:
+        return self.fingerprints(indices)
+
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
         try:
             return decode_color(self._bytes(index), self.lens, reduction)

@@ -29,6 +29,7 @@ from mmptrack.session.readers.decoding import DamagedPicture, check_length, deco
 from mmptrack.session.readers.kinect_calibration import COLOR_MODES, DEPTH_MODES, KinectCalibration, Mode
 from mmptrack.session.readers.kinect_calibration import parse_kinect_calibration as parse_calibration
 from mmptrack.session.readers.matroska import Blocks, MatroskaIndex, index_matroska
+from mmptrack.session.readers.signatures import raw_signatures
 from mmptrack.session.readers.table import Found
 from mmptrack.session.readers.video import VideoColor, VideoDepth
 from mmptrack.session.readers.video_track import open_container
@@ -79,6 +80,10 @@ class _Color(ColorStream):
         except DamagedPicture as damage:
             self.skip(index, f"{self._blocks.path}: colour picture {index} {damage}")
             return None
+
+    def signatures(self, indices: NDArray[np.integer]) -> NDArray[np.int64]:
+        offsets, sizes = self._blocks.offsets[indices], self._blocks.sizes[indices]
+        return sizes if self._layout == "MJPG" else raw_signatures(self._blocks.path, offsets, sizes)
 
     def jpeg(self, index: int) -> bytes | None:
         return whole_jpeg(self._blocks.read(index).tobytes(), self.lens) if self._layout == "MJPG" else None

@@ -33,8 +33,15 @@ class _Video(Stream):
 
 
 class VideoColor(_Video, ColorStream):
+    def __init__(self, path: Path, lens: Lens | None, track_index: int | None = None) -> None:
+        super().__init__(path, lens, track_index)
+        self.key_pictures = self._track.key_pictures
+
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
         return self._read(index, "bgr24", reduction)
+
+    def signatures(self, indices: NDArray[np.integer]) -> NDArray[np.int64]:
+        return self._track.signatures[indices]
 
 
 class VideoDepth(_Video, DepthStream):

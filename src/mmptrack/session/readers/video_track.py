@@ -18,6 +18,7 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.session.fields import MAX_IMAGE_SIDE
 from mmptrack.session.readers.decoding import DamagedPicture, check_size, reduced_size
 from mmptrack.session.readers.index_cache import cached_index
+from mmptrack.session.readers.signatures import video_signatures
 
 _FORMATS = "matroska,mov,avi,mpegts,mpeg,flv,asf,ogg,nut,mxf,h264,hevc,mjpeg,yuv4mpegpipe,dhav"
 _UNTIMED_FORMATS = {"avi", "h264", "hevc"}
@@ -49,7 +50,7 @@ class VideoTrack:
             codec = track.codec_context
             self.track_index, self.size, self.pixel_format = track.index, (codec.width, codec.height), codec.pix_fmt
             self.fps = float(track.guessed_rate or track.average_rate or 25)
-            packets = cached_index(path, f"video {track.index}", lambda: _list_packets(container, track))
+            packets = cached_index(path, f"packets {track.index}", lambda: _list_packets(container, track))
             tick_s = float(track.time_base)
             # AVI and bare streams keep no times, and FFmpeg's guesses are wrong once pictures are reordered.
             guessed = container.format.name in _UNTIMED_FORMATS and codec.has_b_frames
@@ -59,6 +60,8 @@ class VideoTrack:
         self.has_times = not guessed and _NO_STAMP not in stamps and len(np.unique(stamps)) == len(stamps)
         order = stamps if self.has_times else np.arange(len(stamps))
         self.shown = np.sort(order[is_shown])
+        in_order = packets[is_shown][np.argsort(order[is_shown])]
+        self.signatures = video_signatures(in_order[:, 4], in_order[:, 2] > 0, self.size[0] * self.size[1])
         self.times_s = (self.shown - self.shown[0]) * (tick_s if self.has_times else 1 / self.fps)
         self.keys: list[tuple[int, int]] = [(stamp, offset) for stamp, offset in packets[is_key, :2].tolist()]
         self.key_pictures = np.searchsorted(self.shown, order[is_key])
@@ -105,8 +108,9 @@ def _packets(container: Any, track_index: int) -> Iterator[Any]:
 
 
 def _list_packets(container: Any, track: Any) -> NDArray[np.int64]:
-    rows = ((*_identity(each), each.is_keyframe, not each.is_discard) for each in _packets(container, track.index))
-    return np.fromiter(rows, np.dtype((np.int64, 4)))
+    packets = _packets(container, track.index)
+    rows = ((*_identity(each), each.is_keyframe, not each.is_discard, each.size) for each in packets)
+    return np.fromiter(rows, np.dtype((np.int64, 5)))
 
 
 class _Decoder:

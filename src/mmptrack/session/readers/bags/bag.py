@@ -20,8 +20,19 @@ from mmptrack.files import read_text
 from mmptrack.session.locate import ROS2_METADATA, recordings_in
 from mmptrack.session.problems import Problem, Severity, cut_short, unreadable
 from mmptrack.session.readers.bags.compression import MAX_BYTES, ZSTD_START, unpack
-from mmptrack.session.readers.bags.index import BLOCK, CHANNEL, LOG_NS, PICTURE_TYPES, STAMP_NS, FileIndex, index_file
+from mmptrack.session.readers.bags.index import (
+    BLOCK,
+    CHANNEL,
+    LOG_NS,
+    OFFSET,
+    PICTURE_TYPES,
+    SIZE,
+    STAMP_NS,
+    FileIndex,
+    index_file,
+)
 from mmptrack.session.readers.decoding import DamagedPicture
+from mmptrack.session.readers.signatures import raw_signatures
 from mmptrack.session.readers.table import BAGS
 
 TF_TYPES = "tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"
@@ -60,6 +71,19 @@ class Topic:
         if len(data) > _MAX_DESCRIPTION_BYTES and self.type not in PICTURE_TYPES:
             raise DamagedPicture(f"is over the limit of {_MAX_DESCRIPTION_BYTES >> 20} MiB")
         return data
+
+    def signatures(self, indices: NDArray[np.integer]) -> NDArray[np.int64] | None:
+        """As `ColorStream.signatures`. Messages of one size have them only if they lie bare in their files."""
+        rows = self.rows[indices]
+        if np.ptp(self.rows[:, SIZE]):
+            return rows[:, SIZE]
+        if rows[:, BLOCK].any():
+            return None
+        found = np.zeros(len(rows), np.int64)
+        for number, file in enumerate(self.files):
+            own = rows[:, CHANNEL] == number
+            found[own] = raw_signatures(file.container.path, rows[own, OFFSET], rows[own, SIZE])
+        return found
 
     def parse(self, data: memoryview) -> Any:
         store = _typestore(self.encoding)

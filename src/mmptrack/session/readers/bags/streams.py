@@ -51,6 +51,9 @@ class BagColor(_Pictures, ColorStream):
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
         return self._decoded(index, lambda picture: color_of(picture, self.lens, reduction))
 
+    def signatures(self, indices: NDArray[np.integer]) -> NDArray[np.int64] | None:
+        return self._topic.signatures(self._messages[indices])
+
     def jpeg(self, index: int) -> bytes | None:
         def stored(picture: Picture) -> bytes | None:
             is_file = picture.codec == "file" and picture.encoding == "bgr8"
