@@ -1,5 +1,6 @@
 """A depth camera at its place in the world."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from mmptrack.geometry.poses import Pose, invert
 from mmptrack.jit import bare_kernel, kernel
 
 FLYING_JUMP = 0.03  # as a share of the depth
-RAY_STEP, NO_RAY = 1e-4, -(2**15)
+_RAY_STEP, _NO_RAY = 1e-4, -(2**15)
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,17 @@ class DepthView:
 def _pack(rays: NDArray[np.float32]) -> NDArray[np.int16]:
     packed = np.empty(len(rays) // 3 * 2, np.int16)
     for n in range(len(rays) // 3):
-        x, y = rays[3 * n] / RAY_STEP, rays[3 * n + 1] / RAY_STEP
+        x, y = rays[3 * n] / _RAY_STEP, rays[3 * n + 1] / _RAY_STEP
         held = abs(x) < 2**15 - 1 and abs(y) < 2**15 - 1  # 73 degrees off the axis
-        packed[2 * n], packed[2 * n + 1] = np.rint(x) if held else NO_RAY, np.rint(y) if held else 0
+        packed[2 * n], packed[2 * n + 1] = np.rint(x) if held else _NO_RAY, np.rint(y) if held else 0
     return packed
+
+
+@bare_kernel
+def point_of(packed_ray: np.int32, depth: float) -> tuple[float, float, float]:
+    """In the camera's frame, at that depth; x is NaN where the pixel has no ray."""
+    x, y = np.int16(packed_ray), np.int16(packed_ray >> 16)
+    return math.nan if x == _NO_RAY else depth * _RAY_STEP * x, depth * _RAY_STEP * y, depth
 
 
 @bare_kernel

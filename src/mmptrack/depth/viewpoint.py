@@ -45,7 +45,7 @@ class Readings(NamedTuple):
     far: NDArray[np.uint16]
     unit_m: float
     world_from_depth: Pose
-    rays: NDArray[np.float32]
+    rays: NDArray[np.int32]  # packed
     pixels: NDArray[np.float32]  # for each cell, u and v at infinity, and their parallax at 1 m
 
     @staticmethod
@@ -55,7 +55,7 @@ class Readings(NamedTuple):
         far, near = (view.lens.project(transform(depth_from_camera, z * viewpoint.rays)) for z in (1e3, 2.0))
         pixels = np.dstack([far + 0.5, 2 * (near - far)]).astype(np.float32)
         limits = background.depth, background.near, background.far
-        return Readings(*limits, view.unit_m, view.world_from_depth, view.lens.rays, pixels)
+        return Readings(*limits, view.unit_m, view.world_from_depth, view.packed_rays, pixels)
 
     def room_m(self) -> NDArray[np.float32]:
         """The depth of each cell, or 0."""
@@ -64,7 +64,7 @@ class Readings(NamedTuple):
 
 
 _NO_PIXELS, _NO_CELLS = np.zeros((0, 0), np.uint16), np.zeros((0, 0, 0), np.float32)
-NO_READINGS = Readings(_NO_PIXELS, _NO_PIXELS, _NO_PIXELS, 0.0, np.eye(4), _NO_CELLS, _NO_CELLS)
+NO_READINGS = Readings(_NO_PIXELS, _NO_PIXELS, _NO_PIXELS, 0.0, np.eye(4), np.zeros(0, np.int32), _NO_CELLS)
 
 
 def cell_lens(lens: Lens) -> tuple[int, Lens]:

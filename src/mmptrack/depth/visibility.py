@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.depth.ownership import distance_to_body_m, owner_of
+from mmptrack.depth.view import point_of
 from mmptrack.depth.viewpoint import Readings, Viewpoint
 from mmptrack.geometry.lens import FX
 from mmptrack.geometry.poses import move
@@ -87,7 +88,7 @@ def look(
             continue
         support = _in_metres(shapes[first:end])
         for n, x0, y0, patch in drawn:
-            states, fetched = np.empty(patch.shape, np.int8), np.empty((patch.size + 1, 7), np.float32)
+            states, fetched = np.empty(patch.shape, np.int8), np.empty((patch.size + 1, 6), np.uint32)
             _read(readings, bodies[first:end], support, n - first, patch, x0, y0, fetched, states)
             _occlude(view, nearest, bodies[n], support[n - first], patch, x0, y0, states)
             if moving[n]:
@@ -112,32 +113,26 @@ def _in_metres(shapes: NDArray[np.int8]) -> NDArray[np.float32]:
 
 @bare_kernel
 def _fetch(
-    readings: Readings, patch: NDArray[np.float32], x0: int, y0: int, step: int, fetched: NDArray[np.float32]
+    readings: Readings, patch: NDArray[np.float32], x0: int, y0: int, step: int, fetched: NDArray[np.uint32]
 ) -> int:
-    """Fills and counts rows of y, x, the reading or -1, the background's limits and the ray, for the sampled cells.
+    """Fills and counts rows of y, x, v, u, the reading and the packed ray, for the sampled cells that depth covers.
 
     In a short loop without branches, the processor waits for many pixels' memory at once. A cell whose
     sample is not of the body stands for itself.
     """
-    depth, near, far, _, _, rays, pixels = readings
-    count = 0
+    (height, width), count = readings.depth.shape, np.uint64(0)
     for y in range(patch.shape[0]):
-        row, samples, sampled_x = patch[y], patch[y - y % step], 0
+        row, samples, pixels, sampled_x = patch[y], patch[y - y % step], readings.pixels[y0 + y, x0:], 0
         for x in range(len(row)):
             sampled_x = x if x == sampled_x + step else sampled_x
-            fetched[count, 0], fetched[count, 1] = y, x
-            count += (row[x] < np.inf) & (((y % step == 0) & (x == sampled_x)) | (samples[sampled_x] == np.inf))
+            wanted = ((y % step == 0) & (x == sampled_x)) | (samples[np.uint64(sampled_x)] == np.inf)
+            u, v = pixels[x, 0] + pixels[x, 2] / row[x], pixels[x, 1] + pixels[x, 3] / row[x]
+            fetched[count, 0], fetched[count, 1], fetched[count, 2], fetched[count, 3] = y, x, v, u
+            count += np.uint64((row[x] < np.inf) & wanted & (u >= 0) & (u < width) & (v >= 0) & (v < height))
     for cell in fetched[:count]:
-        i, j = np.uint32(cell[0]), np.uint32(cell[1])
-        z, mapping = patch[i, j], pixels[y0 + i, x0 + j]
-        across, down = mapping[0] + mapping[2] / z, mapping[1] + mapping[3] / z
-        inside = (across >= 0) & (across < depth.shape[1]) & (down >= 0) & (down < depth.shape[0])
-        cell[2], cell[3], cell[4] = inside, across if inside else 0, down if inside else 0
-    for cell in fetched[:count]:
-        inside, u, v = cell[2], np.uint32(cell[3]), np.uint32(cell[4])
-        cell[2], cell[3], cell[4] = depth[v, u] * inside + (inside - np.float32(1)), near[v, u], far[v, u]
-        cell[5], cell[6] = rays[v, u, 0], rays[v, u, 1]
-    return count
+        cell[4] = readings.depth[cell[2], cell[3]]
+        cell[5] = readings.rays[cell[2] * np.uint64(width) + cell[3]]
+    return int(np.int64(count))
 
 
 @bare_kernel
@@ -149,7 +144,7 @@ def _read(
     patch: NDArray[np.float32],
     x0: int,
     y0: int,
-    fetched: NDArray[np.float32],
+    fetched: NDArray[np.uint32],
     states: NDArray[np.int8],
 ) -> None:
     """The state of each cell of body n's patch, by the camera's own depth. A large body is sampled more thinly."""
@@ -160,20 +155,20 @@ def _read(
         return
     unit_m, pose, step = readings.unit_m, readings.world_from_depth, 1 + int(math.sqrt(patch.size / _MOST_CELLS))
     for cell in fetched[: _fetch(readings, patch, x0, y0, step, fetched)]:
-        row, column, reading, near, far = np.uint32(cell[0]), np.uint32(cell[1]), cell[2], cell[3], cell[4]
-        if reading < 0:
-            continue
+        row, column, v, u, reading = cell[0], cell[1], cell[2], cell[3], cell[4]
         z, d = patch[row, column], reading * unit_m
-        state = _PAST if d >= z else _HIDDEN if d > 0 else _DARK if far * unit_m > z else _CLEAR
+        state = _PAST if d >= z else _HIDDEN if d > 0 else _DARK if readings.far[v, u] * unit_m > z else _CLEAR
         if d > 0 and abs(d - z) < _BESIDE_M:
-            a, b, c = move(pose, d * cell[5], d * cell[6], d)
-            # Someone who hardly moves is part of the background, and must not hide behind themselves.
-            reach_m = 0.02 if near <= reading <= far else _REACH_M
+            a, b, c = move(pose, *point_of(cell[5], d))
             outside = distance_to_body_m(a, b, c, pose, bodies[n], support[n])
             if c < _SOLES_M:
                 state = _PAST
-            elif outside < 0 or (outside < reach_m and owner_of(a, b, c, pose, bodies, support, reach_m) == n):
+            elif outside < 0:
                 state = _OWN
+            elif outside < _REACH_M:
+                # Someone who hardly moves is part of the background, and must not hide behind themselves.
+                reach_m = 0.02 if readings.near[v, u] <= reading <= readings.far[v, u] else _REACH_M
+                state = _OWN if owner_of(a, b, c, pose, bodies, support, reach_m) == n else state
         states[row, column] = state
     for y in range(patch.shape[0] if step > 1 else 0):
         own, samples, sampled_x = states[y], states[y - y % step], 0
@@ -216,12 +211,12 @@ def _doubt(
     at_hand = len(view.changed) > 0
     across = box[2] - box[0] if box[0] == 0 or box[2] == view.right else np.inf
     strip_px = min(across, box[3] - box[1] if box[1] == 0 or box[3] == view.bottom else np.inf)
+    thin_within_m = _STRIP_M * view.lens[FX] / strip_px
     for y in range(patch.shape[0]):
-        for x in range(patch.shape[1]):
-            z = patch[y, x]
-            unvouched = at_hand or z > view.clear_m[y0 + y, x0 + x] or strip_px * z < _STRIP_M * view.lens[FX]
-            if states[y, x] == _CLEAR and unvouched:
-                states[y, x] = _DOUBTFUL
+        row, clear_m, own = patch[y], view.clear_m[y0 + y, x0:], states[y]
+        for x in range(len(row)):
+            unvouched = at_hand | (row[x] > clear_m[x]) | (row[x] < thin_within_m)
+            own[x] = _DOUBTFUL if (own[x] == _CLEAR) & unvouched else own[x]
 
 
 @bare_kernel
@@ -255,14 +250,15 @@ def _measure(
     height, width = states.shape
     up, covered, visible, hidden, doubtful = view.world_from_camera[2], 0, 0.0, 0.0, 0.0
     shown = whole = (width, height, -1, -1)
-    rays, middle, own, past = view.rays, (body[BASE] + body[TOP]) / 2 - up[3], 0.0, 0.0
+    middle, own, past = (body[BASE] + body[TOP]) / 2 - up[3], 0.0, 0.0
     for y in range(height):
         first, last, first_shown, last_shown, unhidden = width, -1, width, -1, 0
+        rays = view.rays[y0 + y, x0:]
         for x in range(width):
             state, z = states[y, x], patch[y, x]
             if state == _OUTSIDE:
                 continue
-            rise = up[0] * rays[y0 + y, x0 + x, 0] + up[1] * rays[y0 + y, x0 + x, 1] + up[2]
+            rise = up[0] * rays[x, 0] + up[1] * rays[x, 1] + up[2]
             fill = _LEGS_FILL if z * rise < middle else _TRUNK_FILL
             covered, first, last = covered + 1, min(first, x), x
             own, past = own + z * z * ((state == _OWN) | (state == _DARK)), past + z * z * (state == _PAST)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.depth.view import NO_RAY, RAY_STEP, DepthView, is_flying
+from mmptrack.depth.view import DepthView, is_flying, point_of
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import move
 from mmptrack.jit import bare_kernel, kernel, leading_zeros
@@ -140,10 +140,9 @@ def to_voxels(
         for n in range(len(batch)):
             depths[n] = readings[np.uint64(batch[n])] * (math.nan if is_flying(readings, batch[n], width, jump) else 1)
         for n in range(len(batch)):
-            x, y = np.int16(own[n]), np.int16(own[n] >> 16)
-            i, j, k = move(m, depths[n] * RAY_STEP * x, depths[n] * RAY_STEP * y, depths[n])
+            i, j, k = move(m, *point_of(own[n], depths[n]))
             on_grid = (i >= MARGIN) & (i < nx - MARGIN) & (j >= MARGIN) & (j < ny - MARGIN)
-            inside = on_grid & (k > -_BELOW_FLOOR) & (k < LEVELS) & (x != NO_RAY)
+            inside = on_grid & (k > -_BELOW_FLOOR) & (k < LEVELS)
             batch[n] = (np.int32(i) * ny + np.int32(j)) * LEVELS + np.int32(max(0.0, k)) if inside else -1
 
 

@@ -13,6 +13,11 @@ from mmptrack.jit import bare_kernel, kernel
 _U, _V, DEPTH, _VALID = range(4)  # the rows of projected vertices
 _NEAREST_M = 1e-3
 
+# The edges: a ring's, then those up to the next ring, and so on. So the edges of each band are consecutive.
+_CORNERS = np.arange(RINGS * DIRECTIONS, dtype=np.uint32).reshape(RINGS, DIRECTIONS)
+_STARTS = np.hstack([_CORNERS, _CORNERS]).ravel()[:-DIRECTIONS]
+_ENDS = np.hstack([np.roll(_CORNERS, -1, axis=1), _CORNERS + DIRECTIONS]).ravel()[:-DIRECTIONS]
+
 
 @kernel
 def project_clamped(points: NDArray[np.float64], m: Pose, p: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -29,13 +34,6 @@ def project_clamped(points: NDArray[np.float64], m: Pose, p: NDArray[np.float64]
         out[_U, n], out[_V, n] = distort(x / safe, y / safe, p)
         out[DEPTH, n], out[_VALID, n] = z, safe == z
     return out
-
-
-@bare_kernel
-def _edge(ring: int, side: int, k: int) -> tuple[int, int]:
-    """The ends of an edge of the band above a ring: on its lower ring, its upper ring, or between them."""
-    a, b = ring * DIRECTIONS + k, ring * DIRECTIONS + (k + 1) % DIRECTIONS
-    return (a, b) if side == 0 else (a + DIRECTIONS, b + DIRECTIONS) if side == 1 else (a, a + DIRECTIONS)
 
 
 @bare_kernel
@@ -56,54 +54,52 @@ def box_within(vertices: NDArray[np.float64], right: float, bottom: float) -> tu
             u0, v0, u1, v1 = min(u0, us[n]), min(v0, vs[n]), max(u1, us[n]), max(v1, vs[n])
         else:
             whole = False
-    for ring in range(0 if whole or shared else RINGS - 1):
-        for side in range(3):
-            for k in range(DIRECTIONS):
-                a, b = _edge(ring, side, k)
-                first, second = _sides_beyond(us[a], vs[a], right, bottom), _sides_beyond(us[b], vs[b], right, bottom)
-                if first & second or not (held[a] or held[b]) or (held[a] and held[b] and not first | second):
-                    continue
-                u, v, du, dv = us[a], vs[a], us[b] - us[a] + 1e-9, vs[b] - vs[a] + 1e-9
-                enter = max(0.0, min(-u / du, (right - u) / du), min(-v / dv, (bottom - v) / dv))
-                leave = min(1.0, max(-u / du, (right - u) / du), max(-v / dv, (bottom - v) / dv))
-                if enter <= leave:
-                    for t in (enter, leave):
-                        x, y = u + t * du, v + t * dv
-                        u0, v0, u1, v1 = min(u0, x), min(v0, y), max(u1, x), max(v1, y)
+    for n in range(0 if whole or shared else len(_STARTS)):
+        a, b = _STARTS[n], _ENDS[n]
+        first, second = _sides_beyond(us[a], vs[a], right, bottom), _sides_beyond(us[b], vs[b], right, bottom)
+        if first & second or not (held[a] or held[b]) or (held[a] and held[b] and not first | second):
+            continue
+        u, v, du, dv = us[a], vs[a], us[b] - us[a] + 1e-9, vs[b] - vs[a] + 1e-9
+        enter = max(0.0, min(-u / du, (right - u) / du), min(-v / dv, (bottom - v) / dv))
+        leave = min(1.0, max(-u / du, (right - u) / du), max(-v / dv, (bottom - v) / dv))
+        if enter <= leave:
+            for t in (enter, leave):
+                x, y = u + t * du, v + t * dv
+                u0, v0, u1, v1 = min(u0, x), min(v0, y), max(u1, x), max(v1, y)
     return max(u0, 0.0), max(v0, 0.0), min(u1, right), min(v1, bottom)
 
 
 @kernel
 def draw_depth(vertices: NDArray[np.float64], cell: float, x0: int, y0: int, patch: NDArray[np.float32]) -> None:
     """Fill a patch of cells, whose corner is cell (x0, y0), with the depth of the middle of the nearest band."""
-    height, width = patch.shape
-    cells, spans = np.empty((2, vertices.shape[1])), np.empty((2, height))
-    xs, ys, left, right = cells[0], cells[1], spans[0], spans[1]
+    cells, edges = np.empty((2, vertices.shape[1]), np.float32), np.empty((4, len(_STARTS)), np.float32)
+    xs, ys, starts, slopes, tops, bottoms = cells[0], cells[1], edges[0], edges[1], edges[2], edges[3]
     for n in range(vertices.shape[1]):
         xs[n], ys[n] = (vertices[_U, n] + 0.5) / cell - 0.5 - x0, (vertices[_V, n] + 0.5) / cell - 0.5 - y0
-    for y in range(height):
-        left[y], right[y] = np.inf, -np.inf
+    for n in range(len(_STARTS)):
+        a, b = _STARTS[n], _ENDS[n]
+        held = (vertices[_VALID, a] > 0) | (vertices[_VALID, b] > 0)
+        starts[n], slopes[n] = xs[a] if ys[a] < ys[b] else xs[b], (xs[b] - xs[a]) / (ys[b] - ys[a] + np.float32(1e-9))
+        tops[n], bottoms[n] = min(ys[a], ys[b]) if held else np.float32(np.inf), max(ys[a], ys[b])
     for ring in range(RINGS - 1):
-        top, bottom, total = height, -1, 0.0
+        top, bottom, total = np.float32(len(patch)), np.float32(-1), 0.0
         for n in range(ring * DIRECTIONS, (ring + 2) * DIRECTIONS):
-            total += vertices[DEPTH, n]
-        for side in range(3):
-            for k in range(DIRECTIONS):
-                a, b = _edge(ring, side, k)
-                if ys[a] > ys[b]:
-                    a, b = b, a
-                first, last = max(0, math.ceil(ys[a])), min(height - 1, math.floor(ys[b]))
-                if first > last or not (vertices[_VALID, a] or vertices[_VALID, b]):
-                    continue
-                slope = (xs[b] - xs[a]) / (ys[b] - ys[a] + 1e-9)
-                top, bottom = min(top, first), max(bottom, last)
-                for y in range(first, last + 1):
-                    x = xs[a] + slope * (y - ys[a])
-                    left[y], right[y] = min(left[y], x), max(right[y], x)
+            top, bottom, total = min(top, ys[n]), max(bottom, ys[n]), total + vertices[DEPTH, n]
         z = np.float32(max(_NEAREST_M, total / (2 * DIRECTIONS)))
-        for y in range(top, bottom + 1):
-            if left[y] <= right[y]:
-                row = patch[y, max(0, math.ceil(left[y])) : max(0, min(width, math.floor(right[y]) + 1))]
-                for x in range(len(row)):
-                    row[x] = min(row[x], z)
-            left[y], right[y] = np.inf, -np.inf
+        for y in range(max(0, math.ceil(top)), min(len(patch) - 1, math.floor(bottom)) + 1):
+            left, right = _span(edges, 2 * ring * DIRECTIONS, np.float32(y), np.int32(patch.shape[1]))
+            row = patch[y, max(0, left) : right + 1]
+            for x in range(len(row)):
+                row[x] = min(row[x], z)
+
+
+@bare_kernel
+def _span(edges: NDArray[np.float32], first: int, y: np.float32, width: np.int32) -> tuple[int, int]:
+    """Where a scanline crosses the band of those edges. Testing them all is quicker than branching, as it vectorises."""
+    starts, slopes, tops, bottoms = edges[0, first:], edges[1, first:], edges[2, first:], edges[3, first:]
+    left, right = width, np.int32(-1)
+    for n in range(3 * DIRECTIONS):
+        x, crosses = starts[n] + slopes[n] * (y - tops[n]), (tops[n] <= y) & (y <= bottoms[n])
+        left = min(left, np.int32(np.ceil(x)) if crosses else width)
+        right = max(right, np.int32(np.floor(x)) if crosses else np.int32(-1))
+    return int(left), int(right)
