@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -39,6 +40,11 @@ class Room:
     backgrounds: Sequence[Background]
     columns: Columns
     voxel_pixels: Sequence[VoxelPixels]
+
+    @cached_property
+    def eyes_m(self) -> NDArray[np.float64]:
+        """Where each camera is."""
+        return np.array([view.world_from_depth[:3, 3] for view in self.views])
 
     @staticmethod
     def build(views: Sequence[DepthView], backgrounds: Sequence[Background], range_m: float) -> "Room":

@@ -95,7 +95,7 @@ def draw_depth(vertices: NDArray[np.float64], cell: float, x0: int, y0: int, pat
 
 @bare_kernel
 def _span(edges: NDArray[np.float32], first: int, y: np.float32, width: np.int32) -> tuple[int, int]:
-    """Where a scanline crosses the band of those edges. Testing them all is quicker than branching, as it vectorises."""
+    """Where a scanline crosses the band of those edges. Testing them all vectorises, and beats branching."""
     starts, slopes, tops, bottoms = edges[0, first:], edges[1, first:], edges[2, first:], edges[3, first:]
     left, right = width, np.int32(-1)
     for n in range(3 * DIRECTIONS):

@@ -6,11 +6,13 @@ import pytest
 import yaml
 
 from mmptrack.depth.rig import DepthRig
+from mmptrack.depth.viewpoint import viewpoints
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.detector import Detector, FrameBodies
 from mmptrack.detection.depth.doubles import find_doubles
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.sightings import SightingMeter, summarise
+from mmptrack.detection.depth.sightlines import sample_pictures
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import look_at
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES
@@ -63,7 +65,8 @@ def take(tmp_path, network):
         rig = DepthRig(open_session(tmp_path), Calibration(poses))
         background = rig.background("depth", range(FRAMES), FRAMES).background
         model = BackgroundModel.build([rig.views["depth"]], [background], 10, network, 1)
-        meter = SightingMeter(rig, model, range(FRAMES), 1)
+        views = viewpoints(rig.session.cameras, rig.calibration, rig.room_m({"depth": background}))
+        meter = SightingMeter(rig, model.room, views, sample_pictures(rig, range(FRAMES), 1), 1)
         model.scene.fuse(rig.read(LAST))
         return model, meter
 

@@ -177,8 +177,7 @@ class ChunkObserver:
         room, cameras = self._background.room, list(self._rig.session.cameras)
         numbers = np.array([cameras.index(name) for name in self._rig.streams])
         best = best_cameras(people.bodies, self._observed[frames - self._frames.start], room.views, room.backgrounds)
-        eyes_m = np.array([view.world_from_depth[:3, 3] for view in room.views])
-        covariances_m2 = floor_covariances_m2(people.bodies, eyes_m[best])
+        covariances_m2 = floor_covariances_m2(people.bodies, room.eyes_m[best])
         detections = from_columns(
             DETECTION,
             len(frames),

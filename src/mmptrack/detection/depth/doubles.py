@@ -9,8 +9,8 @@ from mmptrack.depth.ownership import distance_to_body_m
 from mmptrack.fusion.scene import Scene
 from mmptrack.fusion.voxels import center_of
 from mmptrack.geometry.poses import Pose
-from mmptrack.geometry.shapes import XY, Bodies
-from mmptrack.jit import bare_kernel
+from mmptrack.geometry.shapes import Bodies, X, Y
+from mmptrack.jit import bare_kernel, kernel
 
 _RIVAL_M, _RIVAL_M_PER_M = 0.25, 0.08  # bodies farther apart share few readings, at that range from a camera
 _REACH_M = 0.06
@@ -23,8 +23,8 @@ def find_doubles(
 ) -> NDArray[np.bool_]:
     """Which bodies have hardly a changed reading that a better one does not explain too."""
     doubles = np.zeros(len(bodies), bool)
-    rivals = _rivals(bodies[:, XY].tolist(), [view.world_from_depth[XY, 3].tolist() for view in scene.room.views])
-    if not rivals:
+    rivals = _rivals(bodies, scene.room.eyes_m)
+    if not len(rivals):
         return doubles
     origin_m, claims = np.array(scene.room.grid.origin_m), []
     for view, voxels in zip(scene.room.views, scene.new_voxels, strict=True):
@@ -39,14 +39,18 @@ def find_doubles(
     return doubles
 
 
-def _rivals(places_m: list[list[float]], eyes_m: list[list[float]]) -> list[int]:
-    """Those that are near another. For so few, plain Python is quicker than NumPy."""
-    limits_m = (_RIVAL_M + _RIVAL_M_PER_M * min(math.dist(place, eye) for eye in eyes_m) for place in places_m)
-    return [
-        n
-        for n, limit_m in enumerate(limits_m)
-        if sum(math.dist(places_m[n], other) < limit_m for other in places_m) > 1
-    ]
+@kernel
+def _rivals(bodies: Bodies, eyes_m: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The rows of those that are near another."""
+    rivals, count = np.empty(len(bodies), np.int64), 0
+    for n in range(len(bodies)):
+        x, y, range_m, near = bodies[n, X], bodies[n, Y], math.inf, 0
+        for eye in eyes_m:
+            range_m = min(range_m, math.hypot(x - eye[X], y - eye[Y]))
+        for other in bodies:
+            near += math.hypot(x - other[X], y - other[Y]) < _RIVAL_M + _RIVAL_M_PER_M * range_m
+        rivals[count], count = n, count + (near > 1)
+    return rivals[:count]
 
 
 @bare_kernel

@@ -1,6 +1,7 @@
 """What each camera's labelled picture shows of each body, measured in the frame itself."""
 
 import copy
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,13 @@ from numpy.typing import NDArray
 
 from mmptrack.appearance.changes import read_small, without_things
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.viewpoint import NO_READINGS, Readings, cell_lens, viewpoints
+from mmptrack.depth.viewpoint import NO_READINGS, Readings, Viewpoint, cell_lens
 from mmptrack.depth.visibility import DOUBT, FIGURES, OWN_M2, PAST_M2, VISIBILITY, VISIBLE, WHOLE, look
-from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.bodies import STILL_FOREGROUND
 from mmptrack.detection.depth.detector import FrameBodies
-from mmptrack.detection.depth.sightlines import learn_sightlines
+from mmptrack.detection.depth.sightlines import Samples, learn_sightlines
 from mmptrack.detection.depth.things import drawn, find_things, near_cells
+from mmptrack.fusion.room import Room
 from mmptrack.fusion.scene import Scene
 from mmptrack.geometry.boxes import edge_shares
 from mmptrack.geometry.shapes import Bodies, pack
@@ -52,14 +53,15 @@ def summarise(found: FrameBodies, figures: NDArray[np.float64]) -> FrameDetectio
 class SightingMeter:
     """It remembers which lines of sight the pictures have vouched for, so each run of frames takes a copy."""
 
-    def __init__(self, rig: DepthRig, model: BackgroundModel, frames: range, workers: int | None) -> None:
-        backgrounds = dict(zip(rig.views, model.room.backgrounds, strict=True))
-        room_m = rig.room_m(backgrounds)
-        self._session, self._views = rig.session, viewpoints(rig.session.cameras, rig.calibration, room_m)
+    def __init__(
+        self, rig: DepthRig, room: Room, views: Mapping[str, Viewpoint], samples: Samples, workers: int | None
+    ) -> None:
+        self._session, self._views = rig.session, dict(views)
+        backgrounds = dict(zip(rig.views, room.backgrounds, strict=True))
         self._readings = {
             name: Readings.of(view, backgrounds[name], self._views[name]) for name, view in rig.views.items()
         }
-        self._sightlines = learn_sightlines(rig, model, self._views, frames, workers)
+        self._sightlines = learn_sightlines(rig, room, views, samples, workers)
         self._cells = {name: cell_lens(camera.labelled.lens)[1] for name, camera in rig.session.cameras.items()}
         for name, sightlines in self._sightlines.items():
             read_m = self._readings[name].room_m() if name in self._readings else np.float32(0)

@@ -15,8 +15,9 @@ from mmptrack.appearance.changes import ColorBackground, read_small, without_thi
 from mmptrack.depth.rig import DepthRig
 from mmptrack.depth.viewpoint import Viewpoint, cell_lens
 from mmptrack.depth.visibility import BEYOND_M
-from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.things import drawn, find_things, near_cells
+from mmptrack.fusion.room import Room
+from mmptrack.fusion.scene import Scene
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import spread_indices
 
@@ -33,28 +34,40 @@ class Sightlines(NamedTuple):
     clear_m: NDArray[np.float32]
 
 
-def learn_sightlines(
-    rig: DepthRig, model: BackgroundModel, views: Mapping[str, Viewpoint], frames: range, workers: int | None
-) -> dict[str, Sightlines]:
-    """For each camera that has colour pictures in those frames."""
-    timeline = rig.session.timeline
+class Samples(NamedTuple):
+    frames: list[int]
+    pictures: dict[str, list[NDArray[np.uint8] | None]]  # by camera, as cells
+
+
+def sample_pictures(rig: DepthRig, frames: range, workers: int | None) -> Samples:
+    """A few of those frames that have depth."""
+    cameras, indices = rig.session.cameras, rig.session.timeline.color
     with_depth = np.unique(np.concatenate([rig.frames_of(name, frames) for name in rig.streams]))
     sampled = with_depth[spread_indices(len(with_depth), _SAMPLES)].tolist()
 
-    def new_in(frame: int) -> NDArray[np.float32]:
-        model.scene.fuse(rig.read(frame))
-        return find_things(model.scene)
+    def read(name: str) -> list[NDArray[np.uint8] | None]:
+        stream = cameras[name].color
+        assert stream is not None
+        return [read_small(stream, index, cell_lens(stream.lens)[1]) for index in indices[name][sampled].tolist()]
 
-    new = list(ordered_map(new_in, sampled, workers))
+    return Samples(sampled, dict(zip(indices, ordered_map(read, indices, workers), strict=True)))
+
+
+def learn_sightlines(
+    rig: DepthRig, room: Room, views: Mapping[str, Viewpoint], samples: Samples, workers: int | None
+) -> dict[str, Sightlines]:
+    """For each camera that has colour pictures among the samples."""
+    scene, new = Scene(room), []
+    for frame in samples.frames:
+        scene.fuse(rig.read(frame))
+        new.append(find_things(scene))
 
     def learn(name: str) -> Sightlines | None:
-        stream, view = rig.session.cameras[name].color, views[name]
-        assert stream is not None
-        pictures = [read_small(stream, timeline.color[name][frame], cell_lens(stream.lens)[1]) for frame in sampled]
+        view, pictures = views[name], samples.pictures[name]
         pairs = [(p, drawn(points, view)) for p, points in zip(pictures, new, strict=True) if p is not None]
         return _learn(view.room_m, *map(np.array, zip(*pairs, strict=True))) if pairs else None
 
-    learnt = zip(timeline.color, ordered_map(learn, timeline.color, workers), strict=True)
+    learnt = zip(samples.pictures, ordered_map(learn, samples.pictures, workers), strict=True)
     return {name: sightlines for name, sightlines in learnt if sightlines}
 
 

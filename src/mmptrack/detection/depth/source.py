@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -9,13 +10,16 @@ import numpy as np
 from mmptrack.appearance.color_bands import ColorBands
 from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
+from mmptrack.depth.viewpoint import viewpoints
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.chunks import ChunkObserver
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.sightings import SightingMeter
+from mmptrack.detection.depth.sightlines import sample_pictures
 from mmptrack.detection.keys import code_key, rounded, stream_key
 from mmptrack.observations.chunks import CHUNK_FRAMES
 from mmptrack.observations.observations import Observations
+from mmptrack.parallel import core_count
 from mmptrack.settings.annotate import DetectionSettings
 
 _CODE = (
@@ -65,9 +69,14 @@ class DepthSource:
         return digest.hexdigest()[:16]
 
     def prepare(self, workers: int | None) -> None:
-        views, backgrounds = list(self._rig.views.values()), [self._backgrounds[name] for name in self._rig.views]
-        self._background = BackgroundModel.build(views, backgrounds, self._settings.range_m, self._network, workers)
-        self._meter = SightingMeter(self._rig, self._background, self._frames, workers)
+        rig, range_m = self._rig, self._settings.range_m
+        cameras = list(rig.views.values()), [self._backgrounds[name] for name in rig.views]
+        with ThreadPoolExecutor(core_count(workers)) as pool:
+            model = pool.submit(BackgroundModel.build, *cameras, range_m, self._network, workers)
+            views = pool.submit(viewpoints, rig.session.cameras, rig.calibration, rig.room_m(self._backgrounds))
+            samples = pool.submit(sample_pictures, rig, self._frames, workers)
+            self._background = model.result()
+            self._meter = SightingMeter(rig, self._background.room, views.result(), samples.result(), workers)
 
     def observe(self, frames: range) -> Observations:
         return ChunkObserver(self._rig, self._background, self._meter, self._network, self._settings, frames).observe()
