@@ -77,6 +77,7 @@ def test_a_table_that_may_miss_someone_still_is_refused(cli, tmp_path, rows, cha
 def test_the_built_in_detector_finds_whom_the_table_never_shows(cli, tmp_path, monkeypatch):
     """Its stand-in answers every whole view with the sitter."""
     sitter = np.float32([[*box_of(EYES[0], *SITTER[0][1:]) / np.tile([LENS.width, LENS.height], 2), 0.99]])
+    (tmp_path / "config.json").write_text('{"model_type": "detr"}')
     monkeypatch.setattr("mmptrack.detection.color.detector.model_folder", lambda *_: tmp_path)
     monkeypatch.setattr(PersonDetector, "load", lambda self: None)
     monkeypatch.setattr(PersonDetector, "_answer", lambda self, picture: sitter[: picture.shape[1] > 800].copy())

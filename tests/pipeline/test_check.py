@@ -31,6 +31,7 @@ def seated(tmp_path_factory):
 
 @pytest.fixture
 def folder(seated, tmp_path, monkeypatch):
+    (tmp_path / "config.json").write_text('{"model_type": "detr"}')
     monkeypatch.setattr("mmptrack.detection.color.detector.model_folder", lambda *_: tmp_path)
     monkeypatch.setattr(PersonDetector, "load", lambda self: None)
     monkeypatch.setattr(PersonDetector, "_answer", lambda self, picture: np.empty((0, 5), np.float32))

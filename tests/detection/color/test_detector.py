@@ -34,6 +34,12 @@ def test_a_folder_without_a_model_is_unavailable(tmp_path):
         PersonDetector(DetectionSettings(color_model=str(tmp_path)), tmp_path).load()
 
 
+@pytest.mark.parametrize(("kind", "even_score"), [("detr", 0.75), ("rt_detr", 0.4)])
+def test_a_model_copied_to_a_folder_keeps_the_even_score_of_its_kind(tmp_path, kind, even_score):
+    (tmp_path / "config.json").write_text(f'{{"model_type": "{kind}"}}')
+    assert PersonDetector(DetectionSettings(color_model=str(tmp_path)), tmp_path).even_score == even_score
+
+
 class Drifting:
     """A detector and a stream in one, whose person moves a pixel in each picture. Picture 16 is damaged."""
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.detection.color.network import HubModel, model_folder
+from mmptrack.detection.color.network import HubModel, is_detr, model_folder
 from mmptrack.files import fingerprint, replacing
 from mmptrack.session.camera import ColorStream
 from mmptrack.settings.annotate import DETR, DetectionSettings
@@ -36,9 +36,9 @@ class PersonDetector:
         """Answers are kept in that folder. Raises `ModelUnavailable` unless the model's files can be had."""
         assert settings.color_model is not None
         self._settings, self._answers, self._name = settings, answers, settings.color_model
-        is_detr = self._name == DETR
-        self._folder = model_folder(self._name, settings.color_revision or (_DETR_REVISION if is_detr else None))
-        self.even_score = settings.even_score or (_DETR_EVEN_SCORE if is_detr else EVEN_SCORE)
+        pinned = _DETR_REVISION if self._name == DETR else None
+        self._folder = model_folder(self._name, settings.color_revision or pinned)
+        self.even_score = settings.even_score or (_DETR_EVEN_SCORE if is_detr(self._folder) else EVEN_SCORE)
         files = sorted(path for path in self._folder.iterdir() if path.suffix in (".json", ".safetensors"))
         self.key = repr([fingerprint(path, _FINGERPRINT_SAMPLES) for path in files])
 

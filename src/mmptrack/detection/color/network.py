@@ -1,5 +1,6 @@
 """A pretrained object detector from the Hugging Face hub, or from a folder. This is the only user of `transformers`."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
@@ -35,6 +36,14 @@ def model_folder(name: str, revision: str | None) -> Path:
             if all((folder / file).is_file() for file in _LOADED[:2]):
                 return folder
         return Path(hub.snapshot_download(name, **options))
+
+
+def is_detr(folder: Path) -> bool:
+    """Without importing `transformers`. A folder that holds no model is reported when it is loaded."""
+    try:
+        return json.loads((folder / "config.json").read_bytes())["model_type"] == "detr"
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
 
 
 class HubModel:
