@@ -99,6 +99,19 @@ def test_a_camera_may_be_missing_and_its_earlier_boxes_go(trained, take, tmp_pat
     assert sorted(path.name for path in results.glob("*.txt")) == ["other-cam0.txt", "other-cam2.txt"]
 
 
+def test_a_camera_whose_clock_is_off_is_named_and_left_out(cli, trained, tmp_path):
+    take = simulate(tmp_path / "other", SimulationSettings(**ROOM, take=2, duration_s=24, fps=4))
+    arguments = "track", take, "--weights", trained.weights, "--out", tmp_path / "results"
+    assert "does not show" not in cli(*arguments).err
+    description = yaml.safe_load((take / "session.yaml").read_text())
+    description["cameras"]["cam1"]["time_offset_s"] = 1.0
+    (take / "session.yaml").write_text(yaml.safe_dump(description))
+    said = cli(*arguments).err
+    assert said.count("does not show") == 1 and "add -1.0 to its time_offset_s" in said
+    boxes = [len(path.read_text().splitlines()) for path in sorted((tmp_path / "results").glob("*.txt"))]
+    assert boxes[1] == 0 and min(boxes[0], boxes[2]) > 50
+
+
 def test_online_results_do_not_depend_on_later_frames(trained, take, tmp_path):
     def first_rows(name, end_s, online):
         settings = api.load_settings(track={"online": online})

@@ -96,6 +96,7 @@ def _run(
     workers: int | None,
     scheduler: str | None,
     progress: Progress,
+    videos_checked: bool = False,
 ) -> Annotated:
     # 2. Observe.
     spans, backgrounds = zip(*checked, strict=True)
@@ -111,8 +112,15 @@ def _run(
         return track(seen, appearance, session.timeline.fps, settings.tracking, zones, reflected | left_out)
 
     tracks, witness = tracker(observations), Witness()
-    if mended := without_frozen_color(session, checked, tracks):  # it has spoilt appearance and visibility too
-        return _run(session, asked, mended, zones, settings, workspace, workers, scheduler, progress)
+    mended = without_frozen_color(session, checked, tracks)
+    if not mended and not videos_checked and any(camera.depth is None for camera in session.cameras.values()):
+        from mmptrack.pipeline.video_check import without_wrong_videos  # slow to import
+
+        mended = without_wrong_videos(session, checked, asked, observations, tracks.people, workers)
+        videos_checked = True
+    if mended:  # those pictures have spoilt appearance and visibility too
+        again = _run(session, asked, mended, zones, settings, workspace, workers, scheduler, progress, videos_checked)
+        return replace(again, frames_detected=max(frames_detected, again.frames_detected))
     if colored := [pair for pair in zip(spans, backgrounds, strict=True) if pair[0].detection.color != "off"]:
         from mmptrack.pipeline.checking.check import check_with_color  # slow to import, like all that uses colour
         from mmptrack.pipeline.checking.views import SpanViews

@@ -89,6 +89,14 @@ def read_silhouettes(stream: ColorStream, times_s: NDArray[np.float64], span_s: 
     return Silhouettes(times_s[kept], distances[: len(kept)], full / (width, height))
 
 
+def foregrounds(stream: ColorStream, indices: Iterable[int], size: tuple[int, int]) -> dict[int, NDArray[np.uint8]]:
+    """Of the readable ones among those pictures, against their own background."""
+    if not (pictures := _read(stream, indices, size)):
+        return {}
+    background = _Background.of(list(pictures.values()))
+    return {index: background.foreground(picture) for index, picture in pictures.items()}
+
+
 def busiest_span(
     stream: ColorStream, times_s: NDArray[np.float64], span_s: tuple[float, float], length_s: float
 ) -> tuple[float, float]:
@@ -96,13 +104,12 @@ def busiest_span(
     if span_s[1] - span_s[0] <= length_s:
         return span_s
     step_s = max(1.0, (span_s[1] - span_s[0]) / _ACTIVITY_SAMPLES)
-    pictures = _read(stream, paced_indices(times_s, span_s, step_s), _ACTIVITY_SIZE)
-    if len(pictures) < 2:
+    found = foregrounds(stream, paced_indices(times_s, span_s, step_s), _ACTIVITY_SIZE)
+    if len(found) < 2:
         return span_s[0], span_s[0] + length_s
-    background = _Background.of(list(pictures.values()))
-    masks = np.array([background.foreground(picture) for picture in pictures.values()])
+    masks = np.array(list(found.values()))
     # The root lets steady traffic outweigh one person in front of the lens.
-    activity, at_s = np.sqrt((masks[1:] != masks[:-1]).mean(axis=(1, 2))), times_s[list(pictures)][1:]
+    activity, at_s = np.sqrt((masks[1:] != masks[:-1]).mean(axis=(1, 2))), times_s[list(found)][1:]
     starts_s = np.clip(at_s - length_s / 2, span_s[0], span_s[1] - length_s)
     start_s = float(max(starts_s, key=lambda start: activity[(at_s >= start) & (at_s <= start + length_s)].sum()))
     return start_s, start_s + length_s
