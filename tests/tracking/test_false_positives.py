@@ -71,6 +71,40 @@ def test_two_tracklets_that_take_turns_on_one_body_give_one_track():
     assert tracks.people["frame"].tolist() == list(range(91))
 
 
+@pytest.mark.parametrize("fps", [5, 15])
+@pytest.mark.parametrize(
+    ("apart_m", "hollow", "kept"),
+    [(0.45, 0.4, False), (0.45, 0.15, True), (0.7, 0.4, True)],
+    ids=["a second image of one body", "a close friend", "someone half seen"],
+)
+def test_a_hollow_track_beside_a_solid_one_is_a_double(fps, apart_m, hollow, kept):
+    solid = walk((0, 0, 0), (10, 8, 0), score=1, own_m2=0.6, hollow=0.1)
+    beside = walk((3, 2.4, apart_m), (7, 5.6, apart_m), score=1, own_m2=0.4, hollow=hollow)
+    assert run(solid, beside, fps=fps)[1] == [{1}, {2} if kept else set()]
+
+
+@pytest.mark.parametrize("fps", [5, 15])
+def test_someone_keeps_their_id_when_a_double_outlasts_their_first_tracklet(fps):
+    first = walk((0, 0, 0), (4, 0, 0), own_m2=0.6, hollow=0.15)
+    double = walk((3.6, 0.4, 0), (4.01, 0.4, 0), own_m2=0.4, hollow=0.35)
+    rest = walk((4.05, 0.4, 0), (4.8, 0, 0), (20, 0, 0), own_m2=0.6, hollow=0.15)
+    tracks, ids = run(first, double, rest, fps=fps)
+    assert ids == [{1}, set(), {1}]
+    assert len(tracks.people) == 20 * fps + 1
+
+
+def test_a_bag_does_not_become_someone_when_its_most_hollow_end_is_trimmed():
+    owner = walk((0, 0, 0), (10, 0, 0), score=1, own_m2=0.6, hollow=0.1)
+    end = walk((3, 0.5, 0), (3.5, 0.5, 0), score=0.85, own_m2=0.3, hollow=0.5)
+    bag = walk((3.55, 0.5, 0), (5, 0.5, 0), score=0.85, own_m2=0.3, hollow=0.18)
+    assert run(owner, end, bag)[1] == [{1}, set(), set()]
+
+
+@pytest.mark.parametrize(("foreground", "ids"), [(0.75, set()), (0.95, {1})])
+def test_what_is_partly_the_room_is_not_plainly_someone(foreground, ids):
+    assert run(walk((5, 3, 3), (9, 3, 3), score=0.8, own_m2=0.4, foreground=foreground), seconds=20)[1] == [ids]
+
+
 @pytest.mark.parametrize(("min_score", "ids"), [(0.5, set()), (0.25, {1})])
 def test_a_weak_walker_is_someone_under_a_low_min_score(min_score, ids):
     assert run(walk((0, 0, 0), (10, 10, 0), score=0.49), fps=30, min_score=min_score)[1] == [ids]

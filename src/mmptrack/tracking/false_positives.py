@@ -39,12 +39,14 @@ class EvidenceModel:
     plain_heights_m: tuple[float, float] = (1.3, 1.5)  # (only so tall a one can do with the lower score)
     plain_weight: float = 4.0  # its time counts so many times,
     plain_share: float = 0.4  # and a track with this share of such detections need not travel
+    new_share: float = 0.85  # with less foreground it is partly the room, like a stack of boxes that has been pushed
     hollow_share: float = 0.3  # the cameras see through more of a cart, or below a bag, than between a person's limbs
     luggage_hollow_share: float = 0.2  # a track that is more hollow has its mean score raised to a power,
     hollow_power: float = 6.0  # which grows so fast. It also gets no credit for travelling, if it is
     luggage_m: float = 1.1  # this near one surer track
     luggage_share: float = 0.7  # for this share of its time
-    double_m: float = 0.36  # a detection this near another may be a second one on the same body
+    double_m: tuple[float, float] = (0.36, 0.6)  # a detection this near another may be a second one on the same body,
+    double_hollow_shares: tuple[float, float] = (0.2, 0.4)  # if it is this hollow
     background_share: float = 0.3  # with less foreground, a detection is of something that is nearly always there,
     leaning_share: float = 0.1  # unless it has this much
     leaning_score: float = 0.6  # and this score, like someone who leans on a shelf
@@ -88,7 +90,7 @@ class Evidence:
 
     def weigh(self, detections: NDArray[Detection], tracklets: Partition) -> Weighed:
         """The tracklets that may be someone, from their first sound detection to their last, with their evidence."""
-        tracklets = self._trimmed(detections, tracklets)
+        whole, tracklets = tracklets, self._trimmed(detections, tracklets)
         detected_s, presence = self._detected_s(detections, tracklets)
         xy_m = floor_m(detections).T
         extents_m = np.hypot(
@@ -103,7 +105,8 @@ class Evidence:
         weights = tracklets.mean(shown) + (EVIDENCE.plain_weight - 1) * plain
         lively = (extents_m > EVIDENCE.travelled_m) | (plain >= EVIDENCE.plain_share)
         bars = np.where(lively, self._moving_bar, self._still_bar)
-        hollow = tracklets.mean(detections["hollow"] * detections["foreground"])
+        # Of the whole, since trimming takes the most hollow detections off a bag.
+        hollow = whole.mean(_hollow(detections))[whole.of[tracklets.first]]
         bars[_escorted(detections, tracklets, hollow > EVIDENCE.luggage_hollow_share)] = self._still_bar
         power = 1 + EVIDENCE.hollow_power * (hollow - EVIDENCE.luggage_hollow_share).clip(0)
         margins = _margins(tracklets.mean(scores) ** power, presence, bars)
@@ -151,8 +154,13 @@ class Evidence:
 
 def _shows(detections: NDArray[Detection], least_m2: NDArray[np.float64] | float) -> NDArray[np.bool_]:
     """Which detections are new to the room, solid, and show that much."""
-    new = detections["foreground"] > 1 - EVIDENCE.background_share
+    new = detections["foreground"] > EVIDENCE.new_share
     return new & (detections["own_m2"] > least_m2) & (detections["hollow"] < EVIDENCE.hollow_share)
+
+
+def _hollow(detections: NDArray[Detection]) -> NDArray[np.float32]:
+    """Counted only as far as each is foreground."""
+    return detections["hollow"] * detections["foreground"]
 
 
 def _escorted(detections: NDArray[Detection], tracklets: Partition, asked: NDArray[np.bool_]) -> NDArray[np.intp]:
@@ -168,7 +176,11 @@ def _escorted(detections: NDArray[Detection], tracklets: Partition, asked: NDArr
 
 
 def _doubles(detections: NDArray[Detection], tracklets: Partition) -> NDArray[np.bool_]:
-    """Which detections lie on a longer tracklet's path. Its gaps count too, or two could take turns on one body."""
+    """Which detections lie on a longer tracklet's path, or are hollow and lie beside a more solid one's.
+
+    Cameras that disagree on depth show a body twice, and see through the second. A path's gaps count too, or two
+    tracklets could take turns on one body.
+    """
     members = tracklets.members
     frames, xy_m = detections["frame"][members], floor_m(detections)[members]
     missed = np.diff(frames, append=frames[-1:]) - 1
@@ -178,10 +190,14 @@ def _doubles(detections: NDArray[Detection], tracklets: Partition) -> NDArray[np
     between_m = xy_m[before] + (xy_m[before + 1] - xy_m[before]) * (steps / (missed[before] + 1))[:, None]
     frames, xy_m = np.concatenate([frames, frames[before] + steps]), np.concatenate([xy_m, between_m])
     order = np.argsort(frames, kind="stable")
-    pairs = close_pairs(frames[order], xy_m[order], EVIDENCE.double_m)
-    one, other = order[np.array([[pairs.first, pairs.second], [pairs.second, pairs.first]]).reshape(2, -1)]
-    sizes = tracklets.sizes[tracklets.of[np.concatenate([members, members[before]])]]
-    doubles = one[(one < len(members)) & (sizes[other] >= sizes[one])]
+    first, second, _ = close_pairs(frames[order], xy_m[order], max(EVIDENCE.double_m))
+    one, other = order[np.r_[first, second]], order[np.r_[second, first]]
+    rows, distances_m = np.concatenate([members, members[before]]), np.hypot(*(xy_m[one] - xy_m[other]).T)
+    sizes, hollow = tracklets.sizes[tracklets.of[rows]], _hollow(detections)[rows]
+    on_longer = (sizes[other] >= sizes[one]) & (distances_m < min(EVIDENCE.double_m))
+    reach_m = np.interp(hollow[one], EVIDENCE.double_hollow_shares, EVIDENCE.double_m, left=0)
+    beside_solid = (hollow[other] < hollow[one]) & (distances_m < reach_m)
+    doubles = one[(one < len(members)) & (on_longer | beside_solid)]
     return np.bincount(members[doubles], minlength=len(detections)) > 0
 
 
