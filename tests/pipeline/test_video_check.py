@@ -115,7 +115,7 @@ def test_without_depth_a_bumped_camera_loses_only_the_time_since_it_was_last_see
 def test_the_advice_mends_a_clock(cli, tmp_path):
     folder = write_session(tmp_path / "take", rows := strollers(120))
     write_detections(folder / "cam2.csv", EYES[2], [(n - 10, *rest) for n, *rest in rows if n >= 10])
-    assert "add +2.0 to its time_offset_s" in cli("annotate", folder).err and not boxed_frames(folder, "cam2")
+    assert "add about +2.0 to its time_offset_s" in cli("annotate", folder).err and not boxed_frames(folder, "cam2")
     offset_clock(folder, "cam2", 2.0)
     assert ALARM not in cli("annotate", folder).err and len(boxed_frames(folder, "cam2")) == 110
 

@@ -107,7 +107,7 @@ def test_a_camera_whose_clock_is_off_is_named_and_left_out(cli, trained, tmp_pat
     description["cameras"]["cam1"]["time_offset_s"] = 1.0
     (take / "session.yaml").write_text(yaml.safe_dump(description))
     said = cli(*arguments).err
-    assert said.count("does not show") == 1 and "add -1.0 to its time_offset_s" in said
+    assert said.count("does not show") == 1 and "add about -1.0 to its time_offset_s" in said
     boxes = [len(path.read_text().splitlines()) for path in sorted((tmp_path / "results").glob("*.txt"))]
     assert boxes[1] == 0 and min(boxes[0], boxes[2]) > 50
 

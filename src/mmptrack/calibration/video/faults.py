@@ -111,7 +111,8 @@ def _rivals(lens: Lens, world_from_color: Pose, others: Mapping[str, Pose], fps:
         rivals.append((f"it seems moved by about {shift_m} m", make_pose(np.eye(3), shift_m * axis) @ given, 0))
     step = max(1, round(_LAG_STEP_S * fps))
     for lag, sign in product(range(step, round(_LONGEST_LAG_S * fps) + 1, step), (1, -1)):
-        rivals.append((f"its clock seems off; add {-sign * lag / fps:+.1f} to its time_offset_s", given, sign * lag))
+        cause = f"its clock seems off; add about {-sign * lag / fps:+.1f} to its time_offset_s"
+        rivals.append((cause, given, sign * lag))
     rivals += [(f"it seems mixed up with {name}", invert(pose), 0) for name, pose in others.items()]
     causes, poses, lags = zip(*rivals, strict=True)
     return _Rivals(causes, np.array(poses), np.array(lags))
