@@ -4,7 +4,7 @@ import sys
 
 import httpx
 import pytest
-from editing.handmade import editor_of, tracks_csv
+from editing.handmade import TRUTH, annotate, describe, editor_of, tracks_csv
 
 from mmptrack.editing.edits import Name
 
@@ -67,6 +67,18 @@ def test_a_bad_request_gets_its_reason(client):
     for reason, reply in replies.items():
         assert reply.status_code == 400
         assert reason in reply.json()["error"]
+
+
+def test_a_match_with_someone_who_is_no_candidate_is_refused(serve, recordings, tmp_path):
+    (folder := tmp_path / "week").mkdir()
+    for name in ("monday", "tuesday"):
+        annotate(describe(folder / name, recordings), TRUTH, truth=TRUTH)
+    with Client(serve(folder)) as client:
+        proposal = client.get("api/proposal").json()
+        reply = client.post("api/match", json={"revision": proposal["revision"], "choice": 3})
+        assert (len(proposal["candidates"]), reply.status_code) == (3, 400)
+        assert not list(folder.glob("*/corrections.jsonl"))
+        assert client.post("api/match", json={"revision": proposal["revision"], "choice": 2}).status_code == 200
 
 
 def test_an_edit_from_the_shell_shows_at_once(client, faulty):

@@ -14,6 +14,7 @@ import numpy as np
 from mmptrack.editing.editor import Outdated
 from mmptrack.editing.edits import Name
 from mmptrack.editing.log import Entry
+from mmptrack.editing.tracks import Refusal
 from mmptrack.review.matches import newcomer_verdict, newcomers, unused_name
 from mmptrack.review.state import ReviewState, Revision
 
@@ -99,7 +100,9 @@ class Takes:
                 lambda _: view.run.editor.make((), view.log.length, verdict, said)
             )
             return said, [(person.take, entry)]
-        other = proposal.candidates[min(choice, len(proposal.candidates) - 1)]
+        if choice >= len(proposal.candidates):
+            raise Refusal(f"That question has {len(proposal.candidates)} candidates.")
+        other = proposal.candidates[choice]
         name = other.name or person.name or unused_name(view.corrected.tracks for view in views)
         entries = [
             (each.take, self.states[each.take].edit(views[each.take].revision, [Name(id=each.id, name=name)])[0])
