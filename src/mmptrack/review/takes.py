@@ -68,6 +68,7 @@ class Takes:
             if (tracks := view.corrected.tracks).by_id
         }
         for number in sorted({people[n].take for n in asked}):
+            # This take's own noise ranks better than the worst case that `open_matches` assumes so as to miss nobody.
             own, noise = portraits[number], appearances[number].noise
             table = np.hstack([own.log_odds(each, noise) for each in portraits.values()])
             first, proposals = [person.take for person in people].index(number), []
