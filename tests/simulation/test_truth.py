@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from mmptrack.annotations.truth import writing_truth
 from mmptrack.geometry.lens import Lens
 from mmptrack.simulation.shapes import Finish, block
 from mmptrack.simulation.truth import box_rows, track_rows
@@ -34,3 +35,12 @@ def test_a_hidden_person_has_no_visible_box_and_an_absent_one_no_row():
 @pytest.mark.parametrize(("depth_px", "scored"), [(499, 0), (500, 1)])
 def test_a_person_is_scored_from_500_depth_pixels(depth_px, scored):
     assert track_rows(9, 0.6, PEOPLE, [depth_px])[0][:7] == (9, "0.600000", 4, "1.0000", "2.0000", "1.7500", scored)
+
+
+@pytest.mark.parametrize("camera", ["frames", "tracks", "groups"])
+def test_a_camera_may_have_the_name_of_a_table(tmp_path, camera):
+    with writing_truth(tmp_path, [camera]) as writers:
+        writers[f"boxes/{camera}.csv"].writerow(["box"])
+        writers[f"{camera}.csv"].writerow(["row"])
+    assert (tmp_path / "boxes" / f"{camera}.csv").read_text().splitlines()[1:] == ["box"]
+    assert (tmp_path / f"{camera}.csv").read_text().splitlines()[1:] == ["row"]

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from mmptrack.annotations.exchange import users_files
-from mmptrack.annotations.truth import writing_truth
+from mmptrack.annotations.stamp import FRAMES, TRACKS, boxes_name
+from mmptrack.annotations.truth import GROUPS, writing_truth
 from mmptrack.errors import MmptrackError
 from mmptrack.files import nearest_existing, read_text, require_writable, write_text
 from mmptrack.parallel import ordered_map
@@ -83,12 +84,12 @@ def record(
         written = Counter[str]()
         shots = ordered_map(lambda frame: _shoot(scenario, settings, frame), range(settings.frames), workers)
         for frame, shot in enumerate(shots):
-            truth["tracks"].writerows(shot.tracks)
-            truth["groups"].writerows(shot.groups)
+            truth[TRACKS].writerows(shot.tracks)
+            truth[GROUPS].writerows(shot.groups)
             for name, images in shot.images.items():
                 sinks[name](frame / settings.fps, images)
-                truth["frames"].writerow((frame, f"{frame / settings.fps:.6f}", name, written[name]))
-                truth[name].writerows(shot.boxes[name])
+                truth[FRAMES].writerow((frame, f"{frame / settings.fps:.6f}", name, written[name]))
+                truth[boxes_name(name)].writerows(shot.boxes[name])
                 written[name] += 1
             progress("Simulating", frame + 1, settings.frames)
     write_calibration(folder / "truth" / CALIBRATION, _calibration(scenario))
