@@ -31,16 +31,19 @@ class GroupModel:
     stay_s: float = 60.0  # people who keep near for this long need not walk
 
 
+GROUP = GroupModel()
+
+
 class Together(NamedTuple):
     ids: tuple[int, ...]
     start: int  # frames
     end: int  # one past the last
 
 
-def find_groups(tracks: pl.DataFrame, fps: float, model: GroupModel = GroupModel()) -> list[Together]:
+def find_groups(tracks: pl.DataFrame, fps: float) -> list[Together]:
     """Each stretch of time with the same members, in order of start. `tracks` has `frame, id, x_m, y_m`."""
     step = max(1, int(fps / _RATE_HZ))
-    episodes = _episodes(tracks.filter(pl.col("frame") % step == 0), step, fps, model)
+    episodes = _episodes(tracks.filter(pl.col("frame") % step == 0), step, fps)
     if not len(episodes):
         return []
     ids, pairs = np.unique(episodes.select("one", "other").to_numpy(), return_inverse=True)
@@ -59,24 +62,23 @@ def find_groups(tracks: pl.DataFrame, fps: float, model: GroupModel = GroupModel
             else:
                 latest[members] = len(stretches)
                 stretches.append(Together(members, start, end))
-    return [each for each in stretches if each.end - each.start >= model.shortest_s * fps]
+    return [each for each in stretches if each.end - each.start >= GROUP.shortest_s * fps]
 
 
-def _episodes(samples: pl.DataFrame, step: int, fps: float, model: GroupModel) -> pl.DataFrame:
+def _episodes(samples: pl.DataFrame, step: int, fps: float) -> pl.DataFrame:
     """`one, other, start, end` of those that make a group."""
     frame, step_s, place = pl.col("frame"), step / fps, pl.col("x_m", "y_m")
     follows = frame.diff().over("id") == step
     moves = pl.when(follows).then(place.diff().over("id")).otherwise(0).name.prefix("d")
     samples = samples.sort("frame", "id").with_columns(moves).with_columns(moved_m=_length("dx_m", "dy_m"))
-    walks = pl.col("moved_m") >= model.walking_m_s * step_s
+    walks = pl.col("moved_m") >= GROUP.walking_m_s * step_s
     samples = samples.with_columns(walked_m=(pl.col("moved_m") * walks).cum_sum().over("id"), walks=walks)
-    first, second, _ = close_pairs(samples["frame"].to_numpy(), samples.select(place).to_numpy(), model.near_m)
+    first, second, _ = close_pairs(samples["frame"].to_numpy(), samples.select(place).to_numpy(), GROUP.near_m)
     near = samples[first].hstack(samples[second].select(pl.all().name.suffix("_2")))
-    alike = pl.col("dx_m") * pl.col("dx_m_2") + pl.col("dy_m") * pl.col("dy_m_2") > 0.5 * pl.col("moved_m") * pl.col(
-        "moved_m_2"
-    )
+    dot_m2 = pl.col("dx_m") * pl.col("dx_m_2") + pl.col("dy_m") * pl.col("dy_m_2")
+    alike = dot_m2 > 0.5 * pl.col("moved_m") * pl.col("moved_m_2")
     in_step_m = (pl.col("walks") & pl.col("walks_2") & alike) * (pl.col("moved_m") + pl.col("moved_m_2")) / 2
-    parted = (frame.diff() > model.apart_s * fps).fill_null(False).cum_sum().over("id", "id_2")
+    parted = (frame.diff() > GROUP.apart_s * fps).fill_null(False).cum_sum().over("id", "id_2")
     episodes = near.group_by(one="id", other="id_2", episode=parted).agg(
         start=frame.min(),
         end=frame.max() + step,
@@ -85,15 +87,15 @@ def _episodes(samples: pl.DataFrame, step: int, fps: float, model: GroupModel) -
         walked_m=sum(pl.col(name).max() - pl.col(name).min() for name in ("walked_m", "walked_m_2")) / 2,
     )
     seconds, way_m = (pl.col("end") - pl.col("start")) / fps, pl.col("in_step_m")
-    episodes = episodes.filter(seconds >= model.shortest_s, pl.col("near_s") >= model.near_share * seconds)
-    stay = seconds >= model.stay_s
-    walk = (way_m >= model.walk_m) & (way_m >= model.walk_share * pl.col("walked_m"))
+    episodes = episodes.filter(seconds >= GROUP.shortest_s, pl.col("near_s") >= GROUP.near_share * seconds)
+    stay = seconds >= GROUP.stay_s
+    walk = (way_m >= GROUP.walk_m) & (way_m >= GROUP.walk_share * pl.col("walked_m"))
     episodes = episodes.filter(stay | walk)
     frames = {id: own["frame"].to_numpy() for (id,), own in samples.partition_by("id", as_dict=True).items()}
     both = {(a, b): len(np.intersect1d(frames[a], frames[b], True)) for a, b in set(episodes["one", "other"].rows())}
     both_s = pl.Series([both[pair] * step_s for pair in episodes["one", "other"].rows()], dtype=pl.Float64)
     return episodes.filter(
-        (seconds >= model.lasting_s) | (seconds.sum().over("one", "other") >= model.whole_share * pl.lit(both_s))
+        (seconds >= GROUP.lasting_s) | (seconds.sum().over("one", "other") >= GROUP.whole_share * pl.lit(both_s))
     )
 
 

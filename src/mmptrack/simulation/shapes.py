@@ -71,9 +71,9 @@ def _circle(sides: int) -> NDArray[np.float64]:
     return np.stack([np.cos(angles), np.sin(angles), np.zeros(sides + 1)], 1)
 
 
-def lathe(radii_m: ArrayLike, heights_m: ArrayLike, surface: Finish, sides: int = 12) -> Mesh:
+def lathe(radii_m: ArrayLike, heights_m: ArrayLike, surface: Finish) -> Mesh:
     """A profile turned about Z."""
-    points = np.asarray(radii_m)[:, None, None] * _circle(sides)
+    points = np.asarray(radii_m)[:, None, None] * _circle(12)
     points[..., 2] = np.asarray(heights_m)[:, None]
     return sheet(points, surface)
 

@@ -55,7 +55,7 @@ class Alignment(NamedTuple):
 UNALIGNED = Alignment(np.eye(4), 0.0, 0.0, 0.0)
 
 
-def align(a: Paths, b: Paths, max_lag_s: float, placed: bool = False) -> Alignment:
+def align(a: Paths, b: Paths, max_lag_s: float) -> Alignment:
     """Each camera's paths are in a frame of its own, with the floor at Z = 0."""
     walkers = np.flatnonzero(b.is_walking)
     angles, shifts_m, lags_s = _proposals(a, b, max_lag_s)

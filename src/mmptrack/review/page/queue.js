@@ -77,7 +77,7 @@ export async function chooseAnswer() {
 }
 
 /** What an answer leaves open comes next, and so does a doubt that was reopened. */
-export async function loadQueue() {
+async function loadQueue() {
   const queue = await get("queue").catch(refuse);
   if (queue?.revision !== store.state.revision) return;
   const [index, earlier, { key, cut }] = [resumeAt, store.queue, store.doubt ?? {}];

@@ -26,8 +26,13 @@ from mmptrack.session.camera import (
 from mmptrack.session.description import CameraEntry
 from mmptrack.session.problems import Problem, Severity, cut_short, unreadable
 from mmptrack.session.readers.decoding import DamagedPicture, check_length, decode_jpeg, decode_raw_color, whole_jpeg
-from mmptrack.session.readers.kinect_calibration import COLOR_MODES, DEPTH_MODES, KinectCalibration, Mode
-from mmptrack.session.readers.kinect_calibration import parse_kinect_calibration as parse_calibration
+from mmptrack.session.readers.kinect_calibration import (
+    COLOR_MODES,
+    DEPTH_MODES,
+    KinectCalibration,
+    Mode,
+    parse_kinect_calibration,
+)
 from mmptrack.session.readers.matroska import Blocks, MatroskaIndex, index_matroska
 from mmptrack.session.readers.signatures import raw_signatures
 from mmptrack.session.readers.table import Found
@@ -179,10 +184,12 @@ def _calibration(container: Any, path: Path, calibration_path: Path | None) -> K
         with open_container(calibration_path) as other:
             return _calibration(other, calibration_path, None)
     if calibration_path:
-        return parse_calibration(read_text(calibration_path, 2**20), calibration_path)
+        return parse_kinect_calibration(read_text(calibration_path, 2**20), calibration_path)
     for attachment in container.streams.attachments:
         if attachment.metadata.get("filename") == "calibration.json" or "K4A_CALIBRATION_FILE" in attachment.metadata:
-            return parse_calibration(attachment.data.decode("utf-8-sig", "replace"), f"The calibration in {path}")
+            return parse_kinect_calibration(
+                attachment.data.decode("utf-8-sig", "replace"), f"The calibration in {path}"
+            )
     raise MmptrackError(
         f"{path} lacks the device's factory calibration. In session.yaml, give the camera `device_calibration:` "
         "with that device's JSON file, or with another recording made by it."

@@ -19,19 +19,11 @@ _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 88, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMW
 
 
 class ColorSensor:
-    def __init__(
-        self,
-        lens: Lens,
-        world_from_color: Pose,
-        room: Triangles,
-        rng: np.random.Generator,
-        markers: Sequence[Printout] = (),
-    ):
+    def __init__(self, lens: Lens, world_from_color: Pose, room: Triangles, rng: np.random.Generator):
         warmth, tint = rng.uniform(-0.1, 0.1), rng.uniform(-0.03, 0.03)
         self._gain = rng.uniform(0.85, 1.15) * np.array([1 - warmth, 1 + tint, 1 + warmth])
         self.view = Renderer(lens, world_from_color, room, partial(_shaded, self._gain))
         _pattern(self._backdrop, lens.rays, self.view.room.z_m, world_from_color)
-        self.add_markers(markers)
         shape = lens.height + _GRAIN_SLACK_PX, lens.width + _GRAIN_SLACK_PX
         self._grain = cv2.cvtColor(rng.integers(_GRAIN_LEVELS, size=shape, dtype=np.uint8), cv2.COLOR_GRAY2BGR)
 

@@ -22,7 +22,7 @@ from mmptrack.session.readers.bags.records import Mcap, Ros1Bag
 from mmptrack.session.readers.decoding import DamagedPicture
 from mmptrack.session.readers.index_cache import cached_index
 
-IMAGE, COMPRESSED_IMAGE = PICTURE_TYPES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+PICTURE_TYPES = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CHANNEL, LOG_NS, STAMP_NS, BLOCK, OFFSET, SIZE = range(6)
 """The columns of `FileIndex.rows`. A stamp is 0 where there is none."""
 
