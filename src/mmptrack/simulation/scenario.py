@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from mmptrack.geometry.poses import Pose, invert
 from mmptrack.settings.simulate import SimulationSettings
+from mmptrack.simulation.chance import one_of
 from mmptrack.simulation.people.bank import load_bodies
 from mmptrack.simulation.people.crowd import choreograph
 from mmptrack.simulation.rooms import lookalikes
@@ -175,7 +176,7 @@ def _movables(room: Interior, settings: SimulationSettings, rng: Generator) -> t
         if len(spots):
             middle, bearing = np.append(rng.choice(spots), rng.uniform(0, 7)), rng.uniform(0, 7)
             half = np.array([np.cos(bearing), np.sin(bearing), rng.normal()]) * _SLIDE_M / 2
-            mesh = _MOVABLE[rng.integers(len(_MOVABLE))](rng).mesh
+            mesh = one_of(rng, _MOVABLE)(rng).mesh
             slides.append(_Slide(mesh, middle - half, middle + half, rng.uniform(0.2, 0.8) * settings.duration_s))
             floor = with_piece(floor, Piece((mesh.placed(*middle - half), mesh.placed(*middle + half))))
     return floor, slides

@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, make_pose
-from mmptrack.simulation.chance import pick
+from mmptrack.simulation.chance import one_of, pick
 from mmptrack.simulation.people.bodies import BodyBank
 from mmptrack.simulation.people.scatter import scatter
 from mmptrack.simulation.rooms.building import WIDE_OPEN_RAD
@@ -97,7 +97,7 @@ class Stage:
         makers = [*LOOKALIKES, *from_catalogue(self.furniture) * 6]
         spots = cell_centres(floor, self.in_view & floor.free)
         for _ in range(rng.integers(2 + min(6, len(spots) // 1200))):
-            made = makers[rng.integers(len(makers))](rng)
+            made = one_of(rng, makers)(rng)
             for x, y in spots[rng.integers(len(spots), size=6)]:
                 piece = made.placed(x, y, rng.uniform(0, 7))
                 if floor.free[outline(floor, in_the_way(piece.mesh))].all():

@@ -73,7 +73,7 @@ class BodyBank:
 
     def stride(self, rng: np.random.Generator) -> Stride:
         stride = one_of(rng, self.strides)
-        return Stride(mirrored(stride.poses), stride.length_legs) if rng.random() < 0.5 else stride
+        return Stride(_either_side(rng, stride.poses), stride.length_legs)
 
     def movement(self, rng: np.random.Generator, action: str) -> Movement:
         """The action done on the spot. At time 0 it is in full swing."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mmptrack.simulation.people import skeleton as bones
+from mmptrack.simulation.people.ground import direction
 from mmptrack.simulation.people.loft import ellipsoid, loft
 from mmptrack.simulation.people.outfit import fabric
 from mmptrack.simulation.people.skeleton import Array
@@ -23,7 +24,7 @@ class Luggage:
     def carried(self, joints: Array, place: Array) -> Mesh:
         """With someone at `place` (x, y, heading) whose joints are given in the world."""
         heading_rad = place[2]
-        ahead = np.array([np.cos(heading_rad), np.sin(heading_rad)])
+        ahead = direction(heading_rad)
         left, right = joints[bones.HAND]
         if self.kind == "cart":
             spot, z_m = place[:2] + CART_AHEAD_M * ahead, 0.0

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from mmptrack.simulation.chance import one_of
 from mmptrack.simulation.rooms.furniture import Piece, oddment, piece
 from mmptrack.simulation.rooms.layout import SURROUND_M, Layout, Wall, outline
 from mmptrack.simulation.rooms.lookalikes import coat
@@ -102,7 +103,7 @@ def hang_from_ceiling(layout: Layout) -> None:
         block(0.04, rng.uniform(0.4, 1.2), (low_m, low_m + 0.3), surface),
         block(0.2, 1.2, (low_m + 0.1, low_m + 0.17), surface),
     ]
-    hanging = [shapes[rng.integers(len(shapes))], rod((0, 0, low_m + 0.15), (0, 0, top_m), 0.008, surface)]
+    hanging = [one_of(rng, shapes), rod((0, 0, low_m + 0.15), (0, 0, top_m), 0.008, surface)]
     layout.add(piece(hanging).placed(x, y, rng.integers(2) * np.pi / 2))
 
 

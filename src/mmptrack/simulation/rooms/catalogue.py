@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from mmptrack.errors import MmptrackError, import_extra
+from mmptrack.simulation.chance import one_of
 from mmptrack.simulation.rooms.furniture import Maker, Piece
 from mmptrack.simulation.shapes import Finish, finish, solid
 from mmptrack.simulation.world import Mesh
@@ -48,13 +49,12 @@ def _read(path: Path) -> Mesh:
 
 def from_catalogue(catalogue: Catalogue | None, categories: Sequence[str] | None = None) -> list[Maker]:
     """A maker that draws from those categories, or from all; none if the catalogue has nothing to offer."""
-    shelves = [meshes for name, meshes in (catalogue or {}).items() if categories is None or name in categories]
+    by_category = [meshes for name, meshes in (catalogue or {}).items() if categories is None or name in categories]
 
     def make(rng: Generator) -> Piece:
-        meshes = shelves[rng.integers(len(shelves))]
-        mesh = meshes[int(rng.integers(len(meshes)))]
+        mesh = one_of(rng, one_of(rng, by_category))
         scaled = solid(mesh.vertices * rng.uniform(0.88, 1.12, 3), mesh.faces, finish(rng, dark=0.07))
         wide = np.ptp(mesh.vertices[:, 0]) > np.ptp(mesh.vertices[:, 1])
         return Piece((scaled.placed(0, 0, np.pi / 2 * wide + np.pi * rng.integers(2)),))
 
-    return [make] if shelves else []
+    return [make] if by_category else []

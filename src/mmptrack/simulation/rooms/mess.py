@@ -7,6 +7,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy.spatial.transform import Rotation
 
+from mmptrack.simulation.chance import one_of
 from mmptrack.simulation.rooms.catalogue import Catalogue
 from mmptrack.simulation.rooms.furniture import Piece, office_chair
 from mmptrack.simulation.rooms.kinds import Interior
@@ -65,10 +66,10 @@ def _thing(rng: Generator, furniture: Catalogue | None, size_m: float) -> Mesh:
     elif kind == 3:
         mesh = coat(rng, 1.0)
     elif kind == 4 and furniture:
-        meshes = list(furniture.values())[rng.integers(len(furniture))]
+        meshes = one_of(rng, list(furniture.values()))
         mesh = min((meshes[n] for n in rng.integers(len(meshes), size=2)), key=lambda mesh: len(mesh.faces))
     elif kind == 5:
-        mesh = LOOKALIKES[rng.integers(len(LOOKALIKES))](rng).mesh
+        mesh = one_of(rng, LOOKALIKES)(rng).mesh
     else:
         mesh = block(rng.uniform(0.05, 1), rng.uniform(0.3, 1), (0, rng.uniform(0.2, 1)), surface)
     tilt = Rotation.from_rotvec(rng.normal(0, rng.choice([0.02, 0.25, 1.5]), 3))
