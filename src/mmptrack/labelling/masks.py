@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
 from mmptrack.depth.background import Background
-from mmptrack.depth.health import BLIND
 from mmptrack.depth.occluders import occluder_depth, room_points
+from mmptrack.depth.thumbnails import BLIND
 from mmptrack.depth.view import DepthView
 from mmptrack.geometry.poses import invert
 from mmptrack.geometry.shapes import Bodies
@@ -28,7 +28,7 @@ from mmptrack.labelling.mask_prior import MaskGrid, Outline, Prior, occupied_cel
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.labelling.readings import owned_points, stored_room, without_still_people
 from mmptrack.observations.people import People
-from mmptrack.rows import spread_indices
+from mmptrack.rows import in_frame, spread_indices
 from mmptrack.session.camera import Camera
 
 _CELL_FOCAL_PX = 300  # cells are about as fine as depth
@@ -51,13 +51,12 @@ class Masker:
 
     def __init__(self, annotations: Annotations, people: People, placed_shapes: NDArray[np.int8]) -> None:
         self._annotations, self._people, self._placed = annotations, people, placed_shapes
-        self._frames = np.ascontiguousarray(people["frame"])
         self._lock = threading.Lock()
         self._room = lru_cache(2)(self._learn_room)
         self._empty_picture = lru_cache(2 * len(annotations.cameras))(self._learn_empty_picture)
 
     def people_at(self, frame: int) -> People:
-        return self._people[slice(*np.searchsorted(self._frames, np.array([frame, frame + 1], self._frames.dtype)))]
+        return in_frame(self._people, frame)
 
     def masks(self, frame: int, sizes: Mapping[str, Size]) -> dict[str, dict[int, Mask]]:
         """By camera and id, for pictures of those sizes. A camera without a sound picture of the frame is left out."""
@@ -125,10 +124,8 @@ class Masker:
             view, background = stored_room(self._annotations.cameras[name], span.calibration, room_m)
             pictures = ((self._depth(name, frame), frame) for frame in self._sampled(span, name))
             samples = ((depth, *self._volumes(frame)) for depth, frame in pictures if depth is not None)
-            depth_views[name], points[name] = (
-                (view, without_still_people(view, background, samples)),
-                room_points(view, room_m),
-            )
+            depth_views[name] = view, without_still_people(view, background, samples)
+            points[name] = room_points(view, room_m)
         for name, camera in self._annotations.cameras.items():
             lens, pose = camera.labelled.lens, span.calibration.world_from_labelled(camera)
             reduction = 1 if camera.color is None else next((n for n in (1, 2, 4) if lens.fx <= n * _MOST_FOCAL_PX), 8)
