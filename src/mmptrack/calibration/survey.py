@@ -16,7 +16,7 @@ from mmptrack.calibration.markers.sightings import (
     choose_moments,
     count_by_family,
     find_sightings,
-    read_album,
+    read_grey,
 )
 from mmptrack.calibration.people.agreement import PeopleView
 from mmptrack.calibration.people.follow import follow_alone
@@ -109,7 +109,7 @@ def _survey_markers(
 
     def look(camera: Camera) -> tuple[list[MarkerSighting], dict[MarkerSighting, Reading]]:
         assert dictionary is not None
-        found = find_sightings(read_album(camera, moments[camera.name]), dictionary)
+        found = find_sightings(read_grey(camera, moments[camera.name]), dictionary)
         return found, read_markers(camera, moments[camera.name], found)
 
     dictionary = dictionary or _likeliest_family(cameras, moments)
@@ -149,16 +149,16 @@ def _are_markers(sightings: Sequence[MarkerSighting], cameras: int) -> bool:
 
 
 def _is_mirrored(camera: Camera, indices: NDArray[np.intp]) -> bool:
-    album = read_album(camera, indices[:: 1 + len(indices) // 3])
-    lead = max(count_by_family(album.mirrored()).values(), default=0) - _CLEAR_LEAD / 2
-    return lead >= 0 and lead >= max(count_by_family(album).values(), default=0)
+    grey = read_grey(camera, indices[:: 1 + len(indices) // 3])
+    lead = max(count_by_family(grey.mirrored()).values(), default=0) - _CLEAR_LEAD / 2
+    return lead >= 0 and lead >= max(count_by_family(grey).values(), default=0)
 
 
 def _likeliest_family(cameras: Sequence[Camera], moments: Mapping[str, NDArray[np.intp]]) -> Dictionary | None:
     counts: Counter[str] = Counter()
     for camera in cameras:
         indices = moments[camera.name]
-        counts += count_by_family(read_album(camera, indices[:: 1 + len(indices) // 10]))
+        counts += count_by_family(read_grey(camera, indices[:: 1 + len(indices) // 10]))
         best, second, *_ = *sorted(counts.values(), reverse=True), 0, 0
         if best >= second + _CLEAR_LEAD:
             break

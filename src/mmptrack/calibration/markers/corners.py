@@ -77,7 +77,7 @@ def fit_pattern(patch: NDArray, corners_px: Array, black: NDArray[np.bool_], len
 
     cell = np.floor((at + 1) * cells / 2).clip(-1, cells).astype(int) + 1
     cell_index = cell[:, 1] * (cells + 2) + cell[:, 0]
-    # Two pixels of benefit of the doubt, for cells that hold hardly any.
+    # Two extra pixels of zero residual in each cell keep one with hardly any from deciding.
     by_cell = np.bincount(cell_index, residual, (cells + 2) ** 2) / (
         np.bincount(cell_index, None, (cells + 2) ** 2) + 2
     )

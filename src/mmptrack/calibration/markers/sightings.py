@@ -40,18 +40,18 @@ class MarkerSighting:
 
 
 @dataclass(frozen=True, eq=False)
-class Album:
+class GreyPictures:
     """One camera's grey pictures by moment."""
 
     camera: Camera
     lens: Lens
     pictures: dict[int, NDArray[np.uint8]]
 
-    def mirrored(self) -> "Album":
+    def mirrored(self) -> "GreyPictures":
         return replace(self, pictures={moment: picture[:, ::-1].copy() for moment, picture in self.pictures.items()})
 
-    def still(self) -> NDArray[np.uint8]:
-        """With less noise, and without passers-by."""
+    def background(self) -> NDArray[np.uint8]:
+        """A trimmed mean over time, which removes noise and passers-by."""
         pictures = list(self.pictures.values())
         few = np.sort([pictures[index] for index in spread_indices(len(pictures), 9)], axis=0)
         return few[len(few) // 3 : len(few) - len(few) // 3].mean(axis=0).round().astype(np.uint8)
@@ -76,7 +76,7 @@ def choose_moments(session: Session, max_moments: int) -> dict[str, NDArray[np.i
     return dict(zip(streams, indices[:, [part[present[part].argmax()] for part in parts]], strict=True))
 
 
-def read_album(camera: Camera, indices: Iterable[int]) -> Album:
+def read_grey(camera: Camera, indices: Iterable[int]) -> GreyPictures:
     stream = camera.color
     assert stream is not None
     reduction = 2 if stream.lens.width > _MAX_WIDTH else 1
@@ -88,21 +88,21 @@ def read_album(camera: Camera, indices: Iterable[int]) -> Album:
     if not pictures:
         raise MmptrackError(f"Camera {camera.name} has no readable colour picture. Check it with `mmptrack inspect`.")
     height, width = next(iter(pictures.values())).shape
-    return Album(camera, stream.lens.resized(width, height), pictures)
+    return GreyPictures(camera, stream.lens.resized(width, height), pictures)
 
 
-def count_by_family(album: Album) -> Counter[str]:
+def count_by_family(grey: GreyPictures) -> Counter[str]:
     """How many markers of each family of dictionaries a few of the pictures show."""
     counts: Counter[str] = Counter()
-    pictures = list(album.pictures.values())
-    probes = [(album.still(), _zoom(album.lens))] + [(pictures[i], 1) for i in spread_indices(len(pictures), 3)]
+    pictures = list(grey.pictures.values())
+    probes = [(grey.background(), _zoom(grey.lens))] + [(pictures[i], 1) for i in spread_indices(len(pictures), 3)]
     for family in FAMILIES:
         dictionary = Dictionary(family)
         ids = set()
         for picture, zoom in probes:
             for found in dictionary.detect(picture, zoom):
-                patch, black = picture[window(found.corners_px, album.lens)], dictionary.black_cells(found.id)
-                if found.id not in ids and fit_pattern(patch, found.corners_px, black, album.lens) is not None:
+                patch, black = picture[window(found.corners_px, grey.lens)], dictionary.black_cells(found.id)
+                if found.id not in ids and fit_pattern(patch, found.corners_px, black, grey.lens) is not None:
                     ids.add(found.id)
         counts[family] = dictionary.cells * len(ids)  # longer codes count for more: clutter often spells a short one
     return +counts
@@ -112,32 +112,32 @@ def _zoom(lens: Lens) -> int:
     return 2 if lens.width <= 2000 else 1
 
 
-def find_sightings(album: Album, dictionary: Dictionary) -> list[MarkerSighting]:
-    still = album.still()
+def find_sightings(grey: GreyPictures, dictionary: Dictionary) -> list[MarkerSighting]:
+    background = grey.background()
     searches: list[tuple[int | None, NDArray[np.uint8], int]] = [
-        (None, still, zoom) for zoom in range(1, _zoom(album.lens) + 2)
+        (None, background, zoom) for zoom in range(1, _zoom(grey.lens) + 2)
     ]
-    searches += [(moment, picture, 1) for moment, picture in album.pictures.items()]
-    assert album.camera.color is not None
-    recorded = album.camera.color.lens
+    searches += [(moment, picture, 1) for moment, picture in grey.pictures.items()]
+    assert grey.camera.color is not None
+    recorded = grey.camera.color.lens
     sightings: list[MarkerSighting] = []
     for moment, picture, zoom in searches:
         for found in dictionary.detect(picture, zoom):
-            if _is_known(found, moment, sightings, album.lens):
+            if _is_known(found, moment, sightings, grey.lens):
                 continue
-            region = window(found.corners_px, album.lens)
-            moments = _moments_like(picture[region], {key: other[region] for key, other in album.pictures.items()})
+            region = window(found.corners_px, grey.lens)
+            moments = _moments_like(picture[region], {key: other[region] for key, other in grey.pictures.items()})
             if not moments:
                 continue
-            patch = np.mean([album.pictures[key][region] for key in moments], axis=0)
-            corners_px = fit_pattern(patch, found.corners_px, dictionary.black_cells(found.id), album.lens)
+            patch = np.mean([grey.pictures[key][region] for key in moments], axis=0)
+            corners_px = fit_pattern(patch, found.corners_px, dictionary.black_cells(found.id), grey.lens)
             if corners_px is not None:
-                rays = album.lens.unproject(corners_px)
+                rays = grey.lens.unproject(corners_px)
                 sightings.append(
-                    MarkerSighting(album.camera.name, found.id, moments, recorded.project(rays), rays, recorded.fx)
+                    MarkerSighting(grey.camera.name, found.id, moments, recorded.project(rays), rays, recorded.fx)
                 )
-    joined = _joined(sightings)
-    return [sighting for sighting in joined if not any(_is_part(sighting, other) for other in joined)]
+    merged = _merged(sightings)
+    return [sighting for sighting in merged if not any(_is_part(sighting, other) for other in merged)]
 
 
 def _is_part(small: MarkerSighting, large: MarkerSighting) -> bool:
@@ -166,15 +166,14 @@ def _moments_like(patch: NDArray[np.uint8], others: dict[int, NDArray[np.uint8]]
     return frozenset(moment for moment, other in others.items() if differ(patch, other) <= max(0.005, one_pixel / 4))
 
 
-def _joined(sightings: Sequence[MarkerSighting]) -> list[MarkerSighting]:
+def _merged(sightings: Sequence[MarkerSighting]) -> list[MarkerSighting]:
     """Noise, a shadow or a passer-by changes a marker's look but not its corners. The first fit is of most pictures."""
     kept: list[MarkerSighting] = []
     for new in sorted(sightings, key=lambda sighting: -len(sighting.moments)):
         for index, old in enumerate(kept):
             apart_px = np.abs(old.corners_px - new.corners_px).mean()
             if old.id == new.id and apart_px < (old.side_px / 4 if old.moments & new.moments else 0.5):
-                moments = old.moments | new.moments
-                kept[index] = MarkerSighting(old.camera, old.id, moments, old.corners_px, old.rays, old.focal_px)
+                kept[index] = replace(old, moments=old.moments | new.moments)
                 break
         else:
             kept.append(new)

@@ -1,4 +1,4 @@
-"""A glance at a take: a picture of every depth camera every few seconds, all of the same frames."""
+"""A sparse sample of a take: the same frames of every depth camera, a few seconds apart."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ _SOUND_M = 0.075  # within which three quarters of heads meet in a rig that need
 
 @dataclass(frozen=True, eq=False)
 class Probes:
-    """Of one camera."""
+    """One camera's sampled pictures, and the room and people in them."""
 
     background: Background
     frames: NDArray[np.intp]
@@ -92,7 +92,7 @@ def _shared_frames(rig: DepthRig, frames: range, fewest: int) -> NDArray[np.intp
 
 
 def suspect_windows(probes: Mapping[str, Probes]) -> list[tuple[float, float]]:
-    """Those that need a closer look, the worst first. Looking at a sound one costs only time."""
+    """The time windows that may need a refit, worst first. A false alarm here costs only time."""
     floors = (floor_fit(each.room.world_from_depth, each.room.room) for each in probes.values())
     room_is_off = any(floor and floor[1] > _LEVEL_DEG for floor in floors) or bool(room_conflicts(probes))
     views, ranked = {name: each.people for name, each in probes.items()}, []

@@ -54,7 +54,7 @@ class _Excerpt(DepthStream):
 
 
 def refit(rig: DepthRig, names: list[str], frames: range, workers: int | None) -> Refit:
-    """Of those cameras. Clocks alone are tried first, and poses too only win if they fit clearly better."""
+    """Re-estimate those cameras' clocks, and their poses too if that fits clearly better than clocks alone."""
     timeline = rig.session.timeline
     given = {name: rig.views[name].world_from_depth for name in names}
     views = ordered_map(lambda name: _follow(rig, name, frames), names, workers)
@@ -65,7 +65,7 @@ def refit(rig: DepthRig, names: list[str], frames: range, workers: int | None) -
     starts_s = timeline.times_s[starts]
 
     def timed(poses: Mapping[str, Pose], steady: Mapping[str, int]) -> _Trial:
-        """From those `steady` lags."""
+        """Fit the lags under those poses, starting from the `steady` ones."""
         lags = {name: np.full(len(starts), steady.get(name, 0)) for name in names}
         placed = {name: view.placed((given | dict(poses))[name]) for name, view in followed.items()}
 
@@ -93,7 +93,7 @@ def refit(rig: DepthRig, names: list[str], frames: range, workers: int | None) -
 
 
 def _steady_lags(offsets_s: Mapping[str, float], fps: float) -> dict[str, int]:
-    """Against the camera that is in step with most. A single frame is left to `late_frames`, which needs proof."""
+    """Lags in frames from the camera in step with most others. One-frame lags are left to `late_frames`."""
     by_reference = [
         {name: lag for name, own_s in offsets_s.items() if abs(lag := round((reference_s - own_s) * fps)) > 1}
         for reference_s in offsets_s.values()

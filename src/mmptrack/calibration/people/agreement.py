@@ -52,7 +52,7 @@ class PeopleView:
 
     @cached_property
     def _range_m(self) -> float:
-        """Up to which it is known to find heads."""
+        """The depth up to which it is known to find heads."""
         depths_m = transform(invert(self.world_from_depth), self.paths.heads.points_m)[:, 2]
         return float(np.quantile(depths_m, 0.9)) if len(depths_m) else 0.0
 
@@ -111,7 +111,7 @@ def agreement(a: PeopleView, b: PeopleView, walkers_only: bool = False) -> Agree
 
 
 def first_in_place(heads: Heads) -> NDArray[np.bool_]:
-    """Someone who stands, or a coat on a chair, counts once."""
+    """Marks the first head in each floor cell, so that someone who stands, or a coat on a chair, counts once."""
     firsts = np.unique(np.floor(heads.points_m[:, :2] / SAME_HEAD_M) @ (1, 1j), return_index=True)[1]
     return np.bincount(firsts, minlength=len(heads.times_s)) > 0
 
@@ -121,7 +121,7 @@ def agreements(views: Mapping[str, PeopleView], walkers_only: bool = False) -> d
 
 
 def pooled(pairs: Mapping[tuple[str, str], Agreement], name: str) -> Agreement:
-    """That camera's with all others, in both directions."""
+    """That camera's agreement with all others together, in both directions."""
     own = [each for pair, each in pairs.items() if name in pair]
     expected, apart_m = sum(each.both_ways for each in own), np.concatenate([np.empty(0), *(e.apart_m for e in own)])
     return Agreement(expected, len(apart_m) / max(1, expected), apart_m, expected)

@@ -36,7 +36,7 @@ def on_time(view: PeopleView, lags: Lags, starts_s: NDArray[np.float64], fps: fl
 def _best_lags(
     name: str, views: Mapping[str, PeopleView], starts_s: NDArray[np.float64], fps: float
 ) -> tuple[Lags, float]:
-    """And what they gain over none."""
+    """That camera's best lag in each window, and the matched heads that they gain over no lag."""
     paths, most = views[name].paths, round(USUAL_LAG_S * fps)
     times_s, points_m = paths.heads.times_s[paths.is_walking], paths.heads.points_m[paths.is_walking]
     windows, lags = starts_s[1:].searchsorted(times_s, "right"), np.arange(-most, most + 1)

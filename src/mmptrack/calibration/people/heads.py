@@ -49,11 +49,8 @@ class HeadFinder:
     """`level_from_depth` need only put the floor near Z = 0. The heads are given in the depth camera's frame."""
 
     def __init__(self, stream: DepthStream, background: Background, level_from_depth: Pose) -> None:
-        self._stream, self._level_from_depth, self._depth_from_level = (
-            stream,
-            level_from_depth,
-            invert(level_from_depth),
-        )
+        self._stream, self._level_from_depth = stream, level_from_depth
+        self._depth_from_level = invert(level_from_depth)
         self._step = max(1, round(stream.lens.fx / HEAD.pixels_per_radian))
         few = np.s_[:: self._step, :: self._step]
         self._rays, self._near = np.ascontiguousarray(stream.lens.rays[few]), np.ascontiguousarray(background.near[few])
@@ -97,12 +94,8 @@ def _foreground(
             d = readings[pixel] * unit_m
             x, y, z = move(level_from_depth, d * rays[row, column, 0], d * rays[row, column, 1], d)
             if d < HEAD.range_m and HEAD.lowest_m < z < HEAD.top_m[1] + HEAD.length_m:
-                points[count, _X], points[count, _Y], points[count, _Z], points[count, _AREA] = (
-                    x,
-                    y,
-                    z,
-                    pixel_m2 * d * d,
-                )
+                points[count, _X], points[count, _Y], points[count, _Z] = x, y, z
+                points[count, _AREA] = pixel_m2 * d * d
                 count += 1
     return points[:count]
 

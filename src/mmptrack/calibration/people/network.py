@@ -84,21 +84,21 @@ def tie_cameras(views: Mapping[str, PeopleView]) -> CameraNetwork:
         for (a, b), found in alignments.items()
         if group_of[a] != group_of[b] and found._replace(rival_share=0).is_sure
     ]
-    return _balanced({name: placed[name] for name in groups[0]}, offsets_s, groups, ambiguous)
+    return _adjusted({name: placed[name] for name in groups[0]}, offsets_s, groups, ambiguous)
 
 
 def _joined(view: PeopleView, move: Alignment) -> PeopleView:
     return view.placed(move.a_from_b @ view.world_from_depth).retimed(lambda _: move.lag_s)
 
 
-def _balanced(
+def _adjusted(
     views: dict[str, PeopleView],
     offsets_s: Mapping[str, float],
     groups: list[list[str]],
     ambiguous: list[tuple[str, str]],
     placed: bool = False,
 ) -> CameraNetwork:
-    """With every pair that shares walkers, not only those of the tree: least squares on the lags, and all matches."""
+    """Least squares on the lags of every pair that shares walkers, not only the tree's. Collects their contacts."""
     names, walked_m, contacts = list(views), dict.fromkeys(offsets_s, 0.0), []
     rows, lags_s = [np.eye(len(names))[0]], [-offsets_s[names[0]]]
     for (i, a), (j, b) in itertools.combinations(enumerate(names), 2):
@@ -162,4 +162,4 @@ def solve_network(network: CameraNetwork, cameras: Mapping[str, Camera]) -> tupl
     start = Rig({name: view.world_from_depth @ invert(cameras[name].color_from_depth) for name, view in views.items()})
     solution = solve_jointly(start, cameras, {name: view.room for name, view in views.items()}, {}, network.contacts)
     views = {name: view.placed(solution.world_from_depth[name]) for name, view in views.items()}
-    return solution, _balanced(views, network.offsets_s, network.groups, network.ambiguous, placed=True)
+    return solution, _adjusted(views, network.offsets_s, network.groups, network.ambiguous, placed=True)

@@ -8,7 +8,7 @@ import numpy as np
 
 from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.graph import UNIT_CORNERS, Marker, Rig
-from mmptrack.calibration.poses.start import Poses, start_marker
+from mmptrack.calibration.poses.start import PlanarPoses, start_marker
 from mmptrack.geometry.poses import Pose, invert, make_pose, nearest_rotation
 
 # g2o's edge takes a point as (x/z, y/z, 1/z) in an anchor frame, so each marker's anchor stands a metre before it.
@@ -64,7 +64,7 @@ def optimise(rig: Rig, robust_px: float | None, iterations: int = 60) -> Rig:
     )
 
 
-def solve_markers(start: Rig, poses: Mapping[MarkerSighting, Poses], measured: Container[int] = ()) -> Rig:
+def solve_markers(start: Rig, poses: Mapping[MarkerSighting, PlanarPoses], measured: Container[int] = ()) -> Rig:
     """From a rough start to the optimum, without the sightings that contradict the rest.
 
     Markers keep their size if their id is in `measured`, and otherwise unless the views demand another.
@@ -86,7 +86,7 @@ def solve_markers(start: Rig, poses: Mapping[MarkerSighting, Poses], measured: C
     return optimise(Rig(rig.world_from_color, tuple(kept)), limit_px / 2) if kept else Rig(rig.world_from_color)
 
 
-def _resized(marker: Marker, rig: Rig, poses: Mapping[MarkerSighting, Poses], limit_px: float) -> Marker:
+def _resized(marker: Marker, rig: Rig, poses: Mapping[MarkerSighting, PlanarPoses], limit_px: float) -> Marker:
     """A marker of another size fits badly, though the rays to its middle meet. Where they do gives its size."""
     origins = np.array([rig.world_from_color[s.camera][:3, 3] for s in marker.sightings])
     per_size = (

@@ -1,4 +1,4 @@
-"""Least squares over frames that touch: every measurement says that points of one frame lie on planes of another.
+"""Point-to-plane least squares: every measurement says that points of one frame lie on planes of another.
 
 That covers a marker's corner on the planes through its ray, depth on a marker or on the floor, and one cloud on
 another. Unlike g2o's bindings, this handles thousands of depth points at once and gives the covariance.

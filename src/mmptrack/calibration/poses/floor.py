@@ -43,7 +43,7 @@ class _Source(Enum):
     STATED = "stated"
 
 
-_DOUBT = {_Source.FEET: 0.25, _Source.STATED: 1.2}  # in the units of `RoomPlanes.oddness`
+_PENALTY = {_Source.FEET: 0.25, _Source.STATED: 1.2}  # in the units of `RoomPlanes.oddness`
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,13 +167,13 @@ def _is_possible(plane: Plane, room: RoomPlanes) -> bool:
 
 def _best(candidates: Sequence[_Candidate], room: RoomPlanes) -> _Candidate | None:
     floors = [floor for floor in candidates if _is_possible(floor.plane, room)]
-    floors = [floor for floor in floors if not any(_yields(floor, other, room) for other in floors)]
+    floors = [floor for floor in floors if not any(_is_superseded(floor, other, room) for other in floors)]
     most = max((floor.votes.standing + floor.votes.against for floor in floors), default=0)
 
     def cost(floor: _Candidate) -> float:
         # Stray small planes are many, so one of them will suit any mounting by chance.
-        doubt = 0.5 / np.sqrt(100 * floor.share) if floor.source is _Source.DEPTH else _DOUBT[floor.source]
-        return room.oddness(floor.plane) + doubt - _PEOPLE_WEIGHT * floor.votes.lead / (most + 4)
+        penalty = 0.5 / np.sqrt(100 * floor.share) if floor.source is _Source.DEPTH else _PENALTY[floor.source]
+        return room.oddness(floor.plane) + penalty - _PEOPLE_WEIGHT * floor.votes.lead / (most + 4)
 
     return min(floors, key=cost, default=None)
 
@@ -193,8 +193,8 @@ def _best_at_height(
     return floor
 
 
-def _yields(floor: _Candidate, other: _Candidate, room: RoomPlanes) -> bool:
-    """An inferred plane yields to the same one seen, and a shelf to a level surface that lies lower."""
+def _is_superseded(floor: _Candidate, other: _Candidate, room: RoomPlanes) -> bool:
+    """A plane in the depth supersedes the same one inferred, and a lower level surface supersedes a shelf."""
     if other.source is not _Source.DEPTH or floor.plane[:3] @ other.plane[:3] < 0.985:
         return False
     drop_m = float(np.mean(room.camera_heights(other.plane) - room.camera_heights(floor.plane)))

@@ -72,7 +72,7 @@ class RoomPlanes:
         return self.points[on_plane(plane, self.points, self.normals, self.tolerance)]
 
     def beneath(self, plane: Plane) -> float:
-        """The share of the room."""
+        """The share of the room's points that lie beneath the plane."""
         return float(np.sum(height(plane, self.points) < -3 * self.tolerance) / max(1, len(self.points)))
 
     def camera_heights(self, plane: Plane) -> NDArray[np.float64]:
@@ -125,6 +125,6 @@ class RoomPlanes:
         return np.array([plane[:3] @ pose[:3, :3] for pose in self.cameras]).T
 
     def _markers_on(self, plane: Plane) -> float:
-        """Their share."""
+        """The share of the markers that lie on the plane."""
         lying = [np.abs(height(plane, marker.corners)).max() < 0.1 for marker in self.markers]
         return sum(lying) / max(1, len(lying))

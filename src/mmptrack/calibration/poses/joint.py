@@ -31,7 +31,7 @@ _FLAT_M = 0.003  # how flat floors and sheets are
 _PRINT_NOISE = 0.002  # between markers of one size
 _SAME_SIZE = 0.02
 _PEOPLE_RANGE_M = 3.0
-_HEADS_SAY = 0.04  # heads are biased by their hair and their pose, so they settle only what the clouds leave open
+_HEAD_WEIGHT = 0.04  # heads are biased by their hair and their pose, so they settle only what the clouds leave open
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,7 @@ def solve_jointly(
     poses |= {marker: marker.world_from_marker for marker in rig.markers}
     frames = Frames(poses, {marker: marker.size_m for marker in rig.markers} if surfaces else {})
     corner_px = _corner_noise_px(rig)
-    link_m, weak_heads = _LINK_M[1], [replace(each, weight=_HEADS_SAY * each.weight) for each in heads]
+    link_m, weak_heads = _LINK_M[1], [replace(each, weight=_HEAD_WEIGHT * each.weight) for each in heads]
 
     for reach_m in _REACH_M if surfaces else (0.0,):
         links = [_link(cameras[name], link_m) for name in surfaces]
@@ -73,7 +73,7 @@ def solve_jointly(
         if surfaces:
             contacts += [
                 *_on_markers(frames, rig, readings, reach_m),
-                *_tempered(frames, _room(frames, surfaces, reach_m)),
+                *_downweighted(frames, _room(frames, surfaces, reach_m)),
             ]
         for _ in range(2):
             information, gradient = frames.normal_equations(contacts)
@@ -161,8 +161,8 @@ def _room(frames: Frames, surfaces: Mapping[str, Surface], reach_m: float) -> It
             yield PlaneContact(("depth", a), ("depth", b), points, planes, pairs.noise_m + slack_m, _PATCH_WEIGHT)
 
 
-def _tempered(frames: Frames, contacts: Iterable[PlaneContact]) -> list[PlaneContact]:
-    """What misfit remains is mostly a sensor's warp. It does not average out, so then patches count for less."""
+def _downweighted(frames: Frames, contacts: Iterable[PlaneContact]) -> list[PlaneContact]:
+    """The larger the median residual, the less patches weigh: it is mostly sensor warp, which never averages out."""
     kept = [contact for contact in contacts if len(contact.points_a)]
     misfits = [np.abs(frames.residuals(contact)) / contact.noise for contact in kept]
     misfit = float(np.median(np.concatenate(misfits))) if kept else 0.0

@@ -10,7 +10,7 @@ from mmptrack.calibration.markers.aruco import check_size
 from mmptrack.calibration.markers.readings import Reading
 from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.graph import Marker
-from mmptrack.calibration.poses.start import Poses
+from mmptrack.calibration.poses.start import PlanarPoses
 from mmptrack.errors import MmptrackError
 
 _ROUGH = 0.06  # how well one camera's depth measures a marker
@@ -51,7 +51,7 @@ class StatedSizes:
 
 
 def starting_sizes(
-    stated: StatedSizes, poses: Mapping[MarkerSighting, Poses], readings: Mapping[MarkerSighting, Reading]
+    stated: StatedSizes, poses: Mapping[MarkerSighting, PlanarPoses], readings: Mapping[MarkerSighting, Reading]
 ) -> dict[int, float]:
     """By id. Where stated sizes are all wrong, those from depth are used, so that the checks can say by how much."""
     by_id = defaultdict(list)

@@ -20,7 +20,7 @@ _MAX_HYPOTHESES = 200
 
 
 @dataclass(frozen=True)
-class Poses:
+class PlanarPoses:
     """Both `color_from_marker` of a sighting, for a marker of one metre."""
 
     unit: NDArray[np.float64]  # (2, 4, 4)
@@ -34,7 +34,7 @@ class Poses:
 
 def planar_poses(
     sightings: Sequence[MarkerSighting], readings: Mapping[MarkerSighting, Reading]
-) -> dict[MarkerSighting, Poses]:
+) -> dict[MarkerSighting, PlanarPoses]:
     solved = {sighting: _both_poses(sighting) for sighting in sightings}
     found = {}
     for sighting, (poses, errors_px) in solved.items():
@@ -46,7 +46,7 @@ def planar_poses(
         others = [p[:, :3, 2] for s, (p, _) in solved.items() if s.camera == sighting.camera and s.id != sighting.id]
         parallel = (np.reshape(others, (-1, 2, 3)) @ normals.T > np.cos(_TURN_RAD)).any(axis=1).sum(axis=0)
         cost -= 3 * np.minimum(parallel, 2)
-        found[sighting] = Poses(poses, 1 - np.exp((cost.min() - cost) / 4))
+        found[sighting] = PlanarPoses(poses, 1 - np.exp((cost.min() - cost) / 4))
     return found
 
 
@@ -63,7 +63,7 @@ def _both_poses(sighting: MarkerSighting) -> tuple[NDArray[np.float64], NDArray[
 def start_rig(
     cameras: Sequence[str],
     placements: Sequence[Placement],
-    poses: Mapping[MarkerSighting, Poses],
+    poses: Mapping[MarkerSighting, PlanarPoses],
     sizes_m: Mapping[int, float],
 ) -> Rig:
     """Place the cameras of a connected graph one by one, each time the one that shares most with those placed."""
@@ -119,7 +119,10 @@ def _agreed_pose(in_color: NDArray, in_world: NDArray, doubt: NDArray, weight: N
 
 
 def start_marker(
-    placement: Placement, size_m: float, poses: Mapping[MarkerSighting, Poses], world_from_color: Mapping[str, Pose]
+    placement: Placement,
+    size_m: float,
+    poses: Mapping[MarkerSighting, PlanarPoses],
+    world_from_color: Mapping[str, Pose],
 ) -> Marker:
     """Of the poses that its sightings suggest, the one whose shape suits them all best."""
 

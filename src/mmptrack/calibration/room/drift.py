@@ -172,8 +172,8 @@ def _is_motion(change: Change, limits: tuple[float, float], caution: float = 1.0
     """A moved camera explains the whole room. Following moved furniture instead loses the walls."""
     both = (change.unmoved > UNSEEN) & (change.moved > UNSEEN)
     # A rough sensor, or few smooth cells, measure a motion less well.
-    doubt = (0.8 + 0.2 * change.roughness) * min(2.0, 1 + (2.5 * _MIN_CELLS / max(1, _count(both))) ** 4)
-    if change.turn_deg < limits[0] * doubt and change.shift_m < limits[1] * doubt**2:
+    slack = (0.8 + 0.2 * change.roughness) * min(2.0, 1 + (2.5 * _MIN_CELLS / max(1, _count(both))) ** 4)
+    if change.turn_deg < limits[0] * slack and change.shift_m < limits[1] * slack**2:
         return False
     was, now = change.unmoved == SAME, change.moved == SAME
     gained, lost = _count(both & now & ~was), _count(both & was & ~now)

@@ -85,14 +85,14 @@ class Change:
 
 def compare(earlier: Surface, later: NDArray[np.float64], poses: NDArray[np.float64] | None = None) -> NDArray[np.int8]:
     """The state of each point of `later`, which is (views, points, 3)."""
-    return _meet(earlier, later, np.tile(np.eye(4), (len(later), 1, 1)) if poses is None else poses, 0.0)[0]
+    return _point_to_plane(earlier, later, np.tile(np.eye(4), (len(later), 1, 1)) if poses is None else poses, 0.0)[0]
 
 
 def align(earlier: Surface, later: NDArray[np.float64], starts: NDArray[np.float64]) -> NDArray[np.float64]:
     """For each view, `earlier_from_later` by iterated closest planes from its start."""
     poses = starts.copy()
     for reach_m in _REACH_M:
-        sums = _meet(earlier, later, poses, reach_m)[1]
+        sums = _point_to_plane(earlier, later, poses, reach_m)[1]
         sums[:, :3, 6] += _DAMPING * poses[:, :3, 3]
         steps = np.linalg.solve(sums[:, :6, :6] + _DAMPING * np.eye(6), -sums[:, :6, 6:])[..., 0]
         for pose, step in zip(poses, steps, strict=True):
@@ -113,11 +113,11 @@ def search(earlier: Surface, later: NDArray[np.float64], up: NDArray[np.float64]
     return align(earlier, later[None], poses[best : best + 1])[0]
 
 
-def _meet(
+def _point_to_plane(
     earlier: Surface, later: NDArray[np.float64], poses: NDArray[np.float64], reach_m: float
 ) -> tuple[NDArray[np.int8], NDArray[np.float64]]:
     tolerance_m = 2 * earlier.roughness * noise_m(earlier.grid[..., 2])
-    return _meet_planes(
+    return _point_to_plane_sums(
         np.ascontiguousarray(later),
         poses,
         earlier.grid,
@@ -130,7 +130,7 @@ def _meet(
 
 
 @kernel
-def _meet_planes(
+def _point_to_plane_sums(
     views: NDArray[np.float64],
     poses: NDArray[np.float64],
     grid: NDArray[np.float64],
