@@ -152,9 +152,10 @@ def run(folder, seed):
         [c.world_from_depth(k) for k in cameras] for c in (result.calibration, read_calibration(folder / TRUTH))
     )
     error_mm, error_deg = worst_errors(found, true)
-    doubt_mm = 10 * max(figures.uncertainty_cm for figures in result.cameras.values())
+    uncertainty_mm = 10 * max(figures.uncertainty_cm for figures in result.cameras.values())
     print(
-        f"{error_mm:5.1f} mm {error_deg:.3f} deg, doubt {doubt_mm:4.1f} mm, scale {result.scale_error or 0:+.2%}, "
+        f"{error_mm:5.1f} mm {error_deg:.3f} deg, uncertainty {uncertainty_mm:4.1f} mm, "
+        f"scale {result.scale_error or 0:+.2%}, "
         f"clouds {clouds_cm(result):.2f} cm{f' ({alone_cm:.2f} from markers alone)' * (alone_cm > 0)}, "
         f"{time.process_time() - started_s:.1f} s of CPU"
     )

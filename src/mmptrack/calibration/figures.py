@@ -99,7 +99,9 @@ COLUMNS = {
         "Clouds cm", "The distance of its cloud from the others'", ".1f", "cm", "Check its intrinsics, and {more}."
     ),
     "color_offset_cm": Column("Colour cm", "How far the device misstates its colour sensor, 2 m ahead", ".1f", "cm"),
-    "uncertainty_cm": Column("Doubt cm", "The uncertainty of its pose", ".1f", "cm", "To tie it more firmly, {more}."),
+    "uncertainty_cm": Column(
+        "Uncertainty cm", "The uncertainty of its pose", ".1f", "cm", "To tie it more firmly, {more}."
+    ),
 }
 
 
