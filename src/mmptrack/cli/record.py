@@ -80,32 +80,32 @@ def record(
     with _stop_on_signals() as stop, Live(console=console(), transient=True) as live:
         warned: set[str] = set()
 
-        def show(takes: list["DeviceFile"]) -> None:
-            live.update(_counts(takes).append("\nCtrl-C ends the recording."))
-            for news in (take.fault or _DROPPING for take in takes if take.fault or take.dropped):
+        def show(files: list["DeviceFile"]) -> None:
+            live.update(_counts(files).append("\nCtrl-C ends the recording."))
+            for news in (file.fault or _DROPPING for file in files if file.fault or file.dropped):
                 if news not in warned:
                     warned.add(news)
                     say(f"Warning: {news}")
 
-        takes = record_rig(session, settings, stop, show)
-    say(_counts(takes))
+        files = record_rig(session, settings, stop, show)
+    say(_counts(files))
     if as_json:
-        print_json({"cameras": {take.part.name: _figures(take) for take in takes}})
-    if faults := dict.fromkeys(take.fault for take in takes if take.fault):
-        kept = f" What was recorded is in {session}." if any(take.captures for take in takes) else ""
+        print_json({"cameras": {file.part.name: _figures(file) for file in files}})
+    if faults := dict.fromkeys(file.fault for file in files if file.fault):
+        kept = f" What was recorded is in {session}." if any(file.captures for file in files) else ""
         raise MmptrackError(" ".join(faults) + kept)
 
 
-def _figures(take: "DeviceFile") -> dict[str, object]:
-    role, serial = take.part.role, take.part.device.serial
-    return {"serial": serial, "role": role, "frames": take.captures, "dropped": take.dropped, "seconds": take.seconds}
+def _figures(file: "DeviceFile") -> dict[str, object]:
+    role, serial = file.part.role, file.part.device.serial
+    return {"serial": serial, "role": role, "frames": file.captures, "dropped": file.dropped, "seconds": file.seconds}
 
 
-def _counts(takes: list["DeviceFile"]) -> "Text":
+def _counts(files: list["DeviceFile"]) -> "Text":
     from rich.text import Text
 
     line = "{0.part.name} ({0.part.role}): {0.seconds:.1f} s, {0.captures} frames, {0.dropped} dropped"
-    return Text("\n".join(map(line.format, takes)))
+    return Text("\n".join(map(line.format, files)))
 
 
 @contextmanager

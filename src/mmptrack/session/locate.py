@@ -31,7 +31,7 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[str]:
 
 
 def zeroed(names: list[str]) -> list[str]:
-    """With 0 for each digit, which leaves few different ones. As one text, an hour's names take milliseconds."""
+    """The names with every digit replaced by 0. Joined into one text, an hour's names take milliseconds."""
     return "/".join(names).translate(_DIGITS_TO_ZERO).split("/")
 
 
@@ -93,5 +93,5 @@ def find_calibration(session_folder: Path) -> Path:
 
 
 def is_marker_recording(folder: Path) -> bool:
-    """Where `calibrate` looks for one."""
+    """Whether the folder has the name under which `calibrate` looks for one."""
     return Path(os.path.normpath(folder.absolute())).name.casefold() == _MARKER_SESSION

@@ -50,7 +50,7 @@ def record_rig(
     folder: Path,
     settings: RecordSettings,
     stop: threading.Event | None = None,
-    report: Callable[[list[DeviceFile]], None] = lambda takes: None,
+    report: Callable[[list[DeviceFile]], None] = lambda files: None,
 ) -> list[DeviceFile]:
     """Record until `stop` is set or the time is up. However it ends, every file is closed.
 
@@ -58,11 +58,11 @@ def record_rig(
     """
     pyk4a = import_extra("pyk4a", "kinect")
     stop = stop or threading.Event()
-    takes = [DeviceFile(part, folder / f"{part.name}.mkv") for part in plan_rig(attached_devices(pyk4a), settings)]
-    _prepare_folder(folder, len(takes), settings)
+    files = [DeviceFile(part, folder / f"{part.name}.mkv") for part in plan_rig(attached_devices(pyk4a), settings)]
+    _prepare_folder(folder, len(files), settings)
     with ExitStack() as cleanup:
-        recorders = [_Recorder(pyk4a, take, settings, cleanup) for take in takes]
-        threads = cleanup.enter_context(ThreadPoolExecutor(len(takes)))
+        recorders = [_Recorder(pyk4a, file, settings, cleanup) for file in files]
+        threads = cleanup.enter_context(ThreadPoolExecutor(len(files)))
         cleanup.callback(stop.set)
         started = threading.Event()
         running = []
@@ -71,11 +71,11 @@ def record_rig(
             running.append(threads.submit(recorder.run, started, stop))
         started.set()
         while wait(running, _REPORT_S).not_done:
-            report(takes)
-            _watch(folder, takes, stop)
+            report(files)
+            _watch(folder, files, stop)
         for future in running:
             future.result()
-    return takes
+    return files
 
 
 def _prepare_folder(folder: Path, devices: int, settings: RecordSettings) -> None:
@@ -96,25 +96,25 @@ def _prepare_folder(folder: Path, devices: int, settings: RecordSettings) -> Non
     log.info("%s", space)
 
 
-def _watch(folder: Path, takes: list[DeviceFile], stop: threading.Event) -> None:
+def _watch(folder: Path, files: list[DeviceFile], stop: threading.Event) -> None:
     """End the recording while it can still be saved."""
-    full = shutil.disk_usage(folder).free < _RESERVE_BYTES + sum(map(_backlog_bytes, takes))
-    for take in takes:
-        if full or _backlog_bytes(take) > _MAX_BACKLOG_BYTES:
+    full = shutil.disk_usage(folder).free < _RESERVE_BYTES + sum(map(_backlog_bytes, files))
+    for file in files:
+        if full or _backlog_bytes(file) > _MAX_BACKLOG_BYTES:
             cause = "nearly full. Free some space" if full else "too slow. Use a faster one, or a lower rate"
-            take.fault = take.fault or f"Recording stopped because the disk is {cause}."
+            file.fault = file.fault or f"Recording stopped because the disk is {cause}."
             stop.set()
 
 
-def _backlog_bytes(take: DeviceFile) -> int:
-    return max(0, take.handed_bytes - (take.path.stat().st_size if take.path.exists() else 0))
+def _backlog_bytes(file: DeviceFile) -> int:
+    return max(0, file.handed_bytes - (file.path.stat().st_size if file.path.exists() else 0))
 
 
 class _Recorder:
     """One device and its file. `thread_safe=False` makes pyk4a release the GIL while it waits."""
 
-    def __init__(self, pyk4a: ModuleType, take: DeviceFile, settings: RecordSettings, cleanup: ExitStack) -> None:
-        self._pyk4a, self._take, self._settings = pyk4a, take, settings
+    def __init__(self, pyk4a: ModuleType, file: DeviceFile, settings: RecordSettings, cleanup: ExitStack) -> None:
+        self._pyk4a, self._file, self._settings = pyk4a, file, settings
         self._first_us: dict[str, int] = {}  # by stream
         self._last_us: dict[str, int] = {}
         self._depths = self._refused = 0
@@ -125,22 +125,22 @@ class _Recorder:
             depth_mode=getattr(pyk4a.DepthMode, settings.depth_mode),
             camera_fps=getattr(pyk4a.FPS, f"FPS_{settings.fps}"),
             synchronized_images_only=False,
-            wired_sync_mode=getattr(pyk4a.WiredSyncMode, take.part.role.upper()),
-            subordinate_delay_off_master_usec=take.part.delay_us,
+            wired_sync_mode=getattr(pyk4a.WiredSyncMode, file.part.role.upper()),
+            subordinate_delay_off_master_usec=file.part.delay_us,
         )
-        self._device = pyk4a.PyK4A(config, device_id=take.part.device.index, thread_safe=False)
+        self._device = pyk4a.PyK4A(config, device_id=file.part.device.index, thread_safe=False)
         try:
             self._device.open()
             cleanup.callback(self._close_device)
-            if self._device.serial != take.part.device.serial:
+            if self._device.serial != file.part.device.serial:
                 raise MmptrackError("A device was plugged in or out just now. Start again.")
             self._set_exposure()
-            self._file = pyk4a.PyK4ARecord(path=take.path, config=config, device=self._device, thread_safe=False)
-            self._file.create()
+            self._writer = pyk4a.PyK4ARecord(path=file.path, config=config, device=self._device, thread_safe=False)
+            self._writer.create()
             cleanup.callback(self._close_file)
         except pyk4a.K4AException as error:
             raise MmptrackError(
-                f"Cannot set up {take.part.name} to record {take.path} ({error!r}). "
+                f"Cannot set up {file.part.name} to record {file.path} ({error!r}). "
                 "Check its cables, and that the folder can be written to."
             ) from error
 
@@ -164,7 +164,7 @@ class _Recorder:
         except self._pyk4a.K4AException as error:
             limits = self._limits(command)
             raise MmptrackError(
-                f"{self._take.part.name} refuses {value} for `{setting}`. Give it a value from "
+                f"{self._file.part.name} refuses {value} for `{setting}`. Give it a value from "
                 f"{limits['min_value']} to {limits['max_value']}."
             ) from error
 
@@ -173,13 +173,13 @@ class _Recorder:
             self._device.start()
         except self._pyk4a.K4AException as error:
             raise MmptrackError(
-                f"{self._take.part.name} did not start as {self._take.part.role}. Check its sync cable, and give it "
+                f"{self._file.part.name} did not start as {self._file.part.role}. Check its sync cable, and give it "
                 "a USB controller of its own. On Linux, raise usbcore.usbfs_memory_mb to 16 or more for each device."
             ) from error
         self._started = True
 
     def run(self, rig_started: threading.Event, stop: threading.Event) -> None:
-        take = self._take
+        file = self._file
         heard_at = time.monotonic()
         try:
             while not stop.is_set():
@@ -193,40 +193,40 @@ class _Recorder:
                     continue
                 heard_at = time.monotonic()
                 self._write(capture)
-                if take.seconds >= (self._settings.seconds or float("inf")) - 0.5 / self._settings.fps:
+                if file.seconds >= (self._settings.seconds or float("inf")) - 0.5 / self._settings.fps:
                     return
         except self._pyk4a.K4AException as error:
-            take.fault = (
-                f"{take.part.name} failed after {take.seconds:.1f} s ({error!r}). "
+            file.fault = (
+                f"{file.part.name} failed after {file.seconds:.1f} s ({error!r}). "
                 "Check its sync, USB and power cables, and the disk."
             )
-            if not take.captures:
+            if not file.captures:
                 stop.set()  # the rig is not ready, and nothing is lost yet
         except BaseException:
             stop.set()
             raise
 
     def _write(self, capture: Any) -> None:
-        take = self._take
+        file = self._file
         try:
-            self._file.write_capture(capture)
+            self._writer.write_capture(capture)
         except self._pyk4a.K4AException:
             # The SDK refuses a picture that is older than what it has put on disk. Only a lasting refusal is a fault.
             self._refused += 1
-            if not take.captures or self._refused > _SILENCE_S * self._settings.fps:
+            if not file.captures or self._refused > _SILENCE_S * self._settings.fps:
                 raise
             return
         self._refused = 0
-        take.captures += 1
-        if take.captures == _CAPTURES_BEFORE_FLUSH:
-            self._file.flush()  # puts the start time and the time unit on disk, in case of a crash
+        file.captures += 1
+        if file.captures == _CAPTURES_BEFORE_FLUSH:
+            self._writer.flush()  # puts the start time and the time unit on disk, in case of a crash
         images = (capture.color, capture.depth, capture.ir)
-        take.handed_bytes += sum(image.nbytes for image in images if image is not None)
+        file.handed_bytes += sum(image.nbytes for image in images if image is not None)
         self._count(capture)
 
     def _count(self, capture: Any) -> None:
         """Either stream keeps the time, so that one which stops is noticed and the take still ends."""
-        take, fps, first_us, last_us = self._take, self._settings.fps, self._first_us, self._last_us
+        file, fps, first_us, last_us = self._file, self._settings.fps, self._first_us, self._last_us
         for key in STREAM_WORDS:
             if getattr(capture, key) is not None:
                 time_us = getattr(capture, f"{key}_timestamp_usec")
@@ -235,29 +235,29 @@ class _Recorder:
         if not last_us:
             return
         start_us, now_us = min(first_us.values()), max(last_us.values())
-        take.seconds = (round((now_us - start_us) * fps / 1e6) + 1) / fps
+        file.seconds = (round((now_us - start_us) * fps / 1e6) + 1) / fps
         if capture.depth is not None:
             self._depths += 1
-            take.dropped = max(0, round((last_us["depth"] - first_us["depth"]) * fps / 1e6) + 1 - self._depths)
+            file.dropped = max(0, round((last_us["depth"] - first_us["depth"]) * fps / 1e6) + 1 - self._depths)
         for key, word in STREAM_WORDS.items():
             if now_us - (heard_us := last_us.get(key, start_us)) > _STALL_S * 1e6:
-                take.fault = take.fault or (
-                    f"The {word} of {take.part.name} stopped after {(heard_us - start_us) / 1e6:.1f} s. "
+                file.fault = file.fault or (
+                    f"The {word} of {file.part.name} stopped after {(heard_us - start_us) / 1e6:.1f} s. "
                     "Check its power and USB cables."
                 )
 
     def _close_file(self) -> None:
-        take = self._take
+        file = self._file
         try:
             try:
-                if take.captures:
-                    self._file.flush()
+                if file.captures:
+                    self._writer.flush()
             finally:
-                self._file.close()
+                self._writer.close()
         except self._pyk4a.K4AException as error:
-            take.fault = take.fault or f"The end of {take.path} could not be written ({error!r}). Check the disk."
-        if not take.captures:
-            take.path.unlink(missing_ok=True)
+            file.fault = file.fault or f"The end of {file.path} could not be written ({error!r}). Check the disk."
+        if not file.captures:
+            file.path.unlink(missing_ok=True)
 
     def _close_device(self) -> None:
         try:
@@ -266,4 +266,4 @@ class _Recorder:
             else:
                 self._device.close()
         except self._pyk4a.K4AException as error:
-            log.warning("%s did not shut down (%r). Unplug it before the next take.", self._take.part.name, error)
+            log.warning("%s did not shut down (%r). Unplug it before the next take.", self._file.part.name, error)

@@ -31,7 +31,7 @@ def check_size(width: int, height: int, lens: Lens) -> None:
 
 
 def check_limits(width: int, height: int) -> None:
-    """Those that intrinsics put on a size, for pictures that come without."""
+    """Refuse a size that intrinsics could not state, for pictures that come without any."""
     if min(width, height) < MIN_IMAGE_SIDE or max(width, height) > MAX_IMAGE_SIDE:
         raise DamagedPicture(f"is {width} x {height}, outside {MIN_IMAGE_SIDE} to {MAX_IMAGE_SIDE} pixels a side")
 
@@ -73,7 +73,7 @@ def whole_jpeg(data: bytes, lens: Lens) -> bytes | None:
 
 
 def upright_jpeg(data: bytes, lens: Lens) -> bytes | None:
-    """The same, unless it has an Exif tag, by which other programs would turn the picture away from its boxes."""
+    """As `whole_jpeg`, but not with an Exif tag: other programs would rotate the picture away from its boxes."""
     return whole_jpeg(data, lens) if data.startswith(JPEG_START) and b"Exif\0\0" not in data[:4096] else None
 
 

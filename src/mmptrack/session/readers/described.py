@@ -44,12 +44,14 @@ def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: floa
         color,
         pose_of(entry.color_from_depth) if entry.color_from_depth else np.eye(4),
         clock=TIMESTAMPS_CLOCK if "timestamps" in paths else START_CLOCK,
-        problems=tuple(problem for stream in streams.values() for problem in _naming(stream, "timestamps" in paths)),
+        problems=tuple(
+            problem for stream in streams.values() for problem in _name_problems(stream, "timestamps" in paths)
+        ),
         lens_known=intrinsics is not None,
     )
 
 
-def _naming(stream: Stream, has_times: bool) -> Iterator[Problem]:
+def _name_problems(stream: Stream, has_times: bool) -> Iterator[Problem]:
     if not isinstance(stream, Folder):
         return
     if stream.strays:

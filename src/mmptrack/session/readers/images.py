@@ -71,7 +71,7 @@ class Folder(Stream):
             return path.read_bytes()
 
     def _usual_size(self) -> tuple[int, int]:
-        """Among the first pictures."""
+        """The commonest size among the first pictures."""
         self._check_start(_checked_size)
         sizes: Counter[tuple[int, int]] = Counter()
         for index in range(min(len(self), TRIED_ON_OPENING)):

@@ -93,7 +93,7 @@ class Topic:
             raise DamagedPicture(f"is not a whole {self.type.rpartition('/')[2]} message") from error
 
     def messages(self) -> Iterator[Any]:
-        """Those that are whole."""
+        """The messages that can be parsed."""
         for index in range(len(self)):
             with suppress(DamagedPicture):
                 yield self.parse(self.raw(index))
@@ -147,7 +147,7 @@ class Bag:
 
     @property
     def damage(self) -> str | None:
-        """The first, as a sentence."""
+        """The first damage, as a sentence."""
         return next((f"{file.container.path} {each.cause}." for file in self.files for each in file.damage), None)
 
     def refusal(self, fault: str) -> MmptrackError:

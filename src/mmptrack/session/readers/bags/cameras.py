@@ -93,7 +93,7 @@ def _unread_topics(layout: BagLayout, entry: CameraEntry) -> Iterator[Problem]:
             yield Problem(Severity.LOST, f"{layout.bag.path}: left out {name} ({feed.encoding})", advice)
 
 
-def _naming(layout: BagLayout, fault: str) -> MmptrackError:
+def _ask_for_topics(layout: BagLayout, fault: str) -> MmptrackError:
     name = json.dumps(layout.bag.path.name, ensure_ascii=False)
     return layout.bag.refusal(
         f"{layout.bag.path}: {fault}. In session.yaml, give each camera `recording: {name}`, "
@@ -108,8 +108,8 @@ def _cameras(layout: BagLayout) -> dict[str, Group]:
         raise layout.bag.refusal(f"{layout.bag.path} holds no depth or colour that can be read. {_listing(layout)}")
     try:
         layout.check_groups()
-    except MmptrackError as doubt:
-        raise _naming(layout, str(doubt)) from None
+    except MmptrackError as ambiguity:
+        raise _ask_for_topics(layout, str(ambiguity)) from None
     return layout.groups
 
 
@@ -129,7 +129,7 @@ def _group(layout: BagLayout, name: str, entry: CameraEntry, where: str) -> Grou
     elif len(groups := _cameras(layout)) == 1 or name in groups:
         own = groups.get(name) or next(iter(groups.values()))
     else:
-        raise _naming(layout, f"it holds the cameras {', '.join(groups)}, and {name} is not named after one")
+        raise _ask_for_topics(layout, f"it holds the cameras {', '.join(groups)}, and {name} is not named after one")
     group = Group(named.get("depth", own.depth), named.get("color", own.color))
     if not (group.depth or group.color):
         raise MmptrackError(f"{where} is left without pictures. {_listing(layout)}")
@@ -137,7 +137,7 @@ def _group(layout: BagLayout, name: str, entry: CameraEntry, where: str) -> Grou
 
 
 def _best_pair(layout: BagLayout, group: Group, entry: CameraEntry) -> tuple[PictureTopic | None, PictureTopic | None]:
-    """The first of which the bag tells enough. Without tf, that is depth that was registered to colour."""
+    """The first pair of topics whose lenses and pose are known. Without tf, that takes registered depth."""
     depths, colors = ([*feeds] if feeds else [None] for feeds in (group.depth, group.color))
     pairs = [(depth, color) for depth in depths for color in colors]
     for pair in pairs if len(pairs) > 1 else ():

@@ -52,7 +52,7 @@ def _preference(feed: PictureTopic) -> tuple[bool, bool, bool, int, bool]:
     )
 
 
-def _doubt(a: PictureTopic, b: PictureTopic) -> MmptrackError:
+def _ambiguity(a: PictureTopic, b: PictureTopic) -> MmptrackError:
     return MmptrackError(f"{a.topic.name} and {b.topic.name} may be of one camera or of two")
 
 
@@ -97,13 +97,13 @@ class Ros(BagLayout):
         for feeds in (each for group in self._by_camera.values() for each in (group.depth, group.color)):
             for feed in feeds[1:]:  # as of /stereo_camera beside /camera
                 if feed.frame != feeds[0].frame and _preference(feed)[:2] == _preference(feeds[0])[:2]:
-                    raise _doubt(feeds[0], feed)
+                    raise _ambiguity(feeds[0], feed)
         for (a, first), (b, second) in itertools.combinations(self._by_camera.items(), 2):
             frames = [{feed.frame for feed in (*group.depth, *group.color)} - {""} for group in (first, second)]
             is_within = b[: len(a)] == a
             are_halves = len(self._by_camera) == 2 and not (first.depth and second.depth) and frames[0] & frames[1]
             if is_within or are_halves or (a[:-1] and a[:-1] == b[:-1] and frames[0] & frames[1]):
-                raise _doubt(*((group.depth or group.color)[0] for group in (first, second)))
+                raise _ambiguity(*((group.depth or group.color)[0] for group in (first, second)))
 
     @cached_property
     def _infos(self) -> dict[Topic, Any]:
