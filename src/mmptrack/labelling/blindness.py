@@ -56,7 +56,7 @@ class TakeCoverage:
         return FrameMasks((*masks, empty) if checked.any() else masks, np.where(checked, len(masks), numbers))
 
     def _checked(self, span: Span, frames: NDArray[np.integer], world_from_camera: Pose) -> NDArray[np.bool_]:
-        """By the camera that has that pose."""
+        """Which frames colour has checked, in the camera that has that pose."""
         for number, camera in enumerate(self._annotations.cameras.values()):
             if np.array_equal(span.calibration.world_from_labelled(camera), world_from_camera):
                 return self._annotations.witness.has_checked(number, frames)
@@ -79,7 +79,7 @@ class TakeCoverage:
 
 
 def _tiles_by_camera(annotations: Annotations) -> NDArray[np.uint64]:
-    """(cameras, frames)"""
+    """The lost tiles, (cameras, frames)."""
     rows: NDArray[Blindness] = annotations.raw.blind
     tiles = np.zeros((len(annotations.summary.cameras), annotations.summary.end_frame), np.uint64)
     for start, end, camera, lost in rows[["frame", "end_frame", "camera", "tiles"]].tolist():

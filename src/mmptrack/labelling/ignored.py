@@ -26,7 +26,7 @@ def ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
     parts = [detected, _deleted_boxes(annotations, camera_name), loose]
     if any(map(len, parts)):
         labels = _explaining(read_boxes(annotations.folder, camera_name))
-        # The loose ones are what the raw result's labels do not explain, however well one of these fits.
+        # Loose boxes were already checked against the raw labels, so only an added label can explain one.
         added = labels.join(_added(annotations), on=["frame", "id"], how="semi", maintain_order="left")
         parts = [_unlabelled(*pair) for pair in zip(parts, (labels, labels, added), strict=True)]
     return _joined(*parts, drawn_ignore_boxes(annotations, camera_name))

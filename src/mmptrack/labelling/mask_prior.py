@@ -89,7 +89,7 @@ def outlines(grid: MaskGrid, bodies: Bodies, shapes: NDArray[np.int8]) -> list[O
 
 
 def occupied_cells(grid: MaskGrid, shown: Sequence[Outline]) -> NDArray[np.bool_]:
-    """Those in and round the volumes."""
+    """The cells in and round the volumes."""
     cells = np.zeros(grid.room_m.shape, np.uint8)
     for outline in shown:
         side = 2 * round(PRIOR.occupied_m * outline.cells_per_m) + 1

@@ -75,7 +75,7 @@ class Sight:
         return transform(self.world_from_depth, (self.lens.resized(*size).rays * z[..., None])[z > 0])
 
     def evidence(self, places_m: NDArray[np.float64], posture: Posture, blind: int = 0) -> NDArray[np.float32]:
-        """Of someone at each of those floor points, with those tiles lost."""
+        """The evidence that it would have of someone at each floor point, with the `blind` tiles lost."""
         free_m = self._free_m * ~tile_flags(blind, self.room_m.shape) if blind else self._free_m
         clear_m = posture.clear_m * min(1.0, self.lens.fx / _USUAL_FOCAL_PX) ** 0.25
         depths_m = self._depths_m(places_m, posture.parts_m, free_m, CELL_M, self.range_m)

@@ -80,7 +80,7 @@ DAMAGE = row_dtype(Damage, depth="i8", color="i8")
 class Observations:
     frames: range
     observed: NDArray[np.bool_]  # (frames, cameras): whether someone whom that camera shows would have been detected
-    blind: NDArray[np.uint64]  # (frames, cameras): the tiles of `depth.health` in which even so they would not
+    blind: NDArray[np.uint64]  # (frames, cameras): the tiles of `depth.thumbnails` in which even so they would not
     detections: NDArray[Detection]  # in order of frame
     shapes: NDArray[np.int8]  # each detection's body volume, as in `geometry.shapes`; FIGURE if it was not measured
     sightings: NDArray[Sighting]  # (detections, cameras)

@@ -81,7 +81,7 @@ BLINDNESS = row_dtype(
     frame="i4",
     end_frame="i4",  # one past the last
     camera="i4",  # in the session's order
-    tiles="u8",  # as `depth.health` numbers them
+    tiles="u8",  # as `depth.thumbnails` numbers them
 )
 
 

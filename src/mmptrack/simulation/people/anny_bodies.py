@@ -1,4 +1,4 @@
-"""BodyBank from the anny model, made light and moved onto our skeleton. Needs the `train` extra."""
+"""Bodies from the anny model, decimated and moved onto our skeleton. Needs the `train` extra."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""BodyBank at rest, bare and dressed, and how a dressed one is put into the world."""
+"""Bodies at rest, bare and dressed, and how a dressed one is put into the world."""
 
 from dataclasses import dataclass, replace
 

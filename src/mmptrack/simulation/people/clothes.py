@@ -53,7 +53,7 @@ def _covering(body: Body, outfit: Outfit, on_arm: NDArray[np.bool_], bald: bool,
         (on_head & above_hairline & (not bald), _HAIR),
         (on_head, _SKIN),
         (on_arm & (shoulder - z > 0.95 * outfit.sleeves * (shoulder - wrist)), _SKIN),
-        (on_arm | (z > hip * (top_hem)), _TOP),
+        (on_arm | (z > hip * top_hem), _TOP),
         (z < ankle + 0.01, _SHOES),
         (hip - z <= outfit.trousers * (hip - ankle), _BOTTOM),
     )

@@ -1,4 +1,4 @@
-"""Plays like the paper's recordings: people who walk about a room, use it, meet, leave and come back."""
+"""Crowds as in the paper's recordings: people who walk about a room, use it, meet, leave and come back."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""One person's whole part in a play, and how they look at any instant of it."""
+"""One person's path and actions over a whole simulation, and their posed body at any instant."""
 
 from bisect import bisect_right
 from collections.abc import Sequence

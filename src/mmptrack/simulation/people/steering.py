@@ -1,4 +1,4 @@
-"""How a crowd moves from one instant to the next: all go where they mean to, but through nothing and nobody."""
+"""Steering with collision avoidance: one time step of a crowd of discs."""
 
 import numpy as np
 from scipy.spatial.distance import cdist
