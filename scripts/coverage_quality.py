@@ -27,6 +27,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from mmptrack.detection.color.overlaps import areas, intersections, ious
 from mmptrack.geometry.pairs import EDGES
 
 Depth = NDArray[np.uint16]
@@ -104,14 +105,6 @@ def freeze_truth(path: Path, frames: range) -> None:
     pl.concat([truth.filter(~pl.col("frame").is_in(frames)), *shown]).write_csv(path)
 
 
-def shared_areas(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (np.minimum(a[:, None, 2:], b[:, 2:]) - np.maximum(a[:, None, :2], b[:, :2])).clip(0).prod(axis=2)
-
-
-def areas(boxes: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-
-
 def references(path: Path) -> dict[tuple[int, ...], pl.DataFrame]:
     truth = pl.read_csv(path)
     if "visibility" in truth.columns:
@@ -146,9 +139,8 @@ def measure(session: Path) -> str:
         misplaced += np.count_nonzero(~crowd)
         if (truth := truths[sequence].get((frame,))) is not None:
             full, seen = truth.select(EDGES).to_numpy(), truth.select(f"visible_{e}" for e in EDGES).to_numpy()
-            both = shared_areas(full, boxes)
-            labelled = both / (areas(full)[:, None] + areas(boxes) - both) > 0.25
-            excused = crowd & (shared_areas(seen, boxes) > 0.5 * areas(seen)[:, None])
+            labelled = ious(full, boxes) > 0.25
+            excused = crowd & (intersections(seen, boxes) > 0.5 * areas(seen)[:, None])
             lost += np.count_nonzero(truth["clear"].to_numpy() & ~(labelled | excused).any(axis=1))
             visible += int(truth["clear"].sum())
             misplaced -= np.count_nonzero(~crowd & labelled.any(axis=0))
