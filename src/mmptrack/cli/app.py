@@ -1,5 +1,6 @@
 """The `mmptrack` command."""
 
+import atexit
 import gc
 import io
 import logging
@@ -117,7 +118,17 @@ def run() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our threads use every core, and its own would spin
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it holds one code page only
+    status = 1
+    # Registered first, it runs after the libraries' own clean-up, and skips taking all their modules apart.
+    atexit.register(lambda: _exit(status))
     try:
         main()
-    finally:
-        gc.freeze()
+    except SystemExit as end:
+        status = end.code if isinstance(end.code, int) else int(end.code is not None)
+        raise
+
+
+def _exit(status: int) -> None:
+    sys.stdout.flush()  # if this fails, Python ends as usual
+    sys.stderr.flush()
+    os._exit(status)

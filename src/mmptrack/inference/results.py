@@ -20,9 +20,9 @@ from mmptrack.labelling.kinds import visible_boxes
 from mmptrack.labelling.projector import Projector
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import People
+from mmptrack.settings.export import BARELY_VISIBLE
 
 _FRAMES_AT_ONCE = 2000
-_LEAST_VISIBILITY = 0.1
 
 
 def check_folder(out: Path, session: str, source: str) -> None:
@@ -59,7 +59,7 @@ def write_results(
         files = {name: stack.enter_context(path.open("wb")) for name, path in paths.items()}
         for some in np.split(people, starts):
             for name, boxes in projector.boxes(some, observations.shapes, observations.sightings).items():
-                shown = boxes[pictured[name][boxes["frame"]] & (boxes["visibility"] >= _LEAST_VISIBILITY)]
+                shown = boxes[pictured[name][boxes["frame"]] & (boxes["visibility"] >= BARELY_VISIBLE)]
                 _mot_rows(table_of(shown), run.boxes).write_csv(files[name], include_header=False, float_precision=2)
     for name in earlier.sizes_px.keys() - pictured.keys() if earlier else ():
         boxes_path(out, session, name).unlink(missing_ok=True)

@@ -27,7 +27,7 @@ from mmptrack.rows import runs
 from mmptrack.session.camera import Camera
 from mmptrack.settings.annotate import BoxSettings
 
-_FEWEST_ROWS, _MOST_ROWS, _CHUNKS = 1024, 20_000, 16
+_FEWEST_ROWS, _MOST_ROWS, _CHUNKS = 3000, 20_000, 16
 _UNSEEN = ("id", "score")  # the columns that boxes do not depend on
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mmptrack.files import replacing
 from mmptrack.observations.observations import DAMAGE, Observations
 
-CHUNK_FRAMES = 50
+CHUNK_FRAMES = 49  # so that its last frame is a key frame anyway, at any usual step
 
 
 def chunk_path(folder: Path, frames: range) -> Path:

@@ -33,7 +33,7 @@ class Mend(Document):
         further = Mend(usable=self.usable, late=late)
         starts = np.unique([start for start, _ in (*self.late, *late)]).astype(np.int64)
         lags = self.late_at(starts) + further.late_at(starts)
-        return Mend(usable=self.usable, late=tuple(zip(starts.tolist(), lags.tolist(), strict=True)))
+        return self.model_copy(update={"late": tuple(zip(starts.tolist(), lags.tolist(), strict=True))})
 
     def applied(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
         frames = np.arange(len(pictures))
