@@ -31,6 +31,7 @@ from mmptrack.geometry.shapes import (
 from mmptrack.jit import bare_kernel, kernel
 
 _STEPS, _INNER_STEPS = 64, 14  # of a voxel's width; so many lie on the far side of the floor point
+_RECENT = 2039  # a prime: the size of a hash table
 
 
 class OutlineModel(NamedTuple):
@@ -138,7 +139,7 @@ def _add_camera(
     examples = np.empty((len(bodies), SLICES, DIRECTIONS, _STEPS), np.uint32)
     filled = grid.shape[1], owners, bodies, footprints, support, gate, across, profiles, examples, outlines.top_m
     for own, counted in ((voxels[0], slices), (voxels[1], still_slices)):
-        _fill_profiles(_at_levels(own, levels), counted, *filled)
+        _fill_profiles(_at_levels(own, levels), counted, np.zeros(_RECENT, np.uint32), *filled)
     _probe(profiles, examples, grid, bodies, likely, weights, *camera, outlines.free, outlines.blocked, totals)
 
 
@@ -190,6 +191,7 @@ def _owner_of(x: float, y: float, bodies: Bodies, footprints: NDArray[np.float32
 def _fill_profiles(
     voxels: NDArray[np.int64],
     slices: NDArray[np.int8],
+    recent: NDArray[np.uint32],
     columns: int,
     owners: NDArray[np.uint16],
     bodies: Bodies,
@@ -213,13 +215,10 @@ def _fill_profiles(
         s, dx, dy = np.uint64(slices[p, np.uint64(voxel % LEVELS)]), x - bodies[p, X], y - bodies[p, Y]
         if s == SLICES - 1 and z > tops[p] and beyond_m(support[p, s], dx, dy) < VOXEL_M:
             tops[p] = z
-        fresh = np.uint64(0)
-        for n in range(1, across[p, 0] + 1):
-            k = np.uint64(across[p, n])
-            fresh |= bit_of(_step_of(dx * COS[k] + dy * SIN[k])) & ~profiles[p, s, k]
-        if not fresh:
+        key, slot = cell * np.uint64(SLICES) + s, cell % np.uint64(_RECENT)
+        if recent[slot] == key:  # half of the voxels lie below another of their cell and slice
             continue
-        beyond = beyond_m(gate[p, s], dx, dy)
+        recent[slot], beyond = key, beyond_m(gate[p, s], dx, dy)
         for n in range(1, across[p, 0] + 1):
             k = np.uint64(across[p, n])
             along = dx * COS[k] + dy * SIN[k]
