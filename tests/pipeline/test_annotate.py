@@ -19,6 +19,7 @@ from mmptrack import api
 from mmptrack.annotations.store import open_annotations
 from mmptrack.detection.depth.network import SHIPPED_WEIGHTS
 from mmptrack.labelling.kinds import boxes_of_kind
+from mmptrack.observations.chunks import CHUNK_FRAMES
 from mmptrack.pipeline import annotate as pipeline
 from mmptrack.pipeline import observe
 from mmptrack.settings import Settings
@@ -83,7 +84,7 @@ def test_an_interrupted_run_leaves_the_last_result_and_goes_on(take, expected, m
         patch.setattr(*((observe, "save_chunk") if stage == "detecting" else (pipeline, "write_corrected")), fail)
         pipeline.annotate(take, Settings(), workers=1)
     assert files(take) == previous
-    assert pipeline.annotate(take, Settings()).frames_detected == (70 if stage == "detecting" else 0)
+    assert pipeline.annotate(take, Settings()).frames_detected == (120 - CHUNK_FRAMES if stage == "detecting" else 0)
     assert files(take) == expected
     assert not (take / ".annotating").exists()
 
@@ -218,7 +219,7 @@ def test_a_result_that_was_copied_only_in_part_is_made_again(take, expected):
     pipeline.annotate(take, Settings())
     for path in (take / "annotations" / "annotations.json", *take.glob("annotations/detections/*/000000000.npz")):
         path.write_bytes(path.read_bytes()[:20])
-    assert pipeline.annotate(take, Settings()).frames_detected == 50
+    assert pipeline.annotate(take, Settings()).frames_detected == CHUNK_FRAMES
     assert files(take) == expected
 
 
