@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,14 +33,16 @@ class Changes:
         """`lens` is that of the masks."""
         changes = masks - masks.mean(axis=0, dtype=np.float32)
         self.frames, self._lens = frames, lens
-        self._integrals = np.pad(changes.cumsum(axis=1).cumsum(axis=2), ((0, 0), (1, 0), (1, 0)))
+        self._integrals = np.array([cv2.integral(each, sdepth=cv2.CV_32F) for each in changes])
 
-    def match(self, people: People, color_from_world: NDArray[np.float64], lags: NDArray[np.int64]) -> Contrast:
+    def match(
+        self, people: People, color_from_world: NDArray[np.float64], lags: NDArray[np.int64], step: int = 1
+    ) -> Contrast:
         """Under each pose (n, 4, 4), with the camera's clock late by so many frames. People are in order of frame."""
-        shown = self.frames - lags[:, None]
+        shown, integrals = self.frames[::step] - lags[:, None], np.ascontiguousarray(self._integrals[::step])
         rows = np.stack([people["frame"].searchsorted(shown, side) for side in ("left", "right")], axis=-1)
         bodies = np.column_stack([floor_m(people), people["height_m"]])
-        total, squares, count = _match(self._integrals, bodies, rows, color_from_world, self._lens.parameters)
+        total, squares, count = _match(integrals, bodies, rows, color_from_world, self._lens.parameters)
         return Contrast(total, np.sqrt(squares), count)
 
 

@@ -19,7 +19,7 @@ from mmptrack.calibration.video.contrast import Changes, Contrast
 from mmptrack.calibration.video.silhouettes import foregrounds
 from mmptrack.depth.viewpoint import cell_lens
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose, angle_between_deg, invert, make_pose, transform
+from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.observations.people import People
 from mmptrack.rows import floor_m, indices_at_rate, runs, spread_indices
 from mmptrack.session.camera import Camera
@@ -30,6 +30,7 @@ from mmptrack.session.readers.detections import BoxTable, read_detections
 class FaultModel:
     pictures_per_s: float = 2.0
     block: int = 12  # so many pictures share a background, and a verdict
+    glance: int = 3  # one picture in so many is tried first, which clears most blocks
     most_blocks: int = 40  # a longer take is sampled
     chance: float = 2.0  # a block clears the calibration with so many standard deviations of contrast,
     sound_share: float = 0.85  # if that is this share of any rival's
@@ -78,16 +79,25 @@ def find_faults(video: Video, frames: range, fps: float, walkers: People, others
         first, last = changes.frames[[0, -1]].tolist()
         edges.append((first + last) // 2)
         near = _during(walkers, first - margin, last + margin)
-        contrasts.append(changes.match(near, rivals.color_from_world, rivals.lags))
+        contrast = changes.match(near, rivals.color_from_world, rivals.lags, FAULT.glance)
+        if not _is_cleared(contrast):
+            contrast = changes.match(near, rivals.color_from_world, rivals.lags)
+        contrasts.append(contrast)
     edges.append(frames.stop)
     found = _convictions(Contrast(*np.stack(contrasts, axis=1)), video.room_m is not None) if contrasts else ()
     return [Fault(range(edges[blocks.start], edges[blocks.stop + 1]), rivals.causes[rival]) for blocks, rival in found]
 
 
+def _is_cleared(contrast: Contrast) -> NDArray[np.bool_]:
+    """Of one block, or of each."""
+    totals, spreads, _ = contrast
+    return totals[..., 0] > np.maximum(FAULT.chance * spreads[..., 0], FAULT.sound_share * totals.max(axis=-1))
+
+
 def _convictions(contrast: Contrast, knows_room: bool) -> Iterator[tuple[range, int]]:
     """The blocks of each fault, and the rival that explains it or 0. The contrast has a row for each block."""
     totals, spreads, people = contrast
-    cleared = totals[:, 0] > np.maximum(FAULT.chance * spreads[:, 0], FAULT.sound_share * totals.max(axis=1))
+    cleared = _is_cleared(contrast)
     for run in (run for run in runs(cleared) if not cleared[run.start]):
         total, spread = totals[run].sum(axis=0), np.linalg.norm(spreads[run], axis=0)
         best = int(total.argmax())
@@ -102,11 +112,12 @@ def _rivals(lens: Lens, world_from_color: Pose, others: Mapping[str, Pose], fps:
     given, side = invert(world_from_color), max(lens.width, lens.height) / lens.fx
     pans, tilts = (np.arctan(side * np.r_[0, shares, -shares]) for shares in (_PANS, _TILTS))
     up, rivals = given[:3, 2], [(_UNKNOWN, given, 0)]
-    turns = [_turn([tilt, 0, 0]) @ _turn(pan * up) for pan, tilt in product(pans, tilts) if pan or tilt]
-    turns += [_turn([0, 0, sign * np.radians(roll)]) for roll, sign in product(_ROLLS_DEG, (1, -1))]
-    for turn in turns:
-        degrees = angle_between_deg(turn, np.eye(4))
-        rivals.append((f"it seems turned by about {degrees:.0f} degrees, or moved", turn @ given, 0))
+    panned, tilted = np.array([_turn(pan * up) for pan in pans]), np.array([_turn([tilt, 0, 0]) for tilt in tilts])
+    rolled = [_turn([0, 0, sign * np.radians(roll)]) for roll, sign in product(_ROLLS_DEG, (1, -1))]
+    turns = np.concatenate([(tilted @ panned[:, None]).reshape(-1, 4, 4)[1:], rolled])
+    angles_deg = np.degrees(np.arccos((np.trace(turns, axis1=1, axis2=2) / 2 - 1).clip(-1, 1)))
+    for degrees, pose in zip(angles_deg.tolist(), turns @ given, strict=True):
+        rivals.append((f"it seems turned by about {degrees:.0f} degrees, or moved", pose, 0))
     for shift_m, axis in product(_SHIFTS_M, np.vstack([np.eye(3), -np.eye(3)])):
         rivals.append((f"it seems moved by about {shift_m} m", make_pose(np.eye(3), shift_m * axis) @ given, 0))
     step = max(1, round(_LAG_STEP_S * fps))
