@@ -9,6 +9,7 @@ from mmptrack.export.heads import HeadBlur, blur, check_blurrable, head_points, 
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.takes import open_takes
 from mmptrack.geometry.lens import Lens
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.geometry.shapes import pack, support_of
 from mmptrack.observations.witness import Basis
@@ -108,6 +109,26 @@ def test_someone_without_a_label_is_blurred_whole_and_the_picture_is_listed(sess
     dataset, box = dataset_of(session, scale=scale), np.s_[int(10 * scale) : int(70 * scale), : int(30 * scale)]
     assert blurred_pixels(dataset, 10)[box].all() and not blurred_pixels(dataset, 2)[box].any()
     assert pictures_to_check(dataset).rows() == [("monday-left", 10, "someone without a label moves")]
+
+
+def test_a_labelled_person_behind_a_blurred_ignore_box_is_hidden(session):
+    box = rig.stored_boxes(session, "left").filter(frame=10).sort("visibility")[-1]
+    mark_checked(session, [(10, 11, 0, Basis.FOLLOWED, box.select(EDGES).row(0))])
+
+    def hidden(**options):
+        ((clip, view),) = dataset_of(session, **options).views()
+        return view.boxes.filter("hidden", id=clip.ids[box["id"].item()])["index"].to_list()
+
+    assert 10 in hidden() and 10 not in hidden(images=False) and max(set(hidden()) - set(hidden(images=False))) <= 12
+
+
+def test_the_head_of_someone_who_leans_out_of_a_detected_box_is_blurred(session, monkeypatch):
+    monkeypatch.setattr("results.Settings", lambda: Settings(detection={"color": "label"}))
+    mark_checked(rig.annotate(session, rows=rig.people()[:1]), [(10, 11, 0, Basis.FUSED, (20, 20, 80, 90))])
+    dataset = dataset_of(session)
+    blurred, ((_, view),) = blurred_pixels(dataset, 10), dataset.views()
+    assert blurred[30:45, 75:88].all() and not blurred[60:90, 20:80].any()
+    assert not len(view.ignored) and not len(pictures_to_check(dataset))
 
 
 def test_a_deleted_person_s_head_stays_blurred(cli, session):

@@ -16,6 +16,7 @@ from mmptrack.detection.color.fusion import Eye
 from mmptrack.detection.color.network import HubModel
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import look_at
+from mmptrack.observations.witness import Basis
 from mmptrack.session.calibration import read_calibration, write_calibration
 
 
@@ -133,6 +134,8 @@ def test_the_detector_s_answers_outlast_a_change_of_settings(cli, real_session, 
     config = written(street / "other.yaml", detection={"even_score": 0.8})
     (again,) = cli("annotate", street, "--end", 0.4, "--config", config, "--json").json["sessions"]
     assert (again["people"], again["frames_detected"]) == (3, 3)
+    seen = open_annotations(street).witness.seen
+    assert (np.bincount(seen["frame"][seen["basis"] == Basis.FUSED], minlength=3) >= 3).all()
 
 
 @pytest.mark.parametrize("name", ["walkers-3", "walkers-10"])

@@ -1,7 +1,9 @@
 """Hiding heads: by their body volumes for people who are tracked, and by their boxes for anyone else."""
 
+import functools
 import math
 import shlex
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -12,6 +14,8 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, View
 from mmptrack.export.takes import Take
+from mmptrack.export.unlabelled import shares_under
+from mmptrack.export.writing import HEIGHT, WIDTH
 from mmptrack.geometry.lens import RADIUS, Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import Pose, invert, transform
@@ -19,7 +23,7 @@ from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
 from mmptrack.labelling.ignored import ignore_boxes, seen_boxes
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.observations.people import People
-from mmptrack.observations.witness import Basis
+from mmptrack.observations.witness import LOOSE, Basis
 from mmptrack.pipeline.sources import has_color_extra
 
 _HEAD_M = 0.33  # from the crown to the collar
@@ -36,6 +40,7 @@ _REACH_S = 0.14  # a box is blurred for this long before and after, since the ch
 _BOX_MARGIN, _BOX_DETAIL = 0.12, 0.33  # of a box's shorter side, which may be that of a face
 _SLIMMEST = 4.0  # a slimmer box holds a part of someone, as at the picture's border
 _HEAD_OF_HEIGHT, _HEAD_OF_WIDTH = 0.16, 0.45  # how far down a box the head reaches
+_UPRIGHT, _MOST_LEAN = 0.4, 0.3  # of its height: the width of a box round someone upright, and of their leaning
 _VOLUME = ["frame", "x_m", "y_m", "height_m", "base_m", "shape"]
 _REASONS = {
     Basis.FOLLOWED: "someone without a label moves",
@@ -55,8 +60,9 @@ class HeadBlur:
         keys = np.column_stack([*(people[name] for name in _VOLUME), leeway])
         rows = np.unique(keys, axis=0, return_index=True)[1]
         self._people, self._leeway, self._frames = people[rows], leeway[rows], people["frame"][rows].astype(np.int64)
-        boxes = pl.concat([ignore_boxes(annotations, view.camera.name), _seen_heads(annotations, view.camera.name)])
-        boxes = boxes.sort("frame")
+        ignored = ignore_boxes(annotations, view.camera.name).with_columns(sampled=True)
+        boxes = pl.concat([ignored, _seen_heads(annotations, view.camera.name)]).sort("frame")
+        self._sampled = boxes["sampled"].to_numpy()
         self._box_frames, self._boxes = boxes["frame"].to_numpy(), boxes.select(EDGES).to_numpy()
         self._reach = round(_REACH_S * annotations.summary.fps)
 
@@ -68,8 +74,8 @@ class HeadBlur:
         for body, shape, (tallest_m, *lag_m) in zip(*volumes, self._leeway[rows], strict=True):
             points, shift_m = head_points(body, shape, tallest_m), np.array([*lag_m, 0])
             blur(picture, np.concatenate([points - shift_m, points + shift_m]), view.lens, view.world_from_camera)
-        start, end = np.searchsorted(self._box_frames, [frame - self._reach, frame + self._reach + 1])
-        for box in np.unique(self._boxes[start:end], axis=0):
+        near = slice(*self._box_frames.searchsorted([frame - self._reach, frame + self._reach + 1]))
+        for box in np.unique(self._boxes[near][self._sampled[near] | (self._box_frames[near] == frame)], axis=0):
             blur_box(picture, box, view.camera.labelled.lens, view.lens)
 
 
@@ -124,7 +130,7 @@ def pictures_to_check(dataset: Dataset) -> pl.DataFrame:
     rows = []
     for clip, view in dataset.views() if dataset.settings.blur_heads else ():
         annotations = clip.take.annotations
-        seen = seen_boxes(annotations, view.camera.name).filter(pl.col("basis") != Basis.DETECTED)
+        seen = seen_boxes(annotations, view.camera.name).filter(pl.col("basis").is_in(LOOSE))
         indices = pl.DataFrame({"frame": clip.frames, "index": np.arange(len(clip.frames))})
         listed = seen.join(indices.filter(view.pictures != NO_PICTURE), on="frame").sort("index")
         listed = listed.unique(pl.col("index") // max(1, round(clip.fps)), keep="first", maintain_order=True)
@@ -133,11 +139,27 @@ def pictures_to_check(dataset: Dataset) -> pl.DataFrame:
 
 
 def _seen_heads(annotations: Annotations, camera_name: str) -> pl.DataFrame:
-    """The top of every box of the detector's, since depth may lose the head of someone whom it tracks."""
-    boxes = seen_boxes(annotations, camera_name).filter(basis=Basis.DETECTED)
-    width, height = pl.col("right") - pl.col("left"), pl.col("bottom") - pl.col("top")
-    depth = pl.min_horizontal(height, pl.max_horizontal(_HEAD_OF_HEIGHT * height, _HEAD_OF_WIDTH * width))
-    return boxes.with_columns(bottom=pl.col("top") + depth).select("frame", *EDGES)
+    """The top of every box of the detector's, since a body volume may lack the head.
+
+    A body that was found in colour is upright whatever its posture, and the head of someone who leans may even stick
+    out of their box. So there, the top of a wide box is widened further.
+    """
+    boxes = seen_boxes(annotations, camera_name).filter(~pl.col("basis").is_in(LOOSE))
+    depth = pl.min_horizontal(HEIGHT, pl.max_horizontal(_HEAD_OF_HEIGHT * HEIGHT, _HEAD_OF_WIDTH * WIDTH))
+    lean = (WIDTH - _UPRIGHT * HEIGHT).clip(0, _MOST_LEAN * HEIGHT) / 3
+    lean *= any(span.detection.color == "label" for span in annotations.spans)
+    edges = pl.col("left") - lean, "top", pl.col("right") + lean, (pl.col("top") + depth).alias("bottom")
+    return boxes.select("frame", *edges, sampled=pl.col("basis") != Basis.FUSED)
+
+
+def behind_blur(view: View, frames: NDArray[np.int64], ignored: pl.DataFrame, fps: float) -> View:
+    """People lose the visibility that the blurring of ignore boxes takes. Those are given for all frames."""
+    margin = _BOX_MARGIN * pl.min_horizontal(WIDTH, HEIGHT)
+    covers = ignored.with_columns(pl.col("left", "top") - margin, pl.col("right", "bottom") + margin)
+    boxes, reach = view.boxes.with_columns(index=frames[view.boxes["index"].to_numpy()]), round(_REACH_S * fps)
+    shares = (shares_under(boxes, covers.with_columns(index=pl.col("frame") + n)) for n in range(-reach, reach + 1))
+    left = 1 - pl.Series(functools.reduce(np.maximum, shares))
+    return replace(view, boxes=view.boxes.with_columns((pl.col("visibility") * left).round(3)))
 
 
 def blur_box(picture: NDArray[np.uint8], box: NDArray[np.floating], recorded: Lens, lens: Lens) -> None:

@@ -13,6 +13,7 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
 from mmptrack.export.grey import greyed
+from mmptrack.export.heads import behind_blur
 from mmptrack.export.splits import Block, split_into_blocks
 from mmptrack.export.takes import Take, identities, safe_name
 from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of, pinhole_regions
@@ -109,7 +110,10 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
             name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
             labels, boxed = _people_during(boxes, block, ids), _during(ignored, block)
             view = View(name, number, camera, lens, pose, pictures, labels, unlabelled, boxed)
-            view = greyed(view, _during(painted, block)) if grey else view
+            if grey:
+                view = greyed(view, _during(painted, block))
+            elif settings.images and settings.blur_heads:
+                view = behind_blur(view, block.frames, ignored, annotations.summary.fps)
             own.append(
                 replace(view, boxes=view.boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility))
             )

@@ -25,6 +25,7 @@ from mmptrack.inference.results import check_folder, write_results
 from mmptrack.labelling.projector import Projector
 from mmptrack.locks import file_lock
 from mmptrack.networks import Weights
+from mmptrack.observations.chunks import key_step
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import People
 from mmptrack.pipeline.observe import observe
@@ -88,7 +89,7 @@ def track_span(
     check_folder(out, name, source_path)
     cameras = with_lenses(replace(session, cameras=_color_cameras(session)), span.calibration).cameras
     poses = {each: span.calibration.world_from_color(session.cameras[each]) for each in cameras}
-    keys = span.frames[:: max(1, int(options.interval_s * timeline.fps))]
+    keys = span.frames[:: key_step(options.interval_s, timeline.fps)]
     work = out / f".tracking-{name}"
     workspace = Workspace(work)
 

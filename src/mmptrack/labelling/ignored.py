@@ -10,7 +10,7 @@ from mmptrack.geometry.pairs import EDGES, box_pairs, point_pairs
 from mmptrack.labelling.drawn import drawn_ignore_boxes
 from mmptrack.labelling.label import Labeller
 from mmptrack.observations.people import People
-from mmptrack.observations.witness import Basis
+from mmptrack.observations.witness import LOOSE, Basis
 from mmptrack.settings.annotate import BoxSettings
 from mmptrack.settings.export import MIN_VISIBILITY
 
@@ -43,8 +43,7 @@ def raw_ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame
 
 
 def _loose_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:
-    """The raw ignore boxes that lie round a change in the picture, and fit nobody in particular."""
-    return seen_boxes(annotations, camera_name).filter(pl.col("basis") != Basis.DETECTED).drop("basis")
+    return seen_boxes(annotations, camera_name).filter(pl.col("basis").is_in(LOOSE)).drop("basis")
 
 
 def _detected_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame:

@@ -14,6 +14,11 @@ from mmptrack.observations.observations import DAMAGE, Observations
 CHUNK_FRAMES = 49  # so that its last frame is a key frame anyway, at any usual step
 
 
+def key_step(interval_s: float, fps: float) -> int:
+    """The frames from one key frame to the next."""
+    return max(1, int(interval_s * fps))
+
+
 def chunk_path(folder: Path, frames: range) -> Path:
     return folder / f"{frames.start:09d}.npz"
 

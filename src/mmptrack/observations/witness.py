@@ -15,6 +15,10 @@ class Basis(IntEnum):
     DETECTED = 0  # in this picture, or in one that looks the same there
     FOLLOWED = 1  # it is a change in the picture, which was someone at another moment
     UNSETTLED = 2  # it is a change that nobody explains, and that the detector has not ruled out
+    FUSED = 3  # the detector gave it for `--color label`: it says where a head is, and is never an ignore box
+
+
+LOOSE = Basis.FOLLOWED, Basis.UNSETTLED  # such a box lies round a change in the picture, and fits nobody in particular
 
 
 class SeenBox(Row):  # type: ignore[misc]

@@ -18,7 +18,7 @@ from mmptrack.detection.color.sightings import describe_boxes, sightings_of, who
 from mmptrack.detection.keys import code_key, rounded, stream_key
 from mmptrack.detection.source import Source
 from mmptrack.geometry.shapes import FIGURE, WALKER
-from mmptrack.observations.chunks import CHUNK_FRAMES
+from mmptrack.observations.chunks import CHUNK_FRAMES, key_step
 from mmptrack.observations.observations import (
     DAMAGE,
     DETECTION,
@@ -51,7 +51,7 @@ class ColorSource:
     ) -> None:
         """Without a detector, only the cameras with detections of the user's take part. At least one must."""
         self._session, self._settings, self._frames, self._depth = session, settings, frames, depth
-        step, pictures = max(1, int(settings.interval_s * session.timeline.fps)), session.timeline.color
+        step, pictures = key_step(settings.interval_s, session.timeline.fps), session.timeline.color
         tables = {name: check_detections(camera) for name, camera in session.cameras.items() if camera.detections}
         tables, self._features = with_comparable_features(tables)
         self.appearance = appearance_for(DESCRIPTOR_LENGTH + self._features)

@@ -19,6 +19,7 @@ from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.sightings import FrameDetections, SightingMeter, summarise
 from mmptrack.detection.depth.uncertainty import best_cameras, floor_covariances_m2
 from mmptrack.geometry.shapes import BASE, SLICES, TOP, X, Y, pack
+from mmptrack.observations.chunks import key_step
 from mmptrack.observations.observations import DAMAGE, DETECTION, VIEW, Observations, SourceKind, unmeasured
 from mmptrack.rows import from_columns, join, take
 from mmptrack.settings.annotate import DetectionSettings
@@ -63,7 +64,7 @@ class ChunkObserver:
     ) -> None:
         self._rig, self._timeline, self._frames, self._background = rig, rig.session.timeline, frames, background
         self._detector, self._meter = Detector(network, background.still), meter.copy()
-        self._key_step = max(1, int(settings.interval_s * self._timeline.fps))
+        self._key_step = key_step(settings.interval_s, self._timeline.fps)
         self._color_period = max(1, round(settings.color_interval_s * self._timeline.fps * len(rig.streams)))
         self._turns = [self._turn(n, frames.start - 1) if frames.start else -2 for n in range(len(rig.streams))]
         # Cameras are numbered among the depth cameras until the end.

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from mmptrack.annotations.writing import Box
 from mmptrack.detection.color.audit import audit
 from mmptrack.detection.color.detector import PersonDetector
-from mmptrack.detection.color.feeds import TableFeed
+from mmptrack.detection.color.feeds import Boxes, DetectorFeed, TableFeed
 from mmptrack.detection.color.footage import Footage, Shot
 from mmptrack.detection.color.mosaic import TILE_MEGAPIXELS
 from mmptrack.detection.color.search import Search
 from mmptrack.detection.color.testimony import Testimony
+from mmptrack.observations.chunks import CHUNK_FRAMES, key_step
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
 from mmptrack.observations.witness import CHECKED, SEEN_BOX, Basis, SeenBox, Witness
@@ -30,7 +31,7 @@ from mmptrack.session.readers.detections import read_detections
 _STRETCH_S = 60.0  # a stretch shares one background, and is held in memory
 _OVERLAP_S = 10.0  # audits overlap, to notice someone whom the table loses right at their boundary
 _USUAL_CAMERAS, _LEAST_MINUTES = 4, 1.5  # a smaller rig or a shorter take gets the budget of this one
-_LEAST_LOG_ODDS = -1.5  # of a box of the user's
+_LEAST_LOG_ODDS = -1.5  # of a box that labels were made from
 
 
 class _Stretch(NamedTuple):
@@ -86,7 +87,8 @@ def check_with_color(
         budget = usual * stretch.view.span.detection.check_megapixels
         share = len(stretch.frames) / _fps(stretch.view) / 60 / minutes
         megapixels = share * max(budget / 2, budget - looks * TILE_MEGAPIXELS)
-        return _search(stretch, stretch.detector, tracks, megapixels), None
+        found = _search(stretch, stretch.detector, tracks, megapixels)
+        return join([found, Witness(seen=_fused_boxes(stretch, stretch.detector))]), None
 
     faults: dict[str, str] = {}
     for done, (stretch, (part, fault)) in enumerate(
@@ -157,7 +159,21 @@ def _given_boxes(view: SpanViews, name: str) -> NDArray[SeenBox] | None:
     if settings.color != "label" or (path := session.cameras[name].detections) is None:
         return None
     feed = TableFeed(read_detections(path), settings.even_score, view.streams[name], session.timeline.color[name], 1)
-    boxes = feed.boxes(view.span.frames)
+    return _seen(feed.boxes(view.span.frames), view.number(name), Basis.DETECTED)
+
+
+def _fused_boxes(stretch: _Stretch, detector: PersonDetector) -> NDArray[SeenBox]:
+    """Those that the camera's labels were made from, if any. The detector has kept its answers."""
+    view, name, settings = stretch.view, stretch.name, stretch.view.span.detection
+    if settings.color != "label" or stretch.given is not None:
+        return Witness().seen
+    step = key_step(settings.interval_s, _fps(view))
+    feed = DetectorFeed(detector, view.streams[name], view.session.timeline.color[name], step)
+    parts = (stretch.frames[start:][:CHUNK_FRAMES] for start in range(0, len(stretch.frames), CHUNK_FRAMES))
+    return _seen(join(feed.read(frames).boxes for frames in parts), view.number(name), Basis.FUSED)
+
+
+def _seen(boxes: Boxes, camera: int, basis: Basis) -> NDArray[SeenBox]:
     columns = {"frame": boxes.frame, "end_frame": boxes.frame + 1, "xyxy": boxes.xyxy}
-    seen = from_columns(SEEN_BOX, len(boxes.frame), camera=view.number(name), basis=Basis.DETECTED, **columns)
+    seen = from_columns(SEEN_BOX, len(boxes.frame), camera=camera, basis=basis, **columns)
     return seen[boxes.log_odds > _LEAST_LOG_ODDS]
