@@ -12,10 +12,16 @@ from mmptrack.annotations.store import open_annotations
 from mmptrack.annotations.tables import read_tracks
 from mmptrack.detection.color.detector import PersonDetector
 from mmptrack.detection.color.overlaps import areas, intersections
+from mmptrack.export.export import FORMATS
+from mmptrack.export.heads import HeadBlur
+from mmptrack.export.labels import build_dataset
+from mmptrack.export.takes import open_takes
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.ignored import ignore_boxes
+from mmptrack.observations.witness import Witness
 from mmptrack.pipeline import annotate as pipeline
 from mmptrack.pipeline.checking import tracks as judging
+from mmptrack.settings.export import ExportSettings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
 
@@ -70,6 +76,25 @@ def test_a_still_track_that_no_look_confirms_is_dropped_and_a_walker_is_only_dis
     witness = checked(cli, folder).witness
     assert len(travelled_m(folder)) == 1 and travelled_m(folder)[0] > 0.2
     assert witness.disputes["id"].tolist() == [1] and not len(witness.confirmed)
+
+
+def test_heads_that_depth_finds_in_a_zone_are_blurred_though_the_detector_finds_none(cli, folder, monkeypatch):
+    monkeypatch.setattr("mmptrack.pipeline.checking.check._search", lambda *_: Witness())
+    answer_looks(monkeypatch, 1.0)
+
+    def blurred():
+        checked(cli, folder)
+        dataset = build_dataset(open_takes([folder]), ExportSettings(blur_heads=True), FORMATS["mot"])
+        clip, view = next(dataset.views())
+        stripes = np.indices((view.lens.height, view.lens.width, 3))[:2].sum(axis=0).astype(np.uint8) % 2 * 255
+        HeadBlur(clip, view).apply(stripes, 30)
+        return len(view.boxes), np.abs(stripes[..., 0] - 127.0) < 60
+
+    labels, tracked = blurred()
+    with (folder / "session.yaml").open("a") as file:
+        file.write("zones: {all: {exclude: [[-30, -30], [30, -30], [30, 30], [-30, 30]]}}\n")
+    labels_in_zone, in_zone = blurred()
+    assert labels > labels_in_zone == 0 and in_zone[tracked].mean() > 0.7
 
 
 def test_one_look_that_finds_the_person_keeps_the_track(cli, folder, monkeypatch):

@@ -53,8 +53,8 @@ class HeadBlur:
 
     def __init__(self, clip: Clip, view: View) -> None:
         self._clip, self._view, annotations = clip, view, clip.take.annotations
-        # An edit may be wrong, and takes no head out of the picture: the measured bodies are blurred too.
-        versions = clip.take.people, annotations.raw.people
+        # Neither an edit nor a zone takes a head out of the picture: the measured bodies are blurred too.
+        versions = clip.take.people, annotations.raw.people, annotations.witness.excluded
         people = np.concatenate(versions)
         leeway = np.concatenate([_leeway(each, annotations.summary.fps) for each in versions])
         keys = np.column_stack([*(people[name] for name in _VOLUME), leeway])

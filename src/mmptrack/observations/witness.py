@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.observations.people import PERSON, People
 from mmptrack.rows import Row, row_dtype
 
 
@@ -58,6 +59,7 @@ class Witness(NamedTuple):
     seen: NDArray[SeenBox] = np.empty(0, SEEN_BOX)
     disputes: NDArray[Dispute] = np.empty(0, DISPUTE)
     confirmed: NDArray[np.int32] = np.empty(0, np.int32)  # the raw ids that the detector took for people
+    excluded: People = np.empty(0, PERSON)  # detections in zones and mirrors: they get no track, but have heads to blur
 
     def has_checked(self, camera: int, frames: NDArray[np.integer]) -> NDArray[np.bool_]:
         runs = self.checked[self.checked["camera"] == camera]

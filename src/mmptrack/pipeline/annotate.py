@@ -40,7 +40,7 @@ from mmptrack.session.session import Session, open_session
 from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
 from mmptrack.settings.annotate import ColorUse
-from mmptrack.tracking.tracker import track
+from mmptrack.tracking.tracker import excluded_people, track
 
 log = logging.getLogger(__name__)
 
@@ -127,6 +127,7 @@ def _run(
 
         views = [SpanViews(session, *pair, [*zones, *mirrors]) for pair in colored]
         tracks, witness = check_with_color(views, observations, tracks, tracker, workspace.answers, workers, progress)
+        witness = witness._replace(excluded=excluded_people(observations, settings.tracking, zones, reflected))
     frames = _labelled_frames(observations, spans, settings.tracking.max_gap_s * session.timeline.fps)
     depths = [{name: background.depth for name, background in each.items()} for each in backgrounds]
     longest = max(

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from mmptrack.appearance.features import Appearance
 from mmptrack.geometry.polygons import inside_any
 from mmptrack.observations.observations import CameraView, Detection, Observations
-from mmptrack.observations.people import JOIN, PERSON_VIEW, REJECTED, TrackingResult, blindness_of
+from mmptrack.observations.people import JOIN, PERSON, PERSON_VIEW, REJECTED, People, TrackingResult, blindness_of
 from mmptrack.rows import R, converted, floor_m, from_columns
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.association import associate
@@ -70,6 +70,21 @@ def track(
         rejected,
         blindness_of(observations),
     )
+
+
+def excluded_people(
+    observations: Observations,
+    settings: TrackingSettings,
+    zones: Sequence[NDArray[np.float64]],
+    excluded: NDArray[np.bool_],
+) -> People:
+    """The sure detections that `track` leaves out for those reasons, each with an id of its own."""
+    detections = observations.detections
+    left_out = inside_any(floor_m(detections), zones) | excluded
+    rows = np.flatnonzero(left_out & (detections["score"] >= settings.min_score))
+    people = converted(detections[rows], PERSON)
+    people["shape"] = people["id"] = rows
+    return people
 
 
 def chosen(
