@@ -56,8 +56,8 @@ def load_chunks(chunks: Sequence[tuple[Path, range]], frames: range, scratch_fol
     observed, blind, total = np.zeros(size, bool), np.zeros(size, np.uint64), np.zeros(len(damage[0]), DAMAGE)
     for numbers, *columns in by_frame:
         observed[numbers], blind[numbers] = columns
-    for stream in ("depth", "color"):
-        total[stream] = np.sum([each[stream] for each in damage], axis=0)
+    for column in ("depth", "color", "mismatched"):
+        total[column] = np.sum([each[column] for each in damage], axis=0)
     described = np.concatenate(views), np.concatenate(descriptors)
     return Observations(frames, observed, blind, np.concatenate(detections), *mapped, *described, total)
 

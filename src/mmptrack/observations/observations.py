@@ -70,10 +70,10 @@ def unmeasured(detections: int, cameras: int) -> NDArray[Sighting]:
 
 
 class Damage(Row):  # type: ignore[misc]
-    """How many of one camera's pictures could not be read."""
+    """How many of one camera's pictures could not be read, and whether its colour seems out of step with its depth."""
 
 
-DAMAGE = row_dtype(Damage, depth="i8", color="i8")
+DAMAGE = row_dtype(Damage, depth="i8", color="i8", mismatched="?")
 
 
 @dataclass(frozen=True, eq=False)

@@ -113,6 +113,10 @@ def _run(
 
     tracks, witness = tracker(observations), Witness()
     mended = without_frozen_color(session, checked, tracks)
+    if not mended and observations.damage["mismatched"].any():
+        from mmptrack.pipeline.color_lag import without_lagging_color  # slow to import
+
+        mended = without_lagging_color(session, checked, observations.damage["mismatched"], tracks.people)
     if not mended and not videos_checked and any(camera.depth is None for camera in session.cameras.values()):
         from mmptrack.pipeline.video_check import without_wrong_videos  # slow to import
 
@@ -205,7 +209,7 @@ def _within(tracks: TrackingResult, frames: NDArray[np.int64]) -> TrackingResult
 def _count_damage(session: Session, observations: Observations) -> int:
     warn(
         skipped(f"{name}: skipped {depth} damaged depth and {color} damaged colour pictures", depth + color)
-        for name, (depth, color) in zip(session.cameras, observations.damage.tolist(), strict=True)
+        for name, (depth, color, _) in zip(session.cameras, observations.damage.tolist(), strict=True)
         if depth or color
     )
     return int(observations.damage["depth"].sum() + observations.damage["color"].sum())

@@ -50,9 +50,7 @@ def without_frozen_color(
         walkers = _Walkers(rig, backgrounds, tracks)
         for name in session.timeline.color:
             if found := list(_frozen_runs(rig.session, span, name, walkers)):
-                mend, lost[name] = mends.get(name, whole), lost[name] + found
-                frozen = (*mend.frozen, *((frames.start, frames.stop) for frames in found))
-                mends[name] = mend.model_copy(update={"frozen": frozen})
+                mends[name], lost[name] = mends.get(name, whole).without_color(found), lost[name] + found
         mended.append(CheckedSpan(replace(span, mends=mends), backgrounds))
     warn(_problem(session, name, own) for name, own in lost.items())
     return mended if lost else None

@@ -70,7 +70,7 @@ def unusable_frames(
     """For each camera at fault, in which of the session's frames. `videos` are numbered as in `observations`."""
     if (cameras := observations.observed.shape[1]) == 1:
         return {}
-    walkers = people[_is_walking(people, fps) & (people["origin"] <= Origin.INTERPOLATED)]
+    walkers = people[is_walking(people, fps) & (people["origin"] <= Origin.INTERPOLATED)]
     by_depth = observations.detections["source"][walkers["shape"]] == SourceKind.DEPTH
     shown = ~np.isnan(observations.sightings["xyxy"][..., 0])
     shown[observations.views["detection"], observations.views["camera"]] = True
@@ -101,7 +101,7 @@ def _pictures(session: Session, checked: Sequence[CheckedSpan], name: str) -> ND
     return Mend(usable=(0, len(session.timeline)), frozen=frozen).applied_to_color(session.timeline.color[name])
 
 
-def _is_walking(people: People, fps: float) -> NDArray[np.bool_]:
+def is_walking(people: People, fps: float) -> NDArray[np.bool_]:
     """Whoever stands is left out: the background has learnt them."""
     order, step = np.lexsort((people["frame"], people["id"])), max(1, round(_STRIDE_S * fps / 2))
     before, after = (people[np.roll(order, shift)] for shift in (step, -step))

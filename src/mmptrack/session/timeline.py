@@ -23,7 +23,7 @@ class Mend(Document):
 
     usable: tuple[int, int]  # those that its clock puts from this frame up to that one
     late: tuple[tuple[int, int], ...] = ()  # from each of these frames on, by how many frames its clock is late
-    frozen: tuple[tuple[int, int], ...] = ()  # the first and end frame of each run in which its colour is frozen
+    frozen: tuple[tuple[int, int], ...] = ()  # the first and end frame of each run of frozen or out-of-step colour
 
     def late_at(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
         starts, lags = np.array(self.late or [(0, 0)]).T
@@ -34,6 +34,9 @@ class Mend(Document):
         starts = np.unique([start for start, _ in (*self.late, *late)]).astype(np.int64)
         lags = self.late_at(starts) + further.late_at(starts)
         return self.model_copy(update={"late": tuple(zip(starts.tolist(), lags.tolist(), strict=True))})
+
+    def without_color(self, lost: Sequence[range]) -> "Mend":
+        return self.model_copy(update={"frozen": (*self.frozen, *((frames.start, frames.stop) for frames in lost))})
 
     def applied(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
         frames = np.arange(len(pictures))

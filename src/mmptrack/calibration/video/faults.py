@@ -46,6 +46,7 @@ _TILTS = np.r_[1.5:6:1.5, 6:31:3] / 100
 _ROLLS_DEG = (5, 10, 15, 20, 30, 90, 180)
 _SHIFTS_M = (0.2, 0.4, 0.6, 0.8, 1.0)
 _LONGEST_LAG_S, _LAG_STEP_S = 30.0, 0.1
+_SLACK_S = 0.3  # by which the colour of a sound depth camera may lag
 _CHEST, _BEHIND_M = 0.7, 0.3  # as a share of the height; beyond what stands in the room
 _UNKNOWN = "it seems covered or turned away, or its clock is far off"
 
@@ -68,12 +69,27 @@ class _Rivals(NamedTuple):
     causes: tuple[str, ...]
     color_from_world: NDArray[np.float64]
     lags: NDArray[np.int64]
+    sound: int = 1  # the best of so many first ones stands for the calibration
 
 
 def find_faults(video: Video, frames: range, fps: float, walkers: People, others: Mapping[str, Pose]) -> list[Fault]:
     """`walkers` were found by other cameras. `others` are the poses of those that it may be mixed up with."""
+    rivals = _rivals(cell_lens(video.camera.labelled.lens)[1], video.world_from_color, others, fps)
+    return [Fault(own, rivals.causes[rival]) for own, rival in _verdicts(video, frames, fps, walkers, rivals)]
+
+
+def find_color_lags(video: Video, frames: range, fps: float, walkers: People) -> list[tuple[range, float]]:
+    """When a depth camera's colour lags its depth, and by how many seconds. Darkness fits no lag, and so passes."""
+    lags = np.array([0, *_lags(fps)])
+    poses, sound = np.array([invert(video.world_from_color)] * len(lags)), np.abs(lags / fps).round(2) <= _SLACK_S
+    found = _verdicts(video, frames, fps, walkers, _Rivals((), poses, lags, sound.sum()))
+    return [(own, lags[rival] / fps) for own, rival in found if rival]
+
+
+def _verdicts(video: Video, frames: range, fps: float, walkers: People, rivals: _Rivals) -> list[tuple[range, int]]:
+    """The frames of each fault, and the rival that explains it or 0."""
     lens, margin = cell_lens(video.camera.labelled.lens)[1], round(_LONGEST_LAG_S * fps)
-    rivals, walkers = _rivals(lens, video.world_from_color, others, fps), _unhidden(walkers, video, lens)
+    walkers = _unhidden(walkers, video, lens)
     edges, contrasts = [frames.start], []
     for changes in _blocks(video, lens, frames, fps, walkers):
         first, last = changes.frames[[0, -1]].tolist()
@@ -82,10 +98,11 @@ def find_faults(video: Video, frames: range, fps: float, walkers: People, others
         contrast = changes.match(near, rivals.color_from_world, rivals.lags, FAULT.glance)
         if not _is_cleared(contrast):
             contrast = changes.match(near, rivals.color_from_world, rivals.lags)
-        contrasts.append(contrast)
+        contrasts.append(np.array(contrast))
+        contrasts[-1][:, 0] = contrasts[-1][:, contrast.total[: rivals.sound].argmax()]
     edges.append(frames.stop)
     found = _convictions(Contrast(*np.stack(contrasts, axis=1)), video.room_m is not None) if contrasts else ()
-    return [Fault(range(edges[blocks.start], edges[blocks.stop + 1]), rivals.causes[rival]) for blocks, rival in found]
+    return [(range(edges[blocks.start], edges[blocks.stop + 1]), rival) for blocks, rival in found]
 
 
 def _is_cleared(contrast: Contrast) -> NDArray[np.bool_]:
@@ -120,13 +137,17 @@ def _rivals(lens: Lens, world_from_color: Pose, others: Mapping[str, Pose], fps:
         rivals.append((f"it seems turned by about {degrees:.0f} degrees, or moved", pose, 0))
     for shift_m, axis in product(_SHIFTS_M, np.vstack([np.eye(3), -np.eye(3)])):
         rivals.append((f"it seems moved by about {shift_m} m", make_pose(np.eye(3), shift_m * axis) @ given, 0))
-    step = max(1, round(_LAG_STEP_S * fps))
-    for lag, sign in product(range(step, round(_LONGEST_LAG_S * fps) + 1, step), (1, -1)):
-        cause = f"its clock seems off; add about {-sign * lag / fps:+.1f} to its time_offset_s"
-        rivals.append((cause, given, sign * lag))
+    for lag in _lags(fps):
+        rivals.append((f"its clock seems off; add about {-lag / fps:+.1f} to its time_offset_s", given, lag))
     rivals += [(f"it seems mixed up with {name}", invert(pose), 0) for name, pose in others.items()]
     causes, poses, lags = zip(*rivals, strict=True)
     return _Rivals(causes, np.array(poses), np.array(lags))
+
+
+def _lags(fps: float) -> list[int]:
+    """In frames, the shortest first."""
+    step = max(1, round(_LAG_STEP_S * fps))
+    return [sign * lag for lag in range(step, round(_LONGEST_LAG_S * fps) + 1, step) for sign in (1, -1)]
 
 
 def _turn(vector: ArrayLike) -> Pose:

@@ -205,6 +205,7 @@ class ChunkObserver:
         order = np.argsort(viewed, kind="stable")
         observed, damage = np.zeros((len(self._frames), len(cameras)), bool), np.zeros(len(cameras), DAMAGE)
         observed[:, numbers], damage[numbers] = self._observed, self._damage
+        damage["mismatched"] = self._meter.mismatched
         descriptors = described.descriptor[order].astype(np.float16)
         blind = np.zeros(observed.shape, np.uint64)
         blind[:, numbers] = self._blind

@@ -62,6 +62,7 @@ class SightingMeter:
             name: Readings.of(view, backgrounds[name], self._views[name]) for name, view in rig.views.items()
         }
         self._sightlines = learn_sightlines(rig, room, views, samples, workers)
+        self.mismatched = [name in self._sightlines and self._sightlines[name].mismatched for name in views]
         self._cells = {name: cell_lens(camera.labelled.lens)[1] for name, camera in rig.session.cameras.items()}
         for name, sightlines in self._sightlines.items():
             read_m = self._readings[name].room_m() if name in self._readings else np.float32(0)

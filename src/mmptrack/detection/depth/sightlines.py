@@ -24,6 +24,8 @@ from mmptrack.rows import spread_indices
 _SAMPLES = 16
 _BUSY_SHARE, _SAME_LEVELS = 0.8, 8
 _FEWEST_MISSES = 2  # one may be clothes of the colour of the room
+_USUAL_MISMATCH, _SUSPECT_EXCESS = 0.3, 0.15  # a share of what is new in one sample; beyond it, summed over all
+_PRIOR_CELLS = 100  # a few cells say nothing
 _SQUARE, _NEAR = np.ones((3, 3), np.uint8), np.ones((5, 5), np.uint8)
 _LARGE = np.ones((11, 11), np.uint8)  # wider than the parts of people that no depth camera sees
 
@@ -32,6 +34,7 @@ class Sightlines(NamedTuple):
     background: ColorBackground
     room_m: NDArray[np.float32]  # these two as in `Viewpoint`
     clear_m: NDArray[np.float32]
+    mismatched: bool  # whether the pictures seem to be of other moments than the depth
 
 
 class Samples(NamedTuple):
@@ -92,7 +95,16 @@ def _learn(room_m: NDArray[np.float32], pictures: NDArray[np.uint8], new_m: NDAr
     through, tried = (cv2.blur(each.sum(axis=0, dtype=np.float32), (3, 3)) for each in (behind & seen, behind))
     gaps = through > tried / 2
     # Whatever else changes the picture, such as a door beside the camera, may do so again.
-    moved = np.any([cv2.morphologyEx(each.view(np.uint8), cv2.MORPH_OPEN, _LARGE) for each in changed & ~near], axis=0)
+    stray = changed & ~near
+    moved = np.any([cv2.morphologyEx(each.view(np.uint8), cv2.MORPH_OPEN, _LARGE) for each in stray], axis=0)
     restless = cv2.dilate(moved.view(np.uint8), _NEAR) > 0
+    mismatched = _is_mismatched(new_m < room_m, unseen, stray)
     room_m = np.where(gaps, np.inf, np.where(blocked & ~restless, np.minimum(room_m, unseen_m), room_m))
-    return Sightlines(background, room_m, np.where(restless | gaps, -1, clear_m))
+    return Sightlines(background, room_m, np.where(restless | gaps, -1, clear_m), mismatched)
+
+
+def _is_mismatched(in_view: NDArray[np.bool_], unseen: NDArray[np.bool_], stray: NDArray[np.bool_]) -> bool:
+    """Someone who is shown elsewhere leaves both unseen and stray cells. Clothes, doors and darkness leave one kind."""
+    new, missed, extra = (np.array(list(map(np.count_nonzero, each))) for each in (in_view, in_view & unseen, stray))
+    shares = np.minimum(missed, extra) / (new + _PRIOR_CELLS)
+    return bool((shares - _USUAL_MISMATCH).clip(0).sum() > _SUSPECT_EXCESS)
