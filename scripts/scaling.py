@@ -5,7 +5,7 @@
 The sessions are one simulated clip of four Kinects and seven people, looped. An hour of Kinect files or bags would
 fill 190 GB, so those are ten clips long, and are deleted after use; PNG folders are links. Needs the extras `cloud`
 and `test`. `record` needs cameras, and `train` takes the minutes that it is given. After a change to the code, run it
-first with `--seconds 2 --minutes 1`, which compiles the kernels.
+first with `--seconds 2 --minutes 1`, which compiles the kernels. † marks a run on one clip only, and ‡ on ten.
 """
 
 import argparse
@@ -76,7 +76,7 @@ Rows = dict[str, list[str]]
 
 
 def measured(arguments: list[str], folder: Path, **variables: str) -> str:
-    """Seconds and peak gigabytes of a Python process. `review` is timed until it has its queue of doubts."""
+    """Seconds / peak gigabytes of a Python process. `review` is timed until it has its queue of doubts."""
     command, serves, peak = [sys.executable, *arguments], "review" in arguments, 0
     with tempfile.TemporaryFile("w+") as errors:
         options = {"env": os.environ | variables, "stdout": subprocess.PIPE if serves else errors, "stderr": errors}
@@ -92,7 +92,7 @@ def measured(arguments: list[str], folder: Path, **variables: str) -> str:
                 with suppress(psutil.NoSuchProcess):
                     peak = max(peak, process.memory_info().rss)
                 time.sleep(0.02)
-            figures = f"{time.perf_counter() - began:.1f} s, {peak / 1e9:.1f} GB"
+            figures = f"{time.perf_counter() - began:.1f} / {peak / 1e9:.1f}"
         if process.returncode and not serves:
             errors.seek(0)
             sys.exit(f"{arguments} failed in {folder}:\n{errors.read()}")
@@ -160,9 +160,9 @@ class Tables:
             if self._weights:
                 shutil.copy(self._weights, folder / "out" / "ground.onnx")
             for command, cells in rows.items():
-                span_s = self._clip_s * (1 if command.startswith(SLOWEST) else 10)
-                if span_s < seconds and command.startswith(("annotate", "render", "export", "track")):
-                    cells.append(f"{run(f'{command} --end {span_s}', folder)} (first {span_s} s)")
+                clips, mark = (1, "†") if command.startswith(SLOWEST) else (10, "‡")
+                if (span_s := clips * self._clip_s) < seconds and command.startswith(("render", "export", "track")):
+                    cells.append(f"{run(f'{command} --end {span_s}', folder)} {mark}")
                 else:
                     cells.append("" if span_s < seconds and command == "inspect" else run(command, folder))
             clean(folder)
