@@ -134,7 +134,9 @@ def test_frozen_colour_is_not_exported_and_a_second_run_reuses_the_work(cli, tmp
         shutil.copyfile(paths[20], path)
     assert "The colour of cam1 is frozen from 1.4 to 3.0 s" in cli("annotate", take).err
     assert not (take / ".annotating").exists()
-    assert cli("annotate", take).err.count("Reusing the detections of 60 of 60") == 2
+    again = cli("annotate", take, "--json")
+    assert again.err.count("Reusing the detections of 60 of 60") == 1
+    assert again.json["sessions"][0]["frames_detected"] == 0
     assert open_annotations(take).spans[0].mends["cam1"].frozen == ((21, 45),)
 
     cli("export", take, "--format", "coco", "--no-images", "--val-share", 0, "--out", tmp_path / "out")

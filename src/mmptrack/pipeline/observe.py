@@ -32,6 +32,7 @@ def observe(
             "Only some of the frames would use these features or reid weights, so the earlier ones cannot be kept. "
             "Give the same --color and --reid as then, or annotate all of it again, without --start and --end."
         )
+    first_pass = not workspace.caches  # a later one reuses this run's own work
     caches = workspace.open_caches([source.key for source in sources])
     wanted = [
         [chunk for chunk in source.chunks if common(chunk, span.frames)]
@@ -46,7 +47,7 @@ def observe(
     ]
     total = sum(len(frames) for _, frames in files)
     reused = done = sum(len(frames) for path, frames in files if path.is_file())
-    if reused:
+    if reused and first_pass:
         log.info("Reusing the detections of %d of %d frames from an earlier run.", reused, total)
     progress("Finding people", done, total)
     for span, source, cache, chunks in zip(spans, sources, caches, wanted, strict=True):
