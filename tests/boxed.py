@@ -48,3 +48,12 @@ def write_session(folder, rows, eyes=EYES, fps=5, features=None):
 
 def two_walkers(frames=30):
     return [(n, side * (0.1 * n - 1.5), side * 0.6, 1.7 + side * 0.1) for n in range(frames) for side in (-1, 1)]
+
+
+def strollers(frames):
+    """Three on winding paths, at 5 frames a second."""
+    return [
+        (n, 2 * np.sin(n * (0.08 + 0.017 * k) + 2 * k), 1.2 * k - 1.2 + 0.3 * np.sin(0.05 * n), 1.6 + 0.1 * k)
+        for n in range(frames)
+        for k in range(3)
+    ]

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
-from boxed import EYES, write_detections, write_session
+from boxed import EYES, strollers, write_detections, write_session
 
 from mmptrack.annotations.store import open_annotations
 from mmptrack.annotations.tables import read_boxes, read_tracks
@@ -91,22 +91,14 @@ def test_frozen_pictures_are_not_taken_for_a_misplaced_camera(cli, mixed):
     assert "cam3 is frozen" in said and ALARM not in said
 
 
-def strollers(frames):
-    """Three on winding paths, at 5 frames a second."""
-    return [
-        (n, 2 * np.sin(n * (0.08 + 0.017 * k) + 2 * k), 1.2 * k - 1.2 + 0.3 * np.sin(0.05 * n), 1.6 + 0.1 * k)
-        for n in range(frames)
-        for k in range(3)
-    ]
-
-
 def test_without_depth_a_bumped_camera_loses_only_the_time_since_it_was_last_seen_sound(cli, tmp_path):
     folder, bumped = write_session(tmp_path / "take", rows := strollers(180)), tmp_path / "bumped.csv"
     write_detections(folder / "cam1.csv", EYES[1], rows[: 3 * 90])
     write_detections(bumped, EYES[1]._replace(world_from_camera=EYES[1].world_from_camera @ PAN), rows[3 * 90 :])
     with (folder / "cam1.csv").open("a") as file:
         file.writelines(bumped.read_text().splitlines(keepends=True)[1:])
-    assert cli("annotate", folder).err.count(ALARM) == 1
+    said = cli("annotate", folder).err
+    assert said.count(ALARM) == 1 and "earlier run" not in said
     assert set(range(60)) <= boxed_frames(folder, "cam1") <= set(range(90))
     assert len(boxed_frames(folder, "cam0")) == 180 and len(read_tracks(folder / "annotations")) == len(rows)
     assert not (folder / ".annotating").exists()
@@ -118,6 +110,40 @@ def test_the_advice_mends_a_clock(cli, tmp_path):
     assert "add about +2.0 to its time_offset_s" in cli("annotate", folder).err and not boxed_frames(folder, "cam2")
     offset_clock(folder, "cam2", 2.0)
     assert ALARM not in cli("annotate", folder).err and len(boxed_frames(folder, "cam2")) == 110
+
+
+def test_a_clock_that_slips_midway_needs_timestamps_and_no_offset(cli, tmp_path):
+    folder = write_session(tmp_path / "take", rows := strollers(180))
+    write_detections(folder / "cam2.csv", EYES[2], [(n - 10 * (n >= 100), *rest) for n, *rest in rows if n // 10 != 9])
+    said = cli("annotate", folder).err
+    assert "slip by about 2.0 s, as when images are lost; give it `timestamps`" in said and "time_offset_s" not in said
+    assert set(range(60)) <= boxed_frames(folder, "cam2") <= set(range(90))
+
+
+def take_turns(folder, rows, strides):
+    for n, (eye, stride) in enumerate(zip(EYES, strides, strict=True)):
+        write_detections(folder / f"cam{n}.csv", eye, [row for row in rows if row[0] % stride == n % stride])
+
+
+@pytest.mark.parametrize("strides", [(2, 2, 2, 2), (3, 3, 3, 3), (1, 2, 3, 2)])
+def test_cameras_that_look_in_different_frames_are_sound(cli, tmp_path, strides):
+    take_turns(folder := write_session(tmp_path / "take", rows := strollers(120)), rows, strides)
+    assert ALARM not in cli("annotate", folder).err
+    assert read_tracks(folder / "annotations")["id"].n_unique() == 3
+
+
+def test_among_cameras_that_look_in_different_frames_only_the_late_one_is_blamed(cli, tmp_path):
+    take_turns(folder := write_session(tmp_path / "take", rows := strollers(120)), rows, (2, 2, 2, 2))
+    offset_clock(folder, "cam2", 2.0)
+    said = cli("annotate", folder).err
+    assert said.count(ALARM) == 1 and f"cam2 {ALARM}" in said and "add about -2.0" in said
+
+
+def test_a_rig_in_which_no_two_cameras_agree_is_refused(cli, tmp_path):
+    folder = write_session(tmp_path / "take", rows := strollers(120))
+    for n, eye in enumerate(EYES):
+        write_detections(folder / f"cam{n}.csv", eye, [(frame, x, 1.1 * n - 1.5, h) for frame, x, _, h in rows[::3]])
+    assert "The cameras do not agree on where people are" in cli("annotate", folder, status=1).err
 
 
 def test_frames_too_few_to_check_are_judged_with_those_that_they_are_added_to(cli, tmp_path):

@@ -15,6 +15,10 @@ Backgrounds = dict[str, Background]  # by depth camera
 
 def check_rig(session: Session, spans: Sequence[Span], asked: Span, workers: int | None = None) -> list[CheckedSpan]:
     """Those of the spans that are not from `asked` were checked by an earlier run."""
+    if asked.detection.check_rig and asked.detection.color == "label":
+        from mmptrack.pipeline.box_sizes import check_box_sizes  # slow to import
+
+        check_box_sizes(session, asked)
     if not session.has_depth:
         return [CheckedSpan(span, {}) for span in spans]
     checked = []

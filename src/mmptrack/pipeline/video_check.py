@@ -1,5 +1,6 @@
 """The rig check of cameras without depth. It comes after tracking, since it needs the people."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -12,16 +13,19 @@ from mmptrack.calibration.video.faults import Fault, Video, find_faults
 from mmptrack.depth.rig import DepthRig
 from mmptrack.depth.viewpoint import viewpoints
 from mmptrack.errors import MmptrackError
+from mmptrack.geometry.poses import invert, transform
 from mmptrack.observations.observations import Observations, SourceKind
 from mmptrack.observations.people import Origin, People
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import floor_m, runs
 from mmptrack.session.problems import Problem, Severity, warn
+from mmptrack.session.readers.detections import LONGEST_STRIDE_S
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Mend
 
 _WALKING_M_S, _STRIDE_S = 0.3, 0.5
 _WITNESSES = 2  # one camera alone may be the one at fault
+_LEAST_CONFIRMED, _FEWEST_TO_CONFIRM = 0.2, 200  # in a crowd, some boxes agree by chance
 _REMEDY = (
     "Run `mmptrack calibrate` again, or correct session.yaml. If you are sure that this is a false alarm, set "
     "detection.check_rig to false in a --config file."
@@ -47,7 +51,10 @@ def without_wrong_videos(
         for number, ((name, camera), view) in enumerate(zip(session.cameras.items(), views.values(), strict=True))
         if camera.depth is None
     }
-    if not (unusable := unusable_frames(videos, asked.sampled, session.timeline.fps, observations, people, workers)):
+    unusable = unusable_frames(videos, asked.sampled, session.timeline.fps, observations, people, workers)
+    if not session.has_depth:
+        _require_agreement(videos, observations, people)
+    if not unusable:
         return None
 
     parts, changes = [], np.diff(list(unusable.values()), prepend=False).any(axis=0).cumsum()
@@ -70,14 +77,16 @@ def unusable_frames(
     """For each camera at fault, in which of the session's frames. `videos` are numbered as in `observations`."""
     if (cameras := observations.observed.shape[1]) == 1:
         return {}
-    walkers = people[is_walking(people, fps) & (people["origin"] <= Origin.INTERPOLATED)]
-    by_depth = observations.detections["source"][walkers["shape"]] == SourceKind.DEPTH
-    shown = ~np.isnan(observations.sightings["xyxy"][..., 0])
-    shown[observations.views["detection"], observations.views["camera"]] = True
-    shown = shown[walkers["shape"]]
+    witnesses = np.column_stack([_shown(observations), observations.detections["source"] == SourceKind.DEPTH])
+    detected = people[people["origin"] <= Origin.INTERPOLATED]
+    walkers = people[is_walking(people, fps)]
+    # Cameras need not look in the same frames. Were a walker known only in the witnesses' own, a clock that is off by
+    # a frame would explain more of the pictures than the right one.
+    lately = _at_about_that_time(witnesses[detected["shape"]], detected, walkers, math.ceil(LONGEST_STRIDE_S / 2 * fps))
+    by_video, by_depth = lately[:, :-1], lately[:, -1]
 
     def check(number: int) -> list[Fault]:
-        vouched = by_depth | (shown.sum(axis=1) - shown[:, number] >= min(_WITNESSES, cameras - 1))
+        vouched = by_depth | (by_video.sum(axis=1) - by_video[:, number] >= min(_WITNESSES, cameras - 1))
         others = {each.camera.name: each.world_from_color for n, each in videos.items() if n != number}
         return find_faults(videos[number], frames, fps, walkers[vouched], others)
 
@@ -93,6 +102,38 @@ def unusable_frames(
         raise MmptrackError(f"{'. '.join(facts)}. Too few cameras agree to tell which are right. {_REMEDY}")
     warn(Problem(Severity.LOST, fact, f"Those pictures are not used, and get no boxes. {_REMEDY}") for fact in facts)
     return unusable
+
+
+def _at_about_that_time(flags: NDArray[np.bool_], flagged: People, people: People, within: int) -> NDArray[np.bool_]:
+    """For each of `people`, the flags that the same person has in any row of `flagged` within so many frames."""
+    known, asked = ((each["id"].astype(np.int64) << 32) + each["frame"] for each in (flagged, people))
+    order = np.argsort(known)
+    counts = np.pad(flags[order], ((1, 0), (0, 0))).cumsum(axis=0, dtype=np.int32)
+    before, after = counts[known[order].searchsorted([asked - within, asked + within + 1])]
+    return np.greater(after, before)
+
+
+def _shown(observations: Observations) -> NDArray[np.bool_]:
+    """(detections, cameras)"""
+    shown: NDArray[np.bool_] = ~np.isnan(observations.sightings["xyxy"][..., 0])
+    shown[observations.views["detection"], observations.views["camera"]] = True
+    return shown
+
+
+def _require_agreement(videos: Mapping[int, Video], observations: Observations, people: People) -> None:
+    """Where no two cameras agree, there are no witnesses against any."""
+    people = people[people["origin"] <= Origin.INTERPOLATED]
+    middles = np.column_stack([floor_m(people), people["height_m"] / 2])
+    expected = observations.observed[people["frame"] - observations.frames.start]
+    for number, video in videos.items():
+        lens = video.camera.labelled.lens
+        expected[:, number] &= lens.contains(lens.project(transform(invert(video.world_from_color), middles)))
+    confirmed = _shown(observations)[people["shape"][expected.sum(axis=1) > 1]].sum(axis=1) > 1
+    if len(confirmed) >= _FEWEST_TO_CONFIRM and (share := confirmed.mean()) < _LEAST_CONFIRMED:
+        raise MmptrackError(
+            f"The cameras do not agree on where people are: of those whom two should see, two find only "
+            f"{100 * share:.0f} %. Poses, intrinsics, clocks or the pixels of the boxes are wrong. {_REMEDY}"
+        )
 
 
 def _pictures(session: Session, checked: Sequence[CheckedSpan], name: str) -> NDArray[np.int32]:

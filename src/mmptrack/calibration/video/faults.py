@@ -49,6 +49,7 @@ _LONGEST_LAG_S, _LAG_STEP_S = 30.0, 0.1
 _SLACK_S = 0.3  # by which the colour of a sound depth camera may lag
 _CHEST, _BEHIND_M = 0.7, 0.3  # as a share of the height; beyond what stands in the room
 _UNKNOWN = "it seems covered or turned away, or its clock is far off"
+_SLIPPED = "its clock seems to slip by about {:.1f} s, as when images are lost; give it `timestamps`"
 
 
 class Video(NamedTuple):
@@ -72,10 +73,19 @@ class _Rivals(NamedTuple):
     sound: int = 1  # the best of so many first ones stands for the calibration
 
 
+class _Verdict(NamedTuple):
+    frames: range
+    rival: int  # that explains them, or 0
+    throughout: bool  # whether it suits the other frames too
+
+
 def find_faults(video: Video, frames: range, fps: float, walkers: People, others: Mapping[str, Pose]) -> list[Fault]:
     """`walkers` were found by other cameras. `others` are the poses of those that it may be mixed up with."""
     rivals = _rivals(cell_lens(video.camera.labelled.lens)[1], video.world_from_color, others, fps)
-    return [Fault(own, rivals.causes[rival]) for own, rival in _verdicts(video, frames, fps, walkers, rivals)]
+    return [
+        Fault(own, _SLIPPED.format(abs(lag) / fps) if (lag := rivals.lags[n]) and not throughout else rivals.causes[n])
+        for own, n, throughout in _verdicts(video, frames, fps, walkers, rivals)
+    ]
 
 
 def find_color_lags(video: Video, frames: range, fps: float, walkers: People) -> list[tuple[range, float]]:
@@ -83,11 +93,10 @@ def find_color_lags(video: Video, frames: range, fps: float, walkers: People) ->
     lags = np.array([0, *_lags(fps)])
     poses, sound = np.array([invert(video.world_from_color)] * len(lags)), np.abs(lags / fps).round(2) <= _SLACK_S
     found = _verdicts(video, frames, fps, walkers, _Rivals((), poses, lags, sound.sum()))
-    return [(own, lags[rival] / fps) for own, rival in found if rival]
+    return [(own, lags[rival] / fps) for own, rival, _ in found if rival]
 
 
-def _verdicts(video: Video, frames: range, fps: float, walkers: People, rivals: _Rivals) -> list[tuple[range, int]]:
-    """The frames of each fault, and the rival that explains it or 0."""
+def _verdicts(video: Video, frames: range, fps: float, walkers: People, rivals: _Rivals) -> Iterator[_Verdict]:
     lens, margin = cell_lens(video.camera.labelled.lens)[1], round(_LONGEST_LAG_S * fps)
     walkers = _unhidden(walkers, video, lens)
     edges, contrasts = [frames.start], []
@@ -101,8 +110,11 @@ def _verdicts(video: Video, frames: range, fps: float, walkers: People, rivals: 
         contrasts.append(np.array(contrast))
         contrasts[-1][:, 0] = contrasts[-1][:, contrast.total[: rivals.sound].argmax()]
     edges.append(frames.stop)
-    found = _convictions(Contrast(*np.stack(contrasts, axis=1)), video.room_m is not None) if contrasts else ()
-    return [(range(edges[blocks.start], edges[blocks.stop + 1]), rival) for blocks, rival in found]
+    if contrasts:
+        contrast = Contrast(*np.stack(contrasts, axis=1))
+        for blocks, rival in _convictions(contrast, video.room_m is not None):
+            rest = np.delete(contrast.total, blocks, axis=0).sum(axis=0)
+            yield _Verdict(range(edges[blocks.start], edges[blocks.stop + 1]), rival, rest[rival] >= rest[0])
 
 
 def _is_cleared(contrast: Contrast) -> NDArray[np.bool_]:

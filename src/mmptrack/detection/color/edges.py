@@ -108,4 +108,5 @@ def body_boxes(bodies: NDArray[np.float64], lens: Lens, world_from_camera: Pose)
 
 
 def _unit(vectors: NDArray[np.float64]) -> NDArray[np.float64]:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+    with np.errstate(invalid="ignore"):  # a box wholly beyond the picture has edges of no length
+        return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

@@ -38,7 +38,7 @@ _LONGEST_LINE = 2**18
 _BOX_BYTES = 48  # of a row of `BoxTable`, without features
 _MAX_CELLS = 2**28  # a table within the limit on bytes has more only if most of them are empty
 _FEWEST_FOR_A_STRIDE = 4  # pictures with boxes
-_LONGEST_STRIDE_S = 0.75  # people cannot be followed in fewer pictures
+LONGEST_STRIDE_S = 0.75  # people cannot be followed in fewer pictures
 
 
 class BoxTable(NamedTuple):
@@ -183,10 +183,10 @@ def check_detections(camera: Camera) -> BoxTable:
             f"{path} has boxes in picture {table.picture[-1] + 1}, but {camera.name} has only {len(camera.labelled)}. "
             "A table with a header counts frames from 0, and det.txt from 1. Is it of this recording?"
         )
-    if (stride := table.stride) > 1 and stride * np.median(np.diff(camera.labelled.times_s)) > _LONGEST_STRIDE_S:
+    if (stride := table.stride) > 1 and stride * np.median(np.diff(camera.labelled.times_s)) > LONGEST_STRIDE_S:
         raise MmptrackError(
             f"{path} has boxes in only one picture of every {stride}, which is too few to follow people. Run the "
-            f"detector on one in every {_LONGEST_STRIDE_S:g} s at least."
+            f"detector on one in every {LONGEST_STRIDE_S:g} s at least."
         )
     if table.xyxy.max() < 2 or lens.contains((table.xyxy[:, :2] + table.xyxy[:, 2:]) / 2).mean() < 0.75:
         raise MmptrackError(
