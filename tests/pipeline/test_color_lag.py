@@ -22,9 +22,10 @@ def shifted(cli, real_session):
 def test_colour_that_is_a_second_ahead_gets_no_labels_even_from_cached_chunks(cli, shifted, tmp_path):
     folder = shifted(4)
     for _ in range(2):
-        said = cli("annotate", folder).err
-        assert "The colour of cam0 is about 1.0 s ahead of its depth from 0.0 s to 37.2 s" in said
-    assert said.count("Reusing the detections of 149 of 149") == 2
+        done = cli("annotate", folder, "--json")
+        assert "The colour of cam0 is about 1.0 s ahead of its depth from 0.0 s to 37.2 s" in done.err
+    assert done.err.count("Reusing the detections of 149 of 149") == 1
+    assert done.json["sessions"][0]["frames_detected"] == 0
     exported = cli("export", folder, "--no-images", "--out", tmp_path / "out")
     assert " 0 boxes" in exported.out + exported.err
 
