@@ -3,7 +3,7 @@
 import pytest
 
 from mmptrack.annotations.store import open_annotations
-from mmptrack.pipeline import color_lag
+from mmptrack.pipeline.pictures import color_lag
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_colour_that_is_a_second_ahead_gets_no_labels_even_from_cached_chunks(cl
 def test_colour_that_falls_behind_midway_keeps_its_earlier_labels(cli, shifted):
     folder = shifted(-8, start=75)
     assert "The colour of cam0 is about 2.0 s behind its depth" in cli("annotate", folder).err
-    [(start, end)] = open_annotations(folder).spans[0].mends["cam0"].frozen
+    [(start, end)] = open_annotations(folder).spans[0].mends["cam0"].lost_color
     assert 55 < start <= 75
     assert end == 149
 

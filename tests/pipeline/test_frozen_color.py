@@ -16,7 +16,7 @@ from mmptrack.annotations.store import open_annotations
 from mmptrack.calibration.mending.take import CheckedSpan
 from mmptrack.geometry.lens import Lens
 from mmptrack.observations.people import PERSON
-from mmptrack.pipeline.frozen_color import without_frozen_color
+from mmptrack.pipeline.pictures.frozen_color import without_frozen_color
 from mmptrack.rows import from_columns
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
@@ -137,7 +137,7 @@ def test_frozen_colour_is_not_exported_and_a_second_run_reuses_the_work(cli, tmp
     again = cli("annotate", take, "--json")
     assert again.err.count("Reusing the detections of 60 of 60") == 1
     assert again.json["sessions"][0]["frames_detected"] == 0
-    assert open_annotations(take).spans[0].mends["cam1"].frozen == ((21, 45),)
+    assert open_annotations(take).spans[0].mends["cam1"].lost_color == ((21, 45),)
 
     cli("export", take, "--format", "coco", "--no-images", "--val-share", 0, "--out", tmp_path / "out")
     coco = json.loads((tmp_path / "out/annotations/instances_train.json").read_text())

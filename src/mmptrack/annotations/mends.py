@@ -35,8 +35,8 @@ def camera_mends(annotations: Annotations) -> Iterator[CameraMend]:
                     yield CameraMend(name, span, f"clock late by {' and '.join(map(str, lags))} frames")
                 if lost := len(span.frames) - len(common(span.frames, range(*mend.usable))):
                     yield CameraMend(name, span, f"left out of {lost} frames", moves_boxes=False)
-                if frozen := sum(len(common(span.frames, range(*ends))) for ends in mend.frozen):
-                    yield CameraMend(name, span, f"colour frozen or out of step in {frozen} frames", moves_boxes=False)
+                if lost := sum(len(common(span.frames, range(*ends))) for ends in mend.lost_color):
+                    yield CameraMend(name, span, f"colour frozen or out of step in {lost} frames", moves_boxes=False)
 
 
 def _given_calibration(annotations: Annotations) -> Calibration:

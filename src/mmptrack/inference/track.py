@@ -29,8 +29,8 @@ from mmptrack.observations.chunks import key_step
 from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import People
 from mmptrack.pipeline.observe import observe
+from mmptrack.pipeline.pictures.video_check import unusable_frames
 from mmptrack.pipeline.spans import asked_span
-from mmptrack.pipeline.video_check import unusable_frames
 from mmptrack.pipeline.workspace import Workspace
 from mmptrack.progress import Progress, silent
 from mmptrack.session.calibration import Calibration, load_calibration, with_lenses

@@ -25,9 +25,9 @@ from mmptrack.observations.observations import Observations
 from mmptrack.observations.people import TrackingResult
 from mmptrack.observations.witness import Witness
 from mmptrack.pipeline.earlier import take_over
-from mmptrack.pipeline.frozen_color import without_frozen_color
 from mmptrack.pipeline.mirrors import find_reflections
 from mmptrack.pipeline.observe import observe
+from mmptrack.pipeline.pictures.check import PictureCheck
 from mmptrack.pipeline.rig_check import check_rig
 from mmptrack.pipeline.sources import choose_color, open_source
 from mmptrack.pipeline.spans import add_span, asked_span
@@ -83,20 +83,21 @@ def annotate(
         progress("Checking the rig", 0, 1)
         checked = check_rig(session, spans, asked, workers)
         progress("Checking the rig", 1, 1)
-        return _run(session, asked, checked, zones, settings, workspace, workers, scheduler, progress)
+        pictures = PictureCheck(session, asked, workers)
+        return _run(session, asked, checked, pictures, zones, settings, workspace, workers, scheduler, progress)
 
 
 def _run(
     session: Session,
     asked: Span,
     checked: Sequence[CheckedSpan],
+    pictures: PictureCheck,
     zones: Sequence[NDArray[np.float64]],
     settings: Settings,
     workspace: Workspace,
     workers: int | None,
     scheduler: str | None,
     progress: Progress,
-    videos_checked: bool = False,
 ) -> Annotated:
     # 2. Observe.
     spans, backgrounds = zip(*checked, strict=True)
@@ -112,18 +113,8 @@ def _run(
         return track(seen, appearance, session.timeline.fps, settings.tracking, zones, reflected | left_out)
 
     tracks, witness = tracker(observations), Witness()
-    mended = without_frozen_color(session, checked, tracks)
-    if not mended and observations.damage["mismatched"].any():
-        from mmptrack.pipeline.color_lag import without_lagging_color  # slow to import
-
-        mended = without_lagging_color(session, checked, observations.damage["mismatched"], tracks.people)
-    if not mended and not videos_checked and any(camera.depth is None for camera in session.cameras.values()):
-        from mmptrack.pipeline.video_check import without_wrong_videos  # slow to import
-
-        mended = without_wrong_videos(session, checked, asked, observations, tracks.people, workers)
-        videos_checked = True
-    if mended:  # those pictures have spoilt appearance and visibility too
-        again = _run(session, asked, mended, zones, settings, workspace, workers, scheduler, progress, videos_checked)
+    if mended := pictures.without_wrong(checked, observations, tracks):  # they have spoilt the observations too
+        again = _run(session, asked, mended, pictures, zones, settings, workspace, workers, scheduler, progress)
         return replace(again, frames_detected=max(frames_detected, again.frames_detected))
     if colored := [pair for pair in zip(spans, backgrounds, strict=True) if pair[0].detection.color != "off"]:
         from mmptrack.pipeline.checking.check import check_with_color  # slow to import, like all that uses colour

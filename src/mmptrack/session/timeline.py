@@ -23,7 +23,7 @@ class Mend(Document):
 
     usable: tuple[int, int]  # those that its clock puts from this frame up to that one
     late: tuple[tuple[int, int], ...] = ()  # from each of these frames on, by how many frames its clock is late
-    frozen: tuple[tuple[int, int], ...] = ()  # the first and end frame of each run of frozen or out-of-step colour
+    lost_color: tuple[tuple[int, int], ...] = ()  # the first and end frame of each run that is frozen or out of step
 
     def late_at(self, frames: NDArray[np.int64]) -> NDArray[np.int64]:
         starts, lags = np.array(self.late or [(0, 0)]).T
@@ -36,7 +36,9 @@ class Mend(Document):
         return self.model_copy(update={"late": tuple(zip(starts.tolist(), lags.tolist(), strict=True))})
 
     def without_color(self, lost: Sequence[range]) -> "Mend":
-        return self.model_copy(update={"frozen": (*self.frozen, *((frames.start, frames.stop) for frames in lost))})
+        return self.model_copy(
+            update={"lost_color": (*self.lost_color, *((frames.start, frames.stop) for frames in lost))}
+        )
 
     def applied(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
         frames = np.arange(len(pictures))
@@ -47,7 +49,7 @@ class Mend(Document):
 
     def applied_to_color(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
         pictures = self.applied(pictures)
-        for start, end in self.frozen:
+        for start, end in self.lost_color:
             pictures[start:end] = -1
         return pictures
 

@@ -137,9 +137,9 @@ def _require_agreement(videos: Mapping[int, Video], observations: Observations, 
 
 
 def _pictures(session: Session, checked: Sequence[CheckedSpan], name: str) -> NDArray[np.int32]:
-    """In each frame. Frozen ones have their own warning. Those that an earlier run left out are evidence again."""
-    frozen = tuple(ends for span, _ in checked if name in span.mends for ends in span.mends[name].frozen)
-    return Mend(usable=(0, len(session.timeline)), frozen=frozen).applied_to_color(session.timeline.color[name])
+    """In each frame. Lost ones have their own warning. Those that an earlier run left out are evidence again."""
+    lost = tuple(ends for span, _ in checked if name in span.mends for ends in span.mends[name].lost_color)
+    return Mend(usable=(0, len(session.timeline)), lost_color=lost).applied_to_color(session.timeline.color[name])
 
 
 def is_walking(people: People, fps: float) -> NDArray[np.bool_]:

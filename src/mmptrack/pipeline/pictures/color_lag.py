@@ -12,7 +12,7 @@ from mmptrack.calibration.video.faults import Video, find_color_lags
 from mmptrack.depth.rig import DepthRig
 from mmptrack.depth.viewpoint import viewpoints
 from mmptrack.observations.people import Origin, People
-from mmptrack.pipeline.video_check import is_walking
+from mmptrack.pipeline.pictures.video_check import is_walking
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.session import Session
 from mmptrack.session.timeline import Mend
