@@ -65,12 +65,19 @@ def test_whoever_moves_is_blurred_with_or_without_a_box(cli, tmp_path, rows, cha
     [
         (WALKERS + SITTER, lambda table: table.filter(EARLY), "is missing at other times"),
         (WALKERS + LATECOMER, lambda table: table.head(len(WALKERS)), "something without a box stays"),
-        (WALKERS + SITTER, lambda table: table.with_columns(pl.col(EDGES) / 2), "of another size"),
         (WALKERS, lambda table: table.filter(pl.col("frame") % 2 == 0), "skips pictures"),
     ],
 )
 def test_a_table_that_may_miss_someone_still_is_refused(cli, tmp_path, rows, change, fault):
     assert fault in cli("annotate", folder := session_of(tmp_path / "take", rows, change)).err
+    assert "Mend the table" in cli("export", folder, "--blur-heads", status=1).err
+
+
+def test_boxes_of_half_the_size_are_refused_and_without_the_rig_check_cannot_be_blurred(cli, tmp_path):
+    folder = session_of(tmp_path / "take", WALKERS + SITTER, lambda table: table.with_columns(pl.col(EDGES) / 2))
+    assert "about 640 x 360" in cli("annotate", folder, status=1).err
+    (tmp_path / "unchecked.yaml").write_text("detection: {check_rig: false}")
+    assert "of another size" in cli("annotate", folder, "--config", tmp_path / "unchecked.yaml").err
     assert "Mend the table" in cli("export", folder, "--blur-heads", status=1).err
 
 
