@@ -1,22 +1,35 @@
-"""The real classroom, at 4 frames a second, with its colour pictures shifted against its depth."""
+"""Colour pictures shifted against their depth; mostly the real classroom's, at 4 frames a second."""
 
 import pytest
 
 from mmptrack.annotations.store import open_annotations
 from mmptrack.pipeline.pictures import color_lag
+from mmptrack.settings.simulate import SimulationSettings
+from mmptrack.simulation.recording import simulate
 
 
 @pytest.fixture
 def shifted(cli, real_session):
     def make(frames_ahead, start=0):
         cli("calibrate", folder := real_session("classroom"))
-        paths = sorted((folder / "cam0/color").iterdir())
-        pictures = [path.read_bytes() for path in paths]
-        for number, path in enumerate(paths[start:], start):
-            path.write_bytes(pictures[(number + frames_ahead) % len(paths)])
-        return folder
+        return shift(folder, frames_ahead, start)
 
     return make
+
+
+def shift(folder, frames_ahead, start=0):
+    paths = sorted((folder / "cam0/color").iterdir())
+    pictures = [path.read_bytes() for path in paths]
+    for number, path in enumerate(paths[start:], start):
+        path.write_bytes(pictures[(number + frames_ahead) % len(paths)])
+    return folder
+
+
+def test_of_two_simulated_cameras_only_the_one_that_is_out_of_step_loses_its_colour(cli, tmp_path):
+    options = {"people": 5, "cameras": 2, "duration_s": 18, "fps": 5, "sensor": "NFOV_2X2BINNED", "format": "folders"}
+    folder = shift(simulate(tmp_path / "take", SimulationSettings(seed=3, **options)), 10)
+    assert "The colour of cam0 is about 2.0 s ahead of its depth" in cli("annotate", folder).err
+    assert list(open_annotations(folder).spans[0].mends) == ["cam0"]
 
 
 def test_colour_that_is_a_second_ahead_gets_no_labels_even_from_cached_chunks(cli, shifted, tmp_path):

@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
+from mmptrack.annotations.tables import read_boxes
 from mmptrack.detection.color.detector import SCORE, XYXY, PersonDetector
 from mmptrack.detection.color.feeds import DetectorFeed
 from mmptrack.detection.color.network import HubModel, ModelUnavailable
 from mmptrack.detection.color.overlaps import ious
+from mmptrack.geometry.pairs import EDGES
 from mmptrack.session.session import open_session
 from mmptrack.settings.annotate import DetectionSettings
+from mmptrack.settings.simulate import SimulationSettings
+from mmptrack.simulation.recording import simulate
 
 
 def test_it_finds_the_pedestrians_in_a_picture_and_in_a_crop_and_asks_nothing_twice(shared_data, tmp_path, monkeypatch):
@@ -26,6 +30,19 @@ def test_it_finds_the_pedestrians_in_a_picture_and_in_a_crop_and_asks_nothing_tw
     monkeypatch.delattr(HubModel, "detect")
     again = PersonDetector(DetectionSettings(), tmp_path).detect(picture, size=(1536, 1152))
     assert again[:, XYXY] == pytest.approx(2 * found[:, XYXY], abs=1.01)
+
+
+def test_its_sure_boxes_lie_on_simulated_people(tmp_path):
+    """This needs no real recordings. DETR has not learnt such figures, and misses some."""
+    pytest.importorskip("transformers")
+    options = {"people": 3, "cameras": 2, "duration_s": 0.2, "sensor": "NFOV_2X2BINNED", "room": "bare"}
+    folder, best = simulate(tmp_path / "take", SimulationSettings(seed=3, **options)), []
+    detector = PersonDetector(DetectionSettings(), tmp_path)
+    for name, camera in open_session(folder).cameras.items():
+        found = detector.detect(camera.color.read(0))
+        truth = read_boxes(folder / "truth", name).filter(frame=0).select(EDGES).to_numpy()
+        best += ious(truth, found[found[:, SCORE] > detector.even_score, XYXY]).max(axis=0).tolist()
+    assert len(best) >= 3 and min(best) > 0.4
 
 
 def test_a_folder_without_a_model_is_unavailable(tmp_path):
