@@ -43,8 +43,12 @@ def floor_m(rows: NDArray[R]) -> NDArray[np.float64]:
 
 
 def in_frame(rows: NDArray[R], frame: int) -> NDArray[R]:
-    """The rows are in order of frame. NumPy's own search would copy the column each time."""
-    return rows[bisect_left(rows["frame"], frame) : bisect_right(rows["frame"], frame)]
+    return in_frames(rows, frame, frame)
+
+
+def in_frames(rows: NDArray[R], first: int, last: int) -> NDArray[R]:
+    """Both ends included. The rows are in order of frame. NumPy's own search would copy the column each time."""
+    return rows[bisect_left(rows["frame"], first) : bisect_right(rows["frame"], last)]
 
 
 def take(table: T, rows: Any) -> T:

@@ -55,10 +55,6 @@ class ByHand(NamedTuple):
 NOTHING_BY_HAND = ByHand()
 
 
-def box_edits_during(edits: BoxEdits, first: int, last: int) -> BoxEdits:
-    return edits[slice(*edits["frame"].searchsorted(np.array([first, last + 1], np.int32)))]
-
-
 def read_box_edits(annotations: Annotations) -> BoxEdits:
     if not (annotations.raw_folder / f"{_NAME}.npy").exists():
         return NO_BOX_EDITS

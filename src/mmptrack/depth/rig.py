@@ -11,6 +11,7 @@ from mmptrack.depth.background import Background, sample_depth
 from mmptrack.depth.health import DepthMonitor
 from mmptrack.depth.live import LiveBackground, live_background
 from mmptrack.depth.view import DepthView
+from mmptrack.depth.viewpoint import Viewpoint, viewpoints
 from mmptrack.rows import indices_at_rate
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import DepthStream
@@ -61,6 +62,10 @@ class DepthRig:
     def room_m(self, backgrounds: Mapping[str, Background]) -> dict[str, NDArray[np.float32]]:
         """Each camera's picture of the empty room, in metres."""
         return {name: each.depth * np.float32(self.streams[name].unit_m) for name, each in backgrounds.items()}
+
+    def viewpoints(self, backgrounds: Mapping[str, Background]) -> dict[str, Viewpoint]:
+        """Of every camera, with or without depth."""
+        return viewpoints(self.session.cameras, self.calibration, self.room_m(backgrounds))
 
     def read(self, frame: int) -> list[NDArray[np.uint16] | None]:
         """Each camera's picture of that frame, if it has a sound one."""

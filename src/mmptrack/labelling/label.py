@@ -14,7 +14,6 @@ from mmptrack.annotations.box_edits import (
     BoxEdits,
     ByHand,
     Effect,
-    box_edits_during,
     read_box_edits,
 )
 from mmptrack.annotations.store import Annotations
@@ -23,7 +22,7 @@ from mmptrack.labelling.drawn import edited_boxes
 from mmptrack.labelling.projector import Projector
 from mmptrack.observations.people import People
 from mmptrack.parallel import ordered_map
-from mmptrack.rows import runs
+from mmptrack.rows import in_frames, runs
 from mmptrack.session.camera import Camera
 from mmptrack.settings.annotate import BoxSettings
 
@@ -60,7 +59,7 @@ class Labeller:
         """As `Projector.boxes`, with what was added, drawn or hidden by hand."""
         edits, placed = by_hand
         boxes = self._projected(people, visibility, placed)
-        edits = box_edits_during(edits, *people["frame"][[0, -1]]) if len(people) else NO_BOX_EDITS
+        edits = in_frames(edits, *people["frame"][[0, -1]]) if len(people) else NO_BOX_EDITS
         volumes = self._annotations.settings.boxes.volume, self._settings.volume
         for name, camera in self._cameras.items():
             if len(own := edits[edits["camera"] == self._annotations.camera_number(name)]):
@@ -107,7 +106,7 @@ def relabel(
     annotations: Annotations, people: People, shown: People, frames: range, by_hand: ByHand, workers: int | None = None
 ) -> Iterator[LabelChunk]:
     """As `label` for those frames, given that the tables show `shown`. Where only ids differ, nothing is projected."""
-    people, shown = (rows[slice(*rows["frame"].searchsorted([frames.start, frames.stop]))] for rows in (people, shown))
+    people, shown = (in_frames(rows, frames.start, frames.stop - 1) for rows in (people, shown))
     ids, changed = _differences(table_of(shown), table_of(people))
     changed = np.union1d(changed, _edited_frames(read_box_edits(annotations), by_hand.box_edits, frames))
     ids = ids.filter(~np.isin(ids["frame"].to_numpy(), changed))
@@ -122,7 +121,7 @@ def relabel(
 
 def _edited_frames(old: BoxEdits, new: BoxEdits, frames: range) -> NDArray[np.int32]:
     """Those with a box that is, or was, drawn or hidden by hand."""
-    edits = np.concatenate([box_edits_during(each, frames.start, frames.stop - 1) for each in (old, new)])
+    edits = np.concatenate([in_frames(each, frames.start, frames.stop - 1) for each in (old, new)])
     return edits["frame"][edits["effect"] != Effect.IGNORE]
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.annotations.spans import Span
+from mmptrack.calibration.mending.take import FALSE_ALARM
 from mmptrack.detection.color.edges import edges_of
 from mmptrack.detection.color.feeds import Boxes, TableFeed
 from mmptrack.detection.color.fit import HEIGHT, MISFIT, X, Y, fit_groups
@@ -91,8 +92,7 @@ def check_box_sizes(session: Session, span: Span) -> None:
         )
         raise MmptrackError(
             f"{''.join(facts)}Was the detector run on resized or cropped copies? Give boxes in pixels of the "
-            "intrinsics' size. If you are sure that this is a false alarm, set detection.check_rig to false in a "
-            "--config file."
+            f"intrinsics' size. {FALSE_ALARM}"
         )
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.annotations.box_edits import ByHand, Effect, box_edits_during
+from mmptrack.annotations.box_edits import ByHand, Effect
 from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing, check_recording
 from mmptrack.annotations.store import Annotations
 from mmptrack.annotations.writing import Box
@@ -19,7 +19,7 @@ from mmptrack.geometry.poses import transform
 from mmptrack.labelling.label import Labeller
 from mmptrack.observations.people import PERSON, People, PersonRow
 from mmptrack.review.plan import Plan, draw_plan
-from mmptrack.rows import floor_m, spread_indices
+from mmptrack.rows import floor_m, in_frames, spread_indices
 from mmptrack.session.camera import Camera, ColorStream
 from mmptrack.settings.export import BARELY_VISIBLE
 
@@ -93,7 +93,7 @@ class FrameSource:
 
     def ignored(self, tracks: Tracks, camera: str, frame: int) -> NDArray[np.float32]:
         """The regions that were drawn by hand, (n, 4)."""
-        edits = box_edits_during(self._by_hand(tracks).box_edits, frame, frame)
+        edits = in_frames(self._by_hand(tracks).box_edits, frame, frame)
         number = self.annotations.camera_number(camera)
         return edits["xyxy"][(edits["effect"] == Effect.IGNORE) & (edits["camera"] == number)]
 

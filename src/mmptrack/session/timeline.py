@@ -54,6 +54,9 @@ class Mend(Document):
         return pictures
 
 
+UNUSABLE = Mend(usable=(0, 0))
+
+
 @dataclass(frozen=True, eq=False)
 class Timeline:
     """`depth`, `color` and `labelled` give, for each camera that has that stream, each frame's picture or -1."""

@@ -31,15 +31,15 @@ from mmptrack.parallel import ordered_map
 from mmptrack.rows import common, runs
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.session import Session
-from mmptrack.session.timeline import Mend
+from mmptrack.session.timeline import UNUSABLE, Mend
 
 _ON_FLOOR_M = 0.05
 _TRIALS = 3
 _NAMED_STEPS = 3
-_UNUSABLE = Mend(usable=(0, 0))
+FALSE_ALARM = "If you are sure that this is a false alarm, set detection.check_rig to false in a --config file."
 _REMEDY = (
-    "Run `mmptrack calibrate` on this take or on new markers, and `mmptrack inspect --motion` for its clocks. If you "
-    "are sure that this is a false alarm, set detection.check_rig to false in a --config file."
+    "Run `mmptrack calibrate` on this take or on new markers, and `mmptrack inspect --motion` for its clocks. "
+    f"{FALSE_ALARM}"
 )
 
 
@@ -145,7 +145,7 @@ class TakeCheck:
 
         lost = {name for name in lost if not is_confirmed(probes, name)}
         if left_out := self._left_out([*room_conflicts(probes), *found.conflicts], lost):
-            probes = self._probe(span := self._part(frames, poses, mends | dict.fromkeys(left_out, _UNUSABLE)), frames)
+            probes = self._probe(span := self._part(frames, poses, mends | dict.fromkeys(left_out, UNUSABLE)), frames)
         return CheckedSpan(span, {name: each.background for name, each in probes.items()})
 
     def _needs_refit(self, span: Span, names: list[str], probes: Mapping[str, Probes]) -> bool:
@@ -194,7 +194,7 @@ class TakeCheck:
         when = "" if len(span.frames) == len(timeline) else f" from {start_s:.1f} s to {end_s:.1f} s"
         for name, view in rig.views.items():
             mend, given = span.mends.get(name), self._given.views[name].world_from_depth
-            if mend == _UNUSABLE:
+            if mend == UNUSABLE:
                 advice = "Its depth is left out for that time, and its pictures have no labels."
                 fact = f"Camera {name} was moved or covered{when}, and could not be placed"
                 yield Problem(Severity.LOST, fact, advice)

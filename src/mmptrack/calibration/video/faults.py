@@ -5,7 +5,6 @@ the same camera turned, shifted, with its clock off, or in another camera's plac
 better. A fault is taken to last from when the calibration was last cleared until it is again.
 """
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -21,7 +20,7 @@ from mmptrack.depth.viewpoint import cell_lens
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, make_pose, transform
 from mmptrack.observations.people import People
-from mmptrack.rows import floor_m, indices_at_rate, runs, spread_indices
+from mmptrack.rows import floor_m, in_frames, indices_at_rate, runs, spread_indices
 from mmptrack.session.camera import Camera
 from mmptrack.session.readers.detections import BoxTable, read_detections
 
@@ -103,7 +102,7 @@ def _verdicts(video: Video, frames: range, fps: float, walkers: People, rivals: 
     for changes in _blocks(video, lens, frames, fps, walkers):
         first, last = changes.frames[[0, -1]].tolist()
         edges.append((first + last) // 2)
-        near = _during(walkers, first - margin, last + margin)
+        near = in_frames(walkers, first - margin, last + margin)
         contrast = changes.match(near, rivals.color_from_world, rivals.lags, FAULT.glance)
         if not _is_cleared(contrast):
             contrast = changes.match(near, rivals.color_from_world, rivals.lags)
@@ -168,12 +167,11 @@ def _turn(vector: ArrayLike) -> Pose:
 
 def _blocks(video: Video, lens: Lens, frames: range, fps: float, walkers: People) -> Iterator[Changes]:
     """Of those in which anyone walks."""
-    own = frames.start + np.flatnonzero(video.pictures[frames.start : frames.stop] >= 0)
-    if (table := _table(video.camera)) and len(table.picture):
-        own = own[(video.pictures[own] - table.picture[0]) % table.stride == 0]
+    pictures = table.searched(video.pictures) if (table := _table(video.camera)) else video.pictures
+    own = frames.start + np.flatnonzero(pictures[frames.start : frames.stop] >= 0)
     own = own[indices_at_rate(own / fps, FAULT.pictures_per_s)]
     blocks = np.array_split(own, len(own) // FAULT.block) if len(own) >= FAULT.block else []
-    blocks = [block for block in blocks if len(_during(walkers, block[0], block[-1]))]
+    blocks = [block for block in blocks if len(in_frames(walkers, block[0], block[-1]))]
     for block in (blocks[n] for n in spread_indices(len(blocks), FAULT.most_blocks)):
         if masks := _masks(video.camera, video.pictures[block], lens):
             yield Changes(block[np.isin(video.pictures[block], list(masks))], np.array(list(masks.values())), lens)
@@ -197,10 +195,6 @@ def _masks(camera: Camera, indices: NDArray[np.int32], lens: Lens) -> dict[int, 
             margin = (right - left) // 4
             mask[top:bottom, left + margin : right - margin] = 1
     return masks
-
-
-def _during(people: People, first: int, last: int) -> People:
-    return people[bisect_left(people["frame"], first) : bisect_right(people["frame"], last)]
 
 
 def _unhidden(people: People, video: Video, lens: Lens) -> People:

@@ -68,8 +68,7 @@ class TableFeed:
         self, table: BoxTable, even_score: float | None, stream: ColorStream, pictures: NDArray[np.int32], step: int
     ) -> None:
         """`pictures` is the camera's picture in each frame, or -1. One in each `step` frames is read for colours."""
-        if (stride := table.stride) > 1:  # the others count as dropped
-            pictures = np.where((pictures - table.picture[0]) % stride, -1, pictures)
+        pictures = table.searched(pictures)  # the others count as dropped
         self._stream, self._keys = stream, _key_frames(pictures, step)[: None if stream.has_pictures else 0]
         self._table, self._pictures, self._log_odds = table, pictures, _log_odds(table.score, even_score)
         self.key = hashlib.sha256(b"".join(column.tobytes() for column in table)).hexdigest()

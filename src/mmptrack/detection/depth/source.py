@@ -10,7 +10,6 @@ import numpy as np
 from mmptrack.appearance.color_bands import ColorBands
 from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.viewpoint import viewpoints
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.chunks import ChunkObserver
 from mmptrack.detection.depth.network import Network
@@ -73,7 +72,7 @@ class DepthSource:
         cameras = list(rig.views.values()), [self._backgrounds[name] for name in rig.views]
         with ThreadPoolExecutor(core_count(workers)) as pool:
             model = pool.submit(BackgroundModel.build, *cameras, range_m, self._network, workers)
-            views = pool.submit(viewpoints, rig.session.cameras, rig.calibration, rig.room_m(self._backgrounds))
+            views = pool.submit(rig.viewpoints, self._backgrounds)
             samples = pool.submit(sample_pictures, rig, self._frames, workers)
             self._background = model.result()
             self._meter = SightingMeter(rig, self._background.room, views.result(), samples.result(), workers)

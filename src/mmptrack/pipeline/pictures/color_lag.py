@@ -7,10 +7,9 @@ from itertools import compress
 import numpy as np
 from numpy.typing import NDArray
 
-from mmptrack.calibration.mending.take import CheckedSpan
+from mmptrack.calibration.mending.take import FALSE_ALARM, CheckedSpan
 from mmptrack.calibration.video.faults import Video, find_color_lags
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.viewpoint import viewpoints
 from mmptrack.observations.people import Origin, People
 from mmptrack.pipeline.pictures.video_check import is_walking
 from mmptrack.session.problems import Problem, Severity, warn
@@ -31,7 +30,7 @@ def without_lagging_color(
     mended, problems = [], []
     for span, backgrounds in checked:
         rig, mends = DepthRig(session.mended(span.mends), span.calibration), dict(span.mends)
-        views = viewpoints(session.cameras, span.calibration, rig.room_m(backgrounds))
+        views = rig.viewpoints(backgrounds)
         for name in names if span.detection.check_rig else ():
             camera, view = session.cameras[name], views[name]
             video = Video(camera, rig.session.timeline.color[name], view.world_from_camera, view.room_m)
@@ -50,7 +49,6 @@ def _problem(name: str, frames: range, fps: float, lag_s: float) -> Problem:
     )
     advice = (
         "Those pictures count as dropped, and get no labels. Restore any lost images, or give the camera timestamps "
-        f"and color_timestamps, with about {-lag_s:+.1f} s added to those pictures' times. If you are sure that this "
-        "is a false alarm, set detection.check_rig to false in a --config file."
+        f"and color_timestamps, with about {-lag_s:+.1f} s added to those pictures' times. {FALSE_ALARM}"
     )
     return Problem(Severity.LOST, fact, advice, len(frames))

@@ -20,12 +20,12 @@ from mmptrack.appearance.changes import read_small
 from mmptrack.calibration.mending.take import CheckedSpan
 from mmptrack.depth.health import frozen_pictures
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.viewpoint import NO_READINGS, Viewpoint, cell_lens, viewpoints
+from mmptrack.depth.viewpoint import NO_READINGS, Viewpoint, cell_lens
 from mmptrack.depth.visibility import VISIBILITY, VISIBLE, look
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.observations.people import TrackingResult
 from mmptrack.pipeline.rig_check import Backgrounds
-from mmptrack.rows import floor_m, in_frame, indices_at_rate, runs, spread_indices
+from mmptrack.rows import floor_m, in_frame, in_frames, indices_at_rate, runs, spread_indices
 from mmptrack.session.camera import ColorStream
 from mmptrack.session.problems import Problem, Severity, named_times, warn
 from mmptrack.session.session import Session
@@ -69,7 +69,7 @@ class _Walkers:
 
     @cached_property
     def _views(self) -> dict[str, Viewpoint]:
-        return viewpoints(self._rig.session.cameras, self._rig.calibration, self._rig.room_m(self._backgrounds))
+        return self._rig.viewpoints(self._backgrounds)
 
     def show(self, name: str, before: int, frame: int, after: int) -> bool:
         """Whether that camera sees someone in that frame who walks both before and after it.
@@ -78,8 +78,8 @@ class _Walkers:
         """
         people = in_frame(self._tracks.people, frame)
         walking = people["guessed"] == 0
-        for frames in (range(before, frame), range(frame + 1, after + 1)):
-            others = np.concatenate([in_frame(self._tracks.people, each) for each in frames])
+        for first, last in ((before, frame - 1), (frame + 1, after)):
+            others = in_frames(self._tracks.people, first, last)
             apart_m = np.linalg.norm(floor_m(people)[:, None] - floor_m(others), axis=2)
             walking &= ((people["id"][:, None] == others["id"]) & (apart_m > _STRIDE_M)).any(axis=1)
         if not walking.any():

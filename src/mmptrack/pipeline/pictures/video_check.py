@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.annotations.spans import Span
-from mmptrack.calibration.mending.take import CheckedSpan
+from mmptrack.calibration.mending.take import FALSE_ALARM, CheckedSpan
 from mmptrack.calibration.video.faults import Fault, Video, find_faults
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.viewpoint import viewpoints
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import invert, transform
 from mmptrack.observations.observations import Observations, SourceKind
@@ -21,15 +20,12 @@ from mmptrack.rows import floor_m, runs
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.readers.detections import LONGEST_STRIDE_S
 from mmptrack.session.session import Session
-from mmptrack.session.timeline import Mend
+from mmptrack.session.timeline import UNUSABLE, Mend
 
 _WALKING_M_S, _STRIDE_S = 0.3, 0.5
 _WITNESSES = 2  # one camera alone may be the one at fault
 _LEAST_CONFIRMED, _FEWEST_TO_CONFIRM = 0.2, 200  # in a crowd, some boxes agree by chance
-_REMEDY = (
-    "Run `mmptrack calibrate` again, or correct session.yaml. If you are sure that this is a false alarm, set "
-    "detection.check_rig to false in a --config file."
-)
+_REMEDY = f"Run `mmptrack calibrate` again, or correct session.yaml. {FALSE_ALARM}"
 
 
 def without_wrong_videos(
@@ -45,7 +41,7 @@ def without_wrong_videos(
     if not new or not asked.detection.check_rig:
         return None
     span, rooms = max(new, key=lambda each: len(each.span.frames))
-    views = viewpoints(session.cameras, span.calibration, DepthRig(session, span.calibration).room_m(rooms))
+    views = DepthRig(session, span.calibration).viewpoints(rooms)
     videos = {
         number: Video(camera, _pictures(session, checked, name), view.world_from_camera, view.room_m if rooms else None)
         for number, ((name, camera), view) in enumerate(zip(session.cameras.items(), views.values(), strict=True))
@@ -61,7 +57,7 @@ def without_wrong_videos(
     for span, rooms in checked:
         for run in runs(changes[span.frames.start : span.frames.stop]):
             part = span.frames[run.start : run.stop]
-            left_out = {name: Mend(usable=(0, 0)) for name, flags in unusable.items() if flags[part.start]}
+            left_out = {name: UNUSABLE for name, flags in unusable.items() if flags[part.start]}
             parts.append(CheckedSpan(replace(span, frames=part, mends={**span.mends, **left_out}), rooms))
     return parts
 

@@ -55,6 +55,11 @@ class BoxTable(NamedTuple):
         own = np.unique(self.picture)
         return int(np.gcd.reduce(np.diff(own))) if len(own) >= _FEWEST_FOR_A_STRIDE else 1
 
+    def searched(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
+        """Those pictures, with -1 for each that the detector skipped."""
+        stride = self.stride
+        return np.where((pictures - self.picture[0]) % stride, -1, pictures) if stride > 1 else pictures
+
 
 def read_detections(path: Path) -> BoxTable:
     """A table with a header, or MOTChallenge's det.txt. The arrays are shared: do not change them."""
