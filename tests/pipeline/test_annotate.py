@@ -1,4 +1,5 @@
 import errno
+import gc
 import json
 import os
 import shutil
@@ -253,15 +254,28 @@ def test_damage_is_counted_also_in_a_frame_that_would_be_interpolated(tmp_path, 
     assert "skipped 2 damaged depth" in cli("annotate", take).err
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="lists the mapped files as Linux does")
-def test_no_file_is_in_use_when_it_is_moved_or_deleted_since_windows_would_refuse(take, cli, monkeypatch):
+@pytest.fixture
+def files_in_use():
+    """Lists those in a folder. The garbage collector is off, or it would close some by chance."""
+    if sys.platform != "linux":
+        pytest.skip("lists the mapped files as Linux does")
+
+    def within(folder):
+        used = [each.path for each in (*psutil.Process().memory_maps(), *psutil.Process().open_files())]
+        return [each for each in used if Path(each).is_relative_to(folder)]
+
+    gc.disable()
+    yield within
+    gc.enable()
+
+
+def test_no_file_is_in_use_when_it_is_moved_or_deleted_since_windows_would_refuse(take, cli, monkeypatch, files_in_use):
     busy = []
 
     def watched(action):
         def act(path, *arguments, **options):
             if Path(path).is_absolute() and Path(path).suffix != ".lease":  # filelock has its own way on Windows
-                used = [each.path for each in (*psutil.Process().memory_maps(), *psutil.Process().open_files())]
-                busy.extend(each for each in used if Path(each).is_relative_to(path))
+                busy.extend(files_in_use(path))
             return action(path, *arguments, **options)
 
         return act
@@ -273,6 +287,22 @@ def test_no_file_is_in_use_when_it_is_moved_or_deleted_since_windows_would_refus
         cli("edit", take, "delete", id)
         cli("export", take, "--no-images")
     assert not busy
+
+
+def test_no_command_leaves_a_file_of_the_session_in_use(take, cli, files_in_use):
+    for arguments in (
+        ["inspect", take],
+        ["annotate", take, "--end", 1],
+        ["edit", take, "delete", 1],
+        ["edit", take, "undo"],
+        ["export", take, "--format", "coco", "--masks", "--every", 15],
+        ["export", take, "--format", "reid"],
+        ["render", take, "--masks"],
+        ["stats", take],
+        ["evaluate", take],
+    ):
+        cli(*arguments)
+        assert not files_in_use(take), arguments[0]
 
 
 def test_finished_work_is_reused_although_the_last_bits_of_a_pose_differ_as_between_processors(take, cli):

@@ -8,12 +8,12 @@ person. So each camera's version is looked up, and they vote.
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mmptrack.caching import cached_method
 from mmptrack.editing.anchors import LEAST_GATE_M, Anchor, CameraState, Moment, RigState, Who, moments_in
 from mmptrack.editing.rig import AnchorRig
 from mmptrack.editing.tracks import Refusal, Tracks
@@ -48,7 +48,7 @@ class AnchorResolver:
     def __init__(self, rig: AnchorRig, states: tuple[RigState, ...] | None = None, by_time: bool = True) -> None:
         self.rig, self._by_time = rig, by_time
         self._states = [{each.camera: each for each in state} for state in states or ()]
-        self._counterparts = cache(self._find_counterparts)
+        self._counterparts = cached_method(self._find_counterparts)
         self._renamed = {each.camera: name for each in moments_in(states) if (name := rig.camera_with(each))}
 
     def _camera(self, moment: Moment) -> str | None:

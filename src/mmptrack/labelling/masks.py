@@ -7,7 +7,6 @@ its holes (`mask_colors`). Each pixel then goes to the likeliest person (`mask_p
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
+from mmptrack.caching import cached_method
 from mmptrack.depth.background import Background
 from mmptrack.depth.occluders import occluder_depth, room_points
 from mmptrack.depth.thumbnails import BLIND
@@ -52,8 +52,8 @@ class Masker:
     def __init__(self, annotations: Annotations, people: People, placed_shapes: NDArray[np.int8]) -> None:
         self._annotations, self._people, self._placed = annotations, people, placed_shapes
         self._lock = threading.Lock()
-        self._room = lru_cache(2)(self._learn_room)
-        self._empty_picture = lru_cache(2 * len(annotations.cameras))(self._learn_empty_picture)
+        self._room = cached_method(self._learn_room, 2)
+        self._empty_picture = cached_method(self._learn_empty_picture, 2 * len(annotations.cameras))
 
     def people_at(self, frame: int) -> People:
         return in_frame(self._people, frame)

@@ -5,7 +5,6 @@ The readings that nobody owns are followed by mean shift, and a body is fitted a
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ from scipy.ndimage import median_filter
 from mmptrack.annotations.pictures import RecordingChanged, RecordingsMissing
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
+from mmptrack.caching import cached_method
 from mmptrack.depth.background import Background
 from mmptrack.depth.ownership import NOBODY
 from mmptrack.depth.view import DepthView
@@ -64,8 +64,8 @@ class Follower:
     def __init__(self, annotations: Annotations, tracks: Tracks, frame: int, id: int | None) -> None:
         self._annotations, self._tracks, self._frame, self._id = annotations, tracks, frame, id
         self._ceiling = np.zeros(2), np.inf  # where they were clicked, and how tall they are there at most
-        self._rooms, self._fitter = cache(self._stored_rooms), cache(self._new_fitter)
-        self._depths = lru_cache(1)(self._read_depths)
+        self._rooms, self._fitter = cached_method(self._stored_rooms), cached_method(self._new_fitter)
+        self._depths = cached_method(self._read_depths, 1)
 
     def follow(self, camera: str, pixel: tuple[float, float], top_px: float | None = None) -> list[Position]:
         """In order of frame; empty if depth has no body at that pixel. `top_px` is the top of their box, if known."""

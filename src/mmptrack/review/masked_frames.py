@@ -1,12 +1,12 @@
 """Pictures in which each person's mask is tinted in their colour."""
 
 import threading
-from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from mmptrack.annotations.store import Annotations
+from mmptrack.caching import cached_method
 from mmptrack.editing.tracks import Tracks
 from mmptrack.labelling.mask_pixels import Mask
 from mmptrack.labelling.masks import Masker
@@ -20,7 +20,7 @@ class MaskedFrames(FrameSource):
         super().__init__(annotations)
         self._masker, self._masks_lock = Masker(annotations, tracks.people(), tracks.placed_shapes), threading.Lock()
         self._tracks = tracks
-        self._latest = lru_cache(maxsize=8)(self._masks)  # some cameras read further ahead than others
+        self._latest = cached_method(self._masks, 8)  # some cameras read further ahead than others
 
     def picture(self, camera: Camera, frame: int, least_width: float) -> Image | None:
         if (picture := super().picture(camera, frame, least_width)) is None:

@@ -116,9 +116,9 @@ class _Pictures:
 
     def __init__(self, stream: ColorStream, indices: NDArray[np.int32]) -> None:
         self._stream, self._indices, self._times_s = stream, indices, stream.times_s[indices]
-        self._cells = cell_lens(stream.lens)[1]
+        self._cells = cells = cell_lens(stream.lens)[1]
         self._read = lru_cache(_REMEMBERED)(
-            lambda at: read_small(stream, int(indices[at]), self._cells) if 0 <= at < len(indices) else None
+            lambda at: read_small(stream, int(indices[at]), cells) if 0 <= at < len(indices) else None
         )
 
     def suspects(self) -> Iterator[tuple[int, int]]:
