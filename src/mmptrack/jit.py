@@ -9,10 +9,13 @@ All use of Numba's private interfaces is here: the bit-counting intrinsics, the 
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from llvmlite.binding import parse_assembly, parse_bitcode
 from numba.core.caching import FunctionCache
+from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
@@ -21,6 +24,7 @@ __all__ = ["bare_kernel", "kernel", "leading_zeros", "trailing_zeros"]
 F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_NO_BITCODE = parse_assembly("").as_bitcode()
 
 
 def kernel(function: F) -> F:
@@ -44,9 +48,31 @@ def _compiled(function: F, **options: bool) -> F:
 
 
 class _Cache(FunctionCache):
-    """Numba's own cache first imports the whole compiler, and SciPy's BLAS. Machine code needs only the runtime."""
+    """Loads machine code, and only the runtime that it needs.
+
+    Numba's own cache first imports the whole compiler and SciPy's BLAS. It also parses each kernel's bitcode, which is
+    of use only when another kernel that calls it is compiled.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
+        codegen, stored = context.codegen(), None
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
+            stored = self._cache_file.load(self._index_key(signature, codegen))
+        if stored is None:
+            return None
+        (name, kind, (machine_code, bitcode)), function, *rest = stored
+        codegen._engine._defined_symbols.add(function.llvm_cpython_wrapper_name)
+        loaded = self._impl.rebuild(context, ((name, kind, (machine_code, _NO_BITCODE)), function, *rest))
+        loaded.library._get_module_for_linking = cache(lambda: parse_bitcode(bitcode))
+        return loaded
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        super().save_overload(signature, _Standalone(*result))
+
+
+class _Standalone(CompileResult):
+    """Kernels use no Python objects, so loading one need not import the modules of all that it calls."""
+
+    def _find_referenced_environments(self) -> list[Any]:
+        return []

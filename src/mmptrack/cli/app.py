@@ -116,6 +116,7 @@ def run() -> None:
     """The process's entry point. Garbage collection is put off, since the libraries' many objects all live on."""
     gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # our threads use every core, and its own would spin
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed package's metadata
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # redirected on Windows, it holds one code page only
     status = 1

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.depth.view import FLYING_JUMP, DepthView, is_flying
 from mmptrack.geometry.lens import FX, Lens, pixel_of
 from mmptrack.geometry.poses import Pose, invert, move
-from mmptrack.jit import kernel
+from mmptrack.jit import bare_kernel, kernel
 
 _FLOOR_M = 0.1  # lower points hide nobody
 _MOUNT_M = 0.4  # nearer points are the camera itself, or the wall that it hangs on
@@ -63,24 +63,33 @@ def splat(points: NDArray[np.float32], m: Pose, p: NDArray[np.float64], depth: N
     Two loops for each batch: one becomes vector instructions, and the other writes all over the picture.
     """
     height, width = depth.shape
-    squares = np.empty((5, _BATCH), np.float32)
-    lefts, rights, tops, bottoms, values = squares[0], squares[1], squares[2], squares[3], squares[4]
+    squares, depths = np.empty((4, _BATCH), np.int32), np.empty(_BATCH, np.float32)
+    lefts, rights, tops, bottoms = squares[0], squares[1], squares[2], squares[3]
     for start in range(0, len(points), _BATCH):
-        batch = points[start : start + _BATCH]
-        for n in range(len(batch)):
-            x, y, z = move(m, batch[n, 0], batch[n, 1], batch[n, 2])
+        batch = points[start : start + _BATCH].reshape(-1)  # vector loads need a constant stride
+        for n in range(len(batch) // 4):
+            x, y, z = move(m, batch[4 * n], batch[4 * n + 1], batch[4 * n + 2])
             u, v = pixel_of(x, y, z, p)
-            radius = min(max(0.5, 0.55 * batch[n, 3] * p[FX] / z), 8.0)
-            lefts[n], rights[n] = max(np.ceil(u - radius), 0.0), min(np.floor(u + radius), width - 1.0)
-            tops[n], bottoms[n] = max(np.ceil(v - radius), 0.0), min(np.floor(v + radius), height - 1.0)
-            values[n] = math.nan if z <= _MOUNT_M else z if batch[n, 2] > _FLOOR_M else _FAR
-        for n in range(len(batch)):
-            if not ((lefts[n] <= rights[n]) & (tops[n] <= bottoms[n]) & (values[n] > 0)):
-                continue
-            left, right = np.uint32(lefts[n]), np.uint32(rights[n])
-            for row in range(np.uint32(tops[n]), np.uint32(bottoms[n]) + np.uint32(1)):
-                line = depth[row]
-                # Most squares are one or two cells wide, and a loop of such a length is often mispredicted.
-                line[left], line[right] = min(line[left], values[n]), min(line[right], values[n])
-                for column in range(left + 1, right):
-                    line[column] = min(line[column], values[n])
+            radius = min(max(0.5, 0.55 * batch[4 * n + 3] * p[FX] / z), 8.0)
+            left, right = max(np.ceil(u - radius), 0.0), min(np.floor(u + radius), width - 1.0)
+            top, bottom = max(np.ceil(v - radius), 0.0), min(np.floor(v + radius), height - 1.0)
+            shows = (left <= right) & (top <= bottom) & (z > _MOUNT_M) & (not math.isnan(u))
+            lefts[n], tops[n], rights[n], bottoms[n] = (left, top, right, bottom) if shows else (0.0, 0.0, 0.0, 0.0)
+            depths[n] = np.inf if not shows else z if batch[4 * n + 2] > _FLOOR_M else _FAR
+        for n in range(len(batch) // 4):
+            if depths[n] < np.inf:
+                _draw_square(squares[:, n], depths[n], depth)
+
+
+@bare_kernel
+def _draw_square(edges: NDArray[np.int32], z: np.float32, depth: NDArray[np.float32]) -> None:
+    """Most are one or two cells wide, and loops of such a length are often mispredicted."""
+    left, right, top, bottom = np.uint32(edges[0]), np.uint32(edges[1]), np.uint32(edges[2]), np.uint32(edges[3])
+    if (right <= left + 1) & (bottom <= top + 1):
+        a, b, c, d = depth[top, left], depth[top, right], depth[bottom, left], depth[bottom, right]
+        depth[top, left], depth[top, right] = min(a, z), min(b, z)
+        depth[bottom, left], depth[bottom, right] = min(c, z), min(d, z)
+    else:
+        for row in range(top, bottom + np.uint32(1)):
+            for column in range(left, right + np.uint32(1)):
+                depth[row, column] = min(depth[row, column], z)

@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.jit import bare_kernel, kernel
+from mmptrack.simd import LANES, max_affine
 
-SLICES, DIRECTIONS = 12, 16
+SLICES, DIRECTIONS = 12, LANES
 _ANGLES = np.arange(DIRECTIONS) * 2 * np.pi / DIRECTIONS
 COS, SIN = np.cos(_ANGLES).astype(np.float32), np.sin(_ANGLES).astype(np.float32)
 RINGS = SLICES + 2
-_QUARTER = DIRECTIONS // 4
 
 Bodies = NDArray[np.float64]
 """(n, 4), in metres: the floor point, the lowest point and the highest. A matrix, as the network gives it."""
@@ -57,14 +57,7 @@ def slice_at(z_m: float, base_m: float, height_m: float) -> int:
 @bare_kernel
 def beyond_m(support_m: NDArray[np.float32], x: float, y: float) -> float:
     """About how far a point, given from the floor point, lies outside one slice; negative inside."""
-    # A quarter of the fan gives the rest by symmetry, in four maxima that need not wait for one another.
-    a = b = c = d = np.float32(-np.inf)
-    u, v = np.float32(x), np.float32(y)
-    for k in range(_QUARTER):
-        along, across = u * COS[k] + v * SIN[k], v * COS[k] - u * SIN[k]
-        a, b = max(a, along - support_m[k]), max(b, across - support_m[k + _QUARTER])
-        c, d = max(c, -along - support_m[k + 2 * _QUARTER]), max(d, -across - support_m[k + 3 * _QUARTER])
-    return float(max(max(a, b), max(c, d)))
+    return float(max_affine(COS, x, SIN, y, support_m))
 
 
 @bare_kernel

@@ -13,6 +13,7 @@ from mmptrack.detection.depth.doubles import find_doubles
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.sightings import SightingMeter, summarise
 from mmptrack.detection.depth.sightlines import sample_pictures
+from mmptrack.fusion.room import Room
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import look_at
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES
@@ -64,7 +65,7 @@ def take(tmp_path, network):
         poses = {name: look_at((x_m, 0, 1), (x_m, 5, 1)) for name, x_m in EYES_M.items()}
         rig = DepthRig(open_session(tmp_path), Calibration(poses))
         background = rig.background("depth", range(FRAMES), FRAMES).background
-        model = BackgroundModel.build([rig.views["depth"]], [background], 10, network, 1)
+        model = BackgroundModel.of(Room.build([rig.views["depth"]], [background], 10), network, 1)
         views = viewpoints(rig.session.cameras, rig.calibration, rig.room_m({"depth": background}))
         meter = SightingMeter(rig, model.room, views, sample_pictures(rig, range(FRAMES), 1), 1)
         model.scene.fuse(rig.read(LAST))

@@ -1,11 +1,8 @@
 """The detector's background model: the empty room as voxels, and the people in it who never move."""
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from mmptrack.depth.background import Background
-from mmptrack.depth.view import DepthView
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.still import Still, find_still_places
 from mmptrack.fusion.room import Room
@@ -19,14 +16,7 @@ class BackgroundModel:
     _threads: threading.local = field(default_factory=threading.local)
 
     @staticmethod
-    def build(
-        views: Sequence[DepthView],
-        backgrounds: Sequence[Background],
-        range_m: float,
-        network: Network,
-        workers: int | None = None,
-    ) -> "BackgroundModel":
-        room = Room.build(views, backgrounds, range_m)
+    def of(room: Room, network: Network, workers: int | None = None) -> "BackgroundModel":
         return BackgroundModel(room, Still.at(find_still_places(room, network, workers), room))
 
     @property

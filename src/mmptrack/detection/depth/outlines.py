@@ -137,9 +137,13 @@ def _add_camera(
     _directions_across(bodies, eye_m, weights, across)
     profiles = np.zeros(support.shape, np.uint64)
     examples = np.empty((len(bodies), SLICES, DIRECTIONS, _STEPS), np.uint32)
-    filled = grid.shape[1], owners, bodies, footprints, support, gate, across, profiles, examples, outlines.top_m
-    for own, counted in ((voxels[0], slices), (voxels[1], still_slices)):
-        _fill_profiles(_at_levels(own, levels), counted, np.zeros(_RECENT, np.uint32), *filled)
+    columns = grid.shape[1]
+    for seen, counted in ((voxels[0], slices), (voxels[1], still_slices)):
+        own = _at_levels(seen, levels)
+        _find_owners(own, columns, bodies, footprints, owners)
+        _raise_tops(own, counted, columns, owners, bodies, support, outlines.top_m)
+        own = _distinct(own, counted, owners)
+        _fill_profiles(own, counted, columns, owners, bodies, gate, across, profiles, examples)
     _probe(profiles, examples, grid, bodies, likely, weights, *camera, outlines.free, outlines.blocked, totals)
 
 
@@ -188,37 +192,70 @@ def _owner_of(x: float, y: float, bodies: Bodies, footprints: NDArray[np.float32
 
 
 @bare_kernel
-def _fill_profiles(
+def _find_owners(
+    voxels: NDArray[np.int64], columns: int, bodies: Bodies, footprints: NDArray[np.float32], owners: NDArray[np.uint16]
+) -> None:
+    for voxel in voxels:
+        if not owners[np.uint64(voxel // LEVELS)]:
+            x, y, _ = center_of(voxel, columns)
+            owners[np.uint64(voxel // LEVELS)] = _owner_of(x, y, bodies, footprints)
+
+
+@bare_kernel
+def _place_of(voxel: int, slices: NDArray[np.int8], owners: NDArray[np.uint16]) -> tuple[np.uint64, int]:
+    """Its person, and their slice or -1."""
+    p = np.uint64(owners[np.uint64(voxel // LEVELS)] - 1)
+    return p, slices[p, np.uint64(voxel % LEVELS)]
+
+
+@bare_kernel
+def _raise_tops(
     voxels: NDArray[np.int64],
     slices: NDArray[np.int8],
-    recent: NDArray[np.uint32],
     columns: int,
     owners: NDArray[np.uint16],
     bodies: Bodies,
-    footprints: NDArray[np.float32],
     support: NDArray[np.float32],
+    tops: NDArray[np.float64],
+) -> None:
+    for voxel in voxels:
+        p, s = _place_of(voxel, slices, owners)
+        if s == SLICES - 1:
+            x, y, z = center_of(voxel, columns)
+            if z > tops[p] and beyond_m(support[p, s], x - bodies[p, X], y - bodies[p, Y]) < VOXEL_M:
+                tops[p] = z
+
+
+@kernel
+def _distinct(voxels: NDArray[np.int64], slices: NDArray[np.int8], owners: NDArray[np.uint16]) -> NDArray[np.int64]:
+    """Those in someone's slice, without most that lie below another of their cell and slice. Branch-free too."""
+    recent, count = np.zeros(_RECENT, np.uint32), 0
+    for voxel in voxels:
+        cell, s = np.uint32(voxel // LEVELS), _place_of(voxel, slices, owners)[1]
+        key, slot = np.uint32(cell * SLICES + s), cell % np.uint32(_RECENT)
+        voxels[np.uint64(count)], last = voxel, recent[slot]
+        count += (s >= 0) & (last != key)
+        recent[slot] = key if s >= 0 else last
+    return voxels[:count]
+
+
+@bare_kernel
+def _fill_profiles(
+    voxels: NDArray[np.int64],
+    slices: NDArray[np.int8],
+    columns: int,
+    owners: NDArray[np.uint16],
+    bodies: Bodies,
     gate: NDArray[np.float32],
     across: NDArray[np.int64],
     profiles: NDArray[np.uint64],
     examples: NDArray[np.uint32],
-    tops: NDArray[np.float64],
 ) -> None:
     """A profile has a bit for each step outward that holds a voxel, and `examples` one such voxel."""
     for voxel in voxels:
-        x, y, z = center_of(voxel, columns)
-        cell = np.uint64(voxel // LEVELS)
-        if not owners[cell]:
-            owners[cell] = _owner_of(x, y, bodies, footprints)
-        p = np.uint64(owners[cell] - 1)
-        if slices[p, np.uint64(voxel % LEVELS)] < 0:
-            continue
-        s, dx, dy = np.uint64(slices[p, np.uint64(voxel % LEVELS)]), x - bodies[p, X], y - bodies[p, Y]
-        if s == SLICES - 1 and z > tops[p] and beyond_m(support[p, s], dx, dy) < VOXEL_M:
-            tops[p] = z
-        key, slot = cell * np.uint64(SLICES) + s, cell % np.uint64(_RECENT)
-        if recent[slot] == key:  # half of the voxels lie below another of their cell and slice
-            continue
-        recent[slot], beyond = key, beyond_m(gate[p, s], dx, dy)
+        (p, number), (x, y, _) = _place_of(voxel, slices, owners), center_of(voxel, columns)
+        s, dx, dy = np.uint64(number), x - bodies[p, X], y - bodies[p, Y]
+        beyond = beyond_m(gate[p, s], dx, dy)
         for n in range(1, across[p, 0] + 1):
             k = np.uint64(across[p, n])
             along = dx * COS[k] + dy * SIN[k]

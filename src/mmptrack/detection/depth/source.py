@@ -16,6 +16,7 @@ from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.sightings import SightingMeter
 from mmptrack.detection.depth.sightlines import sample_pictures
 from mmptrack.detection.keys import code_key, rounded, stream_key
+from mmptrack.fusion.room import Room
 from mmptrack.observations.chunks import CHUNK_FRAMES
 from mmptrack.observations.observations import Observations
 from mmptrack.parallel import core_count
@@ -71,11 +72,12 @@ class DepthSource:
         rig, range_m = self._rig, self._settings.range_m
         cameras = list(rig.views.values()), [self._backgrounds[name] for name in rig.views]
         with ThreadPoolExecutor(core_count(workers)) as pool:
-            model = pool.submit(BackgroundModel.build, *cameras, range_m, self._network, workers)
-            views = pool.submit(rig.viewpoints, self._backgrounds)
+            built = pool.submit(Room.build, *cameras, range_m)
             samples = pool.submit(sample_pictures, rig, self._frames, workers)
+            views = pool.submit(rig.viewpoints, self._backgrounds)
+            model = pool.submit(BackgroundModel.of, room := built.result(), self._network, workers)
+            self._meter = SightingMeter(rig, room, views.result(), samples.result(), workers)
             self._background = model.result()
-            self._meter = SightingMeter(rig, self._background.room, views.result(), samples.result(), workers)
 
     def observe(self, frames: range) -> Observations:
         return ChunkObserver(self._rig, self._background, self._meter, self._network, self._settings, frames).observe()

@@ -15,6 +15,7 @@ from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.network import Network
 from mmptrack.detection.depth.proposals import CELL, room_peaks
 from mmptrack.editing.correct import CorrectedPeople, correct
+from mmptrack.fusion.room import Room
 from mmptrack.geometry.polygons import inside_any
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.pipeline.rig_check import learn_backgrounds
@@ -61,7 +62,7 @@ def _examples(
 ) -> Iterator[Examples]:
     rig, settings = DepthRig(annotations.recordings.session.mended(span.mends), span.calibration), span.detection
     backgrounds = list(learn_backgrounds(annotations.recordings.session, span).values())
-    model = BackgroundModel.build(list(rig.views.values()), backgrounds, settings.range_m, Network())
+    model = BackgroundModel.of(Room.build(list(rig.views.values()), backgrounds, settings.range_m), Network())
     scene, room_cells = model.scene, room_peaks(model.room.columns)[:, CELL]
 
     def labelled(cells: NDArray[np.int64]) -> NDArray[np.bool_]:
