@@ -79,10 +79,10 @@ def sharp_heads(folder: Path) -> str:
     """The reference's boxes of which `--blur-heads` leaves the top sharp. A head is taken to be where it is upright."""
     dataset, shares = build_dataset(open_takes([folder]), ExportSettings(blur_heads=True), FORMATS["mot"]), []
     for clip, view in dataset.views():
-        blur, truth = HeadBlur(clip, view), read_boxes(folder / "truth", view.camera.name)
+        blur, truth = HeadBlur(clip.take, view.camera), read_boxes(folder / "truth", view.camera.name)
         stripes = np.indices((view.lens.height, view.lens.width, 3))[:2].sum(axis=0).astype(np.uint8) % 2 * 255
         for index in np.flatnonzero(view.pictures >= 0).tolist():
-            blur.apply(picture := stripes.copy(), index)
+            blur.apply(picture := stripes.copy(), clip.frames[index], view)
             for left, top, right, bottom in truth.filter(pl.col("top") > 3, frame=clip.frames[index])[EDGES].rows():
                 side, middle = min(right - left, bottom - top) / 4, (left + right) / 2
                 head = np.s_[

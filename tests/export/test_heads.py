@@ -4,8 +4,9 @@ from export import rig
 from results import mark_checked
 
 from mmptrack.errors import MmptrackError
+from mmptrack.export.blur import head_patch
 from mmptrack.export.export import FORMATS
-from mmptrack.export.heads import HeadBlur, blur, check_blurrable, head_points, pictures_to_check
+from mmptrack.export.heads import HeadBlur, check_blurrable, head_points, pictures_to_check
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.takes import open_takes
 from mmptrack.geometry.lens import Lens
@@ -43,7 +44,7 @@ def body_of(posture):
 
 def blurred_at(points, pose, targets):
     stripes = np.repeat((np.indices((240, 320)).sum(axis=0) % 2 * 255).astype(np.uint8)[..., None], 3, axis=2)
-    blur(stripes, points, LENS, pose)
+    head_patch(points, LENS, pose).blur(stripes)
     pixels = LENS.project(transform(invert(pose), targets))
     u, v = pixels[LENS.contains(pixels)].round().astype(int).T
     assert len(u)
@@ -81,7 +82,7 @@ def dataset_of(folder, format="mot", **options):
 def blurred_pixels(dataset, index):
     ((clip, view),) = dataset.views()
     stripes = np.indices((view.lens.height, view.lens.width, 3))[:2].sum(axis=0).astype(np.uint8) % 2 * 255
-    HeadBlur(clip, view).apply(stripes, index)
+    HeadBlur(clip.take, view.camera).apply(stripes, clip.frames[index], view)
     return np.abs(stripes[..., 0] - 127.0) < 60
 
 
@@ -175,3 +176,27 @@ def test_the_blur_reaches_further_along_the_way_of_someone_who_hurries(session):
     assert not blurred_above(session, people, np.add(head, (0.35, 0, 0))).all()
     people["x_m"] += (people["frame"] - 10).clip(-1, 1) * 3 / rig.FPS
     assert blurred_above(session, people, np.add(head, (0.35, 0, 0))).all()
+
+
+def visibilities(session, places, height_m, **options):
+    """In frame 10, of people who stand still in those places."""
+    people = rig.people()
+    people = people[people["id"] <= len(places)]
+    people["x_m"], people["y_m"] = np.array(places)[people["id"] - 1].T
+    people["height_m"] = np.array(height_m)[people["id"] - 1]
+    _, view = next(dataset_of(mark_checked(rig.annotate(session, rows=people)), **options).views())
+    return view.boxes.filter(index=10)["visibility"].to_list()
+
+
+@pytest.mark.parametrize("options", [{}, {"scale": 0.5}, {"format": "yolo"}, {"format": "aicity"}])
+def test_someone_far_behind_a_blurred_head_is_hidden(session, options):
+    scene = [(-2.95, -2.2), (0.6, -0.4)], (2.05, 1.2)
+    near, far = visibilities(session, *scene, images=False, **options)
+    assert near > 0.9 and far > 0.4
+    blurred = visibilities(session, *scene, **options)
+    assert blurred[0] == near and blurred[1] < 0.25
+
+
+def test_the_blur_of_their_own_head_and_a_neighbour_s_takes_nobody_s_visibility(session):
+    scene = [(-1.5, -1.1), (-1.05, -1.1)], (1.8, 1.6)
+    assert visibilities(session, *scene) == visibilities(session, *scene, images=False)

@@ -87,7 +87,7 @@ def test_heads_that_depth_finds_in_a_zone_are_blurred_though_the_detector_finds_
         dataset = build_dataset(open_takes([folder]), ExportSettings(blur_heads=True), FORMATS["mot"])
         clip, view = next(dataset.views())
         stripes = np.indices((view.lens.height, view.lens.width, 3))[:2].sum(axis=0).astype(np.uint8) % 2 * 255
-        HeadBlur(clip, view).apply(stripes, 30)
+        HeadBlur(clip.take, view.camera).apply(stripes, clip.frames[30], view)
         return len(view.boxes), np.abs(stripes[..., 0] - 127.0) < 60
 
     labels, tracked = blurred()

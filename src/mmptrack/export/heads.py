@@ -1,22 +1,21 @@
 """Hiding heads: by their body volumes for people who are tracked, and by their boxes for anyone else."""
 
-import functools
 import math
 import shlex
-from dataclasses import replace
+from collections.abc import Iterator
 
-import cv2
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from mmptrack.annotations.store import Annotations
+from mmptrack.annotations.tables import read_boxes
 from mmptrack.errors import MmptrackError
-from mmptrack.export.dataset import NO_PICTURE, Clip, Dataset, View
+from mmptrack.export.blur import Patch, box_patch, erased_shares, head_patch
+from mmptrack.export.dataset import NO_PICTURE, Dataset, View
 from mmptrack.export.takes import Take
-from mmptrack.export.unlabelled import shares_under
 from mmptrack.export.writing import HEIGHT, WIDTH
-from mmptrack.geometry.lens import RADIUS, Lens
+from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, rings_of
@@ -25,20 +24,18 @@ from mmptrack.labelling.projector import volumes_of
 from mmptrack.observations.people import People
 from mmptrack.observations.witness import LOOSE, Basis
 from mmptrack.pipeline.sources import has_color_extra
+from mmptrack.rows import runs
+from mmptrack.session.camera import Camera
 
 _HEAD_M = 0.33  # from the crown to the collar
 _CROWN_M = 0.15  # from the crown to the middle of the head
 _MARGIN_M = 0.08  # for errors of position, calibration and timing
-_DETAIL_M = 0.09  # nothing smaller survives the blur
 _RECALL_S = 2.0  # depth may lose a head, as at the edge of its view, so the greatest height this near in time counts
 _LAG_S = 0.06  # by which colour may be out of step with depth
 _LYING_M = 0.8
 _THINNEST_HEAD_CM = 10
 _SHOULDERS_CM, _BACK_CM = 14, 28  # the least mean reach of a slice through shoulders, and along a whole back
-_NEAREST_M = 0.05
 _REACH_S = 0.14  # a box is blurred for this long before and after, since the check does not read every picture
-_BOX_MARGIN, _BOX_DETAIL = 0.12, 0.33  # of a box's shorter side, which may be that of a face
-_SLIMMEST = 4.0  # a slimmer box holds a part of someone, as at the picture's border
 _HEAD_OF_HEIGHT, _HEAD_OF_WIDTH = 0.16, 0.45  # how far down a box the head reaches
 _UPRIGHT, _MOST_LEAN = 0.4, 0.3  # of its height: the width of a box round someone upright, and of their leaning
 _VOLUME = ["frame", "x_m", "y_m", "height_m", "base_m", "shape"]
@@ -49,34 +46,51 @@ _REASONS = {
 
 
 class HeadBlur:
-    """Blurs the pictures of one view. Safe to use from several threads."""
+    """What is blurred in one camera's pictures. Safe to use from several threads."""
 
-    def __init__(self, clip: Clip, view: View) -> None:
-        self._clip, self._view, annotations = clip, view, clip.take.annotations
+    def __init__(self, take: Take, camera: Camera) -> None:
+        self._take, self._camera, annotations = take, camera, take.annotations
         # Neither an edit nor a zone takes a head out of the picture: the measured bodies are blurred too.
-        versions = clip.take.people, annotations.raw.people, annotations.witness.excluded
+        versions = take.people, annotations.raw.people, annotations.witness.excluded
         people = np.concatenate(versions)
         leeway = np.concatenate([_leeway(each, annotations.summary.fps) for each in versions])
         keys = np.column_stack([*(people[name] for name in _VOLUME), leeway])
         rows = np.unique(keys, axis=0, return_index=True)[1]
         self._people, self._leeway, self._frames = people[rows], leeway[rows], people["frame"][rows].astype(np.int64)
-        ignored = ignore_boxes(annotations, view.camera.name).with_columns(sampled=True)
-        boxes = pl.concat([ignored, _seen_heads(annotations, view.camera.name)]).sort("frame")
+        ignored = ignore_boxes(annotations, camera.name).with_columns(sampled=True)
+        boxes = pl.concat([ignored, _seen_heads(annotations, camera.name)]).sort("frame")
         self._sampled = boxes["sampled"].to_numpy()
         self._box_frames, self._boxes = boxes["frame"].to_numpy(), boxes.select(EDGES).to_numpy()
         self._reach = round(_REACH_S * annotations.summary.fps)
 
-    def apply(self, picture: NDArray[np.uint8], index: int) -> None:
-        """In place, on the picture of that frame of the clip as it is exported."""
-        frame, view, take = self._clip.frames[index], self._view, self._clip.take
-        rows = slice(*self._frames.searchsorted([frame, frame + 1]))
+    def apply(self, picture: NDArray[np.uint8], frame: int, view: View) -> None:
+        """In place, on that frame's picture as the view exports it."""
+        for patch in self._patches(frame, view.lens, view.world_from_camera):
+            patch.blur(picture)
+
+    def erased(self, frames: NDArray[np.int64], world_from_camera: Pose) -> pl.DataFrame:
+        """`frame, id, erased`: the share of each label's visible box in which the blur leaves nothing of the person."""
+        lens, boxes = self._camera.labelled.lens, read_boxes(self._take.annotations.folder, self._camera.name)
+        edges = [pl.coalesce(pl.col(f"^visible_{edge}$"), edge).alias(edge) for edge in EDGES]
+        boxes = boxes.filter(pl.col("frame").is_in(frames)).select("frame", "id", *edges)
+        boxes = boxes.join(self._take.tracks, on=["frame", "id"]).sort("frame")
+        heads_m = boxes.select("x_m", "y_m", pl.col("height_m") - _CROWN_M).to_numpy()
+        distances_m, xyxy = transform(invert(world_from_camera), heads_m)[:, 2], boxes.select(EDGES).to_numpy()
+        shares = []
+        for rows in runs(numbers := boxes["frame"].to_numpy()):
+            patches = self._patches(numbers[rows.start], lens, world_from_camera)
+            shares += erased_shares(patches, lens, xyxy[rows], distances_m[rows])
+        return boxes.select("frame", "id", erased=pl.Series(shares, dtype=pl.Float64))
+
+    def _patches(self, frame: int, lens: Lens, world_from_camera: Pose) -> Iterator[Patch]:
+        rows, take = slice(*self._frames.searchsorted([frame, frame + 1])), self._take
         volumes = volumes_of(self._people[rows], take.annotations.raw.shapes, take.by_hand.placed_shapes)
         for body, shape, (tallest_m, *lag_m) in zip(*volumes, self._leeway[rows], strict=True):
             points, shift_m = head_points(body, shape, tallest_m), np.array([*lag_m, 0])
-            blur(picture, np.concatenate([points - shift_m, points + shift_m]), view.lens, view.world_from_camera)
+            yield head_patch(np.concatenate([points - shift_m, points + shift_m]), lens, world_from_camera)
         near = slice(*self._box_frames.searchsorted([frame - self._reach, frame + self._reach + 1]))
         for box in np.unique(self._boxes[near][self._sampled[near] | (self._box_frames[near] == frame)], axis=0):
-            blur_box(picture, box, view.camera.labelled.lens, view.lens)
+            yield box_patch(box, self._camera.labelled.lens, lens)
 
 
 def _leeway(people: People, fps: float) -> NDArray[np.float64]:
@@ -152,28 +166,6 @@ def _seen_heads(annotations: Annotations, camera_name: str) -> pl.DataFrame:
     return boxes.select("frame", *edges, sampled=pl.col("basis") != Basis.FUSED)
 
 
-def behind_blur(view: View, frames: NDArray[np.int64], ignored: pl.DataFrame, fps: float) -> View:
-    """People lose the visibility that the blurring of ignore boxes takes. Those are given for all frames."""
-    margin = _BOX_MARGIN * pl.min_horizontal(WIDTH, HEIGHT)
-    covers = ignored.with_columns(pl.col("left", "top") - margin, pl.col("right", "bottom") + margin)
-    boxes, reach = view.boxes.with_columns(index=frames[view.boxes["index"].to_numpy()]), round(_REACH_S * fps)
-    shares = (shares_under(boxes, covers.with_columns(index=pl.col("frame") + n)) for n in range(-reach, reach + 1))
-    left = 1 - pl.Series(functools.reduce(np.maximum, shares))
-    return replace(view, boxes=view.boxes.with_columns((pl.col("visibility") * left).round(3)))
-
-
-def blur_box(picture: NDArray[np.uint8], box: NDArray[np.floating], recorded: Lens, lens: Lens) -> None:
-    """Blur all of a box of the recorded picture and a margin, in place. The picture was taken through `lens`."""
-    side_px = float(max((sides := box[2:] - box[:2]).min(), sides.max() / _SLIMMEST))
-    box = box + (_BOX_MARGIN * side_px + 1) * np.array([-1, -1, 1, 1])
-    xs, ys = np.linspace(box[:2], box[2:], 5).clip(0, [recorded.width - 1, recorded.height - 1]).T
-    pixels = lens.project(recorded.unproject(np.stack(np.meshgrid(xs, ys), axis=-1).reshape(-1, 2)))
-    if not np.isfinite(pixels).all():  # a corner lies past where the lens model holds
-        scaled = np.array(np.meshgrid(box[::2], box[1::2])).reshape(2, -1).T * lens.width / recorded.width
-        pixels = np.concatenate([pixels, scaled])
-    _blur_hull(picture, pixels, _BOX_DETAIL * side_px * lens.fx / recorded.fx)
-
-
 def head_points(body: NDArray[np.float64], shape: NDArray[np.int8], tallest_m: float = 0) -> NDArray[np.float64]:
     """World points whose hull holds the head of a body, given as by `volumes_of`.
 
@@ -201,33 +193,3 @@ def _head_depth_m(shape: NDArray[np.int8], height_m: float) -> float:
         return height_m
     # A raised arm beside the head can pass for shoulders.
     return max(_HEAD_M, depths_m[np.argmax(upper >= _SHOULDERS_CM)] + _CROWN_M)
-
-
-def blur(picture: NDArray[np.uint8], points: NDArray[np.float64], lens: Lens, world_from_camera: Pose) -> None:
-    """Blur the hull of world points, in place."""
-    points = transform(invert(world_from_camera), points)
-    if points[:, 2].max() < _NEAREST_M:
-        return
-    # A head close to the camera reaches past where the lens model holds.
-    plane = points[:, :2] / points[:, 2:].clip(_NEAREST_M)
-    plane *= np.minimum(1, 0.98 * lens.parameters[RADIUS] / np.linalg.norm(plane, axis=1, keepdims=True).clip(1e-9))
-    pixels = lens.project(np.column_stack([plane, np.ones(len(plane))]))
-    _blur_hull(picture, pixels, lens.fx * _DETAIL_M / max(points[:, 2].mean(), _NEAREST_M))
-
-
-def _blur_hull(picture: NDArray[np.uint8], pixels: NDArray[np.floating], detail_px: float) -> None:
-    pixels = pixels[np.isfinite(pixels).all(axis=1)].clip(-1e5, 1e5).round().astype(np.int32)
-    if not len(pixels):
-        return
-    corner = pixels.min(axis=0).clip(0)
-    (left, top), (right, bottom) = corner, (pixels.max(axis=0) + 1).clip(0)
-    patch = picture[top:bottom, left:right]
-    if not patch.size:
-        return
-    height, width = patch.shape[:2]
-    detail_px = max(2.0, detail_px)
-    coarse = cv2.resize(
-        patch, (max(1, int(width / detail_px)), max(1, int(height / detail_px))), interpolation=cv2.INTER_AREA
-    )
-    inside = cv2.fillConvexPoly(np.zeros((height, width), np.uint8), cv2.convexHull(pixels - corner), 1)
-    np.copyto(patch, cv2.resize(coarse, (width, height)), where=inside[..., None] > 0)

@@ -13,7 +13,7 @@ from mmptrack.annotations.store import Annotations
 from mmptrack.errors import MmptrackError
 from mmptrack.export.dataset import Clip, Dataset, Format, View
 from mmptrack.export.grey import greyed
-from mmptrack.export.heads import behind_blur
+from mmptrack.export.heads import HeadBlur
 from mmptrack.export.splits import Block, split_into_blocks
 from mmptrack.export.takes import Take, identities, safe_name
 from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of, pinhole_regions
@@ -104,6 +104,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
         boxes, ignored, painted = (
             _scaled(rows.filter(np.isin(rows["frame"].to_numpy(), shown)), recorded, lens) for rows in (boxes, *regions)
         )
+        blur = HeadBlur(take, camera) if settings.images and settings.blur_heads else None
         for block, span, own in zip(blocks, spans, views, strict=True):
             pose = span.calibration.world_from_labelled(camera)
             unlabelled = coverage.masks(span, block.frames, lens, pose)
@@ -112,8 +113,8 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
             view = View(name, number, camera, lens, pose, pictures, labels, unlabelled, boxed)
             if grey:
                 view = greyed(view, _during(painted, block))
-            elif settings.images and settings.blur_heads:
-                view = behind_blur(view, block.frames, ignored, annotations.summary.fps)
+            if blur:
+                view = _blurred(view, labels["visibility"], _people_during(blur.erased(block.frames, pose), block, ids))
             own.append(
                 replace(view, boxes=view.boxes.with_columns(hidden=pl.col("visibility") < settings.min_visibility))
             )
@@ -135,6 +136,13 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
         )
         for block, own in zip(blocks, views, strict=True)
     ]
+
+
+def _blurred(view: View, visibility: pl.Series, erased: pl.DataFrame) -> View:
+    """People lose the erased share of that visibility, unless the paint has taken more."""
+    shares = view.boxes.join(erased, on=["index", "id"], how="left", maintain_order="left")["erased"].fill_null(0)
+    left = (visibility * (1 - shares)).round(3)
+    return replace(view, boxes=view.boxes.with_columns(visibility=pl.min_horizontal("visibility", left)))
 
 
 def _ignored_and_painted(annotations: Annotations, camera_name: str, grey: bool) -> list[pl.DataFrame]:

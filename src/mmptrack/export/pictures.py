@@ -39,7 +39,7 @@ class Pictures:
         undistorts = is_distorted(recorded) and not is_distorted(view.lens)
         self._maps = undistortion_maps(recorded.resized(*size), view.lens) if undistorts else None
         self._grey = painted_pixels(view)
-        self._heads = HeadBlur(clip, view) if settings.blur_heads else None
+        self._heads = HeadBlur(clip.take, view.camera) if settings.blur_heads else None
         self._unchanged = all(step is None for step in (self._size, self._maps, self._heads))
 
     def read(self, index: int) -> Picture | None:
@@ -55,7 +55,7 @@ class Pictures:
         if self._heads or self._grey:
             picture = picture.copy()  # the reader may hand the same array out again
             if self._heads:
-                self._heads.apply(picture, index)
+                self._heads.apply(picture, self._clip.frames[index], view)
             if self._grey:
                 cv2.copyTo(np.full_like(picture, GREY), self._grey.at(index).view(np.uint8), picture)
         return picture
