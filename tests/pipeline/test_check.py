@@ -1,11 +1,13 @@
 """`--color check`. The stand-in for the detector finds nobody, unless a test answers for it."""
 
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
 import yaml
+from tracking.walks import run, walk
 
 from mmptrack import api
 from mmptrack.annotations.store import open_annotations
@@ -18,6 +20,7 @@ from mmptrack.export.labels import build_dataset
 from mmptrack.export.takes import open_takes
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.ignored import ignore_boxes
+from mmptrack.observations.observations import DETECTION
 from mmptrack.observations.witness import Witness
 from mmptrack.pipeline import annotate as pipeline
 from mmptrack.pipeline.checking import tracks as judging
@@ -76,6 +79,20 @@ def test_a_still_track_that_no_look_confirms_is_dropped_and_a_walker_is_only_dis
     witness = checked(cli, folder).witness
     assert len(travelled_m(folder)) == 1 and travelled_m(folder)[0] > 0.2
     assert witness.disputes["id"].tolist() == [1] and not len(witness.confirmed)
+
+
+@pytest.mark.parametrize(
+    ("score", "times_s", "doubtful"),
+    [(0.85, (30, 32), True), (0.99, (30, 32), False), (0.85, (20, 28), False)],
+    ids=["boxes that are pushed once", "someone sure who changes seats", "someone weak who walks for longer"],
+)
+def test_a_track_that_rests_nearly_throughout_is_doubtful_unless_it_is_sure(score, times_s, doubtful):
+    start_s, end_s = times_s
+    far_m = (end_s - start_s) / 2
+    moved = walk((0, 0, 0), (start_s, 0, 0), (end_s, far_m, 0), (60, far_m, 0), score=score)
+    people = run(moved)[0].people
+    observations = SimpleNamespace(detections=np.zeros(len(people), DETECTION))
+    assert judging._doubtful(people, observations, 15) == ({1} if doubtful else set())
 
 
 def test_heads_that_depth_finds_in_a_zone_are_blurred_though_the_detector_finds_none(cli, folder, monkeypatch):

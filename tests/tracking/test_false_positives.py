@@ -118,6 +118,18 @@ def test_someone_whom_a_picture_plainly_shows_is_kept_however_briefly(fps, secon
     assert run(steady, walk(*passing, score=0.8, own_m2=0.12), fps=fps)[1] == [{1}, set()]
 
 
+@pytest.mark.parametrize("fps", [5, 15])
+@pytest.mark.parametrize(
+    ("apart_m", "seconds", "kept"),
+    [(0.5, 0.6, False), (0.5, 3, True), (1.5, 0.6, True)],
+    ids=["an arm", "a friend", "someone who looks in"],
+)
+def test_a_brief_track_beside_someone_is_a_part_of_them_however_plain(fps, apart_m, seconds, kept):
+    steady = walk((0, 0, 0), (20, 10, 0), own_m2=0.6)
+    brief = walk((10, 5, apart_m), (10 + seconds, 5 + seconds / 2, apart_m), score=1, own_m2=0.5)
+    assert run(steady, brief, fps=fps)[1] == [{1}, {2} if kept else set()]
+
+
 def test_a_track_that_owns_next_to_nothing_needs_longer():
     steady = walk((0, 0, 0), (30, 20, 0))
     assert run(steady, walk((5, 3, 3), (9, 3, 3), own_m2=0.02))[1] == [{1}, set()]

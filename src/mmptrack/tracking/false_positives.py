@@ -24,6 +24,7 @@ class EvidenceModel:
 
     tracklet_prior_s: float = 0.45  # against any tracklet
     person_prior_s: float = 0.95  # against a new person, since a lone brief track is mostly a fragment of another
+    brief_s: float = 1.5  # someone who is detected for less must stand apart from the others
     least_prior_frames: float = 1.5  # at any frame rate, one detection is not enough
     pause_intervals: float = 3.0  # a camera with no picture for more of its usual intervals has paused
     sure_margin: float = 0.05  # a mean score this far above the bar counts in full
@@ -59,6 +60,7 @@ EVIDENCE = EvidenceModel()
 class Weighed(NamedTuple):
     tracklets: Partition
     evidence_s: NDArray[np.float64]
+    detected_s: NDArray[np.float64]
 
 
 class Evidence:
@@ -112,11 +114,17 @@ class Evidence:
         margins = _margins(tracklets.mean(scores) ** power, presence, bars)
         evidence_s = weights * detected_s * np.minimum(1, margins / EVIDENCE.sure_margin)
         kept = evidence_s >= self._prior_s(EVIDENCE.tracklet_prior_s)
-        return Weighed(tracklets.where(kept), evidence_s[kept])
+        return Weighed(tracklets.where(kept), evidence_s[kept], detected_s[kept])
 
     def confirmed(self, detections: NDArray[Detection], weighed: Weighed, people: Partition) -> Partition:
         """Those made of these tracklets who outweigh the prior. It is waived where the recording cut someone short."""
-        evidence_s = np.bincount(people.of[weighed.tracklets.first], weighed.evidence_s, len(people))
+        owners = people.of[weighed.tracklets.first]
+        evidence_s = np.bincount(owners, weighed.evidence_s, len(people))
+        # However plain it looks, a brief track beside longer ones is mostly someone's arm or cart, or what they touch.
+        brief = np.bincount(owners, weighed.detected_s, len(people)) < self._prior_s(EVIDENCE.brief_s)
+        rows, others = _neighbours(detections, people, brief)
+        beside = np.bincount(rows[~brief[others]], minlength=len(detections)) > 0
+        evidence_s[people.mean(beside) >= EVIDENCE.luggage_share] = 0
         cut_short = np.isin(detections["frame"][[people.first, people.last]], self._edges).any(axis=0)
         return people.where(cut_short | (evidence_s >= self._prior_s(EVIDENCE.person_prior_s)))
 
@@ -163,16 +171,25 @@ def _hollow(detections: NDArray[Detection]) -> NDArray[np.float32]:
     return detections["hollow"] * detections["foreground"]
 
 
+def _neighbours(
+    detections: NDArray[Detection], groups: Partition, asked: NDArray[np.bool_]
+) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+    """Pairs of a detection in an asked group and another group that is within `luggage_m` of it."""
+    rows = np.flatnonzero(groups.of >= 0)
+    rows = rows[np.isin(detections["frame"][rows], detections["frame"][rows[asked[groups.of[rows]]]])]
+    first, second, _ = close_pairs(detections["frame"][rows], floor_m(detections[rows]), EVIDENCE.luggage_m)
+    pairs = rows[[np.r_[first, second], np.r_[second, first]]]
+    own, other = pairs[:, asked[groups.of[pairs[0]]]]
+    return own, groups.of[other]
+
+
 def _escorted(detections: NDArray[Detection], tracklets: Partition, asked: NDArray[np.bool_]) -> NDArray[np.intp]:
     """Those of the asked tracklets that keep to one surer tracklet, as what is pushed or carried does."""
-    rows = np.flatnonzero(tracklets.of >= 0)
-    rows = rows[np.isin(detections["frame"][rows], detections["frame"][rows[asked[tracklets.of[rows]]]])]
-    first, second, _ = close_pairs(detections["frame"][rows], floor_m(detections[rows]), EVIDENCE.luggage_m)
-    own, other = tracklets.of[rows[[np.r_[first, second], np.r_[second, first]]]]
-    scores = tracklets.mean(detections["score"])
+    rows, other = _neighbours(detections, tracklets, asked)
+    own, scores = tracklets.of[rows], tracklets.mean(detections["score"])
     couples, counts = np.unique((own * len(tracklets) + other)[scores[other] > scores[own]], return_counts=True)
     own = couples // max(1, len(tracklets))
-    return own[asked[own] & (counts >= EVIDENCE.luggage_share * tracklets.sizes[own])]
+    return own[counts >= EVIDENCE.luggage_share * tracklets.sizes[own]]
 
 
 def _doubles(detections: NDArray[Detection], tracklets: Partition) -> NDArray[np.bool_]:

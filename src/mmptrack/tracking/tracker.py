@@ -118,7 +118,8 @@ def _find_people(
     decisions = []
     for _ in range(2):  # false positives are rivals that make right links look doubtful, so link again without them
         tracklets, links = link_tracklets(detections, tracklets, samples, fps, settings)
-        tracklets, _ = weighed = evidence.weigh(detections, tracklets)
+        weighed = evidence.weigh(detections, tracklets)
+        tracklets = weighed.tracklets
         decisions.append(links)
     people, returns = identify(detections, tracklets, samples.pool(tracklets.of, len(tracklets)), fps, settings)
     return evidence.confirmed(detections, weighed, people), np.concatenate([*decisions, returns])

@@ -1,5 +1,6 @@
 """Colour's verdict on depth's tracks: it removes doubtful ones, and brings back some that were dropped."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -21,9 +22,15 @@ from mmptrack.tracking.false_positives import EVIDENCE
 
 @dataclass(frozen=True)
 class DoubtModel:
-    """A track is doubtful if it goes nowhere, or is weak or hollow on average."""
+    """A track is doubtful if it goes nowhere, or is weak or hollow on average.
+
+    One that rests nearly throughout, as a thing that is pushed once does, is weak unless its score is high.
+    """
 
     weak_score: float = 0.8
+    weak_resting_score: float = 0.95
+    resting_share: float = 0.9  # of its time,
+    resting_m: float = 0.25  # in which it moves less than this in a second
     hollow_share: float = 0.25
     dropped_score: float = 0.35  # a dropped detection needs this score to be restored
     apart_m: float = 0.6  # and this distance from every tracked person
@@ -57,7 +64,7 @@ def judge_tracks(
     dropped = _dropped(observations, people, track, fps)
     looks = _looks(views, people, people[:0], tracks)
     verdicts, taken = judge(detector, looks, _looks(views, dropped, people, tracks), workers)
-    doubtful = _doubtful(people, observations)
+    doubtful = _doubtful(people, observations, fps)
 
     def detections_of(rows: People, test: Callable[[int, TrackVerdict], bool]) -> NDArray[np.bool_]:
         ids = [id for id, verdict in verdicts.items() if test(id, verdict)]
@@ -81,12 +88,15 @@ def judge_tracks(
     return Judged(tracks, witness, taken)
 
 
-def _doubtful(people: People, observations: Observations) -> set[int]:
+def _doubtful(people: People, observations: Observations, fps: float) -> set[int]:
     people = people[people["origin"] <= Origin.INTERPOLATED]
     columns = {name: people[name] for name in ("id", "x_m", "y_m", "score")}
     table = pl.DataFrame({**columns, "hollow": observations.detections["hollow"][people["shape"]]})
     extent_m2 = sum((pl.col(axis).max() - pl.col(axis).min()) ** 2 for axis in ("x_m", "y_m"))
-    weak = (pl.col("score").mean() < DOUBT.weak_score) | (pl.col("hollow").mean() > DOUBT.hollow_share)
+    step_m2 = pl.sum_horizontal(pl.col("x_m", "y_m").diff(math.ceil(fps)) ** 2, ignore_nulls=False)
+    resting = (step_m2 < DOUBT.resting_m**2).mean() > DOUBT.resting_share
+    least_score = pl.when(resting).then(DOUBT.weak_resting_score).otherwise(DOUBT.weak_score)
+    weak = (pl.col("score").mean() < least_score) | (pl.col("hollow").mean() > DOUBT.hollow_share)
     return set(table.group_by("id").agg(doubtful=weak | (extent_m2 < EVIDENCE.travelled_m**2)).filter("doubtful")["id"])
 
 
