@@ -1,5 +1,6 @@
 """Rigid transforms as 4 x 4 matrices, named `a_from_b`."""
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -13,6 +14,11 @@ def make_pose(rotation: ArrayLike, translation: ArrayLike) -> Pose:
     pose[:3, :3] = rotation
     pose[:3, 3] = np.ravel(translation)
     return pose
+
+
+def pose_of_vectors(rotation_vector: ArrayLike, translation: ArrayLike = (0, 0, 0)) -> Pose:
+    """The rotation vector is its axis times its angle in radians."""
+    return make_pose(cv2.Rodrigues(np.asarray(rotation_vector, float))[0], translation)
 
 
 def invert(a_from_b: Pose) -> Pose:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mmptrack.calibration.markers.readings import Reading
 from mmptrack.calibration.markers.sightings import MarkerSighting
 from mmptrack.calibration.poses.graph import UNIT_CORNERS, Marker, Placement, Rig
-from mmptrack.geometry.poses import Pose, invert, make_pose, nearest_rotation
+from mmptrack.geometry.poses import Pose, invert, make_pose, nearest_rotation, pose_of_vectors
 
 _CORNER_NOISE_PX = 0.3
 _TURN_RAD = 0.15  # how far two views of a marker may disagree on its orientation,
@@ -56,7 +56,7 @@ def _both_poses(sighting: MarkerSighting) -> tuple[NDArray[np.float64], NDArray[
     _, turns, shifts, errors = cv2.solvePnPGeneric(
         UNIT_CORNERS, corners, np.eye(3), None, flags=cv2.SOLVEPNP_IPPE_SQUARE
     )
-    poses = [make_pose(cv2.Rodrigues(turn)[0], shift) for turn, shift in zip(turns, shifts, strict=True)]
+    poses = [pose_of_vectors(turn, shift) for turn, shift in zip(turns, shifts, strict=True)]
     return np.array(poses), np.ravel(errors) * sighting.focal_px
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mmptrack.calibration.room.surfaces import Surface, noise_m
 from mmptrack.depth.background import learn_background
 from mmptrack.geometry.lens import Lens, pixel_of
-from mmptrack.geometry.poses import Pose, angle_between_deg, make_pose, move
+from mmptrack.geometry.poses import Pose, angle_between_deg, move, pose_of_vectors
 from mmptrack.jit import kernel
 from mmptrack.rows import spread_indices
 from mmptrack.session.camera import DepthStream
@@ -105,7 +105,7 @@ def search(earlier: Surface, later: NDArray[np.float64], up: NDArray[np.float64]
     """Like `align` for one view, but from many turns of a camera's mount. `up` is in the earlier camera's frame."""
     turns = [np.radians(angle) * up for angle in (0, -8, 8, -16, 16, -26, 26, -38, 38)]
     turns += [np.radians(angle) * np.eye(3)[axis] for angle in (-10, 10, -22, 22) for axis in (0, 2)]
-    starts = np.array([make_pose(cv2.Rodrigues(turn)[0], np.zeros(3)) for turn in turns])
+    starts = np.array([pose_of_vectors(turn) for turn in turns])
     few = np.repeat(later[None, ::3], len(starts), axis=0)
     poses = align(earlier, few, starts)
     states = compare(earlier, few, poses)

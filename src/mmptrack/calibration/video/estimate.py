@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose, invert, make_pose, transform
+from mmptrack.geometry.poses import Pose, invert, pose_of_vectors, transform
 
 TURN, SHIFT, OFFSET, FOCAL, K1, K2, CX, CY = slice(0, 3), slice(3, 6), 6, 7, 8, 9, 10, 11
 """The entries of a step: radians, metres, seconds, the focal length's logarithm, and shares of the picture's width."""
@@ -76,7 +76,7 @@ class Estimate:
             cx, cy = float(lens.cx + step[CX] * lens.width), float(lens.cy + step[CY] * lens.width)
             lens = replace(lens, fx=zoom * lens.fx, fy=zoom * lens.fy, cx=cx, cy=cy)
             lens = replace(lens, distortion=tuple(distortion.tolist()))
-        pose = make_pose(cv2.Rodrigues(step[TURN])[0], step[SHIFT]) @ self.color_from_world
+        pose = pose_of_vectors(step[TURN], step[SHIFT]) @ self.color_from_world
         return Estimate(lens, pose, self.offset_s + float(step[OFFSET]), self.nominal)
 
     def step_to(self, other: "Estimate") -> NDArray[np.float64]:

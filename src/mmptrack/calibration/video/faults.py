@@ -10,15 +10,14 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
-import cv2
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from mmptrack.calibration.video.contrast import Changes, Contrast
 from mmptrack.calibration.video.silhouettes import foregrounds
 from mmptrack.depth.viewpoint import cell_lens
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose, invert, make_pose, transform
+from mmptrack.geometry.poses import Pose, invert, make_pose, pose_of_vectors, transform
 from mmptrack.observations.people import People
 from mmptrack.rows import floor_m, in_frames, indices_at_rate, runs, spread_indices
 from mmptrack.session.camera import Camera
@@ -140,8 +139,9 @@ def _rivals(lens: Lens, world_from_color: Pose, others: Mapping[str, Pose], fps:
     given, side = invert(world_from_color), max(lens.width, lens.height) / lens.fx
     pans, tilts = (np.arctan(side * np.r_[0, shares, -shares]) for shares in (_PANS, _TILTS))
     up, rivals = given[:3, 2], [(_UNKNOWN, given, 0)]
-    panned, tilted = np.array([_turn(pan * up) for pan in pans]), np.array([_turn([tilt, 0, 0]) for tilt in tilts])
-    rolled = [_turn([0, 0, sign * np.radians(roll)]) for roll, sign in product(_ROLLS_DEG, (1, -1))]
+    panned = np.array([pose_of_vectors(pan * up) for pan in pans])
+    tilted = np.array([pose_of_vectors([tilt, 0, 0]) for tilt in tilts])
+    rolled = [pose_of_vectors([0, 0, sign * np.radians(roll)]) for roll, sign in product(_ROLLS_DEG, (1, -1))]
     turns = np.concatenate([(tilted @ panned[:, None]).reshape(-1, 4, 4)[1:], rolled])
     angles_deg = np.degrees(np.arccos((np.trace(turns, axis1=1, axis2=2) / 2 - 1).clip(-1, 1)))
     for degrees, pose in zip(angles_deg.tolist(), turns @ given, strict=True):
@@ -159,10 +159,6 @@ def _lags(fps: float) -> list[int]:
     """In frames, the shortest first."""
     step = max(1, round(_LAG_STEP_S * fps))
     return [sign * lag for lag in range(step, round(_LONGEST_LAG_S * fps) + 1, step) for sign in (1, -1)]
-
-
-def _turn(vector: ArrayLike) -> Pose:
-    return make_pose(cv2.Rodrigues(np.asarray(vector, float))[0], np.zeros(3))
 
 
 def _blocks(video: Video, lens: Lens, frames: range, fps: float, walkers: People) -> Iterator[Changes]:

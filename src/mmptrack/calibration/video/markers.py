@@ -21,7 +21,7 @@ from mmptrack.calibration.video.estimate import (
 from mmptrack.calibration.video.fit import MAX_FOCAL_UNCERTAINTY, MAX_UNCERTAINTY_M, VideoFit, tested_against
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import make_pose
+from mmptrack.geometry.poses import pose_of_vectors
 from mmptrack.session.camera import Camera
 
 _LEAST_MARKERS = 3
@@ -112,7 +112,7 @@ def _resect(lens: Lens, corners: NDArray[np.float64], pixels: NDArray[np.float64
         solved, turn, shift = cv2.solvePnP(corners.reshape(-1, 3), rays, np.eye(3), None, flags=cv2.SOLVEPNP_SQPNP)
     except cv2.error:  # the points coincide, or the lens has no ray for one
         return None
-    return Estimate(lens, make_pose(cv2.Rodrigues(turn)[0], shift), 0.0, lens) if solved else None
+    return Estimate(lens, pose_of_vectors(turn, shift), 0.0, lens) if solved else None
 
 
 def _linearise(estimate: Estimate, corners: NDArray, pixels: NDArray) -> tuple[NDArray, NDArray]:
