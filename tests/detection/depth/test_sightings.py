@@ -34,13 +34,13 @@ def figure(x_m, y_m=3.85, **looks):
     return board(y_m, x_m - 0.19, x_m + 0.19, grey=220, **looks)
 
 
-def drawn(camera, boards):
+def drawn(camera, boards, frame):
     depth, picture = np.full((240, 320), 6000, np.uint16), np.full((240, 320, 3), 128, np.uint8)
     for y_m, left_m, right_m, bottom_m, top_m, grey, reads, only in sorted(boards, key=lambda each: -each[0]):
         x_m, z_m = EYES_M[camera] + y_m * LENS.rays[..., 0], 1 - y_m * LENS.rays[..., 1]
         inside = (left_m < x_m) & (x_m < right_m) & (bottom_m < z_m) & (z_m < top_m) & (only in (None, camera))
         depth[inside], picture[inside] = 1000 * y_m * reads, grey
-    return depth + np.random.default_rng().integers(0, 9, depth.shape, np.uint16) * (depth > 0), picture
+    return depth + np.random.default_rng(frame).integers(0, 9, depth.shape, np.uint16) * (depth > 0), picture
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def take(tmp_path, network):
         for frame in range(FRAMES):
             boards = [*always, *(last if frame == LAST else [figure(-1 + frame / 5)])]
             for name in EYES_M:
-                for stream, image in zip(("depth", "color"), drawn(name, boards), strict=True):
+                for stream, image in zip(("depth", "color"), drawn(name, boards, frame), strict=True):
                     (tmp_path / name / stream).mkdir(parents=True, exist_ok=True)
                     cv2.imwrite(str(tmp_path / name / stream / f"{frame:02d}.png"), image)
         poses = {name: look_at((x_m, 0, 1), (x_m, 5, 1)) for name, x_m in EYES_M.items()}
