@@ -56,10 +56,10 @@ def ignored_shares(
 ) -> NDArray[np.float64]:
     """About how much of each box lies in either kind of region. Both tables have `index` and the edges."""
     masked = _masked_shares(unlabelled, lens, boxes["index"].to_numpy(), boxes.select(EDGES).to_numpy())
-    return 1 - (1 - masked) * (1 - shares_under(boxes, ignored))
+    return 1 - (1 - masked) * (1 - _shares_under(boxes, ignored))
 
 
-def shares_under(boxes: pl.DataFrame, covers: pl.DataFrame) -> NDArray[np.float64]:
+def _shares_under(boxes: pl.DataFrame, covers: pl.DataFrame) -> NDArray[np.float64]:
     width, height = (
         (pl.min_horizontal(far, f"{far}_cover") - pl.max_horizontal(near, f"{near}_cover")).clip(0)
         for near, far in (("left", "right"), ("top", "bottom"))
