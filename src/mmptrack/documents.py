@@ -32,7 +32,11 @@ D = TypeVar("D", bound=pydantic.BaseModel)
 
 
 def read_yaml(path: Path, model: type[D]) -> D:
-    """Every value reaches `model` as the text that was typed, so `1e-3` is a number and `007` can be a name."""
+    return validate(model, load_yaml(path, model), path)
+
+
+def load_yaml(path: Path, model: type[D]) -> Any:
+    """Plain data for `model`. Every value is the text that was typed, so `1e-3` is a number and `007` can be a name."""
     text = read_text(path, MAX_YAML_BYTES)
     try:
         data = yaml.load(text, _TextLoader)
@@ -51,7 +55,7 @@ def read_yaml(path: Path, model: type[D]) -> D:
             key for key, field in model.model_fields.items() if data.get(key, "") is None and field.default is not None
         }
         data = {key: value for key, value in data.items() if key not in empty}
-    return validate(model, {} if data is None else data, path)
+    return {} if data is None else data
 
 
 def read_json(path: Path, model: type[D]) -> D:

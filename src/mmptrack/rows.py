@@ -51,6 +51,11 @@ def in_frames(rows: NDArray[R], first: int, last: int) -> NDArray[R]:
     return rows[bisect_left(rows["frame"], first) : bisect_right(rows["frame"], last)]
 
 
+def frames_with(pictures: NDArray[np.int32], frames: range) -> NDArray[np.intp]:
+    """Those of the frames that have a picture, given its index in every frame, or -1."""
+    return frames.start + np.flatnonzero(pictures[frames.start : frames.stop] >= 0)
+
+
 def take(table: T, rows: Any) -> T:
     return type(table)(*(field[rows] for field in table))
 

@@ -54,7 +54,7 @@ def test_a_wrong_pose_is_mended_and_no_other_is_touched(walk, tmp_path, caplog, 
     errors_m = misplaced(span, tmp_path)
     assert errors_m.pop(name) < 0.035
     assert max(errors_m.values()) < 1e-9
-    assert not span.mends
+    assert not span.mends and list(span.moves) == [name]
     assert f"Mended the pose of {name}" in caplog.text
 
 

@@ -16,6 +16,7 @@ from calibration.stage import (
     with_lens,
 )
 
+from mmptrack.calibration import survey
 from mmptrack.calibration.survey import survey_session
 from mmptrack.errors import MmptrackError
 from mmptrack.progress import silent
@@ -114,6 +115,18 @@ def test_one_colour_camera_stands_on_its_markers():
     outcome = outcome_of(film([spread()], names=["left"], color_only=["left"]))
     assert outcome.faults == []
     assert outcome.figures["left"].height_m == pytest.approx(2.6, abs=0.02)
+
+
+def test_a_video_that_sees_no_marker_is_named(plain):
+    cameras = {"left": replace(plain[0].cameras["left"], depth=None)}
+    with pytest.raises(MmptrackError, match=r"\(left\) sees a marker"):
+        outcome_of(Session(plain[0].folder, cameras), replace(plain[1], scans={}, sightings=[]))
+
+
+def test_a_camera_that_ran_for_only_a_part_of_the_time_is_read_in_that_part(plain, monkeypatch):
+    moments = {name: np.array([0] * 48 if name != "left" else [-1] * 47 + [0]) for name in plain[0].cameras}
+    monkeypatch.setattr(survey, "choose_moments", lambda *_: moments)
+    assert "left" in {each.camera for each in survey_session(plain[0], CalibrationSettings(), silent).sightings}
 
 
 def test_rig_mounted_upside_down_finds_the_floor_by_its_markers(plain):

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from calibration.stage import HeldColor, HeldDepth
 
-from mmptrack.depth.health import BLIND, DepthMonitor
+from mmptrack.depth.health import DepthMonitor
 from mmptrack.depth.live import live_background
 from mmptrack.depth.rig import DepthRig, Running
-from mmptrack.depth.thumbnails import tile_flags
+from mmptrack.depth.thumbnails import BLIND, tile_flags
 from mmptrack.geometry.lens import Lens
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera

@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from editing.handmade import FAULTY, TRUTH, annotate, as_version_1, assert_same, editor_of, in_order, tracks_csv, walk
 
+from mmptrack.annotations.box_edits import NO_BOX_EDITS
 from mmptrack.annotations.stamp import Stamp
 from mmptrack.annotations.store import open_annotations
 from mmptrack.annotations.writing import differing_frames, write_tables
@@ -35,7 +36,9 @@ def test_tables_that_are_rewritten_for_some_frames_equal_those_written_whole(fau
     annotations = open_annotations(faulty)
     people = FAULTY[(FAULTY["id"] != 1) | ~np.isin(FAULTY["frame"], frames)]
     assert differing_frames(FAULTY, people) == differing_frames(people, FAULTY) == frames
-    write_tables(annotations, people, label(annotations, people[np.isin(people["frame"], frames)]), Stamp(), frames)
+    write_tables(
+        annotations, people, label(annotations, people[np.isin(people["frame"], frames)]), Stamp(), frames, NO_BOX_EDITS
+    )
     spliced = files(faulty)
     assert annotations.edited_tables() == []
     assert spliced == files(annotate(faulty, people))

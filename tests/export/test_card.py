@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 from export import rig
 from results import mark_checked
@@ -6,7 +5,6 @@ from results import mark_checked
 from mmptrack.annotations.result import write_summary
 from mmptrack.annotations.store import open_annotations
 from mmptrack.editing.editor import Editor
-from mmptrack.geometry.poses import make_pose
 from mmptrack.review.doubts.queue import QueueBuilder
 from mmptrack.session.timeline import Mend
 
@@ -50,13 +48,11 @@ def test_the_card_says_what_was_mended_and_checked_and_for_which_time(session, c
     )
     assert "not checked" in text and "No camera's pose or clock was mended" in text
 
-    rig.write_poses(
-        session / "calibration.json", rig.POSES | {"right": make_pose(np.eye(3), [0.3, 0, 0]) @ rig.POSES["right"]}
-    )
     summary = open_annotations(session).summary
     [span] = summary.spans
     changes = {
         "mends": {"left": Mend(usable=(0, 15), late=((0, 4),))},
+        "moves": {"right": (0.3, 0.0)},
         "detection": span.detection.model_copy(update={"color": "check"}),
     }
     write_summary(session / "annotations", summary.model_copy(update={"spans": (span.model_copy(update=changes),)}))

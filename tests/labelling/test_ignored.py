@@ -53,9 +53,8 @@ def test_a_deleted_track_is_ignored_throughout_if_the_detector_confirmed_it(cli,
 def test_the_masks_of_checked_pictures_are_empty(folder):
     def share():
         annotations = open_annotations(folder)
-        (span,), camera = annotations.spans, annotations.cameras["left"]
-        pose = span.calibration.world_from_labelled(camera)
-        return TakeCoverage(annotations).masks(span, np.arange(5), camera.labelled.lens, pose).share
+        camera = annotations.cameras["left"]
+        return TakeCoverage(annotations).masks(camera, np.arange(5), camera.labelled.lens).share
 
     rig.exclude_zone(folder, [[1.5, 0.5], [3.5, 0.5], [3.5, 2.8], [1.5, 2.8]])
     assert share() > 0.05

@@ -222,6 +222,11 @@ def test_a_result_that_was_copied_only_in_part_is_made_again(take, expected):
         path.write_bytes(path.read_bytes()[:20])
     assert pipeline.annotate(take, Settings()).frames_detected == CHUNK_FRAMES
     assert files(take) == expected
+    (chunk,) = take.glob("annotations/detections/*/000000000.npz")
+    stored = chunk.read_bytes()
+    chunk.write_bytes(stored[:500] + bytes(500) + stored[1000:])
+    assert pipeline.annotate(take, Settings()).frames_detected == CHUNK_FRAMES
+    assert files(take) == expected
 
 
 def test_frames_without_depth_do_not_pass_for_empty_ones(tmp_path, cli):

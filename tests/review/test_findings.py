@@ -14,7 +14,6 @@ from mmptrack.geometry.poses import invert, transform
 from mmptrack.labelling.drawn import drawn_ignore_boxes
 from mmptrack.observations.witness import DISPUTE, Witness
 from mmptrack.pipeline.update import open_corrected
-from mmptrack.session.calibration import Calibration, write_calibration
 from mmptrack.session.timeline import Mend
 
 
@@ -83,10 +82,8 @@ def test_a_mirror_is_shown_with_a_reflection_and_a_track_behind_it_is_doubted(ba
 
 def test_a_mended_camera_is_shown_and_can_be_ignored(bare):
     (span,) = open_annotations(annotate(bare, TRUTH, truth=TRUTH)).summary.spans
-    summarised(bare, spans=(span.model_copy(update={"mends": {"north": Mend(usable=(0, 200), late=((0, 3),))}}),))
-    given = {name: pose.copy() for name, pose in POSES.items()}
-    given["north"][0, 3] += 0.25
-    write_calibration(bare / "calibration.json", Calibration(given))
+    mended = {"mends": {"north": Mend(usable=(0, 200), late=((0, 3),))}, "moves": {"north": (0.25, 0.0)}}
+    summarised(bare, spans=(span.model_copy(update=mended),))
     queue, case = first_case(bare)
     assert "north was mended from 0:00.0 to 0:19.9: pose moved by 0.25 m" in case.question
     assert ("clock late by 3 frames" in case.question, case.proposed) == (True, None)

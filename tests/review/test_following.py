@@ -77,3 +77,11 @@ def test_the_top_of_a_known_box_limits_the_height(walked):
     without, (name, pixel) = Delete(id=3).apply(run.editor.tracks), head_of(run, 3, 15)
     found = Follower(run.editor.annotations, without, 15, None).follow(name, pixel, top_px=pixel[1])
     assert 1.1 < max(each.height_m for each in found) < 0.97 * run.editor.tracks[3].rows["height_m"].mean()
+
+
+def test_a_depth_camera_without_pictures_is_passed_over(walked):
+    run = Run(walked)
+    annotations, pixel = run.editor.annotations, head_of(run, 1, 15)
+    stopped = next(camera for name, camera in annotations.cameras.items() if name != pixel[0])
+    stopped.depth.times_s = np.empty(0)
+    assert Follower(annotations, Delete(id=1).apply(run.editor.tracks), 15, None).follow(*pixel)

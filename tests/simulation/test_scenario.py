@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import invert, look_at, transform
 from mmptrack.settings.simulate import SimulationSettings
@@ -40,6 +41,11 @@ def test_a_room_has_the_doors_and_the_carts_asked_for():
     assert len(scenario.room.doors) == 4
     for person, cart in zip(moment.people, moment.props[:-4], strict=True):
         assert np.linalg.norm(cart.vertices.mean(0)[:2] - (person.x_m, person.y_m)) == pytest.approx(0.8, abs=0.15)
+
+
+def test_a_room_that_is_too_short_for_a_far_crowd_is_refused():
+    with pytest.raises(MmptrackError, match="--far needs a longer one"):
+        make_scenario(SimulationSettings(**PLAIN, far=True, size_m=(3, 4), people=2, duration_s=1))
 
 
 def test_a_far_crowd_keeps_its_distance_and_is_in_the_picture():

@@ -136,6 +136,14 @@ def test_an_interrupted_run_goes_on_and_gives_the_same(trained, take, tmp_path):
     assert floor_of(tmp_path / "a").equals(floor_of(track(take, trained.weights, tmp_path / "b", settings).folder))
 
 
+def test_the_kind_of_box_that_annotate_is_set_to_does_not_reach_track(trained, take, tmp_path):
+    usual = api.track(take, trained.weights, tmp_path / "usual")
+    other = track(take, trained.weights, tmp_path / "other", api.load_settings(boxes={"volume": "cube"})).folder
+    assert [path.read_text() for path in sorted(other.glob("*.txt"))] == [
+        path.read_text() for path in sorted(usual.glob("*.txt"))
+    ]
+
+
 def test_damaged_and_blank_pictures_are_counted_and_passed_over(cli, trained, take, tmp_path):
     spoil(sorted((take / "cam0" / "color").iterdir())[10:14])
     for path in sorted((take / "cam1" / "color").iterdir())[:10]:

@@ -35,10 +35,14 @@ def users_files(session_folder: Path) -> list[Path]:
     """What `annotations/` holds that no run would make again: tables changed by hand, and files of the user's own."""
     folder = session_folder / FOLDER
     stamp = _stamp(folder)
-    own = {folder / name for name in (*_OWN, *stamp.checksums)}
+    own = _own(folder, stamp)
     files = (path for path in sorted(folder.rglob("*")) if path.is_file() and not fnmatchcase(path.name, _SCRATCH))
     added = [path for path in files if own.isdisjoint((path, *path.parents))]
     return edited_tables(folder, stamp, ()) + added
+
+
+def _own(folder: Path, stamp: Stamp) -> set[Path]:
+    return {folder / name for name in (*_OWN, *stamp.checksums)}
 
 
 def _stamp(folder: Path) -> Stamp:
@@ -54,7 +58,7 @@ def exchange(session_folder: Path, new: Path, previous: Path, cameras: Iterable[
     with writing_lock(session_folder):
         if folder.exists():
             check_replaceable(session_folder, cameras)
-            own = {folder / name for name in (*_OWN, *_stamp(folder).checksums)}
+            own = _own(folder, _stamp(folder))
 
             def ignored(parent: str, names: list[str]) -> list[str]:
                 return [name for name in names if Path(parent, name) in own or fnmatchcase(name, _SCRATCH)]

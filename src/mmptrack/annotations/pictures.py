@@ -4,7 +4,7 @@ Every command that shows labels on a picture reads it through these streams.
 """
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import cast
@@ -162,27 +162,17 @@ class DepthBesideColor(AnnotatedDepth):
         return super()._changed(f"in its depth, {fault}")
 
 
-def annotated_cameras(
-    recordings: Recordings, stored: Mapping[str, StoredCamera], pictures: Mapping[str, NDArray[PictureRow]]
-) -> dict[str, Camera]:
-    """The rig as it was annotated."""
-    cameras = {}
-    for name, camera in stored.items():
-        color = depth = None
-        if camera.color_lens:
-            color = AnnotatedColor(recordings, name, camera.color_lens, pictures[name])
-        if camera.depth_lens and camera.depth_unit_m:
-            kind, own = (
-                (DepthBesideColor, _depth_pictures(pictures[name]))
-                if color is not None
-                else (AnnotatedDepth, pictures[name])
-            )
-            depth = kind(recordings, name, camera.depth_lens, own)
-            depth.unit_m = camera.depth_unit_m
-        cameras[name] = Camera(name, depth, color, np.array(camera.color_from_depth))
-    return cameras
+def annotated_camera(recordings: Recordings, name: str, stored: StoredCamera, pictures: NDArray[PictureRow]) -> Camera:
+    """The camera as it was annotated."""
+    color = AnnotatedColor(recordings, name, stored.color_lens, pictures) if stored.color_lens else None
+    depth = None
+    if stored.depth_lens and stored.depth_unit_m:
+        kind, own = (DepthBesideColor, _depth_pictures(pictures)) if color else (AnnotatedDepth, pictures)
+        depth = kind(recordings, name, stored.depth_lens, own)
+        depth.unit_m = stored.depth_unit_m
+    return Camera(name, depth, color, np.array(stored.color_from_depth))
 
 
 def check_recording(camera: Camera) -> Stream:
-    """For one of `annotated_cameras`, before any long work: raises unless its pictures are at hand and unchanged."""
+    """For an `annotated_camera`, before any long work: raises unless its pictures are at hand and unchanged."""
     return cast(AnnotatedStream, camera.labelled).recorded

@@ -73,7 +73,11 @@ def summarise(
         end_frame=spans[-1].frames.stop,
         spans=[
             StoredSpan(
-                frames=_ends(span.frames), sampled=_ends(span.sampled), detection=span.detection, mends=span.mends
+                frames=_ends(span.frames),
+                sampled=_ends(span.sampled),
+                detection=span.detection,
+                mends=span.mends,
+                moves=span.moves,
             )
             for span in spans
         ],

@@ -15,3 +15,4 @@ class Span:
     calibration: Calibration  # all spans of a result share one world
     detection: DetectionSettings
     mends: Mapping[str, Mend] = field(default_factory=dict)  # for the cameras that need one
+    moves: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # of mended poses, in metres and degrees

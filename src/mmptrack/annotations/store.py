@@ -13,7 +13,7 @@ from filelock import BaseFileLock
 from numpy.typing import NDArray
 
 from mmptrack.annotations import raw
-from mmptrack.annotations.pictures import PictureRow, Recordings, RecordingsMissing, annotated_cameras
+from mmptrack.annotations.pictures import PictureRow, Recordings, RecordingsMissing, annotated_camera
 from mmptrack.annotations.result import SETTINGS
 from mmptrack.annotations.spans import Span
 from mmptrack.annotations.stamp import TablesEdited, edited_tables, read_stamp
@@ -82,6 +82,7 @@ class Annotations:
                     raw.load_span_calibration(self.raw_folder, n),
                     each.detection,
                     each.mends,
+                    each.moves,
                 )
                 for n, each in enumerate(self.summary.spans)
             ]
@@ -155,7 +156,7 @@ class Annotations:
         cameras: dict[str, Camera] = {}
         for name, stored in self.summary.cameras.items():
             recordings = self.recordings if stored.has_pictures else _NeverRecorded(self.session_folder)
-            cameras |= annotated_cameras(recordings, {name: stored}, self.pictures)
+            cameras[name] = annotated_camera(recordings, name, stored, self.pictures[name])
         return cameras
 
     def edited_tables(self) -> list[Path]:
@@ -196,7 +197,7 @@ def is_annotated(session_folder: Path) -> bool:
 
 
 def find_annotated(folder: Path) -> list[Path]:
-    """The folder itself if it is annotated, or else every annotated session below it."""
+    """The folder itself if it is annotated, or else the annotated sessions below it, hidden folders aside."""
     found: dict[Path, Path] = {}
     for session_folder in _annotated(folder, _SEARCH_DEPTH):
         found.setdefault(session_folder.resolve(), session_folder)

@@ -41,6 +41,7 @@ class StoredSpan(Document):
     sampled: tuple[int, int]
     detection: DetectionSettings
     mends: dict[CameraName, Mend] = Field(default_factory=dict)
+    moves: dict[CameraName, tuple[float, float]] = Field(default_factory=dict)
 
     @field_validator("detection")
     @classmethod

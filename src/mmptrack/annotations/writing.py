@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from mmptrack.annotations.box_edits import NO_BOX_EDITS, BoxEdits, write_box_edits
+from mmptrack.annotations.box_edits import BoxEdits, write_box_edits
 from mmptrack.annotations.raw import load_array, save_array
 from mmptrack.annotations.stamp import (
     BLOCK_BYTES,
@@ -112,8 +112,8 @@ def write_tables(
     people: People,
     labels: Iterable[LabelChunk],
     stamp: Stamp,
-    frames: range | None = None,
-    box_edits: BoxEdits = NO_BOX_EDITS,
+    frames: range | None,
+    box_edits: BoxEdits,
 ) -> Stamp:
     """`labels` are those of `people`, in order. Returns `stamp` as it was stored, with the tables' checksums.
 

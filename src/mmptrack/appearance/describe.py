@@ -14,8 +14,13 @@ from mmptrack.jit import bare_kernel
 
 _PIXELS_TRIED, _FEWEST_PIXELS, _MOST_PIXELS = 3000, 12, 256
 _INSET_M = 0.04
-_DARKEST, _COARSE = 20, 8  # in a darker picture all clothes look alike, and unlike themselves
+_DARKEST, _COARSE = 20, 8
 BLACK = 16.0  # added before the logarithm, since the colour of a very dark pixel is noise
+
+
+def is_dark(picture: NDArray[np.uint8]) -> bool:
+    """So dark that all clothes look alike, and unlike themselves."""
+    return bool(picture[::_COARSE, ::_COARSE].mean() < _DARKEST)
 
 
 def describe_people(
@@ -28,7 +33,7 @@ def describe_people(
     support: NDArray[np.float32],
 ) -> NDArray[np.float32]:
     """(people, DESCRIPTOR_LENGTH), from a colour picture of any reduction."""
-    if picture[::_COARSE, ::_COARSE].mean() < _DARKEST:
+    if is_dark(picture):
         return np.full((len(bodies), DESCRIPTOR_LENGTH), np.nan, np.float32)
     scale = picture.shape[1] / color_lens.width
     seen = (

@@ -113,7 +113,7 @@ def draw_plan(
 
 
 def draw_room(views: Mapping[str, tuple[Pose, Surface]], colors: Mapping[str, str]) -> bytes:
-    """From above without the floor, and from two sides. Where cameras agree, their colours mix in one thin line."""
+    """From above without the floor, and from the side. Where cameras agree, their colours mix in one thin line."""
     clouds = [_cloud(*view) for view in views.values()]
     tints = np.repeat([to_rgb(colors[name]) for name in views], [len(cloud) for cloud in clouds], axis=0)
     order = np.random.default_rng(0).permutation(len(tints))[:40_000]

@@ -62,6 +62,11 @@ def solve(
         solution, network = solve_network(network, cameras)
         offsets_s = time_offsets_s(list(cameras.values()), network.offsets_s)
     else:
+        if not survey.scans and not survey.sightings:
+            raise MmptrackError(
+                f"No camera with color_intrinsics ({', '.join(cameras)}) sees a marker. Give the intrinsics of one "
+                "that does, or lay markers in its view."
+            )
         is_alone = len(cameras) == 1 and not survey.sightings
         rig, notes = (_alone(cameras), []) if is_alone else _from_markers(list(cameras), survey, sizes)
         rig = rig.moved(_standing_on(_find_floor(rig, cameras, survey, settings), rig.world_from_color))

@@ -148,8 +148,14 @@ def _are_markers(sightings: Sequence[MarkerSighting], cameras: int) -> bool:
     return shared or len(ids) >= (_FEWEST_UNSHARED if cameras > 1 else 1)
 
 
+def _some(indices: NDArray[np.intp], most: int) -> NDArray[np.intp]:
+    """Of those that are pictures: a camera may have run for only a part of the time."""
+    pictures = indices[indices >= 0]
+    return pictures[:: 1 + len(pictures) // most]
+
+
 def _is_mirrored(camera: Camera, indices: NDArray[np.intp]) -> bool:
-    grey = read_grey(camera, indices[:: 1 + len(indices) // 3])
+    grey = read_grey(camera, _some(indices, 3))
     lead = max(count_by_family(grey.mirrored()).values(), default=0) - _CLEAR_LEAD / 2
     return lead >= 0 and lead >= max(count_by_family(grey).values(), default=0)
 
@@ -157,8 +163,7 @@ def _is_mirrored(camera: Camera, indices: NDArray[np.intp]) -> bool:
 def _likeliest_family(cameras: Sequence[Camera], moments: Mapping[str, NDArray[np.intp]]) -> Dictionary | None:
     counts: Counter[str] = Counter()
     for camera in cameras:
-        indices = moments[camera.name]
-        counts += count_by_family(read_grey(camera, indices[:: 1 + len(indices) // 10]))
+        counts += count_by_family(read_grey(camera, _some(moments[camera.name], 10)))
         best, second, *_ = *sorted(counts.values(), reverse=True), 0, 0
         if best >= second + _CLEAR_LEAD:
             break

@@ -1,4 +1,4 @@
-"""What the commands share. Like every module here, it imports the library only inside functions, to start fast."""
+"""What the commands share. Like every module here, it imports whatever is slow only inside functions."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -18,7 +18,7 @@ class _SessionFirst(TyperGroup):
     """Lets the session be left out before the verb."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        if args and args[0] in self.commands and (len(args) == 1 or args[1] not in self.commands or args[0] == "name"):
+        if args and args[0] in self.commands and (len(args) == 1 or args[1] not in self.commands):
             args = [".", *args]
         return super().parse_args(ctx, args)
 

@@ -48,9 +48,9 @@ def stats(
         **export.held_out("test", test_share, test_session, test_environment),
     }
     settings, folders = load_settings(config, export=splits, stats={"distance_m": distance}), sessions or [HERE]
-    figures = statistics(folders, settings)
     page = out or (folders[0] if len(folders) == 1 else HERE) / "stats.html"
     check_page_path(page)
+    figures = statistics(folders, settings)
     write_page(page, figures)
     if as_json:
         print_json({"page": page, **figures})

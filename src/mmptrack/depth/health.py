@@ -22,8 +22,6 @@ from mmptrack.depth.thumbnails import (
 )
 from mmptrack.session.camera import DepthStream
 
-__all__ = ["BLIND", "SOUND", "TILES", "DepthMonitor", "Health", "frozen_pictures"]
-
 _FROZEN_S = 0.2  # a shorter repeat is as harmless as a dropped picture
 _JUMP = 2.0  # times the change that one picture's motion makes
 _REMEMBERED = 32  # thumbnails

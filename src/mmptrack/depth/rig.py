@@ -12,7 +12,7 @@ from mmptrack.depth.health import DepthMonitor
 from mmptrack.depth.live import LiveBackground, live_background
 from mmptrack.depth.view import DepthView
 from mmptrack.depth.viewpoint import Viewpoint, viewpoints
-from mmptrack.rows import indices_at_rate
+from mmptrack.rows import frames_with, indices_at_rate
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import DepthStream
 from mmptrack.session.session import Session
@@ -78,7 +78,7 @@ class DepthRig:
 
     def frames_of(self, name: str, frames: range) -> NDArray[np.intp]:
         """Those in which that camera has a picture."""
-        return frames.start + np.flatnonzero(self.session.timeline.depth[name][frames.start : frames.stop] >= 0)
+        return frames_with(self.session.timeline.depth[name], frames)
 
     def background(self, name: str, frames: range, count: int) -> LiveBackground:
         """Learnt from that many of one camera's live pictures in those frames."""

@@ -9,10 +9,13 @@ from numpy.typing import ArrayLike, NDArray
 import mmptrack
 from mmptrack.session.camera import Stream
 
+_SHARED_CODE = ("appearance/*.py", "geometry/*.py", "observations/*.py")
+
 
 def code_key(patterns: Iterable[str]) -> bytes:
     """The text of those files of the package, so that a change to a source between releases is noticed too."""
-    paths = (path for pattern in patterns for path in sorted(Path(mmptrack.__file__).parent.glob(pattern)))
+    root = Path(mmptrack.__file__).parent
+    paths = (path for pattern in (*_SHARED_CODE, *patterns) for path in sorted(root.glob(pattern)))
     return "".join([mmptrack.__version__, *(path.read_text(encoding="utf-8") for path in paths)]).encode()
 
 

@@ -80,6 +80,8 @@ class Claimed(Document):
 
     @staticmethod
     def of(claim: Claim, tracks: Tracks, rig: AnchorRig) -> "Claimed":
+        if claim.other is not None:
+            tracks.check_frame(claim.other_frame)
         other, until = (claim.id, claim.frame) if claim.other is None else (claim.other, claim.other_frame + 1)
         return Claimed(
             at=rig.moment(claim.frame),
@@ -169,9 +171,7 @@ class Deleted(Document):
     def with_bystanders(self, tracks: Tracks, resolver: AnchorResolver) -> "Deleted":
         """Of version 1, with those of the tracks that it applies to."""
         deletions = [edit for edit in self.edits(tracks, resolver) if isinstance(edit, Delete)]
-        found = (
-            resolver.rig.bystanders(tracks, each.id, tracks[each.id].during(*each.span(tracks))) for each in deletions
-        )
+        found = (resolver.rig.bystanders(tracks, each.id, each.rows(tracks)) for each in deletions)
         return self.model_copy(update={"bystanders": sum(found, ())})
 
 
@@ -258,7 +258,7 @@ def anchor_edit(edit: Edit, tracks: Tracks, result: Tracks, rig: AnchorRig) -> A
         case Identify(claims=claims):
             return Identified(claims=tuple(Claimed.of(claim, tracks, rig) for claim in claims))
         case Delete(id=id):
-            rows = tracks[id].during(*edit.span(tracks))
+            rows = edit.rows(tracks)
             return Deleted(
                 path=rig.path(tracks, id, rows),
                 whole=id not in result.by_id,

@@ -71,7 +71,7 @@ def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportS
         if found := next(own, None):
             log.info("Scoring with the options of the export %s.", found)
             options = load_settings(found / "settings.yaml").export
-        elif not all(read_run(results, name) for name in names):
+        elif not all(read_run(results if results.is_dir() else results.parent, name) for name in names):
             log.warning(
                 "These scores hold only if the tracker ran on an export without options such as --every or --scale. "
                 "Otherwise name that export in place of %s, or give its settings.yaml as --config.",

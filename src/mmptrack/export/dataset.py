@@ -59,7 +59,7 @@ class Clip:
     tracks: pl.DataFrame  # index, id, x_m, y_m, height_m
     views: tuple[View, ...]
     ids: dict[int, int]  # the data set's id for each of the session's
-    withheld: bool = False  # its labels were taken out, and formats write no file for them
+    withheld: bool = False  # its labels were taken out
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,7 @@ import polars as pl
 from mmptrack.appearance.market import GALLERY, QUERY, ROOT, TRAIN, crops_in
 from mmptrack.export.dataset import Dataset
 from mmptrack.export.formats.reid import crop_name
-from mmptrack.export.writing import write_file
+from mmptrack.export.writing import frame_indices, write_file
 from mmptrack.labelling.groups import find_groups, memberships
 
 GROUP_CROPS = "groups/crops.csv"
@@ -27,7 +27,7 @@ def write_groups(dataset: Dataset, folder: Path) -> dict[str, int]:
                 found, {ids: numbers.setdefault(people, len(numbers) + 1) for ids, people in sets.items()}
             )
             tables[take] = rows.with_columns(pl.col("id").replace_strict(clip.ids, return_dtype=pl.Int64))
-        indices = pl.DataFrame({"frame": clip.frames, "index": range(len(clip.frames))})
+        indices = frame_indices(clip.frames)
         members = tables[take].join(indices, on="frame").join(clip.tracks, on=["index", "id"], how="semi")
         members = members.select("index", "group", "id").sort(pl.all())
         write_file(folder / "groups" / f"{clip.name}.csv", members.write_csv())

@@ -14,7 +14,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.export.blur import Patch, box_patch, erased_shares, head_patch
 from mmptrack.export.dataset import NO_PICTURE, Dataset, View
 from mmptrack.export.takes import Take
-from mmptrack.export.writing import HEIGHT, WIDTH
+from mmptrack.export.writing import HEIGHT, WIDTH, frame_indices
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.geometry.poses import Pose, invert, transform
@@ -142,10 +142,10 @@ def pictures_to_check(dataset: Dataset) -> pl.DataFrame:
     They are those in which someone has no body volume to say where the head is, and the detector did not find them.
     """
     rows = []
-    for clip, view in dataset.views() if dataset.settings.blur_heads else ():
+    for clip, view in dataset.views():
         annotations = clip.take.annotations
         seen = seen_boxes(annotations, view.camera.name).filter(pl.col("basis").is_in(LOOSE))
-        indices = pl.DataFrame({"frame": clip.frames, "index": np.arange(len(clip.frames))})
+        indices = frame_indices(clip.frames)
         listed = seen.join(indices.filter(view.pictures != NO_PICTURE), on="frame").sort("index")
         listed = listed.unique(pl.col("index") // max(1, round(clip.fps)), keep="first", maintain_order=True)
         rows += [(view.name, index, _REASONS[basis]) for index, basis in listed["index", "basis"].rows()]

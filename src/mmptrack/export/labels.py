@@ -17,7 +17,7 @@ from mmptrack.export.heads import HeadBlur
 from mmptrack.export.splits import Block, split_into_blocks
 from mmptrack.export.takes import Take, identities, safe_name
 from mmptrack.export.undistortion import is_distorted, pinhole_boxes, pinhole_of, pinhole_regions
-from mmptrack.export.writing import HEIGHT, WIDTH, resized_edges
+from mmptrack.export.writing import HEIGHT, WIDTH, frame_indices, resized_edges
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.labelling.blindness import TakeCoverage
@@ -107,7 +107,7 @@ def _clips(dataset: Dataset, format: Format, blocks: list[Block], ids: dict[int,
         blur = HeadBlur(take, camera) if settings.images and settings.blur_heads else None
         for block, span, own in zip(blocks, spans, views, strict=True):
             pose = span.calibration.world_from_labelled(camera)
-            unlabelled = coverage.masks(span, block.frames, lens, pose)
+            unlabelled = coverage.masks(camera, block.frames, lens)
             name, pictures = safe_name(f"{block.name}-{camera.name}"), indices[block.frames].astype(np.int64)
             labels, boxed = _people_during(boxes, block, ids), _during(ignored, block)
             view = View(name, number, camera, lens, pose, pictures, labels, unlabelled, boxed)
@@ -194,7 +194,7 @@ def _scaled(boxes: pl.DataFrame, old: Lens, new: Lens) -> pl.DataFrame:
 
 def _during(table: pl.DataFrame, block: Block) -> pl.DataFrame:
     """The block's rows, with `index` in place of `frame`."""
-    indices = pl.DataFrame({"frame": block.frames, "index": np.arange(len(block.frames))})
+    indices = frame_indices(block.frames)
     rows = table.cast({"frame": pl.Int64}).join(indices, on="frame", maintain_order="left").drop("frame")
     return rows.sort("index", maintain_order=True)
 

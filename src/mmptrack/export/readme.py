@@ -1,4 +1,4 @@
-"""The data card as people read it. It says nothing that `card.json` does not hold."""
+"""The data card as people read it."""
 
 import re
 import textwrap

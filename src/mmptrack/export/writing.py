@@ -17,6 +17,11 @@ FROM_CORNER = (pl.col(EDGES) + 0.5).round(2)  # the origin moves from the first 
 WHOLE_PIXELS = pl.col(EDGES).round().cast(pl.Int32)
 
 
+def frame_indices(frames: NDArray[np.integer]) -> pl.DataFrame:
+    """`frame, index`: each of the session's frames, and its number in the export."""
+    return pl.DataFrame({"frame": frames, "index": np.arange(len(frames))})
+
+
 def resized_edges(old_size: tuple[int, int], new_size: tuple[int, int], first_pixel: int = 0) -> list[pl.Expr]:
     """The edges in a picture of another width and height. `first_pixel` is the number that pixels count from."""
     scales, corner = [new / old for old, new in zip(old_size, new_size, strict=True)] * 2, first_pixel - 0.5

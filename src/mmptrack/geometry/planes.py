@@ -10,6 +10,7 @@ Points = NDArray[np.float64]
 
 GROUND: Plane = np.array([0.0, 0, 1, 0])
 
+_MAX_PLANES = 24
 _SEEDS = 60
 _SAME_FACING = 0.75  # the cosine up to which a measured normal still belongs to a plane
 
@@ -47,12 +48,12 @@ def grow_plane(plane: Plane, points: Points, normals: Points, tolerance: NDArray
 
 
 def find_planes(
-    points: Points, normals: Points, tolerance: NDArray[np.float64], min_points: int, max_planes: int = 24
+    points: Points, normals: Points, tolerance: NDArray[np.float64], min_points: int
 ) -> list[tuple[Plane, int]]:
     """The large planes among oriented points, each with the number of points that it alone explains."""
     rng = np.random.default_rng(0)
     found: list[tuple[Plane, int]] = []
-    while len(points) >= min_points and len(found) < max_planes:
+    while len(points) >= min_points and len(found) < _MAX_PLANES:
         few = rng.permutation(len(points))[:1500]
         sample = points[few], normals[few], tolerance[few]
         seeds = np.column_stack([sample[1], -np.sum(sample[0] * sample[1], axis=1)])[:_SEEDS]

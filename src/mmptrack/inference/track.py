@@ -40,6 +40,7 @@ from mmptrack.session.session import Session, open_session
 from mmptrack.session.timeline import Timeline
 from mmptrack.session.timing import timing_problems
 from mmptrack.settings import Settings
+from mmptrack.settings.annotate import BoxSettings
 from mmptrack.tracking import tracker
 from mmptrack.tracking.online import track_online
 
@@ -111,7 +112,7 @@ def track_span(
         if check_rig and (wrong := unusable_frames(videos, span.frames, timeline.fps, observations, people, workers)):
             usable = {each: np.where(flags, -1, timeline.color[each]) for each, flags in wrong.items()}
             observations, people, frames_detected = follow(timeline := replace(timeline, color=timeline.color | usable))
-        projector = Projector(cameras, Calibration(poses), {}, settings.boxes)
+        projector = Projector(cameras, Calibration(poses), {}, BoxSettings())
         pictured = {each: timeline.color[each] >= 0 for each in cameras}
         sizes_px = {each: (own.labelled.lens.width, own.labelled.lens.height) for each, own in cameras.items()}
         frames = span.frames.start, span.frames.stop

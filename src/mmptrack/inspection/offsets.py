@@ -42,7 +42,7 @@ def estimate_offsets(
     session: Session, every: bool = False, workers: int | None = None, progress: Progress = silent
 ) -> dict[str, OffsetEstimate]:
     """For the cameras outside the largest group that shares a clock, or for `every` camera but one."""
-    if len(_groups(list(session.cameras.values()), every)) == 1:
+    if len(session.cameras) == 1:
         return {}
     session, poses = _calibrated(session)
     groups = _groups(list(session.cameras.values()), every)
@@ -99,7 +99,7 @@ def _lags_by_heads(
     cameras = [camera for camera in until_s if camera.depth is not None]
     followed = ordered_map(follow, cameras, workers) if len(cameras) > 1 else [None] * len(cameras)
     views = {camera.name: view for camera, view in zip(cameras, followed, strict=True) if view}
-    if not views or len((network := tie_cameras(views)).views) < 2:
+    if not views or len((network := tie_cameras(views, workers)).views) < 2:
         return {}
     offsets_s = solve_network(network, {camera.name: camera for camera in cameras})[1].offsets_s
     found_s = [[offsets_s[camera.name] for camera in group if camera.name in offsets_s] for group in groups]

@@ -9,10 +9,10 @@ from mmptrack.annotations.spans import Span
 from mmptrack.annotations.store import Annotations
 from mmptrack.depth.thumbnails import BLIND
 from mmptrack.geometry.lens import Lens
-from mmptrack.geometry.poses import Pose
 from mmptrack.labelling.coverage import Coverage, coarse_lens
 from mmptrack.observations.people import Blindness
 from mmptrack.rows import runs
+from mmptrack.session.camera import Camera
 from mmptrack.session.problems import Problem, Severity, named_times, warn
 from mmptrack.session.timeline import Timeline
 
@@ -26,9 +26,6 @@ class FrameMasks(NamedTuple):
 
     masks: tuple[NDArray[np.bool_], ...]  # the distinct ones, which are few
     numbers: NDArray[np.intp]  # which of them each frame has
-
-    def at(self, index: int) -> NDArray[np.bool_]:
-        return self.masks[self.numbers[index]]
 
     @property
     def share(self) -> float:
@@ -45,30 +42,24 @@ class TakeCoverage:
         self._sound: dict[Span, Coverage] = {}
         self._coverages: dict[tuple[Span, tuple[int, ...]], Coverage] = {}
 
-    def masks(self, span: Span, frames: NDArray[np.integer], lens: Lens, world_from_camera: Pose) -> FrameMasks:
-        """For those frames, which lie in that span. Where colour has checked a picture, its mask is empty, and
-        `ignored.ignore_boxes` marks the people themselves."""
-        checked = self._checked(span, frames, world_from_camera)
-        empty = np.zeros(coarse_lens(lens).rays.shape[:2], bool)
-        if checked.all():
-            return FrameMasks((empty,), np.zeros(len(frames), np.intp))
-        masks, numbers = self._unchecked_masks(span, frames, lens, world_from_camera)
-        return FrameMasks((*masks, empty) if checked.any() else masks, np.where(checked, len(masks), numbers))
+    def masks(self, camera: Camera, frames: NDArray[np.integer], lens: Lens) -> FrameMasks:
+        """For that camera's pictures, as seen through `lens`.
 
-    def _checked(self, span: Span, frames: NDArray[np.integer], world_from_camera: Pose) -> NDArray[np.bool_]:
-        """Which frames colour has checked, in the camera that has that pose."""
-        for number, camera in enumerate(self._annotations.cameras.values()):
-            if np.array_equal(span.calibration.world_from_labelled(camera), world_from_camera):
-                return self._annotations.witness.has_checked(number, frames)
-        return np.zeros(len(frames), bool)
-
-    def _unchecked_masks(
-        self, span: Span, frames: NDArray[np.integer], lens: Lens, world_from_camera: Pose
-    ) -> FrameMasks:
-        tiles = self._tiles[frames]
-        changes = np.r_[True, (tiles[1:] != tiles[:-1]).any(axis=1)]
-        states, numbers = np.unique(tiles[changes], axis=0, return_inverse=True)
-        masks = [self._coverage(span, tuple(state)).in_view(lens, world_from_camera) for state in states.tolist()]
+        Where colour has checked one, its mask is empty, and `ignored.ignore_boxes` marks the people themselves.
+        """
+        annotations = self._annotations
+        states = np.column_stack([annotations.span_numbers(frames).astype(np.uint64) + 1, self._tiles[frames]])
+        states[annotations.witness.has_checked(annotations.camera_number(camera.name), frames)] = 0
+        changes = np.r_[True, (states[1:] != states[:-1]).any(axis=1)]
+        distinct, numbers = np.unique(states[changes], axis=0, return_inverse=True)
+        masks = []
+        for number, *tiles in distinct.tolist():
+            if number:
+                span = annotations.spans[number - 1]
+                pose = span.calibration.world_from_labelled(camera)
+                masks.append(self._coverage(span, tuple(tiles)).in_view(lens, pose))
+            else:
+                masks.append(np.zeros(coarse_lens(lens).rays.shape[:2], bool))
         return FrameMasks(tuple(masks), numbers.ravel()[changes.cumsum() - 1])
 
     def _coverage(self, span: Span, state: tuple[int, ...]) -> Coverage:

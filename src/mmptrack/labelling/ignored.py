@@ -38,7 +38,7 @@ def raw_ignore_boxes(annotations: Annotations, camera_name: str) -> pl.DataFrame
         people = annotations.raw.people
         labeller = Labeller(annotations, {camera_name: annotations.cameras[camera_name]})
         labels = labeller.boxes(people[np.isin(people["frame"], detected["frame"].to_numpy())])
-        detected = _unlabelled(detected, _explaining(table_of(labels[camera_name]).fill_nan(None)))
+        detected = _unlabelled(detected, _explaining(table_of(labels[camera_name])))
     return _joined(detected, _loose_boxes(annotations, camera_name), drawn_ignore_boxes(annotations, camera_name))
 
 

@@ -15,7 +15,7 @@ from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.shapes import FIGURE, Bodies
 from mmptrack.labelling.cubes import cube_boxes
 from mmptrack.observations.observations import Sighting, unmeasured
-from mmptrack.observations.people import Origin, People
+from mmptrack.observations.people import Origin, People, is_detected
 from mmptrack.rows import from_columns
 from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
@@ -63,7 +63,7 @@ class Projector:
         bounds = np.flatnonzero(np.diff(people["frame"], prepend=-1, append=-1))
         sighted, has_shape = unmeasured(len(people), len(self._recorded)).copy(), people["shape"] >= 0
         sighted[has_shape] = sightings[people["shape"][has_shape]]
-        detected, boxes = people["origin"] <= Origin.INTERPOLATED, {}
+        detected, boxes = is_detected(people), {}
         for name, view in self._views.items():
             seen = sighted[:, list(self._recorded).index(name)]
             measured = detected & ~np.isnan(seen["visibility"])

@@ -1,7 +1,7 @@
 """The files of finished chunks. They are a cache: a run that finds none for its key observes again."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,6 +17,12 @@ CHUNK_FRAMES = 49  # so that its last frame is a key frame anyway, at any usual 
 def key_step(interval_s: float, fps: float) -> int:
     """The frames from one key frame to the next."""
     return max(1, int(interval_s * fps))
+
+
+def chunks_with(streams: Iterable[NDArray[np.int32]], frames: range, size: int = CHUNK_FRAMES) -> list[range]:
+    """Only those in which some stream has a picture, so that a pause in the recording costs nothing."""
+    shown = np.any([pictures[frames.start : frames.stop] >= 0 for pictures in streams], axis=0)
+    return [frames[n * size :][:size] for n in np.unique(np.flatnonzero(shown) // size).tolist()]
 
 
 def chunk_path(folder: Path, frames: range) -> Path:

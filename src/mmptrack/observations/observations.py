@@ -82,7 +82,7 @@ class Observations:
     observed: NDArray[np.bool_]  # (frames, cameras): whether someone whom that camera shows would have been detected
     blind: NDArray[np.uint64]  # (frames, cameras): the tiles of `depth.thumbnails` in which even so they would not
     detections: NDArray[Detection]  # in order of frame
-    shapes: NDArray[np.int8]  # each detection's body volume, as in `geometry.shapes`; FIGURE if it was not measured
+    shapes: NDArray[np.int8]  # each detection's body volume, as in `geometry.shapes`; WALKER if none was measured
     sightings: NDArray[Sighting]  # (detections, cameras)
     views: NDArray[CameraView]  # in order of detection
     descriptors: NDArray[np.float16]  # (views, any length): what an `Appearance` compares

@@ -109,3 +109,8 @@ class TrackingResult:
     joins: NDArray[Join]
     rejected: NDArray[Rejected]
     blind: NDArray[Blindness]
+
+
+def is_detected(people: People) -> NDArray[np.bool_]:
+    """The rows that a source gave, rather than the tracker or an edit."""
+    return people["origin"] <= Origin.INTERPOLATED

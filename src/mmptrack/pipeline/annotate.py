@@ -104,7 +104,7 @@ def _run(
     sources = [open_source(session, *pair, workspace.answers) for pair in zip(spans, backgrounds, strict=True)]
     observations, frames_detected = observe(spans, sources, workspace, workers, scheduler, progress)
 
-    # 3. Track, check with colour, and keep that raw result.
+    # 3. Track, 4. check with colour, and keep that raw result.
     progress("Tracking and labelling", 0, 2)
     appearance = sources[0].appearance
     reflected, mirrors = find_reflections(session, spans, backgrounds, observations.detections, zones)
@@ -146,7 +146,7 @@ def _run(
     annotations = Annotations.at(session.folder, workspace.new)
     progress("Tracking and labelling", 1, 2)
 
-    # 4. Correct, 5. label and 6. write. An edit repeats these three, in `update`.
+    # 5. Correct, 6. label and 7. write. An edit repeats these three, in `update`.
     stamp = write_corrected(annotations, workers)
     progress("Tracking and labelling", 2, 2)
 
@@ -170,7 +170,7 @@ def _earlier_result(session: Session, adding: bool) -> Annotations | None:
     except (NewerFormat, TablesEdited):
         raise
     except MmptrackError as error:
-        check_replaceable(session.folder, session.cameras)  # a damaged result may be
+        check_replaceable(session.folder, session.cameras)  # even a damaged result must be replaceable
         if adding:
             raise MmptrackError(f"Cannot add to the annotations; leave out --start and --end. {error}") from error
         if isinstance(error, SessionChanged) and (previous := open_for_corrections(session.folder)):

@@ -43,7 +43,7 @@ class Workspace:
         for cache in caches:
             _mirror(self.session_folder / FOLDER / DETECTIONS / cache.name, cache)
             for path in cache.glob("*.npz"):
-                if not zipfile.is_zipfile(path):  # cut short, as by an interrupted copy
+                if not _is_whole(path):
                     path.unlink()
             os.utime(cache)
         # A quick trial with other options must not cost an interrupted run its work.
@@ -51,6 +51,15 @@ class Workspace:
         for stale in sorted(others, key=lambda path: -path.stat().st_mtime)[_UNFINISHED_RUNS:]:
             shutil.rmtree(stale, ignore_errors=True)
         return caches
+
+
+def _is_whole(path: Path) -> bool:
+    """An interrupted copy leaves a file cut short, or with zeros in it."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, EOFError, ValueError):
+        return False
 
 
 @contextmanager

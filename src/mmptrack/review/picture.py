@@ -61,8 +61,7 @@ class Painter:
             for (camera, tile), picture in zip(self._tiles.items(), own, strict=True):
                 self._draw_camera(image[tile], camera, frame, picture, boxes[camera.name])
             self._draw_people(image[self._plan_tile], frame, people)
-            minutes, seconds = divmod(frame / self._tracks.fps, 60)
-            _label(image, f"{minutes:.0f}:{seconds:05.2f}   frame {frame}", self._clock_at, _BACKGROUND, _PALE)
+            _label(image, f"{self._tracks.time(frame)}   frame {frame}", self._clock_at, _BACKGROUND, _PALE)
             yield image
 
     def _fitted(self, camera: Camera, frame: int) -> Image | None:

@@ -45,6 +45,10 @@ class Stream(ABC):
     def __len__(self) -> int:
         return len(self.times_s)
 
+    def __bool__(self) -> bool:
+        """So that `if camera.depth` asks whether there is a stream, even an empty one."""
+        return True
+
     @abstractmethod
     def read(self, index: int) -> NDArray | None: ...
 

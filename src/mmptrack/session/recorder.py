@@ -47,17 +47,13 @@ class DeviceFile:
 
 
 def record_rig(
-    folder: Path,
-    settings: RecordSettings,
-    stop: threading.Event | None = None,
-    report: Callable[[list[DeviceFile]], None] = lambda files: None,
+    folder: Path, settings: RecordSettings, stop: threading.Event, report: Callable[[list[DeviceFile]], None]
 ) -> list[DeviceFile]:
     """Record until `stop` is set or the time is up. However it ends, every file is closed.
 
     A device that fails midway gets a `fault`, and the others go on.
     """
     pyk4a = import_extra("pyk4a", "kinect")
-    stop = stop or threading.Event()
     files = [DeviceFile(part, folder / f"{part.name}.mkv") for part in plan_rig(attached_devices(pyk4a), settings)]
     _prepare_folder(folder, len(files), settings)
     with ExitStack() as cleanup:

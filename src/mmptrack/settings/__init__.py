@@ -5,7 +5,8 @@ from typing import Any
 
 from pydantic import Field
 
-from mmptrack.documents import Document, read_yaml, validate
+from mmptrack.documents import Document, load_yaml, validate
+from mmptrack.errors import MmptrackError
 from mmptrack.settings.annotate import BoxSettings, DetectionSettings, TrackingSettings
 from mmptrack.settings.calibrate import CalibrationSettings, SheetSettings
 from mmptrack.settings.evaluate import EvaluationSettings
@@ -37,7 +38,13 @@ def load_settings(path: Path | None = None, **options: dict[str, Any]) -> Settin
 
     Options are given by section: `load_settings(path, export={"every": 5})`.
     """
-    data = read_yaml(Path(path), Settings).model_dump(exclude_unset=True) if path else {}
-    for section, values in options.items():
-        data.setdefault(section, {}).update({key: value for key, value in values.items() if value is not None})
-    return validate(Settings, data, "Options")
+    from_file = load_yaml(Path(path), Settings) if path else {}
+    try:
+        given = {
+            section: from_file.get(section, {}) | {key: value for key, value in values.items() if value is not None}
+            for section, values in options.items()
+        }
+        return validate(Settings, from_file | given, "Options")
+    except (MmptrackError, AttributeError, TypeError):
+        validate(Settings, from_file, path)  # a fault of the file's own is named as that, and so is a wrong shape
+        raise

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import Pose, invert
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.chance import one_of
@@ -94,6 +95,10 @@ def make_scenario(settings: SimulationSettings) -> Scenario:
     markers = _markers(replace(room, floor=floor), cameras, settings, for_markers)
     crowd = partial(choreograph, floor, for_people, settings.people, settings.duration_s, bodies, settings.alike)
     where = _watched(room, cameras, FAR_RANGE_M if settings.far else (0, USEFUL_RANGE_M))
+    if settings.far and not where.any():
+        raise MmptrackError(
+            f"No floor of this room is {FAR_RANGE_M[0]:g} m from the cameras. --far needs a longer one."
+        )
     people = crowd(
         still=settings.still, carts=settings.carts, hard=settings.hard, where=where, groups=settings.group_sizes
     )

@@ -53,7 +53,6 @@ class StageCamera:
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    kind: str
     room: Interior
     cameras: tuple[StageCamera, ...]
     in_view: NDArray[np.bool_]  # like `room.floor.free`: where some camera would see a person's chest
@@ -119,7 +118,7 @@ def random_stage(rng: Generator, furniture: Catalogue | None = None, bodies: Bod
         room = untidy(room, rng, furniture) if rng.random() < 0.7 else room
         cameras, in_view = _random_rig(room, make, count, rng)
         if cameras:
-            return Stage(kind, room, cameras, in_view, rng.random() < (0.2 if count > 5 else 0.03), furniture, bodies)
+            return Stage(room, cameras, in_view, rng.random() < (0.2 if count > 5 else 0.03), furniture, bodies)
 
 
 def _random_rig(

@@ -15,6 +15,8 @@ from mmptrack.files import require_writable
 from mmptrack.progress import Progress
 from mmptrack.settings.train import TrainingSettings
 
+_MAX_GRADIENT = 2.0
+
 Clock = Callable[[], float]
 _MODELS_OF_OPTION = {"start_from": ("depth", "reid"), **dict.fromkeys(("furniture", "motions", "bodies"), ("depth",))}
 
@@ -55,6 +57,10 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, is_native)
 
 
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+
+
 def optimise(
     optimizer: torch.optim.Optimizer,
     loss_of_step: Callable[[int], Tensor],
@@ -63,7 +69,6 @@ def optimise(
     clock: Clock = time.monotonic,
     *,
     warm_up_steps: int = 100,
-    max_gradient: float = 2.0,
     title: str = "Training",
 ) -> Optimised:
     """Take steps for that long. Each of the optimizer's rates warms up, and then falls to nothing along a cosine."""
@@ -76,7 +81,7 @@ def optimise(
         loss = loss_of_step(steps)
         optimizer.zero_grad()
         loss.backward()
-        nn.utils.clip_grad_norm_(parameters, max_gradient)
+        nn.utils.clip_grad_norm_(parameters, _MAX_GRADIENT)
         optimizer.step()
         steps += 1
         recent += (loss.detach() - recent) / min(steps, 200)

@@ -7,7 +7,7 @@ from calibration.stage import FLOOR, GREY, POSES, HeldDepth, checked, depth_came
 from mmptrack.calibration.poses.worlds import misplacement_m
 from mmptrack.calibration.room.fingerprint import encode
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.poses import invert
+from mmptrack.geometry.poses import angle_between_deg, invert
 from mmptrack.session.calibration import Calibration, read_calibration
 from mmptrack.session.session import open_session
 from mmptrack.simulation.sensors.render import Triangles
@@ -67,6 +67,8 @@ def test_camera_bumped_since_calibration_is_put_in_its_place(empty, bump, caplog
     (span,) = checked(calibrated(**empty), camera)
     assert_at(span, camera, BUMPS[bump])
     assert "Mended the pose of left: it is turned by" in caplog.text
+    pose = span.calibration.world_from_depth(camera)
+    assert span.moves["left"] == pytest.approx((np.linalg.norm((pose - LEFT)[:3, 3]), angle_between_deg(pose, LEFT)))
 
 
 @pytest.mark.parametrize("bump", BUMPS)

@@ -8,12 +8,11 @@ from calibration.video.filming import ORDINARY, misplacement_m, stating, take
 from recordings import Held
 
 from mmptrack.calibration.calibrate import calibrate
-from mmptrack.calibration.video import people
 from mmptrack.calibration.video.fit import IntrinsicsContradicted
 from mmptrack.calibration.video.people import fit_to_people
 from mmptrack.calibration.video.silhouettes import busiest_span
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.poses import make_pose, transform
+from mmptrack.geometry.poses import transform
 from mmptrack.session.camera import Camera, placeholder_lens
 from mmptrack.session.session import open_session
 
@@ -49,9 +48,8 @@ def test_walkers_give_the_pose_lens_and_clock_of_a_video_that_shares_no_clock():
     assert fit.time_offset_s - 1.7e9 == pytest.approx(LATE_S, abs=0.02)
 
 
-def test_a_start_spares_the_search_and_a_stated_lens_is_kept(monkeypatch):
-    monkeypatch.delattr(people, "search")
-    fit = fitted(stating(video(), ORDINARY), start=make_pose(np.eye(3), (0.1, -0.05, 0)) @ pose())
+def test_a_stated_lens_is_kept():
+    fit = fitted(stating(video(), ORDINARY))
     assert fit.lens == ORDINARY
     assert np.linalg.norm((fit.world_from_color - pose())[:3, 3]) < 0.06
     assert fit.time_offset_s == pytest.approx(LATE_S, abs=0.02)
@@ -60,7 +58,7 @@ def test_a_start_spares_the_search_and_a_stated_lens_is_kept(monkeypatch):
 @pytest.mark.parametrize("times", [1.15, 1.3])
 def test_a_wrong_focal_length_is_named_with_the_right_one(times):
     with pytest.raises(IntrinsicsContradicted, match="cctv: the people contradict its color_intrinsics") as error:
-        fitted(stating(video(), ORDINARY, times), start=pose())
+        fitted(stating(video(), ORDINARY, times))
     assert int(re.search(r"focal length of (\d+)", str(error.value))[1]) == pytest.approx(ORDINARY.fx, rel=0.03)
 
 

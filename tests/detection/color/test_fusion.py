@@ -5,7 +5,7 @@ from boxed import EYES, LENS, box_of
 from mmptrack.detection.color.feeds import Boxes
 from mmptrack.detection.color.fit import HEIGHT, XX, YY
 from mmptrack.detection.color.fusion import Eye, fuse
-from mmptrack.detection.color.sightings import sightings_of, whole_boxes
+from mmptrack.detection.color.sightings import describe_boxes, sightings_of, whole_boxes
 from mmptrack.geometry.poses import look_at, make_pose
 from mmptrack.observations.observations import DETECTION
 from mmptrack.rows import from_columns
@@ -95,3 +95,11 @@ def test_someone_whom_depth_found_is_not_doubled():
 
 def test_no_boxes_are_nobody():
     assert not len(fused(EYES, [[]] * 4).score)
+
+
+def test_clothes_are_not_described_in_the_dark():
+    box = np.array([box_of(EYES[0], 0.5, 0.4)])
+    fits = fused(EYES[:1], [box]).fits
+    lit, dark = (np.full((LENS.height, LENS.width, 3), level, np.uint8) for level in (120, 5))
+    assert np.isfinite(describe_boxes(lit, EYES[0], fits, box, 0 * box)).all()
+    assert np.isnan(describe_boxes(dark, EYES[0], fits, box, 0 * box)).all()

@@ -41,6 +41,7 @@ def test_times_as_people_save_them_are_understood(read, text):
         ("0\n0.2\n0.1\n", "line 3: 0.1 is earlier"),
         ("0\n33.3\n66.7\n", "milliseconds"),
         ("5\n5\n5\n5\n6\n", "same time"),
+        ("time (s)\n", "holds no time"),
     ],
 )
 def test_wrong_times_are_refused_with_the_cause(read, text, message):

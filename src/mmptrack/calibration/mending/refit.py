@@ -78,7 +78,7 @@ def refit(rig: DepthRig, names: list[str], frames: range, workers: int | None) -
         return _Trial(dict(poses), lags, views, matched_heads(views))
 
     best = timed({}, {})
-    if network := _tie_busiest(followed):
+    if network := _tie_busiest(followed, workers):
         solution, network = solve_network(network, rig.session.cameras)
         steady = _steady_lags(network.offsets_s, timeline.fps)
         # One lag for the whole take is the simpler account, so it wins unless it fits clearly worse.
@@ -143,12 +143,12 @@ def _follow(rig: DepthRig, name: str, frames: range) -> PeopleView | None:
     return follow_people(camera.depth, camera.depth.times_s, scan.surface, level)
 
 
-def _tie_busiest(views: Mapping[str, PeopleView]) -> CameraNetwork | None:
+def _tie_busiest(views: Mapping[str, PeopleView], workers: int | None) -> CameraNetwork | None:
     walking_s = np.sort(np.concatenate([view.paths.heads.times_s[view.paths.is_walking] for view in views.values()]))
     if not len(walking_s):
         return None
     start_s = walking_s[np.argmax(walking_s.searchsorted(walking_s + _TIED_S) - np.arange(len(walking_s)))]
-    network = tie_cameras({name: view.during(start_s, start_s + _TIED_S) for name, view in views.items()})
+    network = tie_cameras({name: view.during(start_s, start_s + _TIED_S) for name, view in views.items()}, workers)
     return network if len(network.views) > 1 else None
 
 

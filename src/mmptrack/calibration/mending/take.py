@@ -1,6 +1,7 @@
 """Checking a span against its own recording, and mending the cameras that are out of place or out of time."""
 
 import itertools
+import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -26,7 +27,7 @@ from mmptrack.calibration.room.surfaces import Surface
 from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.poses import Pose, invert, transform
+from mmptrack.geometry.poses import Pose, angle_between_deg, invert, transform
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import common, runs
 from mmptrack.session.problems import Problem, Severity, warn
@@ -167,12 +168,13 @@ class TakeCheck:
         return 0 if frames.start == sampled.start else frames.start, end if frames.stop == sampled.stop else frames.stop
 
     def _part(self, frames: range, poses: Mapping[str, Pose | None], mends: Mapping[str, Mend]) -> Span:
-        calibration, whole = self._span.calibration, Mend(usable=self._usable(self._span.sampled))
+        calibration, whole, moves = self._span.calibration, Mend(usable=self._usable(self._span.sampled)), {}
         for name, pose in poses.items():
-            if pose is not None and not np.array_equal(pose, self._given.views[name].world_from_depth):
+            if pose is not None and not np.array_equal(pose, given := self._given.views[name].world_from_depth):
                 calibration = calibration.with_camera_at(self._session.cameras[name], pose)
+                moves[name] = math.dist(given[:3, 3], pose[:3, 3]), angle_between_deg(given, pose)
         needed = {name: mend for name, mend in mends.items() if mend != whole}
-        return replace(self._span, frames=frames, calibration=calibration, mends=needed)
+        return replace(self._span, frames=frames, calibration=calibration, mends=needed, moves=moves)
 
     def _left_out(self, found: Sequence[Conflict], lost: Collection[str]) -> set[str]:
         """A camera that is wrong for a while is left out for that time. One that may be always wrong is refused."""

@@ -38,7 +38,7 @@ class CameraNetwork:
     contacts: list[PlaneContact]  # between the frames ("depth", name)
 
 
-def tie_cameras(views: Mapping[str, PeopleView]) -> CameraNetwork:
+def tie_cameras(views: Mapping[str, PeopleView], workers: int | None = None) -> CameraNetwork:
     """Each view stands on its own floor. Their clocks may be off by any time, but most often by little."""
 
     def aligned(pair: tuple[str, str]) -> Alignment:
@@ -53,7 +53,7 @@ def tie_cameras(views: Mapping[str, PeopleView]) -> CameraNetwork:
         return best
 
     pairs = list(itertools.combinations(views, 2))
-    alignments = dict(zip(pairs, ordered_map(aligned, pairs), strict=True))
+    alignments = dict(zip(pairs, ordered_map(aligned, pairs, workers), strict=True))
     placed, offsets_s, group_of = dict(views), dict.fromkeys(views, 0.0), {name: name for name in views}
 
     def move_by(a: str, b: str) -> Alignment:

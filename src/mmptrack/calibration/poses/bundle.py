@@ -15,9 +15,10 @@ from mmptrack.geometry.poses import Pose, invert, make_pose, nearest_rotation
 _ANCHOR_FROM_MARKER = make_pose(np.eye(3), [0, 0, 1])
 _OUTLIER_FACTOR = 6
 _SOUND_PX = 1.5
+_ITERATIONS = 60
 
 
-def optimise(rig: Rig, robust_px: float | None, iterations: int = 60) -> Rig:
+def optimise(rig: Rig, robust_px: float | None) -> Rig:
     """The first camera stays fixed. Errors beyond `robust_px` count less and less."""
     graph = g2o.SparseOptimizer()
     graph.set_algorithm(g2o.OptimizationAlgorithmLevenberg(g2o.BlockSolverX(g2o.LinearSolverEigenX())))
@@ -53,7 +54,7 @@ def optimise(rig: Rig, robust_px: float | None, iterations: int = 60) -> Rig:
                     edge.set_robust_kernel(g2o.RobustKernelCauchy(robust_px))
                 if not graph.add_edge(edge):
                     raise RuntimeError("g2o refused an edge")
-    if not graph.initialize_optimization() or graph.optimize(iterations) < 0:
+    if not graph.initialize_optimization() or graph.optimize(_ITERATIONS) < 0:
         raise RuntimeError("g2o could not optimise the graph")
     return Rig(
         {name: invert(vertex.estimate().matrix()) for name, vertex in cameras.items()},

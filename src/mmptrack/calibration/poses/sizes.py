@@ -41,12 +41,10 @@ class StatedSizes:
         if self.usual_m is None:
             return f"Depth measures the markers {scale_error:+.1%} against marker_sizes_m. Measure their black squares."
         measured_m = self.usual_m * (1 + scale_error)
-        units = {"millimetres": 1000, "centimetres": 100, "inches": 39.37}
-        unit = next((name for name, per_m in units.items() if abs(per_m * (1 + scale_error) - 1) < 0.1), None)
-        cause = f"That was {unit}, where metres are meant" if unit else "Was the print scaled, or its margin measured?"
         return (
             f"Depth measures the markers at {measured_m:.3f} m, but their size is given as {self.usual_m:g} m. "
-            f"{cause}{'.' if unit else ''} Give the side of the black square with --marker-size, or give no size."
+            "Was the print scaled, or its margin measured? Give the side of the black square with --marker-size, or "
+            "give no size."
         )
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmptrack.geometry.poses import Pose, invert, make_pose, transform
+from mmptrack.geometry.poses import Pose, invert, pose_of_vectors, transform
 
 UNMOVED_M = 0.05
 _IN_VIEW_M = np.array([[0, 0, 0], [-1.5, 0, 3], [1.5, 0, 3]])
@@ -27,8 +27,7 @@ def common_world(poses: Sequence[tuple[Pose, Pose]]) -> Pose:
 
 def floor_motion(angle: float, shift_m: complex) -> Pose:
     """A turn about the vertical, then a shift by x + iy."""
-    cos, sin = math.cos(angle), math.sin(angle)
-    return make_pose(np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]), [shift_m.real, shift_m.imag, 0])
+    return pose_of_vectors([0, 0, angle], [shift_m.real, shift_m.imag, 0])
 
 
 def _on_floor(then: Pose, now: Pose) -> Pose:

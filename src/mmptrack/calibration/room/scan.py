@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from mmptrack.calibration.room.blobs import Blob, find_blobs
 from mmptrack.calibration.room.fingerprint import coarse
-from mmptrack.calibration.room.surfaces import Surface, noise_m
+from mmptrack.calibration.room.surfaces import Surface, bends_of
 from mmptrack.depth.background import learn_background, sample_depth
 from mmptrack.errors import MmptrackError
 from mmptrack.rows import spread_indices
@@ -63,7 +63,5 @@ def scan_camera(camera: Camera) -> Scan:
 
 
 def _scatter(surface: Surface) -> float:
-    """The median second difference of inverse depth, which is zero over a plane."""
-    before, z, after = (surface.grid[:, part, 2] for part in (np.s_[:-4], np.s_[2:-2], np.s_[4:]))
-    bends = np.abs(z / before + z / after - 2) * z / 2 / noise_m(z)
+    bends = bends_of(*(surface.grid[:, part, 2] for part in (np.s_[:-4], np.s_[2:-2], np.s_[4:])))
     return float(np.clip(np.median(bends[bends >= 0]), 1, _MAX_SCATTER)) if (bends >= 0).any() else 1.0

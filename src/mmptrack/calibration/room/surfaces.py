@@ -11,6 +11,11 @@ from mmptrack.geometry.planes import Points
 from mmptrack.geometry.poses import Pose, transform
 
 
+def bends_of(before: NDArray[np.float64], z: NDArray[np.float64], after: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The second difference of inverse depth, in units of the noise. It is zero over a plane."""
+    return np.abs(z / before + z / after - 2) * z / 2 / noise_m(z)
+
+
 def noise_m(depth_m: NDArray[np.float64] | float) -> NDArray[np.float64]:
     """How far a good sensor's average reading may be from the surface, mostly through bias."""
     return 0.005 + 0.0008 * np.square(depth_m)
@@ -50,7 +55,7 @@ class Surface:
         normals = np.cross(sides[1][1] - sides[1][0], sides[0][1] - sides[0][0])
         normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
         z = grid[..., 2]
-        bends = np.abs([z / before[..., 2] + z / after[..., 2] - 2 for before, after in sides]) * z / 2 / noise_m(z)
+        bends = np.array([bends_of(before[..., 2], z, after[..., 2]) for before, after in sides])
         usual = np.median(bends[bends >= 0]) if (bends >= 0).any() else 0
         roughness = float(np.clip(2 * usual, 1, 2))
         normals[~(bends.max(axis=0) < np.clip(4 * usual, 1, 5))] = np.nan

@@ -19,7 +19,7 @@ from mmptrack.depth.viewpoint import cell_lens
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, make_pose, pose_of_vectors, transform
 from mmptrack.observations.people import People
-from mmptrack.rows import floor_m, in_frames, indices_at_rate, runs, spread_indices
+from mmptrack.rows import floor_m, frames_with, in_frames, indices_at_rate, runs, spread_indices
 from mmptrack.session.camera import Camera
 from mmptrack.session.readers.detections import BoxTable, read_detections
 
@@ -164,7 +164,7 @@ def _lags(fps: float) -> list[int]:
 def _blocks(video: Video, lens: Lens, frames: range, fps: float, walkers: People) -> Iterator[Changes]:
     """Of those in which anyone walks."""
     pictures = table.searched(video.pictures) if (table := _table(video.camera)) else video.pictures
-    own = frames.start + np.flatnonzero(pictures[frames.start : frames.stop] >= 0)
+    own = frames_with(pictures, frames)
     own = own[indices_at_rate(own / fps, FAULT.pictures_per_s)]
     blocks = np.array_split(own, len(own) // FAULT.block) if len(own) >= FAULT.block else []
     blocks = [block for block in blocks if len(in_frames(walkers, block[0], block[-1]))]

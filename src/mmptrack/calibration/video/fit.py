@@ -30,11 +30,7 @@ class VideoFit:
 
 
 class IntrinsicsContradicted(MmptrackError):
-    """`fit` is the one with a free lens."""
-
-    def __init__(self, message: str, fit: VideoFit) -> None:
-        super().__init__(message)
-        self.fit = fit
+    """A free lens fits far better than the stated one."""
 
 
 def contradicted_intrinsics(camera: Camera, stated: VideoFit, free: VideoFit) -> str | None:
@@ -57,5 +53,5 @@ def contradicted_intrinsics(camera: Camera, stated: VideoFit, free: VideoFit) ->
 def tested_against(camera: Camera, stated: VideoFit, free: VideoFit) -> VideoFit:
     """The fit with the stated lens, unless the free one contradicts it."""
     if message := contradicted_intrinsics(camera, stated, free):
-        raise IntrinsicsContradicted(message, free)
+        raise IntrinsicsContradicted(message)
     return replace(stated, focal_uncertainty=free.focal_uncertainty)

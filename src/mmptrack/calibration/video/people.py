@@ -17,7 +17,7 @@ from mmptrack.calibration.video.search import search
 from mmptrack.calibration.video.silhouettes import Silhouettes, busiest_span, read_silhouettes
 from mmptrack.calibration.video.walkers import WalkerClouds, read_walkers
 from mmptrack.errors import MmptrackError
-from mmptrack.geometry.poses import Pose, invert
+from mmptrack.geometry.poses import Pose
 from mmptrack.session.camera import Camera
 from mmptrack.session.clocks import rig_times_s
 
@@ -34,26 +34,17 @@ def fit_to_people(
     depth_cameras: Sequence[Camera],
     world_from_depth: Mapping[str, Pose],
     offsets_s: Span = (-5.0, 5.0),
-    start: Pose | None = None,
 ) -> VideoFit:
     """Raises unless the walkers fix the camera, and `IntrinsicsContradicted` if they refute its stated lens.
 
-    `offsets_s` bounds what may have to be added to the camera's times, and may be infinite. `start` is a
-    `world_from_color` to try first, which spares the search if it leads to a fit. Compare the result with it.
+    `offsets_s` bounds what may have to be added to the camera's times, and may be infinite.
     """
     silhouettes, walkers, offsets_s = _observe(camera, depth_cameras, world_from_depth, offsets_s)
     matcher, lens = Matcher(silhouettes, walkers), camera.labelled.lens
     lenses = [lens] * camera.lens_known + starting_lenses(lens.width, lens.height)
 
-    found = fit = None
-    if start is not None:
-        found = matcher.best(
-            matcher.ballot.at_pose(invert(start), lenses[:1] if camera.lens_known else lenses, offsets_s)
-        )
-        fit = matcher.figures(found, UNKNOWNS) if found else None
-    if fit is None or _fault(fit):
-        found = matcher.best(search(silhouettes, walkers, matcher.ballot, lenses, offsets_s, _HYPOTHESES))
-        fit = matcher.figures(found, UNKNOWNS) if found else None
+    found = matcher.best(search(silhouettes, walkers, matcher.ballot, lenses, offsets_s, _HYPOTHESES))
+    fit = matcher.figures(found, UNKNOWNS) if found else None
     if found is None or fit is None or (fit.agreement or 0) < MIN_AGREEMENT:
         raise MmptrackError(
             f"{camera.name}: what moves in its pictures does not match the walkers that depth sees, with its clock "

@@ -17,7 +17,7 @@ from mmptrack.calibration.video.silhouettes import Silhouettes
 from mmptrack.calibration.video.tracklets import link_tracklets
 from mmptrack.calibration.video.walkers import STEP_S, HeadTrack, WalkerClouds
 from mmptrack.geometry.lens import Lens, pixel_of
-from mmptrack.geometry.poses import Pose, look_at, move
+from mmptrack.geometry.poses import look_at, move
 from mmptrack.jit import kernel
 from mmptrack.rows import join, spread_indices, take
 
@@ -68,16 +68,6 @@ class Ballot:
         spans = np.searchsorted(ticks, shifts[:, None] + [0, len(self._frames) - 1])
         voters = self._voters.places, ticks, spans
         return _count(*voters, lenses, color_from_world, shifts, self._frames, self._evidence, self._cell_px)
-
-    def at_pose(self, color_from_world: Pose, lenses: Sequence[Lens], offsets_s: tuple[float, float]) -> list[Estimate]:
-        """For each lens, the offset with most votes."""
-        offsets = np.linspace(*offsets_s, round(2 * (offsets_s[1] - offsets_s[0]) / STEP_S) + 1)
-        poses = np.tile(color_from_world, (len(offsets), 1, 1))
-        votes = (self.count(np.tile(lens.parameters, (len(offsets), 1)), poses, offsets) for lens in lenses)
-        return [
-            Estimate(lens, color_from_world, float(offsets[each.argmax()]), lens)
-            for lens, each in zip(lenses, votes, strict=True)
-        ]
 
     def votes(self, estimate: Estimate) -> float:
         camera = estimate.lens.parameters, estimate.color_from_world, estimate.offset_s

@@ -76,7 +76,7 @@ class PersonDetector:
     def _answer(self, picture: NDArray[np.uint8]) -> NDArray[np.float32]:
         question = hashlib.sha256(f"{self.key} {picture.shape}".encode() + picture.tobytes())
         path = self._answers / f"{question.hexdigest()[:24]}.npz"
-        with suppress(FileNotFoundError, BadZipFile, EOFError), np.load(path) as stored:
+        with suppress(FileNotFoundError, BadZipFile, EOFError, ValueError), np.load(path) as stored:
             return stored["boxes"]
         boxes = self.load().detect(picture)
         self._answers.mkdir(exist_ok=True)

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mmptrack.appearance.color_bands import BANDS, CHANNELS
-from mmptrack.appearance.describe import BLACK, band_descriptors
+from mmptrack.appearance.describe import BLACK, band_descriptors, is_dark
 from mmptrack.detection.color.fit import HEIGHT, Fits, X, Y
 from mmptrack.detection.color.fusion import Eye
 from mmptrack.detection.color.overlaps import areas
@@ -62,7 +62,7 @@ def describe_boxes(
     inside = np.all((pixels[..., None, :] >= found[:, :2]) & (pixels[..., None, :] <= found[:, 2:]), axis=4)
     people = np.arange(len(fits))
     covered = (inside & (distances_m < distances_m[:, None])[:, None, None]).any(axis=-1)
-    own = inside[people, :, :, people] & ~covered & eye.lens.contains(pixels)
+    own = inside[people, :, :, people] & ~covered & eye.lens.contains(pixels) & (not is_dark(picture))
     columns, rows = ((pixels[own] + 0.5) * (picture.shape[1] / eye.lens.width)).astype(int).T
     blue, green, red = (picture[rows.clip(max=len(picture) - 1), columns] + BLACK).T
     values = np.full((*own.shape, CHANNELS), np.inf)

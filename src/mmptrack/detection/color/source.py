@@ -18,7 +18,7 @@ from mmptrack.detection.color.sightings import describe_boxes, sightings_of, who
 from mmptrack.detection.keys import code_key, rounded, stream_key
 from mmptrack.detection.source import Source
 from mmptrack.geometry.shapes import FIGURE, WALKER
-from mmptrack.observations.chunks import CHUNK_FRAMES, key_step
+from mmptrack.observations.chunks import CHUNK_FRAMES, chunks_with, key_step
 from mmptrack.observations.observations import (
     DAMAGE,
     DETECTION,
@@ -34,7 +34,7 @@ from mmptrack.session.readers.detections import check_detections
 from mmptrack.session.session import Session
 from mmptrack.settings.annotate import DetectionSettings
 
-_CODE = ("appearance/describe.py", "detection/color/*.py", "observations/observations.py")
+_CODE = ("detection/color/*.py",)
 _FILES = {"weights", "color_model", "reid"}  # settings whose contents are in a key, rather than their paths
 _KEYS_IN_CHUNK = 4  # the detector may take a second a picture, and a run stops only between chunks
 
@@ -68,14 +68,13 @@ class ColorSource:
 
     @cached_property
     def chunks(self) -> list[range]:
-        frames, size, timeline = self._frames, self._chunk_frames, self._session.timeline
+        timeline = self._session.timeline
         streams = [*(timeline.color[name] for name in self._feeds), *timeline.depth.values()]
-        shown = np.any([each[frames.start : frames.stop] >= 0 for each in streams], axis=0)
-        return [frames[n * size :][:size] for n in np.unique(np.flatnonzero(shown) // size).tolist()]
+        return chunks_with(streams, self._frames, self._chunk_frames)
 
     @cached_property
     def key(self) -> str:
-        timeline, settings = self._session.timeline, self._settings.model_dump(exclude=_FILES)
+        timeline, settings = self._session.timeline, self._settings.model_dump(exclude={*_FILES, "check_megapixels"})
         digest = hashlib.sha256(code_key(_CODE) + rounded(timeline.fps))
         digest.update(
             repr((self._frames, settings, list(self._session.cameras), self._depth and self._depth.key)).encode()

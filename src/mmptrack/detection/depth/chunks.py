@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from mmptrack.appearance.color_bands import DESCRIPTOR_LENGTH
 from mmptrack.appearance.describe import describe_people
-from mmptrack.depth.health import BLIND, DepthMonitor
+from mmptrack.depth.health import DepthMonitor
 from mmptrack.depth.rig import DepthRig
-from mmptrack.depth.thumbnails import tile_flags
+from mmptrack.depth.thumbnails import BLIND, tile_flags
 from mmptrack.depth.visibility import FIGURES
 from mmptrack.detection.depth.background_model import BackgroundModel
 from mmptrack.detection.depth.detector import NOBODY, Detector, FrameBodies

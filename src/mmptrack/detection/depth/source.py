@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
-import numpy as np
-
 from mmptrack.appearance.color_bands import ColorBands
 from mmptrack.depth.background import Background
 from mmptrack.depth.rig import DepthRig
@@ -17,20 +15,12 @@ from mmptrack.detection.depth.sightings import SightingMeter
 from mmptrack.detection.depth.sightlines import sample_pictures
 from mmptrack.detection.keys import code_key, rounded, stream_key
 from mmptrack.fusion.room import Room
-from mmptrack.observations.chunks import CHUNK_FRAMES
+from mmptrack.observations.chunks import chunks_with
 from mmptrack.observations.observations import Observations
 from mmptrack.parallel import core_count
 from mmptrack.settings.annotate import DetectionSettings
 
-_CODE = (
-    "appearance/changes.py",
-    "appearance/describe.py",
-    "depth/*.py",
-    "detection/depth/*.py",
-    "fusion/*.py",
-    "geometry/silhouette.py",
-    "observations/observations.py",
-)
+_CODE = ("depth/*.py", "detection/depth/*.py", "fusion/*.py")
 _SETTINGS = {"device", "range_m", "room_samples", "interval_s", "color_interval_s"}
 
 
@@ -46,13 +36,7 @@ class DepthSource:
 
     @cached_property
     def chunks(self) -> list[range]:
-        """Only those in which some camera has depth, so that a pause in the recording costs nothing."""
-        frames = self._frames
-        has_depth = np.any(
-            [each[frames.start : frames.stop] >= 0 for each in self._rig.session.timeline.depth.values()], 0
-        )
-        numbers = np.unique(np.flatnonzero(has_depth) // CHUNK_FRAMES)
-        return [frames[n * CHUNK_FRAMES :][:CHUNK_FRAMES] for n in numbers.tolist()]
+        return chunks_with(self._rig.session.timeline.depth.values(), self._frames)
 
     @cached_property
     def key(self) -> str:

@@ -34,12 +34,7 @@ from mmptrack.rows import floor_m, from_columns
 from mmptrack.session.camera import ColorStream
 from mmptrack.settings.track import TrackSettings
 
-_CODE = (
-    "appearance/describe.py",
-    "detection/ground/*.py",
-    "detection/color/sightings.py",
-    "observations/observations.py",
-)
+_CODE = ("detection/ground/*.py", "detection/color/sightings.py")
 _KEYS_IN_CHUNK = 10
 _BLANK_LEVELS = 2.0  # a picture that varies less shows nothing, and must not pass for an empty room
 _LEAST_SCORE = 0.1

@@ -13,7 +13,7 @@ from mmptrack.detection.color.detector import PersonDetector
 from mmptrack.detection.color.verdicts import VERDICT, Look, TrackVerdict, is_clear, judge
 from mmptrack.geometry.pairs import point_pairs
 from mmptrack.observations.observations import Observations
-from mmptrack.observations.people import Origin, People, TrackingResult
+from mmptrack.observations.people import People, TrackingResult, is_detected
 from mmptrack.observations.witness import DISPUTE, Witness
 from mmptrack.pipeline.checking.views import SpanViews, edges
 from mmptrack.rows import in_frame, spread_indices
@@ -89,7 +89,7 @@ def judge_tracks(
 
 
 def _doubtful(people: People, observations: Observations, fps: float) -> set[int]:
-    people = people[people["origin"] <= Origin.INTERPOLATED]
+    people = people[is_detected(people)]
     columns = {name: people[name] for name in ("id", "x_m", "y_m", "score")}
     table = pl.DataFrame({**columns, "hollow": observations.detections["hollow"][people["shape"]]})
     extent_m2 = sum((pl.col(axis).max() - pl.col(axis).min()) ** 2 for axis in ("x_m", "y_m"))
@@ -117,7 +117,7 @@ def _dropped(observations: Observations, people: People, track: Tracker, fps: fl
     if not spare.any():
         return people[:0]
     rows = track(_believed(observations, spare), ~spare).people
-    detected = rows[rows["origin"] != Origin.FILLED]
+    detected = rows[is_detected(rows)]
     lasting = np.bincount(detected["id"]) >= DOUBT.dropped_s * fps
     weights = lasting * np.bincount(detected["id"], detections["score"][detected["shape"]] ** 4)
     count = round(DOUBT.dropped_per_minute * max(1, len(observations.frames) / fps / 60))

@@ -17,7 +17,7 @@ from mmptrack.labelling.coverage import Coverage
 from mmptrack.labelling.projector import Projector, volumes_of
 from mmptrack.observations.people import People, TrackingResult
 from mmptrack.pipeline.rig_check import Backgrounds
-from mmptrack.rows import in_frame, indices_at_rate
+from mmptrack.rows import frames_with, in_frame, indices_at_rate
 from mmptrack.session.calibration import with_lenses
 from mmptrack.session.camera import ColorStream
 from mmptrack.session.session import Session
@@ -44,7 +44,7 @@ class SpanViews:
 
     def _frames_to_read(self, name: str) -> NDArray[np.intp]:
         timeline, frames = self.session.timeline, self.span.frames
-        own = frames.start + np.flatnonzero(timeline.color[name][frames.start : frames.stop] >= 0)
+        own = frames_with(timeline.color[name], frames)
         return own[indices_at_rate(own / timeline.fps, _PICTURES_PER_S)]
 
     def number(self, name: str) -> int:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from mmptrack.calibration.mending.take import FALSE_ALARM, CheckedSpan
 from mmptrack.calibration.video.faults import Video, find_color_lags
 from mmptrack.depth.rig import DepthRig
-from mmptrack.observations.people import Origin, People
+from mmptrack.observations.people import People, is_detected
 from mmptrack.pipeline.pictures.video_check import is_walking
 from mmptrack.session.problems import Problem, Severity, warn
 from mmptrack.session.session import Session
@@ -26,7 +26,7 @@ def without_lagging_color(
     """
     names = [name for name in compress(session.cameras, suspects) if name in session.timeline.depth]
     fps, whole = session.timeline.fps, Mend(usable=(0, len(session.timeline)))
-    walkers = people[is_walking(people, fps) & (people["origin"] <= Origin.INTERPOLATED)]
+    walkers = people[is_walking(people, fps) & is_detected(people)]
     mended, problems = [], []
     for span, backgrounds in checked:
         rig, mends = DepthRig(session.mended(span.mends), span.calibration), dict(span.mends)

@@ -25,7 +25,7 @@ from mmptrack.depth.visibility import VISIBILITY, VISIBLE, look
 from mmptrack.labelling.projector import volumes_of
 from mmptrack.observations.people import TrackingResult
 from mmptrack.pipeline.rig_check import Backgrounds
-from mmptrack.rows import floor_m, in_frame, in_frames, indices_at_rate, runs, spread_indices
+from mmptrack.rows import floor_m, frames_with, in_frame, in_frames, indices_at_rate, runs, spread_indices
 from mmptrack.session.camera import ColorStream
 from mmptrack.session.problems import Problem, Severity, named_times, warn
 from mmptrack.session.session import Session
@@ -95,7 +95,7 @@ class _Walkers:
 def _frozen_runs(session: Session, span: Span, name: str, walkers: _Walkers) -> Iterator[range]:
     """Of frames."""
     stream, own = session.cameras[name].color, session.timeline.color[name]
-    frames = span.frames.start + np.flatnonzero(own[span.frames.start : span.frames.stop] >= 0)
+    frames = frames_with(own, span.frames)
     if stream is None or not stream.has_pictures or len(frames) < 3:
         return
     pictures, last = _Pictures(stream, own[frames]), -1

@@ -14,7 +14,7 @@ from mmptrack.depth.rig import DepthRig
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.poses import invert, transform
 from mmptrack.observations.observations import Observations, SourceKind
-from mmptrack.observations.people import Origin, People
+from mmptrack.observations.people import People, is_detected
 from mmptrack.parallel import ordered_map
 from mmptrack.rows import floor_m, runs
 from mmptrack.session.problems import Problem, Severity, warn
@@ -74,7 +74,7 @@ def unusable_frames(
     if (cameras := observations.observed.shape[1]) == 1:
         return {}
     witnesses = np.column_stack([_shown(observations), observations.detections["source"] == SourceKind.DEPTH])
-    detected = people[people["origin"] <= Origin.INTERPOLATED]
+    detected = people[is_detected(people)]
     walkers = people[is_walking(people, fps)]
     # Cameras need not look in the same frames. Were a walker known only in the witnesses' own, a clock that is off by
     # a frame would explain more of the pictures than the right one.
@@ -118,7 +118,7 @@ def _shown(observations: Observations) -> NDArray[np.bool_]:
 
 def _require_agreement(videos: Mapping[int, Video], observations: Observations, people: People) -> None:
     """Where no two cameras agree, there are no witnesses against any."""
-    people = people[people["origin"] <= Origin.INTERPOLATED]
+    people = people[is_detected(people)]
     middles = np.column_stack([floor_m(people), people["height_m"] / 2])
     expected = observations.observed[people["frame"] - observations.frames.start]
     for number, video in videos.items():

@@ -36,6 +36,8 @@ def read_timestamps(path: Path) -> NDArray[np.float64]:
                 f"{path}, line {number}: {line.strip()[:60]!r} is not a time. "
                 "Give one number of seconds on each line, and no other number."
             )
+    if not times_s:
+        raise MmptrackError(f"{path} holds no time. Give one number of seconds on each line.")
     step_s = float(np.median(np.diff(times_s))) if len(times_s) > 1 else 1.0
     if len(times_s) > 2 and "," in text and (np.diff(np.floor(times_s)) == 1).all() and np.ptp(np.diff(times_s)) > 0.2:
         raise MmptrackError(f"{path} seems to have two columns, a number and a time. Keep only the times, in seconds.")

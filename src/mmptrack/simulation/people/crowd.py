@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,9 +48,7 @@ def choreograph(
         return lambda time_s: WorldState(())
     venue = Venue(floor, count, where)
     alone = count - sum(groups)
-    members = [
-        range(end - size, end) for size, end in zip(groups, list(accumulate(groups, initial=alone))[1:], strict=True)
-    ]
+    members = [range(*ends) for ends in pairwise(accumulate(groups, initial=alone))]
     visitors = _cast(venue, rng, count, bodies or built_in_bodies(), alike, still, carts, members)
     if len(venue.exits) and duration_s >= _ERRAND_S and alone > still and not venue.crowd.cart[alone - 1]:
         visitors[alone - 1].activity = chain(visitors[alone - 1].activity, visitors[alone - 1].leave())

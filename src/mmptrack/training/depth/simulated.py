@@ -16,7 +16,7 @@ from mmptrack.depth.view import DepthView
 from mmptrack.detection.depth.proposals import CELL, LEVEL, room_peaks
 from mmptrack.fusion.room import Room
 from mmptrack.fusion.scene import Scene
-from mmptrack.geometry.poses import Pose, invert, make_pose, transform
+from mmptrack.geometry.poses import Pose, invert, pose_of_vectors, transform
 from mmptrack.geometry.shapes import DIRECTIONS, SLICES, support_of
 from mmptrack.rows import join
 from mmptrack.settings.annotate import DetectionSettings
@@ -98,8 +98,7 @@ class _Take:
         count = len(stage.cameras)
         self._rng, self._used = rng, rng.permutation(count)[: count if rng.random() < 0.8 else rng.integers(count) + 1]
         angle = rng.uniform(0, 2 * np.pi) if rng.random() < 0.85 else 0
-        c, s = np.cos(angle), np.sin(angle)
-        turn = make_pose([[c, -s, 0], [s, c, 0], [0, 0, 1]], [*rng.random(2), rng.normal(0, 0.01)])
+        turn = pose_of_vectors([0, 0, angle], [*rng.random(2), rng.normal(0, 0.01)])
         views, backgrounds, self._errors = [], [], []
         for n in self._used:
             camera = stage.cameras[n]

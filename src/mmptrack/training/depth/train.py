@@ -21,12 +21,13 @@ from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.rows import join, take
 from mmptrack.settings.train import TrainingSettings
+from mmptrack.simulation.people.bank import build_bank
 from mmptrack.training.depth.examples import Examples
 from mmptrack.training.depth.fit import EXAMPLE_BYTES, Pool, fit
 from mmptrack.training.depth.model import BodyNet
 from mmptrack.training.depth.simulated import simulated_examples, use_one_core
 from mmptrack.training.depth.weights import load_onnx, save_onnx
-from mmptrack.training.loop import best_device, check_request, seeded
+from mmptrack.training.loop import best_device, check_request, device_name, seeded
 
 log = logging.getLogger(__name__)
 
@@ -93,9 +94,7 @@ def train(
             rate = _RATE_FROM_WEIGHTS if start else _RATE_FROM_NOTHING
             fitted = fit(net, pool, feed, settings.seconds, rate, progress)
     save_onnx(fitted.net, out, pool.draw(min(pool.size, 1024))[1][0].cpu().numpy())
-    return Trained(
-        out, torch.cuda.get_device_name() if on_gpu else "cpu", rooms, pool.added, fitted.crops_drawn, fitted.loss
-    )
+    return Trained(out, device_name(device), rooms, pool.added, fitted.crops_drawn, fitted.loss)
 
 
 def simulate_rooms(
@@ -136,7 +135,5 @@ def _own_examples(sessions: Sequence[Path], rng: np.random.Generator) -> Example
 def _body_bank(settings: TrainingSettings, scratch: Path) -> Path | None:
     if settings.motions is None:
         return settings.bodies
-    from mmptrack.simulation.people.bank import build_bank
-
     build_bank(settings.motions, scratch / "bodies.npz", settings.seed)
     return scratch / "bodies.npz"

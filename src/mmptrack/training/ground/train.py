@@ -35,7 +35,7 @@ from mmptrack.training.ground.cameras import fit_cameras
 from mmptrack.training.ground.floor import Mapped, fit_floor, mapped
 from mmptrack.training.ground.footage import LabelledFrame, color_views, frames_of, read_view
 from mmptrack.training.ground.model import CameraNet, FloorNet, GroundNet
-from mmptrack.training.loop import Clock, best_device, check_request, seeded
+from mmptrack.training.loop import Clock, best_device, check_request, device_name, seeded
 from mmptrack.training.trunk import pretrained_resnet18
 
 _MOST_PIXELS = 250e6  # of all the pictures that are held in memory: a gigabyte
@@ -101,7 +101,7 @@ def train(
 
     return TrainedGround(
         out,
-        torch.cuda.get_device_name() if device.type == "cuda" else "cpu",
+        device_name(device),
         len(frames),
         sum(len(frame.shots) for frame in frames),
         cameras.steps,

@@ -18,7 +18,7 @@ from mmptrack.parallel import core_count
 from mmptrack.progress import Progress, silent
 from mmptrack.rows import spread_indices
 from mmptrack.settings.train import TrainingSettings
-from mmptrack.training.loop import Clock, best_device, check_request, seeded
+from mmptrack.training.loop import Clock, best_device, check_request, device_name, seeded
 from mmptrack.training.reid.crops import Crops, load_crops
 from mmptrack.training.reid.fit import fit
 from mmptrack.training.reid.model import ReidNet, load_weights, save_weights
@@ -74,7 +74,7 @@ def train(
     optimised = fit(net, crops, rows, strangers, settings.seconds, rng, progress, clock)
     save_weights(net, out, crops.pictures[rng.permutation(rows)[:_TYPICAL_CROPS]])
     people, score = len(np.unique(crops.person[rows])), _score(out, crops, np.flatnonzero(held), strangers)
-    return TrainedReid(out, device.type, people, len(rows), optimised.steps, optimised.loss, kind, score)
+    return TrainedReid(out, device_name(device), people, len(rows), optimised.steps, optimised.loss, kind, score)
 
 
 def hold_out(crops: Crops, strangers: NDArray[np.bool_], rng: np.random.Generator) -> tuple[HeldOut, NDArray[np.bool_]]:

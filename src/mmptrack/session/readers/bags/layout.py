@@ -127,3 +127,8 @@ def pose_of_transform(transform: Any) -> Pose:
         x, y, z, w = np.array([q.x, q.y, q.z, q.w]) / np.linalg.norm([q.x, q.y, q.z, q.w])
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     return make_pose(np.eye(3) + 2 * w * cross + 2 * cross @ cross, [t.x, t.y, t.z])
+
+
+def info_field(info: Any, name: str) -> Any:
+    """ROS 2 spells a CameraInfo's matrices in lower case."""
+    return getattr(info, name if hasattr(info, name) else name.lower())

@@ -14,7 +14,7 @@ from mmptrack.geometry.poses import Pose, invert, make_pose
 from mmptrack.session.camera import EARLIEST_DATE_S
 from mmptrack.session.readers.bags.bag import Bag, Topic
 from mmptrack.session.readers.bags.index import LOG_NS
-from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, pose_of_transform
+from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, info_field, pose_of_transform
 from mmptrack.session.readers.decoding import DamagedPicture
 
 _STREAM = re.compile(r"(?P<sensor>/(?P<device>device_\d+)/sensor_\d+)/(?P<kind>[A-Za-z]+)_\d+(?=/image/data)")
@@ -60,7 +60,7 @@ class RealSense(BagLayout):
 
     def lens(self, feed: PictureTopic) -> Lens | None:
         if info := self._first(feed, "{stream}/info/camera_info", "/CameraInfo"):
-            k, d = (info.K, info.D) if hasattr(info, "K") else (info.k, info.d)
+            k, d = info_field(info, "K"), info_field(info, "D")
             pinhole = {"width": info.width, "height": info.height, "fx": k[0], "fy": k[4], "cx": k[2], "cy": k[5]}
             return self.build_lens(feed, pinhole, info.distortion_model, d.tolist())
         fields = self._fields(feed, "{stream}/camera_info")

@@ -11,7 +11,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, make_pose
 from mmptrack.session.readers.bags.bag import TF_TYPES, Topic
-from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, pose_of_transform
+from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, info_field, pose_of_transform
 
 # Words in a topic's name that tell which of a camera's pictures it has. The others tell which camera.
 _FORM = "images?|img|raw|data|compressed(?:depth)?|info|zstd"
@@ -82,7 +82,7 @@ class Ros(BagLayout):
             pose = self.color_from_depth(depth, color)
             return pose is not None and bool(np.linalg.norm(pose[:3, 3]) < _ONE_DEVICE_M)
         a, b = self._info(depth), self._info(color)
-        return bool(depth.frame and a and b) and np.array_equal(_field(a, "K"), _field(b, "K"))
+        return bool(depth.frame and a and b) and np.array_equal(info_field(a, "K"), info_field(b, "K"))
 
     @cached_property
     def groups(self) -> dict[str, Group]:
@@ -109,7 +109,7 @@ class Ros(BagLayout):
     def _infos(self) -> dict[Topic, Any]:
         """The first of each topic that is of a calibrated camera."""
         infos = {
-            topic: next((info for info in itertools.islice(topic.messages(), 10) if _field(info, "K")[0]), None)
+            topic: next((info for info in itertools.islice(topic.messages(), 10) if info_field(info, "K")[0]), None)
             for topic in self.bag.of_type("sensor_msgs/msg/CameraInfo")
         }
         return {topic: info for topic, info in infos.items() if info}
@@ -133,14 +133,18 @@ class Ros(BagLayout):
         return self._infos[best] if best and rank(best) else None
 
     def _is_rectified(self, feed: PictureTopic, info: Any) -> bool:
-        return _has(feed, "rect|rectified") and _field(info, "P")[0] > 0
+        return _has(feed, "rect|rectified") and info_field(info, "P")[0] > 0
 
     def lens(self, feed: PictureTopic) -> Lens | None:
         if (info := self._info(feed)) is None:
             return None
-        model, coefficients, matrix = info.distortion_model, _field(info, "D").tolist(), _field(info, "K").reshape(3, 3)
+        model, coefficients, matrix = (
+            info.distortion_model,
+            info_field(info, "D").tolist(),
+            info_field(info, "K").reshape(3, 3),
+        )
         if self._is_rectified(feed, info):
-            model, coefficients, matrix = "", [], _field(info, "P").reshape(3, 4)
+            model, coefficients, matrix = "", [], info_field(info, "P").reshape(3, 4)
         (fx, _, cx), (_, fy, cy) = matrix[:2, :3].tolist()
         width, height, roi = info.width or feed.size[0], info.height or feed.size[1], info.roi
         if (width, height) != feed.size and roi.width and roi.height:
@@ -163,8 +167,8 @@ class Ros(BagLayout):
     def _rectification(self, feed: PictureTopic) -> Pose:
         """A stereo pair's pictures are turned to face the same way."""
         info = self._info(feed)
-        is_turned = info and self._is_rectified(feed, info) and _field(info, "R").any()
-        return make_pose(_field(info, "R").reshape(3, 3), [0, 0, 0]) if is_turned else np.eye(4)
+        is_turned = info and self._is_rectified(feed, info) and info_field(info, "R").any()
+        return make_pose(info_field(info, "R").reshape(3, 3), [0, 0, 0]) if is_turned else np.eye(4)
 
     def _parents(self, static: bool) -> dict[str, Any]:
         topics = [topic for topic in self.bag.of_type(*TF_TYPES) if topic.name.endswith("tf_static") or not static]
@@ -177,8 +181,3 @@ class Ros(BagLayout):
         while link := parents.pop(frame, None):
             frame, pose = link.header.frame_id.strip("/"), pose_of_transform(link.transform) @ pose
         return frame, pose
-
-
-def _field(info: Any, name: str) -> Any:
-    """ROS 2 spells a CameraInfo's matrices in lower case."""
-    return getattr(info, name if hasattr(info, name) else name.lower())
