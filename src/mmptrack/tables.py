@@ -69,7 +69,9 @@ def parse_table(
             refuse(cells[name].is_not_null() & ~table[name].is_finite().fill_null(False), name, "which is not a number")
         if name in _WHOLE:
             values = table[name]
-            refuse((values % 1 != 0) | (values < 0) | (values >= 2**31), name, "but must be a whole number from 0")
+            refuse(
+                (values % 1 != 0) | (values < 0) | (values >= 2**31), name, "but must be a whole number from 0 to 2^31"
+            )
     for name in {"scored", "visibility"}.intersection(numeric):
         refuse((table[name] < 0) | (table[name] > 1), name, "but must be from 0 to 1")
     for near, far in (("left", "right"), ("top", "bottom")):

@@ -95,7 +95,7 @@ def test_a_session_that_colour_has_not_checked_is_refused(session):
 
 @pytest.mark.parametrize(
     ("installed", "model", "advice"),
-    [(False, None, "Install the extra"), (True, None, "model could not be loaded"), (True, "any", r"monday\. Run `")],
+    [(False, None, "Install the extra"), (True, None, "No detector was loaded"), (True, "any", r"monday\. Run `")],
 )
 def test_the_refusal_advises_what_was_lacking(session, monkeypatch, installed, model, advice):
     monkeypatch.setattr("mmptrack.export.heads.has_color_extra", lambda: installed)

@@ -1,6 +1,7 @@
 """`--color check`. The stand-in for the detector finds nobody, unless a test answers for it."""
 
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -19,11 +20,13 @@ from mmptrack.export.heads import HeadBlur
 from mmptrack.export.labels import build_dataset
 from mmptrack.export.takes import open_takes
 from mmptrack.geometry.pairs import EDGES
+from mmptrack.labelling.coverage import Coverage
 from mmptrack.labelling.ignored import ignore_boxes
 from mmptrack.observations.observations import DETECTION
 from mmptrack.observations.witness import Witness
 from mmptrack.pipeline import annotate as pipeline
 from mmptrack.pipeline.checking import tracks as judging
+from mmptrack.pipeline.checking import views
 from mmptrack.settings.export import ExportSettings
 from mmptrack.settings.simulate import SimulationSettings
 from mmptrack.simulation.recording import simulate
@@ -150,7 +153,7 @@ def test_check_is_the_default_and_without_the_model_blurring_is_refused(cli, sea
     assert "without the colour detector" in cli("annotate", take, "--config", take / "model.yaml").err
     assert open_annotations(take).summary.color == "off"
     refusal = cli("export", take, "--blur-heads", status=1).err
-    assert "--color check" in refusal and "could not be loaded" in refusal and "Install" not in refusal
+    assert "--color check" in refusal and "No detector was loaded" in refusal and "Install" not in refusal
 
 
 def test_the_real_model_finds_the_far_seated_people(cli, real_session, tmp_path):
@@ -162,3 +165,32 @@ def test_the_real_model_finds_the_far_seated_people(cli, real_session, tmp_path)
     for frame, *edges in far.select("frame", *EDGES).rows():
         box = np.array([edges], float)
         assert intersections(box, ignored.filter(frame=frame).select(EDGES).to_numpy()).max() > areas(box) / 2
+
+
+def test_the_pictures_next_to_a_visit_are_read_and_its_walk_is_continued_in_them():
+    people = run(walk((1, 0, 0), (3, 2, 0)), seconds=5)[0].people
+    rows = views._round_visits(people, 6)
+    assert sorted(set(rows["frame"].tolist())) == [*range(9, 15), *range(46, 52)]
+    assert sorted(rows["x_m"][rows["frame"] == 9]) == pytest.approx([-0.4, 0], abs=0.1)
+    assert sorted(rows["x_m"][rows["frame"] == 51]) == pytest.approx([2, 2.4], abs=0.1)
+    timeline = SimpleNamespace(color={"cam": np.arange(75)})
+    view = SimpleNamespace(session=SimpleNamespace(timeline=timeline), span=SimpleNamespace(frames=range(75)))
+    view.frames = {"cam": np.array([0, 40])}
+    views.SpanViews.read_round_visits(view, SimpleNamespace(people=people))
+    assert view.frames["cam"].tolist() == [0, 14, 40, 46]
+
+
+def test_beside_depth_a_table_that_was_not_trusted_leaves_the_mask_as_it_is(folder):
+    annotations = open_annotations(folder)
+    (span,), camera = annotations.spans, annotations.cameras["cam0"]
+    view = camera.color.lens, span.calibration.world_from_color(camera)
+    near = span.detection.model_copy(update={"range_m": 2.5})
+    rooms_m = annotations.backgrounds_m(span)
+    vars(annotations)["backgrounds_m"] = lambda _: rooms_m
+    shares = [
+        Coverage.of_span(annotations, replace(span, detection=near.model_copy(update={"color": color})))
+        .in_view(*view)
+        .mean()
+        for color in ("off", "label")
+    ]
+    assert shares[0] == shares[1] > 0.2

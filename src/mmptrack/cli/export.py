@@ -145,12 +145,15 @@ def export(
     counts = result.card["counts"]
     for sequence in result.card["sequences"]:
         labels = "labels withheld" if sequence["withheld"] else counted(sequence["boxes"], "box", "boxes")
-        say(
-            f"{sequence['name']} ({sequence['split']}): {counted(sequence['frames'], 'frame')}, {labels}; "
-            f"a person could be unlabelled in {sequence['unlabelled_share']:.0%} of the view"
-        )
+        if hidden := sequence["hidden_boxes"]:
+            labels += f" and {hidden:,} on hidden people"
+        regions = [counted(sequence["ignore_boxes"], "ignore box", "ignore boxes")] * bool(sequence["ignore_boxes"])
+        if share := sequence["unlabelled_share"]:
+            regions.append(f"a person could be unlabelled in {share:.0%} of the view")
+        name = f"{sequence['name']} ({sequence['split']})"
+        say("; ".join([f"{name}: {counted(sequence['frames'], 'frame')}, {labels}", *regions]))
     if any(sequence["grey"] for sequence in result.card["sequences"]):
-        say("Where someone could be without a label, the pictures are painted grey. --no-grey leaves that out.")
+        say("Ignore regions are painted grey, which also hides labelled people under them. --no-grey leaves that out.")
     if not counts["people"]:
         say("Nobody was tracked in these frames, so the labels are empty.")
     if (doubtful := counts.get("pictures_to_check")) is not None:

@@ -122,8 +122,8 @@ def _remedy(take: Take, camera_name: str) -> str:
         first = "Install the extra `color`, and run"
     elif any(span.detection.color_model is None for span in annotations.spans):
         first = (
-            "The detector's model could not be loaded. Connect to huggingface.co, or name a folder with its files as "
-            "detection.color_model in a --config file, and run"
+            "No detector was loaded. Leave detection.color_model at its default and connect to huggingface.co, or set "
+            "it to a folder with the model's files in a --config file. Then run"
         )
     else:
         first = "Run"

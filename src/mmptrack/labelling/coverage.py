@@ -19,7 +19,7 @@ from mmptrack.geometry.poses import Pose, invert, transform
 from mmptrack.jit import kernel
 from mmptrack.labelling.sight import CELL_M, SEATED, STANDING, Posture, Sight
 from mmptrack.session.calibration import Calibration
-from mmptrack.session.camera import Camera
+from mmptrack.session.camera import Camera, ColorStream
 from mmptrack.settings.annotate import DetectionSettings
 
 _LEVELS = 32  # of a column, one bit each
@@ -76,10 +76,16 @@ class Coverage:
     def of_span(annotations: Annotations, span: Span) -> "Coverage":
         room_m = annotations.backgrounds_m(span)
         cameras, settings = annotations.cameras, span.detection
+
+        def finds_people(name: str, stream: ColorStream) -> bool:
+            """Beside depth, pictures count only if they were checked: a table that misses people shrinks no mask."""
+            checked = annotations.witness.has_checked(annotations.camera_number(name), np.array(span.frames)).all()
+            return settings.color == "label" and bool(checked or not room_m or not stream.has_pictures)
+
         eyes = [
             (camera.color.lens, span.calibration.world_from_color(camera))
-            for camera in cameras.values()
-            if camera.color is not None and settings.color == "label"
+            for name, camera in cameras.items()
+            if camera.color is not None and finds_people(name, camera.color)
         ]
         zones = [*annotations.zones, *map(np.array, annotations.summary.mirrors)]
         return Coverage.of(cameras, span.calibration, room_m, zones, settings.range_m, eyes)

@@ -17,6 +17,7 @@ from mmptrack.session.fields import (
 )
 from mmptrack.session.readers.table import BAGS, KINECT
 
+NO_TOPIC = "none"
 FORMAT_VERSION = 1
 
 Fps = Annotated[float, Field(ge=0.001, le=1000)]
@@ -159,4 +160,13 @@ class Description(Document):
     @model_validator(mode="after")
     def _names_differ(self) -> Self:
         check_distinct(self.cameras)
+        return self
+
+    @model_validator(mode="after")
+    def _topics_differ(self) -> Self:
+        owners: dict[tuple[str | None, str], str] = {}
+        for name, entry in self.cameras.items():
+            for topic in {each.strip(" /") for each in (entry.depth_topic, entry.color_topic) if each}:
+                if topic.lower() != NO_TOPIC and (other := owners.setdefault((entry.recording, topic), name)) != name:
+                    raise ValueError(f"the cameras {other} and {name} both have the topic {topic[:200]!r}")
         return self

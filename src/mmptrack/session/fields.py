@@ -26,7 +26,7 @@ def camera_name(text: str) -> str:
     if len(name.encode(errors="replace")) > 128 or not _NAME.fullmatch(letters) or _WINDOWS_DEVICE.fullmatch(name):
         raise ValueError(
             f"{text[:80]!r} cannot name a camera, because output files are named after it. Use up to 64 letters, "
-            "digits, spaces, '_', '-' or '.', with a letter or a digit at each end"
+            "digits, spaces and _ - . , ( ) # & +, starting with a letter or a digit and ending with one or with )"
         )
     return name
 

@@ -12,11 +12,12 @@ from mmptrack.observations.people import JOIN, PERSON, PERSON_VIEW, REJECTED, Pe
 from mmptrack.rows import R, converted, floor_m, from_columns
 from mmptrack.settings.annotate import TrackingSettings
 from mmptrack.tracking.association import associate
-from mmptrack.tracking.false_positives import Evidence
+from mmptrack.tracking.false_positives import EVIDENCE, Evidence
 from mmptrack.tracking.gallery import identify
 from mmptrack.tracking.linking import link_tracklets
 from mmptrack.tracking.partition import DECISION, Decision, Partition
 from mmptrack.tracking.reid import CueSamples
+from mmptrack.tracking.stays import find_stays
 from mmptrack.tracking.trajectories import person_rows
 
 
@@ -35,10 +36,19 @@ def track(
     wanted = (
         allowed & evidence.candidates(detections) & (settings.offline | (detections["score"] >= settings.min_score))
     )
-    unwanted = detections[allowed & ~wanted & (detections["score"] >= settings.min_score)]
     original, detections, views, descriptors = chosen(observations, wanted)
-
     people, decisions = _find_people(detections, views, descriptors, appearance, evidence, fps, settings)
+
+    rest = np.flatnonzero(allowed & ~wanted & settings.offline)
+    stays = rest[find_stays(observations.detections[rest], detections, people, observations.frames, fps)]
+    if len(stays):
+        wanted[stays] = True
+        original, detections, views, descriptors = chosen(observations, wanted)
+        own, sure = np.isin(original, stays), settings.min_still_score + EVIDENCE.sure_margin
+        detections["score"][own] = detections["score"][own].clip(min(sure, 1))
+        people, decisions = _find_people(detections, views, descriptors, appearance, evidence, fps, settings)
+    unwanted = observations.detections[allowed & ~wanted & (observations.detections["score"] >= settings.min_score)]
+
     filling = (settings.max_gap_s, settings.smoothing_s) if settings.offline else (0, 0)
     rows = person_rows(detections, people, fps, *filling)
     rows["shape"] = original[rows["shape"]]

@@ -68,6 +68,7 @@ def check_with_color(
     for view, detector in detectors.items():
         span = view.span.frames
         ends = np.linspace(span.start, span.stop, 1 + max(1, round(len(span) / _fps(view) / _STRETCH_S))).astype(int)
+        view.read_round_visits(tracks)
         awaited = view.awaited(tracks)
         for name, labels in view.boxes(tracks.people, tracks).items():
             if (given := _given_boxes(view, name)) is not None:

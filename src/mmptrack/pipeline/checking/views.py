@@ -47,6 +47,14 @@ class SpanViews:
         own = frames_with(timeline.color[name], frames)
         return own[indices_at_rate(own / timeline.fps, _PICTURES_PER_S)]
 
+    def read_round_visits(self, tracks: TrackingResult) -> None:
+        """Also the pictures just before and after each visit. A later or earlier one, in which the person has a
+        label, cannot stand for those."""
+        frames = _round_visits(tracks.people, 1)["frame"]
+        for name, own in self.frames.items():
+            pictured = frames_with(self.session.timeline.color[name], self.span.frames)
+            self.frames[name] = np.union1d(own, np.intersect1d(frames, pictured))
+
     def number(self, name: str) -> int:
         return list(self.session.cameras).index(name)
 
@@ -80,15 +88,8 @@ class SpanViews:
         ]
 
     def awaited(self, tracks: TrackingResult) -> dict[str, NDArray[Box]]:
-        """For a moment before each visit its first box, and after it its last, in the pictures that are read."""
-        people = tracks.people[np.lexsort((tracks.people["frame"], tracks.people["id"]))]
-        breaks = np.flatnonzero((np.diff(people["frame"]) != 1) | (np.diff(people["id"]) != 0))
-        steps = np.arange(1, 1 + max(1, round(_AWAITED_S * self.session.timeline.fps)))
-        parts = [people[:0]]
-        for ends, sign in ((np.r_[0, breaks + 1], -1), (np.r_[breaks, -1], 1)) if len(people) else ():
-            parts.append(np.repeat(people[ends], len(steps)))
-            parts[-1]["frame"] += np.tile(sign * steps, len(ends)).astype(np.int32)
-        rows = np.concatenate(parts)
+        """Where each person may be for a moment before and after a visit, in the pictures that are read."""
+        rows = _round_visits(tracks.people, max(1, round(_AWAITED_S * self.session.timeline.fps)))
         return self.boxes(rows[np.argsort(rows["frame"], kind="stable")], tracks)
 
     @cached_property
@@ -100,6 +101,20 @@ class SpanViews:
             name: coverage.in_view(stream.lens, calibration.world_from_color(cameras[name]), across=80)
             for name, stream in self.streams.items()
         }
+
+
+def _round_visits(people: People, frames: int) -> People:
+    """For so many frames before each visit its first row, and after it its last: both at rest, and walking on."""
+    people = people[np.lexsort((people["frame"], people["id"]))]
+    breaks = np.flatnonzero((np.diff(people["frame"]) != 1) | (np.diff(people["id"]) != 0))
+    firsts, lasts, parts = np.r_[0, breaks + 1], np.r_[breaks, len(people) - 1], [people[:0]]
+    for ends, sign in ((firsts, -1), (lasts, 1)) if len(people) else ():
+        own, inner = (np.repeat(people[rows], frames) for rows in (ends, (ends - sign).clip(firsts, lasts)))
+        own["frame"] += sign * (steps := np.tile(np.arange(1, 1 + frames, dtype=np.int32), len(ends)))
+        parts += [own.copy(), own]
+        for axis in ("x_m", "y_m"):
+            own[axis] += steps * (own[axis] - inner[axis])
+    return np.concatenate(parts)
 
 
 def edges(boxes: NDArray[Box], kind: str = "") -> NDArray[np.float64]:

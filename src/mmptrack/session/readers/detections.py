@@ -92,8 +92,9 @@ def _count_lines(path: Path, start: str, rest: TextIO) -> int:
     most, count = min(MAX_ROWS, _MAX_CELLS // columns), 0
     for part in itertools.chain([start], iter(partial(rest.read, _START_CHARACTERS), "")):
         if (count := count + part.count("\n")) > most:
+            wide = f" of {columns:,} columns" * (most < MAX_ROWS)
             raise MmptrackError(
-                f"{path} is over the limit of {most:,} lines. Keep only the best boxes, or split the take."
+                f"{path} is over the limit of {most:,} lines{wide}. Keep only the best boxes, or split the take."
             )
     return count + 1
 

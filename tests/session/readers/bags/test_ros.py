@@ -128,6 +128,48 @@ def test_each_picture_gets_its_own_time(driver, stamps_s, times_s, numbers):
     assert [depth.read(index)[0, 0] - 2000 for index in range(len(depth))] == numbers
 
 
+@pytest.mark.parametrize("step_s", [0.3, 0.35, 1.0])
+def test_a_clock_that_is_stepped_back_is_mended_from_the_arrivals(driver, step_s):
+    stamps_s = DATE_S + np.arange(20) / 10 - step_s * (np.arange(20) >= 10)
+    depth = driver(ONE_INFO, stamps_s=stamps_s)["take"].depth
+    assert [depth.read(index)[0, 0] - 2000 for index in range(len(depth))] == list(range(20))
+    assert depth.times_s - DATE_S == pytest.approx(np.arange(20) / 10, abs=1e-5)
+
+
+def test_a_burst_of_late_pictures_is_sorted(driver):
+    order = [0, 1, 2, 6, 7, 3, 4, 5, *range(8, 20)]
+    depth = driver(ONE_INFO, stamps_s=DATE_S + np.array(order) / 10)["take"].depth
+    assert [depth.read(index)[0, 0] - 2000 for index in range(len(depth))] == np.argsort(order).tolist()
+
+
+@pytest.mark.parametrize(("lens", "lengths"), [(SMALL, [6]), (BENT, [3, 3])])
+def test_numbered_files_are_one_recording_only_if_their_intrinsics_agree(tmp_path, lens, lengths):
+    for number, own in enumerate((SMALL, lens)):
+        with writing_bag(tmp_path / f"cam_{number}", "bag") as bag:
+            for time_s in DATE_S + 0.1 * (3 * number + np.arange(3)):
+                bag.write("/cam/depth", bag.image(DEPTH, "16UC1", time_s, "a"), time_s)
+                bag.write("/cam/camera_info", bag.info(own, "a"), time_s)
+    assert [len(camera.depth) for camera in open_session(tmp_path).cameras.values()] == lengths
+
+
+def test_two_drivers_that_name_their_frames_alike_do_not_share_a_pose(driver):
+    with pytest.raises(MmptrackError, match="conflicting ones"):
+        driver(NO_POSE, links=[("depth", "color", APART), ("depth", "color", APART @ APART)])
+
+
+def test_floating_point_depth_in_millimetres_is_refused_until_its_unit_is_given(driver, tmp_path, monkeypatch):
+    monkeypatch.setitem(PIXELS, "32FC1", DEPTH.astype(np.float32))
+    with pytest.raises(MmptrackError, match=r"0\.001 for millimetres"):
+        driver({"/cam/depth": ("32FC1", "a"), "/cam/camera_info": (SMALL, "a")})
+    describe(tmp_path, {"cam": {"recording": "take.bag", "depth_unit_m": 0.001}})
+    assert (open_session(tmp_path).cameras["cam"].depth.read(0) == DEPTH).all()
+
+
+def test_two_cameras_cannot_have_one_topic(driver):
+    with pytest.raises(MmptrackError, match="a and b both have the topic 'cam/depth'"):
+        driver(ONE_INFO, cameras={"a": {"depth_topic": "/cam/depth"}, "b": {"depth_topic": "cam/depth"}})
+
+
 def test_the_cameras_of_one_bag_are_named_after_their_topics(filmed, tmp_path):
     cameras = [filmed("rig/left"), replace(filmed("rig/right", 5), color=None), replace(filmed("rig/cctv"), depth=None)]
     found = open_session(write_cameras(tmp_path, cameras, "mcap", together=True)).cameras
@@ -136,11 +178,11 @@ def test_the_cameras_of_one_bag_are_named_after_their_topics(filmed, tmp_path):
         "left": ["depth", "color"],
         "right": ["depth"],
     }
-    entries = {"right": {}, "door": {"depth_topic": "rig/left/depth/image_raw/"}}
-    entries["bare"] = entries["door"] | {"color_topic": "None"}
-    describe(tmp_path, {name: {"recording": "rig.mcap", **keys} for name, keys in entries.items()})
-    lengths = [list(map(len, each.streams.values())) for each in open_session(tmp_path).cameras.values()]
-    assert lengths == [[5], [6, 6], [6]]
+    door = {"depth_topic": "rig/left/depth/image_raw/"}
+    for keys, lengths in ((door, [6, 6]), (door | {"color_topic": "None"}, [6])):
+        describe(tmp_path, {"right": {"recording": "rig.mcap"}, "door": {"recording": "rig.mcap", **keys}})
+        found = open_session(tmp_path).cameras
+        assert [list(map(len, each.streams.values())) for each in found.values()] == [[5], lengths]
 
 
 def halves(depth_frame, color_lens):
@@ -176,7 +218,7 @@ NO_INFO = {"/depth": ("16UC1", "a")}
         (halves("left", BENT), None, "one camera or of two", {"depth_topic": "/zed/depth/depth_registered"}),
         (ONE_INFO, {"depth_topic": "/cam/image"}, r"no depth in '/cam/image'.* /cam/depth \(16uc1\)", {}),
         (NO_INFO, None, "no intrinsics for /depth.*depth_intrinsics", {"depth_intrinsics": LENS}),
-        (NO_POSE, None, "no pose between.*color_from_depth", {"color_from_depth": APART.tolist()}),
+        (NO_POSE, None, "no pose, .* between.*color_from_depth", {"color_from_depth": APART.tolist()}),
         (NO_POSE, None, "registered: true", {"registered": True}),
         (NO_INFO | {"/camera_info": (SMALL.resized(32, 24), "a")}, None, "are for 32 x 24", {"depth_intrinsics": LENS}),
         (ONE_INFO, {"depth_unit_m": 1}, "sees most things 2,00. m away", {"depth_unit_m": 0.0005}),

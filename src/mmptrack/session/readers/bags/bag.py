@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -35,6 +35,7 @@ from mmptrack.session.readers.decoding import DamagedPicture
 from mmptrack.session.readers.signatures import raw_signatures
 from mmptrack.session.readers.table import BAGS
 
+INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 TF_TYPES = "tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"
 
 _PART_NUMBER = re.compile(r"(.*)_(\d+)(\.[a-z3.]+)")
@@ -64,12 +65,12 @@ class Topic:
         return self.rows[:, STAMP_NS] / 1e9
 
     def raw(self, index: int) -> memoryview:
-        row = self.rows[index].tolist()
+        row, most = self.rows[index].tolist(), MAX_BYTES if self.type in PICTURE_TYPES else _MAX_DESCRIPTION_BYTES
         data = memoryview(self.files[row[CHANNEL]].container.read(*row[BLOCK:]))
         if self.encoding == "cdr" and data[:4] == ZSTD_START:  # only ROS 2 says so, and only in its metadata.yaml
-            data = memoryview(unpack("zstd", data, MAX_BYTES))
-        if len(data) > _MAX_DESCRIPTION_BYTES and self.type not in PICTURE_TYPES:
-            raise DamagedPicture(f"is over the limit of {_MAX_DESCRIPTION_BYTES >> 20} MiB")
+            data = memoryview(unpack("zstd", data, most + 1))
+        if len(data) > most:
+            raise DamagedPicture(f"is over the limit of {most >> 20} MiB")
         return data
 
     def signatures(self, indices: NDArray[np.integer]) -> NDArray[np.int64] | None:
@@ -156,8 +157,9 @@ class Bag:
 
     def problems(self) -> Iterator[Problem]:
         for file in self.files:
-            if lost_bytes := sum(each.lost_bytes for each in file.damage):
-                yield unreadable(file.container.path, lost_bytes)
+            if lost := [each for each in file.damage if each.lost_bytes]:
+                problem = unreadable(file.container.path, sum(each.lost_bytes for each in lost))
+                yield replace(problem, fact=f"{problem.fact}: it {lost[0].cause}")
             if not all(each.lost_bytes for each in file.damage):
                 yield cut_short(file.container.path, f"{np.ptp(_span_s(file)):.1f} s")
         if (metadata := self.paths[0].with_name(ROS2_METADATA)).is_file():
@@ -179,14 +181,34 @@ def _span_s(file: FileIndex) -> NDArray[np.float64]:
 
 
 def _parts_from(path: Path) -> list[FileIndex]:
-    """`a_1.bag` may also be another camera than `a_0.bag`. Then it begins sooner than that ends."""
+    """`a_1.bag` may also be another camera than `a_0.bag`. Then it has other intrinsics, or other times."""
     parts = [index_file(path)]
     for other in recordings_in(path.parent, BAGS.suffixes) if _PART_NUMBER.fullmatch(path.name) else ():
         if _is_next_name(parts[-1].container.path.name, other.name):
             (start_s, end_s), next_s = _span_s(parts[-1]), _span_s(following := index_file(other))[0]
-            if max(end_s - 1, (start_s + end_s) / 2) < next_s < end_s + _PART_GAP_S:
+            follows = max(end_s - 1, (start_s + end_s) / 2) < next_s < end_s + _PART_GAP_S
+            if follows and _have_the_same_lenses(parts[-1], following):
                 parts.append(following)
     return parts
+
+
+def _have_the_same_lenses(*files: FileIndex) -> bool:
+    """As far as both state them. No two devices have the same factory intrinsics."""
+    first, second = (
+        {
+            topic.name: info_field(info, "K").tobytes()
+            for topic in Bag(file.container.path, (file,)).of_type(INFO_TYPE)
+            for info in itertools.islice(topic.messages(), 1)
+            if info_field(info, "K")[0]
+        }
+        for file in files
+    )
+    return all(first[name] == second[name] for name in first.keys() & second.keys())
+
+
+def info_field(info: Any, name: str) -> Any:
+    """ROS 2 spells a CameraInfo's matrices in lower case."""
+    return getattr(info, name if hasattr(info, name) else name.lower())
 
 
 def _is_next_name(name: str, following: str) -> bool:

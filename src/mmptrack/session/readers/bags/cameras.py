@@ -11,7 +11,7 @@ from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose
 from mmptrack.session.camera import EARLIEST_DATE_S, HOST_CLOCK, STREAM_WORDS, Camera, placeholder_lens
-from mmptrack.session.description import CameraEntry
+from mmptrack.session.description import NO_TOPIC, CameraEntry
 from mmptrack.session.fields import pose_of, rigid
 from mmptrack.session.problems import Problem, Severity
 from mmptrack.session.readers.bags.bag import Bag, topic_name
@@ -24,7 +24,6 @@ from mmptrack.session.readers.described import check_unit
 from mmptrack.session.readers.table import Found
 
 _STAMPS_CLOCK = "the stamps in bags"
-_NO_TOPIC = "none"
 _LISTED_TOPICS = 12
 
 
@@ -53,6 +52,8 @@ def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: floa
     if depth_feed and depth_lens:
         unit_m = entry.depth_unit_m if "depth_unit_m" in entry.model_fields_set else layout.unit_m(depth_feed)
         depth = BagDepth(layout, depth_feed, depth_lens, unit_m)
+        if depth_feed.is_float:  # millimetres that are taken for metres would overflow, and read as nothing
+            check_unit(BagDepth(layout, depth_feed, depth_lens, unit_m, float_step_m=1.0), unit_m, where)
         check_unit(depth, unit_m, where)
     if color_feed:
         color = BagColor(layout, color_feed, color_lens or placeholder_lens(*color_feed.size))
@@ -121,7 +122,7 @@ def _group(layout: BagLayout, name: str, entry: CameraEntry, where: str) -> Grou
             topic = topic_name(text)
             forms = (topic, f"{topic}/compressedDepth", f"{topic}/compressed")
             named[kind] = [feed for form in forms if (feed := layout.feeds.get(form)) and feed.kind == kind][:1]
-            if not named[kind] and text.strip().lower() != _NO_TOPIC:
+            if not named[kind] and text.strip().lower() != NO_TOPIC:
                 fault = f"{where}.{kind}_topic: {layout.bag.path} has no {word} in {text[:200]!r}."
                 raise layout.bag.refusal(f"{fault} {_listing(layout)}")
     if feeds := [feed for each in named.values() for feed in each]:
@@ -176,7 +177,7 @@ def _geometry(
 def _color_from_depth(layout: BagLayout, depth: PictureTopic, color: PictureTopic, entry: CameraEntry) -> Pose:
     if entry.color_from_depth or entry.registered:
         return pose_of(entry.color_from_depth) if entry.color_from_depth else np.eye(4)
-    pose, fault = layout.color_from_depth(depth, color), "has no pose"
+    pose, fault = layout.color_from_depth(depth, color), "has no pose, or conflicting ones,"
     if pose is not None and np.isfinite(pose).all():
         try:
             if np.abs(pose[:3, 3]).max() <= 1:

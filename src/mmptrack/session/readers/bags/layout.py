@@ -39,6 +39,10 @@ class PictureTopic(NamedTuple):
     size: tuple[int, int]
     frame: str
 
+    @property
+    def is_float(self) -> bool:
+        return self.encoding.endswith("fc1")
+
 
 @dataclass
 class Group:
@@ -91,7 +95,7 @@ class BagLayout(ABC):
 
     def unit_m(self, feed: PictureTopic) -> float:
         """Of the stored values."""
-        return 1.0 if feed.encoding == "32fc1" else 0.001
+        return 1.0 if feed.is_float else 0.001
 
     def times_s(self, feed: PictureTopic) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """Each picture's stamp, or 0, and when it arrived."""
@@ -127,8 +131,3 @@ def pose_of_transform(transform: Any) -> Pose:
         x, y, z, w = np.array([q.x, q.y, q.z, q.w]) / np.linalg.norm([q.x, q.y, q.z, q.w])
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
     return make_pose(np.eye(3) + 2 * w * cross + 2 * cross @ cross, [t.x, t.y, t.z])
-
-
-def info_field(info: Any, name: str) -> Any:
-    """ROS 2 spells a CameraInfo's matrices in lower case."""
-    return getattr(info, name if hasattr(info, name) else name.lower())

@@ -22,7 +22,7 @@ from mmptrack.session.readers.decoding import (
     reduce,
 )
 
-DEPTH_TYPES = {"16uc1": "u2", "mono16": "u2", "32fc1": "f4"}
+DEPTH_TYPES = {"16uc1": "u2", "mono16": "u2", "32fc1": "f4", "64fc1": "f8"}
 # Bytes a pixel, and OpenCV's conversion. It names a Bayer pattern from the second row and column, unlike ROS.
 COLOR_TYPES = {
     **dict.fromkeys(("bgr8", "8uc3"), (3, None)),

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, make_pose
 from mmptrack.session.camera import EARLIEST_DATE_S
-from mmptrack.session.readers.bags.bag import Bag, Topic
+from mmptrack.session.readers.bags.bag import Bag, Topic, info_field
 from mmptrack.session.readers.bags.index import LOG_NS
-from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, info_field, pose_of_transform
+from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, pose_of_transform
 from mmptrack.session.readers.decoding import DamagedPicture
 
 _STREAM = re.compile(r"(?P<sensor>/(?P<device>device_\d+)/sensor_\d+)/(?P<kind>[A-Za-z]+)_\d+(?=/image/data)")

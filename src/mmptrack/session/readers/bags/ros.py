@@ -10,8 +10,8 @@ import numpy as np
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, make_pose
-from mmptrack.session.readers.bags.bag import TF_TYPES, Topic
-from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, info_field, pose_of_transform
+from mmptrack.session.readers.bags.bag import INFO_TYPE, TF_TYPES, Topic, info_field
+from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, pose_of_transform
 
 # Words in a topic's name that tell which of a camera's pictures it has. The others tell which camera.
 _FORM = "images?|img|raw|data|compressed(?:depth)?|info|zstd"
@@ -19,6 +19,7 @@ _STREAM = "depth|colou?r|rgb|mono|stereo|rect|rectified|aligned|registered|hw|sw
 _OTHER = "ir|infra|infrared|nir|confidence|disparity|amplitude|intensity|colori[sz]ed|mask|segmentation|semantic"
 _TRANSPORT = re.compile(r"/(compressed|compressedDepth|zstd)$")
 _ONE_DEVICE_M = 0.2
+_SAME_POSE = 1e-4  # metres, and radians
 
 
 def _words(pattern: str) -> re.Pattern[str]:
@@ -110,7 +111,7 @@ class Ros(BagLayout):
         """The first of each topic that is of a calibrated camera."""
         infos = {
             topic: next((info for info in itertools.islice(topic.messages(), 10) if info_field(info, "K")[0]), None)
-            for topic in self.bag.of_type("sensor_msgs/msg/CameraInfo")
+            for topic in self.bag.of_type(INFO_TYPE)
         }
         return {topic: info for topic, info in infos.items() if info}
 
@@ -171,9 +172,15 @@ class Ros(BagLayout):
         return make_pose(info_field(info, "R").reshape(3, 3), [0, 0, 0]) if is_turned else np.eye(4)
 
     def _parents(self, static: bool) -> dict[str, Any]:
+        """By child frame. One with several poses moves, or is named alike by two drivers, and so is left out."""
         topics = [topic for topic in self.bag.of_type(*TF_TYPES) if topic.name.endswith("tf_static") or not static]
-        links = (link for topic in topics for message in topic.messages() for link in message.transforms)
-        return {link.child_frame_id.strip("/"): link for link in links}
+        parents: dict[str, Any] = {}
+        for link in (link for topic in topics for message in topic.messages() for link in message.transforms):
+            first = parents.setdefault(child := link.child_frame_id.strip("/"), link)
+            if first and first.transform != link.transform:
+                one, other = (pose_of_transform(each.transform) for each in (first, link))
+                parents[child] = first if np.allclose(one, other, rtol=0, atol=_SAME_POSE) else None
+        return parents
 
     @staticmethod
     def _root_from(frame: str, parents: dict[str, Any]) -> tuple[str, Pose]:

@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 _DAY_S = 86400.0
 _LATENCY_S = 1.0  # within which a live recorder gets each picture
-_FLOAT_STEP_M = 0.001
+_LAG_PICTURES, _FEWEST_AFTER_A_STEP = 30, 5
 
 
 class _Pictures(Stream):
@@ -25,7 +25,7 @@ class _Pictures(Stream):
         self.files, self.stated_fps = layout.bag.paths, layout.stated_fps(feed)
         times_s = _own_times_s(layout, feed)
         self._messages = np.arange(len(times_s))
-        if (np.maximum.accumulate(times_s) - times_s).max() < _LATENCY_S:  # or else the clock was stepped back
+        if (np.maximum.accumulate(times_s) - times_s).max() < _LATENCY_S:  # or else sorting would interleave them
             times_s, self._messages = np.unique(times_s, return_index=True)  # a picture may come late, or twice
         self.times_s = times_s
 
@@ -38,9 +38,12 @@ class _Pictures(Stream):
 
 
 class BagDepth(_Pictures, DepthStream):
-    def __init__(self, layout: BagLayout, feed: PictureTopic, lens: Lens, stored_unit_m: float) -> None:
+    def __init__(
+        self, layout: BagLayout, feed: PictureTopic, lens: Lens, stored_unit_m: float, float_step_m: float = 0.001
+    ) -> None:
+        """Floating-point depth is rounded to that step."""
         super().__init__(layout, feed, lens)
-        self.unit_m = _FLOAT_STEP_M if feed.encoding == "32fc1" else stored_unit_m
+        self.unit_m = float_step_m if feed.is_float else stored_unit_m
         self._steps_a_unit = stored_unit_m / self.unit_m
 
     def read(self, index: int) -> NDArray[np.uint16] | None:
@@ -60,6 +63,18 @@ class BagColor(_Pictures, ColorStream):
             return upright_jpeg(picture.data.tobytes(), self.lens) if is_file else None
 
         return self._decoded(index, stored)
+
+
+def _without_steps_back(times_s: NDArray[np.float64], arrivals_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    """After a late picture the lag of the arrivals recovers. After a step of the clock it does not, and measures it."""
+    lags_s, steps_s = arrivals_s - times_s, np.zeros(len(times_s))
+    for at in 1 + np.flatnonzero(np.diff(times_s) < 0):
+        before, after = lags_s[max(0, at - _LAG_PICTURES) : at], lags_s[at : at + _LAG_PICTURES]
+        step_s = after.min() - before.min()
+        if len(after) >= _FEWEST_AFTER_A_STEP and step_s > times_s[at - 1] - times_s[at]:
+            steps_s[at] = step_s
+            lags_s[at:] -= step_s
+    return times_s + steps_s.cumsum()
 
 
 def _own_times_s(layout: BagLayout, feed: PictureTopic) -> NDArray[np.float64]:
@@ -83,4 +98,5 @@ def _mended_stamps_s(layout: BagLayout, feed: PictureTopic) -> tuple[NDArray[np.
     lags_s = arrivals_s - stamps_s
     usual_s = np.quantile(lags_s[given], 0.5, method="lower")
     given[0] |= given[1:2].any() and stamps_s[1] < _LATENCY_S  # times that count from 0
-    return np.where(given & (np.abs(lags_s - usual_s) < _DAY_S), stamps_s, arrivals_s - usual_s), arrivals_s
+    stamps_s = np.where(given & (np.abs(lags_s - usual_s) < _DAY_S), stamps_s, arrivals_s - usual_s)
+    return _without_steps_back(stamps_s, arrivals_s), arrivals_s
