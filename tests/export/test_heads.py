@@ -189,12 +189,12 @@ def visibilities(session, places, height_m, **options):
 
 
 @pytest.mark.parametrize("options", [{}, {"scale": 0.5}, {"format": "yolo"}, {"format": "aicity"}])
-def test_someone_far_behind_a_blurred_head_is_hidden(session, options):
+def test_someone_who_shows_only_a_blurred_head_is_hidden_and_so_is_someone_far_behind_it(session, options):
     scene = [(-2.95, -2.2), (0.6, -0.4)], (2.05, 1.2)
     near, far = visibilities(session, *scene, images=False, **options)
     assert near > 0.9 and far > 0.4
     blurred = visibilities(session, *scene, **options)
-    assert blurred[0] == near and blurred[1] < 0.25
+    assert blurred[0] == 0 and blurred[1] < 0.25
 
 
 def test_the_blur_of_their_own_head_and_a_neighbour_s_takes_nobody_s_visibility(session):

@@ -15,6 +15,7 @@ _DETAIL_M = 0.09  # nothing smaller survives the blur of a head
 _BOX_MARGIN, _BOX_DETAIL = 0.12, 0.33  # of a box's shorter side, which may be that of a face
 _SLIMMEST = 4.0  # a slimmer box holds a part of someone, as at the picture's border
 _ERASING_M = 0.13  # a blur that is coarser than this, at a person's distance, leaves no shape of them
+_SMUDGE_M2, _SMUDGE_SHARE = 0.35, 0.8  # nor does any blur, if less of their box is left and more of it is blurred
 _CELLS = 320  # across a picture, in which erased shares are counted
 
 
@@ -77,7 +78,11 @@ def erased_shares(
     for patch in sorted((each for each in patches if len(each.pixels)), key=lambda each: each.detail_px):
         cv2.fillConvexPoly(detail_px, cv2.convexHull((patch.pixels * scale).astype(np.int32)), patch.detail_px)
     cells = (boxes.clip(0, [lens.width, lens.height] * 2) * scale).astype(int).tolist()
-    return [
-        float(np.mean(detail_px[top : bottom + 1, left : right + 1] * distance_m > _ERASING_M * lens.fx))
-        for (left, top, right, bottom), distance_m in zip(cells, distances_m, strict=True)
-    ]
+    shares = []
+    for (left, top, right, bottom), distance_m in zip(cells, distances_m, strict=True):
+        detail_m = detail_px[top : bottom + 1, left : right + 1] * distance_m / lens.fx
+        erased = detail_m > _ERASING_M
+        left_m2 = np.count_nonzero(~erased) * (distance_m / scale / lens.fx) ** 2
+        is_smudge = left_m2 < _SMUDGE_M2 and np.mean(detail_m > 0) > _SMUDGE_SHARE
+        shares.append(1.0 if is_smudge else float(erased.mean()))
+    return shares

@@ -103,3 +103,11 @@ def test_clothes_are_not_described_in_the_dark():
     lit, dark = (np.full((LENS.height, LENS.width, 3), level, np.uint8) for level in (120, 5))
     assert np.isfinite(describe_boxes(lit, EYES[0], fits, box, 0 * box)).all()
     assert np.isnan(describe_boxes(dark, EYES[0], fits, box, 0 * box)).all()
+
+
+def test_two_boxes_on_someone_seated_whom_depth_found_are_one_person():
+    eye = Eye(LENS, look_at((-4, 0, 2.4), (0, 0, 0.8)))
+    known = from_columns(DETECTION, 1, height_m=1.35, score=0.99, variance_x_m2=0.003, variance_y_m2=0.003)
+    left, top, right, bottom = box_of(eye, 0, 0, 1.35)
+    chest, with_legs = (left, top, right, top + 0.65 * (bottom - top)), box_of(eye, -0.5, 0, 1.5)
+    assert fused([eye], [[chest, with_legs]], known=known).known.tolist() == [0]

@@ -132,7 +132,7 @@ def _part_of_another(
     known: NDArray[np.bool_],
     pairs: NDArray[np.int64],
 ) -> NDArray[np.float64]:
-    """The penalty for a box on the head and chest of someone who has another, or on someone of depth's who has none.
+    """The penalty for a box on the head and chest of someone who has another, or on all of someone of depth's.
 
     Taken for a whole body, such a box stands far from its owner, where `_crowding` does not look.
     """
@@ -142,7 +142,11 @@ def _part_of_another(
     shared = intersections(box[:, None], body[:, None])[:, 0, 0]
     same_head = np.abs(box[:, 1] - body[:, 1]) < PRESENCE.head_share * (body[:, 3] - body[:, 1])
     part = same_head & (shared > np.take(PRESENCE.inside_shares, unboxed) * areas(box)) & (areas(box) < areas(body) / 2)
-    whole = unboxed & known[other] & (shared > np.maximum(areas(box), areas(body)) / 2)
+    # Whatever box depth's person has, it may be only their head and chest.
+    fits = (
+        intersections(box[:, None], expected[other, None])[:, 0, 0] > np.maximum(areas(box), areas(expected[other])) / 2
+    )
+    whole = known[other] & fits & (unboxed | (same_head & (shared > PRESENCE.inside_shares[0] * areas(body))))
     np.maximum.at(worst, one, (part | whole) * expit(log_odds[other]))
     return PRESENCE.part_log_odds * worst
 
