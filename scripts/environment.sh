@@ -12,7 +12,7 @@ environment() {
     [ -d "$bin" ] || bin="$1/Scripts"
     if ! cmp -s "$root/pyproject.toml" "$1/installed.toml"; then
         echo "Installing into $1" >&2
-        "$bin/python" -m pip install --quiet --editable "$root$2"
+        "$bin/python" -m pip install --quiet --no-compile --editable "$root$2"  # most of PyTorch is never imported
         "$bin/python" -m compileall -q "$root/src"
         cp "$root/pyproject.toml" "$1/installed.toml"
     fi
