@@ -21,7 +21,7 @@ from mmptrack.session.calibration import Calibration
 from mmptrack.session.camera import Camera
 from mmptrack.session.timeline import Timeline
 
-_CODE = ("appearance/network.py", "appearance/reid.py", "detection/reid.py")
+_CODE = ("detection/reid.py",)
 
 
 class ReidSource:

@@ -46,9 +46,13 @@ def result_paths(results: Path) -> list[Path]:
     return [folder / name for folder in folders if folder.is_dir() for name in files_in(folder, {".txt", ".csv"})]
 
 
+def results_folder(results: Path) -> Path:
+    return results if results.is_dir() else results.parent
+
+
 def find_results(results: Path, sequences: list[ExportedSequence]) -> ResultFiles:
     """Boxes are named after their sequence or, if that leaves no doubt, after its camera."""
-    folder, paths = results if results.is_dir() else results.parent, result_paths(results)
+    folder, paths = results_folder(results), result_paths(results)
     files = ResultFiles({}, {}, {each.session: run for each in sequences if (run := read_run(folder, each.session))})
     tracked = {
         boxes_path(folder, session, camera): (session, camera)

@@ -15,7 +15,14 @@ from mmptrack.evaluation.benchmark import Benchmark, ExportedSequence, is_export
 from mmptrack.evaluation.excusing import boxes_in_regions, points_in_regions
 from mmptrack.evaluation.matching import Comparison, compare_like_trackeval, compare_points, unpaired_results
 from mmptrack.evaluation.metrics import Tally, tally
-from mmptrack.evaluation.results import ResultFiles, find_results, read_floor_results, read_results, result_paths
+from mmptrack.evaluation.results import (
+    ResultFiles,
+    find_results,
+    read_floor_results,
+    read_results,
+    result_paths,
+    results_folder,
+)
 from mmptrack.evaluation.scores import Evaluation, PartScores, SplitScores, box_scores, evaluation_of, floor_scores
 from mmptrack.evaluation.tracked import TrackRun, as_exported, read_run, warn_of_untracked
 from mmptrack.export.export import write_labels
@@ -71,7 +78,7 @@ def _export_settings(folder: Path, results: Path, settings: Settings) -> ExportS
         if found := next(own, None):
             log.info("Scoring with the options of the export %s.", found)
             options = load_settings(found / "settings.yaml").export
-        elif not all(read_run(results if results.is_dir() else results.parent, name) for name in names):
+        elif not all(read_run(results_folder(results), name) for name in names):
             log.warning(
                 "These scores hold only if the tracker ran on an export without options such as --every or --scale. "
                 "Otherwise name that export in place of %s, or give its settings.yaml as --config.",

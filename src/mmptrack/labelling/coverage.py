@@ -80,12 +80,12 @@ class Coverage:
         def finds_people(name: str, stream: ColorStream) -> bool:
             """Beside depth, pictures count only if they were checked: a table that misses people shrinks no mask."""
             checked = annotations.witness.has_checked(annotations.camera_number(name), np.array(span.frames)).all()
-            return settings.color == "label" and bool(checked or not room_m or not stream.has_pictures)
+            return bool(checked or not room_m or not stream.has_pictures)
 
         eyes = [
             (camera.color.lens, span.calibration.world_from_color(camera))
             for name, camera in cameras.items()
-            if camera.color is not None and finds_people(name, camera.color)
+            if settings.color == "label" and camera.color is not None and finds_people(name, camera.color)
         ]
         zones = [*annotations.zones, *map(np.array, annotations.summary.mirrors)]
         return Coverage.of(cameras, span.calibration, room_m, zones, settings.range_m, eyes)

@@ -38,9 +38,9 @@ def cut_short(path: Path, held: str) -> Problem:
     return Problem(Severity.LOST, f"{path} is cut short: {held} are there, and are used", "Copy it again, if you can.")
 
 
-def unreadable(path: Path, count: int) -> Problem:
+def unreadable(path: Path, count: int, cause: str = "") -> Problem:
     advice = "The pictures there are skipped. Copy it from the recorder again, if you can."
-    return Problem(Severity.LOST, f"{path} has {count:,} unreadable bytes", advice, count)
+    return Problem(Severity.LOST, f"{path} has {count:,} unreadable bytes{cause and f': it {cause}'}", advice, count)
 
 
 def skipped(fact: str, pictures: int = 1) -> Problem:

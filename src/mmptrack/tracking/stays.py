@@ -34,12 +34,13 @@ def find_stays(
     stays, background = np.zeros(len(rejected), bool), rejected["foreground"] < EVIDENCE.background_share
     if not background.any():
         return stays
-    tracked, places_m = detections[people.of >= 0], floor_m(rejected)
+    tracked = detections[people.of >= 0]
+    tracked_m, places_m = floor_m(tracked), floor_m(rejected)
     for end, sign, own_frames in _fading_ends(detections, people, fps):
         at_m = floor_m(detections[end : end + 1])
         here = np.flatnonzero(background & (np.linalg.norm(places_m - at_m, axis=1) < STAY.place_m))
         # It lasts until that person is detected again, or anyone is at that place.
-        others = tracked["frame"][np.linalg.norm(floor_m(tracked) - at_m, axis=1) < STAY.place_m]
+        others = tracked["frame"][np.linalg.norm(tracked_m - at_m, axis=1) < STAY.place_m]
         later, stops = (
             sign * (each - detections["frame"][end]) for each in (rejected["frame"][here], np.r_[own_frames, others])
         )

@@ -201,7 +201,7 @@ class TakeCheck:
                 fact = f"Camera {name} was moved or covered{when}, and could not be placed"
                 yield Problem(Severity.LOST, fact, advice)
                 continue
-            if not np.array_equal(view.world_from_depth, given):
+            if name in span.moves:
                 motion = describe_motion(invert(given) @ view.world_from_depth)
                 fact = f"Mended the pose of {name}{when}: it is {motion} from its calibration"
                 yield Problem(Severity.MINOR, fact, "Calibrate again before the next take.")

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -158,8 +158,7 @@ class Bag:
     def problems(self) -> Iterator[Problem]:
         for file in self.files:
             if lost := [each for each in file.damage if each.lost_bytes]:
-                problem = unreadable(file.container.path, sum(each.lost_bytes for each in lost))
-                yield replace(problem, fact=f"{problem.fact}: it {lost[0].cause}")
+                yield unreadable(file.container.path, sum(each.lost_bytes for each in lost), lost[0].cause)
             if not all(each.lost_bytes for each in file.damage):
                 yield cut_short(file.container.path, f"{np.ptp(_span_s(file)):.1f} s")
         if (metadata := self.paths[0].with_name(ROS2_METADATA)).is_file():
