@@ -27,8 +27,8 @@ def _serving(folder):
 
 
 @pytest.fixture
-def serve():
-    """Serves a session until the test ends, and gives the link."""
+def serve(tmp_path):
+    """Serves a session, and gives the link. Asking for `tmp_path` stops the server before that folder is removed."""
     with ExitStack() as stack:
         yield lambda folder: stack.enter_context(_serving(folder))
 

@@ -24,6 +24,7 @@ from editing.handmade import (
 from review.test_findings import without_3
 from review.test_following import head_of
 
+from mmptrack.annotations.summary import SUMMARY
 from mmptrack.annotations.tables import read_boxes
 from mmptrack.editing.edits import Delete
 from mmptrack.editing.log import read_log
@@ -45,8 +46,11 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser):
-    """Opens a link. The test fails if a script throws, or if anything is asked of another address."""
+def visit(browser, serve):
+    """Opens a link. The test fails if a script throws, or if anything is asked of another address.
+
+    Asking for `serve` closes the pages before their server stops.
+    """
     faults = []
     with browser.new_context(viewport={"width": 1366, "height": 650}) as context:
 
@@ -518,6 +522,17 @@ def test_the_page_follows_a_new_run_and_lists_what_lapsed(visit, serve, faulty):
     annotate(faulty, in_order())
     expect(page.locator("#history .lapsed")).to_contain_text("No longer applies: delete 5")
     expect(page.locator("#facts")).to_contain_text("0 people")
+
+
+def test_a_page_that_loads_while_the_result_is_away_says_so_and_then_opens(visit, serve, faulty):
+    page = visit(serve(faulty))
+    summary = faulty / "annotations" / SUMMARY
+    away = summary.rename(faulty / "away")
+    page.reload()
+    expect(page.locator("#status")).to_contain_text("has no annotations")
+    away.rename(summary)
+    expect(page.locator("#stage")).to_have_attribute("data-frame", "0")
+    expect(page.locator("#status")).to_have_text("")
 
 
 def test_playing_stepping_and_scrubbing_move_the_pictures(visit, serve, bare):

@@ -5,7 +5,7 @@ import { $, refuse, setStatus } from "./dom.js";
 import { replaceOverlay } from "./player.js";
 import { adopt, recall, remember, store, update, watch } from "./store.js";
 
-const POLL_MS = 1500;
+export const POLL_MS = 1500;
 const CHANGES_MS = 8000;
 
 let last = Promise.resolve();
