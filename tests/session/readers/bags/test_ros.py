@@ -136,6 +136,42 @@ def test_a_clock_that_is_stepped_back_is_mended_from_the_arrivals(driver, step_s
     assert depth.times_s - DATE_S == pytest.approx(np.arange(20) / 10, abs=1e-5)
 
 
+def read_back(folder, container, stamps_s, arrivals_s):
+    """The numbers and the times of pictures that were written in this order."""
+    with writing_bag(folder / "take", container) as bag:
+        bag.write("/cam/camera_info", bag.info(SMALL, "a"), DATE_S)
+        for n, (stamp_s, arrival_s) in enumerate(zip(stamps_s, arrivals_s, strict=True)):
+            bag.write("/cam/depth", bag.image(DEPTH + n, "16UC1", stamp_s, "a"), arrival_s)
+    depth = open_session(folder).cameras["take"].depth
+    return [depth.read(index)[0, 0] - 2000 for index in range(len(depth))], depth.times_s - depth.times_s[0]
+
+
+@pytest.mark.parametrize("container", ["bag", "db3", "mcap"])
+@pytest.mark.parametrize("stamped_by", ["recorder", "device", "nobody"])
+@pytest.mark.parametrize("step_s", [0.35, 1.25, 3.65])
+def test_a_step_back_of_the_recorders_own_clock_is_taken_out(tmp_path, container, stamped_by, step_s):
+    true_s = np.arange(60) / 10
+    clock_s = DATE_S + true_s - step_s * (true_s >= 3)
+    stamps_s = {"recorder": clock_s, "device": 5 + true_s, "nobody": 0 * true_s}[stamped_by]
+    numbers, times_s = read_back(tmp_path, container, stamps_s, clock_s + 0.02)
+    assert numbers == list(range(60)) and times_s == pytest.approx(true_s, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        np.r_[:10, 11:30, 10, 30:60],
+        np.r_[40:60, :20, 20:40],
+        np.r_[:40, 20:60],
+        np.random.default_rng(0).permutation(60),
+    ],
+    ids=["one late", "chunks out of order", "a stretch twice", "shuffled"],
+)
+def test_pictures_that_were_only_written_out_of_order_are_sorted(tmp_path, order):
+    numbers, times_s = read_back(tmp_path, "mcap", DATE_S + order / 10, DATE_S + order / 10 + 0.02)
+    assert order[numbers].tolist() == list(range(60)) and times_s == pytest.approx(np.arange(60) / 10, abs=1e-5)
+
+
 def test_a_burst_of_late_pictures_is_sorted(driver):
     order = [0, 1, 2, 6, 7, 3, 4, 5, *range(8, 20)]
     depth = driver(ONE_INFO, stamps_s=DATE_S + np.array(order) / 10)["take"].depth

@@ -137,11 +137,16 @@ class Bag:
                 if end > first and channel.encoding in ("ros1", "cdr"):
                     key = topic_name(channel.topic), channel.type, channel.encoding
                     parts.setdefault(key, []).append(rows[first:end])
-        joined = {key: np.concatenate(parts[key]) for key in sorted(parts)}
-        return {
-            key[0]: Topic(*key, self.files, rows[np.argsort(rows[:, LOG_NS], kind="stable")])
-            for key, rows in joined.items()
+        return {key[0]: Topic(*key, self.files, _by_arrival(np.concatenate(parts[key]))) for key in sorted(parts)}
+
+    @cached_property
+    def infos(self) -> dict[Topic, Any]:
+        """The first CameraInfo of each topic that is of a calibrated camera."""
+        infos = {
+            topic: next((info for info in itertools.islice(topic.messages(), 10) if info_field(info, "K")[0]), None)
+            for topic in self.of_type(INFO_TYPE)
         }
+        return {topic: info for topic, info in infos.items() if info}
 
     def of_type(self, *types: str) -> list[Topic]:
         return [topic for topic in self.topics.values() if topic.type in types]
@@ -166,6 +171,17 @@ class Bag:
             held = {path.name for path in self.paths}
             if listed & held and (lacking := sorted(listed - held)):
                 yield Problem(Severity.LOST, f"{metadata.parent} lacks {lacking[0]}", "Copy all of the bag's files.")
+
+
+def _by_arrival(rows: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Sorted by the recorder's clock, unless that was set back: sorting would then interleave two stretches.
+
+    Moving messages that were only written late breaks the written order at most three times for each step back.
+    """
+    order, steps_back = np.argsort(rows[:, LOG_NS], kind="stable"), np.diff(rows[:, LOG_NS]) < 0
+    interleaved = np.count_nonzero(np.diff(order) != 1) > 3 * steps_back.sum()
+    repeated, between_files = not np.diff(rows[order, LOG_NS]).all(), np.diff(rows[:, CHANNEL])[steps_back].any()
+    return rows if interleaved and not repeated and not between_files else rows[order]
 
 
 def topic_name(text: str) -> str:
@@ -194,12 +210,7 @@ def _parts_from(path: Path) -> list[FileIndex]:
 def _have_the_same_lenses(*files: FileIndex) -> bool:
     """As far as both state them. No two devices have the same factory intrinsics."""
     first, second = (
-        {
-            topic.name: info_field(info, "K").tobytes()
-            for topic in Bag(file.container.path, (file,)).of_type(INFO_TYPE)
-            for info in itertools.islice(topic.messages(), 1)
-            if info_field(info, "K")[0]
-        }
+        {topic.name: info_field(info, "K").tobytes() for topic, info in Bag(file.container.path, (file,)).infos.items()}
         for file in files
     )
     return all(first[name] == second[name] for name in first.keys() & second.keys())

@@ -10,7 +10,7 @@ import numpy as np
 from mmptrack.errors import MmptrackError
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.poses import Pose, invert, make_pose
-from mmptrack.session.readers.bags.bag import INFO_TYPE, TF_TYPES, Topic, info_field
+from mmptrack.session.readers.bags.bag import TF_TYPES, Topic, info_field
 from mmptrack.session.readers.bags.layout import BagLayout, Group, PictureTopic, pose_of_transform
 
 # Words in a topic's name that tell which of a camera's pictures it has. The others tell which camera.
@@ -106,15 +106,6 @@ class Ros(BagLayout):
             if is_within or are_halves or (a[:-1] and a[:-1] == b[:-1] and frames[0] & frames[1]):
                 raise _ambiguity(*((group.depth or group.color)[0] for group in (first, second)))
 
-    @cached_property
-    def _infos(self) -> dict[Topic, Any]:
-        """The first of each topic that is of a calibrated camera."""
-        infos = {
-            topic: next((info for info in itertools.islice(topic.messages(), 10) if info_field(info, "K")[0]), None)
-            for topic in self.bag.of_type(INFO_TYPE)
-        }
-        return {topic: info for topic, info in infos.items() if info}
-
     def _info(self, feed: PictureTopic) -> Any:
         """The one of the same stream by its name, or else one of the same camera, frame and size."""
         name = _TRANSPORT.sub("", feed.topic.name)
@@ -122,7 +113,7 @@ class Ros(BagLayout):
         others = {other.frame for other in self.feeds.values()} - {feed.frame, ""}
 
         def rank(topic: Topic) -> int:
-            info, frame = self._infos[topic], self._infos[topic].header.frame_id.strip("/")
+            info, frame = self.bag.infos[topic], self.bag.infos[topic].header.frame_id.strip("/")
             if _without(topic.name, f"{_FORM}|rect") == _without(name, f"{_FORM}|rect"):
                 return 3
             if topic.name == beside and frame not in others:
@@ -130,8 +121,8 @@ class Ros(BagLayout):
             alike = frame and frame == feed.frame and (info.width, info.height) == feed.size
             return int(bool(alike) and _camera_of(topic) == _camera_of(feed.topic))
 
-        best = max(self._infos, key=rank, default=None)
-        return self._infos[best] if best and rank(best) else None
+        best = max(self.bag.infos, key=rank, default=None)
+        return self.bag.infos[best] if best and rank(best) else None
 
     def _is_rectified(self, feed: PictureTopic, info: Any) -> bool:
         return _has(feed, "rect|rectified") and info_field(info, "P")[0] > 0

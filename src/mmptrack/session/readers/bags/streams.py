@@ -77,6 +77,12 @@ def _without_steps_back(times_s: NDArray[np.float64], arrivals_s: NDArray[np.flo
     return times_s + steps_s.cumsum()
 
 
+def _continued(times_s: NDArray[np.float64]) -> NDArray[np.float64]:
+    """With the usual interval in place of each step back, where no other clock can measure it."""
+    steps_s = np.diff(times_s)
+    return times_s + np.r_[0, np.where(steps_s < 0, np.median(steps_s) - steps_s, 0).cumsum()]
+
+
 def _own_times_s(layout: BagLayout, feed: PictureTopic) -> NDArray[np.float64]:
     """Stamps on a device's own clock are moved to the recorder's, by one shift for all topics that share that clock."""
     stamps_s, arrivals_s = _mended_stamps_s(layout, feed)
@@ -93,6 +99,8 @@ def _mended_stamps_s(layout: BagLayout, feed: PictureTopic) -> tuple[NDArray[np.
     """Where a stamp is lacking or of another clock than the rest, the picture's arrival tells. Also the arrivals."""
     stamps_s, arrivals_s = layout.times_s(feed)
     given = stamps_s > 0
+    if (np.diff(arrivals_s) < 0).any():  # the recorder's clock was set back, and the stamps may be from it too
+        arrivals_s, stamps_s = _continued(arrivals_s), _continued(stamps_s) if given.all() else stamps_s
     if not given.any() or 2 * len(np.unique(stamps_s)) < len(stamps_s):
         return arrivals_s, arrivals_s
     lags_s = arrivals_s - stamps_s
