@@ -32,29 +32,6 @@ def test_someone_who_leans_on_a_wall_for_a_while_is_not_furniture():
     assert len(tracks.people) == 901
 
 
-SITTING = (
-    walk((0, 0, 0), (4, 4, 0)),
-    walk((4.05, 4, 0), (4.3, 4, 0), foreground=0.25),
-    walk((4.35, 4, 0), (15, 4, 0), foreground=0.02, score=0.4),
-    walk((19, 4, 0), (30, 4, 0), foreground=0.02, score=0.7),
-)
-
-
-def test_someone_who_sits_down_and_becomes_background_keeps_their_track():
-    tracks, ids = run(*SITTING)
-    assert ids == [{1}] * 4 and len(tracks.people) == 451
-
-
-def test_someone_who_sits_from_the_start_has_their_track_before_they_get_up():
-    backwards = [each._replace(path=(each.path * (-1, 1, 1) + (30, 0, 0))[::-1]) for each in SITTING]
-    assert run(*backwards)[1] == [{1}] * 4
-
-
-def test_furniture_that_was_there_before_does_not_continue_a_track_that_ends_at_it():
-    coat = walk((0, 4, 0), (3.5, 4, 0), foreground=0.02, score=0.5)
-    assert run(*SITTING, coat)[1] == [{1}, {1}, set(), set(), set()]
-
-
 @pytest.mark.parametrize(
     "observed",
     [

@@ -17,7 +17,7 @@ from mmptrack.tracking.gallery import identify
 from mmptrack.tracking.linking import link_tracklets
 from mmptrack.tracking.partition import DECISION, Decision, Partition
 from mmptrack.tracking.reid import CueSamples
-from mmptrack.tracking.stays import find_stays
+from mmptrack.tracking.stays import bridge_low_gaps, find_stays
 from mmptrack.tracking.trajectories import person_rows
 
 
@@ -47,6 +47,7 @@ def track(
         own, sure = np.isin(original, stays), settings.min_still_score + EVIDENCE.sure_margin
         detections["score"][own] = detections["score"][own].clip(min(sure, 1))
         people, decisions = _find_people(detections, views, descriptors, appearance, evidence, fps, settings)
+        detections["score"] = observations.detections["score"][original]
     unwanted = observations.detections[allowed & ~wanted & (observations.detections["score"] >= settings.min_score)]
 
     filling = (settings.max_gap_s, settings.smoothing_s) if settings.offline else (0, 0)
@@ -132,7 +133,8 @@ def _find_people(
         tracklets = weighed.tracklets
         decisions.append(links)
     people, returns = identify(detections, tracklets, samples.pool(tracklets.of, len(tracklets)), fps, settings)
-    return evidence.confirmed(detections, weighed, people), np.concatenate([*decisions, returns])
+    people = evidence.confirmed(detections, weighed, people)
+    return bridge_low_gaps(detections, people, fps, settings.min_score), np.concatenate([*decisions, returns])
 
 
 def _order(rows: NDArray[R]) -> NDArray[np.intp]:
