@@ -100,6 +100,17 @@ def test_boxes_of_too_few_pictures_are_refused(tmp_path, stride):
         check_detections(open_session(tmp_path).cameras["cam0"])
 
 
+@pytest.mark.parametrize(("late", "refused"), [([4_000_000], True), (range(40_000, 40_010), False)])
+def test_a_stray_frame_hours_after_the_rest_is_refused_but_a_late_visitor_is_not(tmp_path, late, refused):
+    (tmp_path / "cam.csv").write_text(HEADER + "".join(f"{frame},1,2,30,40,1\n" for frame in (*range(9), *late)))
+    describe(tmp_path, {"cam": {"detections": "cam.csv", "color_intrinsics": LENS, "fps": 10}})
+    if refused:
+        with pytest.raises(MmptrackError, match=r"picture 4,000,001, after 111\.1 hours"):
+            open_session(tmp_path)
+    else:
+        assert len(open_session(tmp_path).timeline) == 40_010
+
+
 def test_a_camera_that_saw_nobody_runs_as_long_as_the_others(tmp_path):
     (write_session(tmp_path, two_walkers(30)) / "cam1.csv").write_text("")
     assert np.array_equal(open_session(tmp_path).timeline.color["cam1"], np.arange(30))

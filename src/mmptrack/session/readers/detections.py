@@ -38,6 +38,7 @@ _LONGEST_LINE = 2**18
 _BOX_BYTES = 48  # of a row of `BoxTable`, without features
 _MAX_CELLS = 2**28  # a table within the limit on bytes has more only if most of them are empty
 _FEWEST_FOR_A_STRIDE = 4  # pictures with boxes
+_MOST_STRAYS, _STRAY_S = 3, 3600  # so few last pictures with boxes, after so long without, are a mistake
 LONGEST_STRIDE_S = 0.75  # people cannot be followed in fewer pictures
 
 
@@ -225,13 +226,25 @@ def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: floa
     if timed := "timestamps" in paths:
         times_s, fps = read_timestamps(paths["timestamps"]), None
     elif fps := entry.fps or fps:
-        times_s = np.arange(read_detections(paths["detections"]).picture.max(initial=0) + 1) / fps
+        times_s = np.arange(_picture_count(paths["detections"], fps)) / fps
     else:
         raise MmptrackError(
             f"{where}: its detections carry no times. Add `fps:` at the top of the file, or timestamps."
         )
     stream = NoPictures(entry.color_intrinsics.lens, times_s, fps)
     return Camera(name, None, stream, np.eye(4), clock=TIMESTAMPS_CLOCK if timed else START_CLOCK)
+
+
+def _picture_count(path: Path, fps: float) -> int:
+    """The last box gives it, so one mistyped frame would add hours of empty frames."""
+    pictures = np.unique(read_detections(path).picture)
+    last = pictures[-1 - _MOST_STRAYS :]
+    if (pause_s := np.diff(last).max(initial=0) / fps) > _STRAY_S:
+        raise MmptrackError(
+            f"{path} ends with a box in picture {last[-1] + 1:,}, after {pause_s / 3600:.1f} hours without any. "
+            "Correct or remove its last frames' rows. If they are right, give the camera `timestamps`."
+        )
+    return int(pictures.max(initial=0)) + 1
 
 
 def run_to_the_end(cameras: Collection[Camera]) -> None:
