@@ -98,6 +98,13 @@ def test_a_track_that_rests_nearly_throughout_is_doubtful_unless_it_is_sure(scor
     assert judging._doubtful(people, observations, 15) == ({1} if doubtful else set())
 
 
+@pytest.mark.parametrize(("score", "far_m", "doubtful"), [(0.85, 1.2, True), (0.99, 1.2, False), (0.85, 2, False)])
+def test_a_track_that_swings_to_and_fro_like_a_door_is_doubtful_unless_it_is_sure(score, far_m, doubtful):
+    people = run(walk(*((2 * n, far_m * (n % 2), 0) for n in range(10)), score=score))[0].people
+    observations = SimpleNamespace(detections=np.zeros(len(people), DETECTION))
+    assert judging._doubtful(people, observations, 15) == ({1} if doubtful else set())
+
+
 def test_heads_that_depth_finds_in_a_zone_are_blurred_though_the_detector_finds_none(cli, folder, monkeypatch):
     monkeypatch.setattr("mmptrack.pipeline.checking.check._search", lambda *_: Witness())
     answer_looks(monkeypatch, 1.0)

@@ -24,13 +24,15 @@ from mmptrack.tracking.false_positives import EVIDENCE
 class DoubtModel:
     """A track is doubtful if it goes nowhere, or is weak or hollow on average.
 
-    One that rests nearly throughout, as a thing that is pushed once does, is weak unless its score is high.
+    One that rests nearly throughout, as a thing that is pushed once does, or goes no farther than a door swings, is
+    weak unless its score is high.
     """
 
     weak_score: float = 0.8
     weak_resting_score: float = 0.95
     resting_share: float = 0.9  # of its time,
     resting_m: float = 0.25  # in which it moves less than this in a second
+    swing_m: float = 1.5
     hollow_share: float = 0.25
     dropped_score: float = 0.35  # a dropped detection needs this score to be restored
     apart_m: float = 0.6  # and this distance from every tracked person
@@ -95,7 +97,7 @@ def _doubtful(people: People, observations: Observations, fps: float) -> set[int
     extent_m2 = sum((pl.col(axis).max() - pl.col(axis).min()) ** 2 for axis in ("x_m", "y_m"))
     step_m2 = pl.sum_horizontal(pl.col("x_m", "y_m").diff(math.ceil(fps)) ** 2, ignore_nulls=False)
     resting = (step_m2 < DOUBT.resting_m**2).mean() > DOUBT.resting_share
-    least_score = pl.when(resting).then(DOUBT.weak_resting_score).otherwise(DOUBT.weak_score)
+    least_score = pl.when(resting | (extent_m2 < DOUBT.swing_m**2)).then(DOUBT.weak_resting_score).otherwise(DOUBT.weak_score)
     weak = (pl.col("score").mean() < least_score) | (pl.col("hollow").mean() > DOUBT.hollow_share)
     return set(table.group_by("id").agg(doubtful=weak | (extent_m2 < EVIDENCE.travelled_m**2)).filter("doubtful")["id"])
 
