@@ -180,7 +180,8 @@ class _NeverRecorded(Recordings):
     def session(self) -> Session:
         raise RecordingsMissing(
             f"{self.folder} has cameras with detections but no pictures. To use pictures, give them `color` in "
-            "session.yaml and annotate again; `review`, `edit`, `evaluate` and `export --no-images` work without."
+            "session.yaml and annotate again; `review`, `edit`, `evaluate` and `export --no-images` work without, "
+            "but masks do not."
         )
 
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.pictures import UNKNOWN, PictureRow
 from mmptrack.editing.anchors import Moment
+from mmptrack.session.fields import MAX_PICTURES
 
 _FAR_S = 1e6
 
@@ -15,6 +16,7 @@ class CameraClock:
     def __init__(self, camera: str, pictures: NDArray[PictureRow], fps: float) -> None:
         self._camera = camera
         self._shown, self._fingerprints = pictures["frame"].astype(np.int64), pictures["fingerprint"].copy()
+        self._numbers = pictures["index"] + 1
         rising = np.diff(np.maximum.accumulate(pictures["time_s"]), prepend=-np.inf) > 0
         frames, times_s = self._shown[rising], pictures["time_s"][rising]
         self._frames = np.r_[frames[:1] - _FAR_S * fps, frames, frames[-1:] + _FAR_S * fps]
@@ -42,7 +44,9 @@ class CameraClock:
             return None
         if moment.picture == self.picture(frame := self.frame_of_time(moment)):
             return frame
-        same = self._shown[self._fingerprints == int(moment.picture, 16)]
+        # A camera that had no pictures numbers them in place of a fingerprint, and may have been given them since.
+        number = int(moment.picture, 16)
+        same = self._shown[(self._numbers if number <= MAX_PICTURES else self._fingerprints) == number]
         return int(same[np.abs(same - frame).argmin()]) if len(same) else None
 
     def is_replaced(self, moment: Moment) -> bool:

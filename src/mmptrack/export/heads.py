@@ -131,7 +131,7 @@ def _remedy(take: Take, camera_name: str) -> str:
     if use == "label" and (entry := take.description.cameras.get(camera_name)) and entry.detections:
         return (
             f"Its own detections may miss someone who keeps still; {command} says where. Mend the table, or let the "
-            f"built-in detector look. {first} that command. Corrections are kept."
+            f"built-in detector look. {first} that command, with MMPTRACK_COLOR unset. Corrections are kept."
         )
     return f"{first} {command}. Corrections are kept."
 

@@ -24,6 +24,8 @@ _POINT_BYTES = 3 * 8 + 3
 
 def fuse_frame(session: Session, calibration: Calibration, frame: int, by_camera: bool = False) -> Cloud:
     """Every valid depth pixel. `by_camera` gives each camera one hue, which shows how well they agree."""
+    if not session.has_depth:
+        raise MmptrackError(f"No camera of {session.folder} has depth, so there is no point cloud.")
     if not 0 <= frame < len(session.timeline):
         raise MmptrackError(f"{session.folder} has the frames 0 to {len(session.timeline) - 1}, and no frame {frame}.")
     clouds = list(_camera_clouds(session, calibration, frame))

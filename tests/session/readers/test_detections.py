@@ -61,7 +61,10 @@ def test_too_many_boxes_in_a_frame_are_refused_across_blocks_before_the_rest_is_
         read(tmp_path, HEADER + "0,1,2,3,4,1\n" * 2000 + "not a row\n")
 
 
-@pytest.mark.parametrize(("scores", "expected"), [((-1, -1), (1, 1)), ((-0.5, 3), (0.378, 0.953))])
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [((-1, -1), (1, 1)), ((0, 0), (1, 1)), ((0.3, 1.0001), (0.3, 1)), ((-0.5, 3), (0.378, 0.953))],
+)
 def test_scores_that_are_no_probabilities_become_some(tmp_path, scores, expected):
     table = read(tmp_path, "".join(f"1,-1,2,3,2,2,{score}\n" for score in scores))
     assert table.score == pytest.approx(expected, abs=1e-3)
@@ -75,6 +78,10 @@ def test_scores_that_are_no_probabilities_become_some(tmp_path, scores, expected
         ("frame,x,y,w,h,score\n0,1,2,3,4,1\n", "no column left, top, right, bottom"),
         (HEADER + "0,100,200,30,80,1\n", "line 2: right is '30', less than left"),
         ("1,-1,2,3,2,2,0.9\n2,-1,2,3,2,2,high\n", "line 2: score is 'high'"),
+        ("1,-1,2,3,2,2,0.9\n2,-1,2,3,-2,2,0.9\n", "the row '2,-1,2,3,-2,2,0.9'"),
+        (HEADER + "0,1,2,3,4,0.9\n" * 20 + "1,1,2,3,4,85\n", "others of up to 85"),
+        ("class_id," + HEADER + "0,0,1,2,3,4,1\n56,0,1,2,3,4,1\n", "several classes, such as '0', '56'"),
+        ("1,-1,2,3,2,2,0.9,0,-1\n1,-1,2,3,2,2,0.9,56,-1\n", "several classes"),
         (HEADER + "1700000000,1,2,3,4,1\n", "over the limit"),
         (HEADER + "0,1,2,3,4,1\n" * 1001, "1,001 boxes in one frame"),
     ],
@@ -109,6 +116,25 @@ def test_a_stray_frame_hours_after_the_rest_is_refused_but_a_late_visitor_is_not
             open_session(tmp_path)
     else:
         assert len(open_session(tmp_path).timeline) == 40_010
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Class Name,class," + HEADER + "Person,0,0,1,2,3,4,1\nchair,56,1,1,2,3,4,1\n,,2,1,2,3,4,1\n",
+        "category_id," + HEADER + "1,0,1,2,3,4,1\n1,2,1,2,3,4,1\n",
+        "1,-1,2,3,2,2,0.9,4.5,1.25,0\n3,-1,2,3,2,2,0.9,6,2,0\n",
+    ],
+    ids=["named classes", "one numbered class", "positions in the world"],
+)
+def test_only_people_are_read(tmp_path, text):
+    assert read(tmp_path, text).picture.tolist() == [0, 2]
+
+
+@pytest.mark.parametrize(("people", "searched"), [(2, [0, 1, -1, -1]), (1, [0, 1, 2, 3])])
+def test_pictures_after_a_table_that_ends_with_people_in_view_were_not_searched(tmp_path, people, searched):
+    table = read(tmp_path, HEADER + "0,1,2,3,4,1\n1,1,2,3,4,0.2\n" + "1,1,2,3,4,1\n" * people)
+    assert table.searched(np.arange(4, dtype=np.int32)).tolist() == searched
 
 
 def test_a_camera_that_saw_nobody_runs_as_long_as_the_others(tmp_path):

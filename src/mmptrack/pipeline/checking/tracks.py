@@ -97,7 +97,9 @@ def _doubtful(people: People, observations: Observations, fps: float) -> set[int
     extent_m2 = sum((pl.col(axis).max() - pl.col(axis).min()) ** 2 for axis in ("x_m", "y_m"))
     step_m2 = pl.sum_horizontal(pl.col("x_m", "y_m").diff(math.ceil(fps)) ** 2, ignore_nulls=False)
     resting = (step_m2 < DOUBT.resting_m**2).mean() > DOUBT.resting_share
-    least_score = pl.when(resting | (extent_m2 < DOUBT.swing_m**2)).then(DOUBT.weak_resting_score).otherwise(DOUBT.weak_score)
+    least_score = (
+        pl.when(resting | (extent_m2 < DOUBT.swing_m**2)).then(DOUBT.weak_resting_score).otherwise(DOUBT.weak_score)
+    )
     weak = (pl.col("score").mean() < least_score) | (pl.col("hollow").mean() > DOUBT.hollow_share)
     return set(table.group_by("id").agg(doubtful=weak | (extent_m2 < EVIDENCE.travelled_m**2)).filter("doubtful")["id"])
 

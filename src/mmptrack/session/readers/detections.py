@@ -32,7 +32,14 @@ _FEATURE = r"feature_?\d+"
 _MOT_COLUMNS = ("frame", "track", "left", "top", "width", "height", "score")
 _MOT_UNUSED = 3  # columns after those. Any further ones are features, as DeepSORT writes them.
 _MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
+_CLASS = re.compile(r"(class|cls|category|label)(_?(id|name))?|name")
+_PERSON = ["person", "people", "pedestrian", "human"]
+_MOST_CLASSES = 2000
 _LARGEST_LOG_ODDS = 20
+_SURE_SCORE = 0.7
+_ROUNDED_ONE = 1.001
+_CLIFF = 10  # so many times as many scores just under 1 as just over it show that those are probabilities
+_NOTICED_END_S = 2.0
 _START_CHARACTERS = 2**20
 _LONGEST_LINE = 2**18
 _BOX_BYTES = 48  # of a row of `BoxTable`, without features
@@ -56,8 +63,15 @@ class BoxTable(NamedTuple):
         own = np.unique(self.picture)
         return int(np.gcd.reduce(np.diff(own))) if len(own) >= _FEWEST_FOR_A_STRIDE else 1
 
+    @property
+    def stops_short(self) -> bool:
+        """Whether it ends with several people in view. Then the detector stopped: they did not all vanish at once."""
+        return bool(np.sum(self.score[self.picture == self.picture.max(initial=-1)] >= _SURE_SCORE) > 1)
+
     def searched(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
-        """Those pictures, with -1 for each that the detector skipped."""
+        """Those pictures, with -1 for each that the detector skipped or did not reach."""
+        if self.stops_short:
+            pictures = np.where(pictures > self.picture[-1], -1, pictures)
         stride = self.stride
         return np.where((pictures - self.picture[0]) % stride, -1, pictures) if stride > 1 else pictures
 
@@ -81,7 +95,7 @@ def _read(path: Path, size: int, changed_ns: int) -> BoxTable:
             blocks = _parse_mot(path, lines, first_row)
         else:
             blocks = parse_lines(path, lines, _COLUMNS, (_FEATURE,))
-        return _collect(path, blocks, count)
+        return _collect(path, _of_people(path, blocks), count)
 
 
 def _count_lines(path: Path, start: str, rest: TextIO) -> int:
@@ -111,6 +125,25 @@ def _too_wide(path: Path) -> MmptrackError:
     return MmptrackError(f"{path} has lines too long for a box and the limit of {MAX_FEATURES:,} features.")
 
 
+def _of_people(path: Path, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """Without the rows that name another class. A class's number differs between detectors, so says too little."""
+    classes: dict[str, set[str]] = {}
+    for block in blocks:
+        columns = [name for name in block.columns if _CLASS.fullmatch(name)]
+        for name in columns:
+            values = classes.setdefault(name, set())
+            values.update(block[name].drop_nulls().str.to_lowercase().unique().head(_MOST_CLASSES))
+        named = [name for name in columns if classes[name].intersection(_PERSON)]
+        yield block.filter(pl.col(named[0]).str.to_lowercase().fill_null(_PERSON[0]).is_in(_PERSON)) if named else block
+    mixed = [name for name, values in classes.items() if len(values) > 1]
+    if mixed and not any(values.intersection(_PERSON) for values in classes.values()):
+        some = ", ".join(repr(value[:20]) for value in sorted(classes[mixed[0]])[:3])
+        raise MmptrackError(
+            f"{path} has boxes of several classes, such as {some}. Keep only the rows of people. If all of them are "
+            "people, give them one class."
+        )
+
+
 def _collect(path: Path, blocks: Iterator[pl.DataFrame], capacity: int) -> BoxTable:
     """Into arrays of that many rows, so that only one block at a time is held besides them."""
     first = next(blocks)
@@ -131,7 +164,7 @@ def _collect(path: Path, blocks: Iterator[pl.DataFrame], capacity: int) -> BoxTa
         table = take(table, np.argsort(table.picture, kind="stable"))
     filled = ~np.isnan(np.fmax.reduce(table.features, initial=np.nan))  # a last separator makes an empty column
     features = table.features if filled.all() else table.features[:, filled]
-    return table._replace(score=_probabilities(table.score), features=features)
+    return table._replace(score=_probabilities(path, table.score), features=features)
 
 
 def _count_boxes(path: Path, pictures: NDArray[np.int64], earlier: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -153,28 +186,40 @@ def _parse_mot(path: Path, lines: Iterator[str], first_row: re.Match[str]) -> It
     if separator == " ":
         lines, separator, row = (",".join(line.split()) + "\n" for line in lines), ",", ",".join(row.split())
     further = row.count(separator) + 1 - len(_MOT_COLUMNS)
-    neither = MmptrackError(
-        f"{path} has no header line, and is not MOTChallenge's det.txt either: {', '.join(_MOT_COLUMNS)}, with frames "
-        f"from 1. Add a header with {', '.join(_COLUMNS)}."
-    )
+
+    def neither(cells: str) -> MmptrackError:
+        return MmptrackError(
+            f"{path} has no header line, and the row {cells[:100]!r} does not suit MOTChallenge's det.txt: "
+            f"{', '.join(_MOT_COLUMNS)}, with frames from 1 and no negative size. Correct it, or write a table with "
+            f"the columns {', '.join(_COLUMNS)} and a header."
+        )
+
     if further < 0:
-        raise neither
+        raise neither(row)
     names = [f"unused_{n}" if n < _MOT_UNUSED else f"feature_{n}" for n in range(further)]
     lines = itertools.chain([separator.join([*_MOT_COLUMNS, *names]) + "\n"], lines)
     frame, left, top, width, height = (pl.col(name) for name in ("frame", "left", "top", "width", "height"))
+    wrong = (frame < 1) | (pl.col("track") % 1 != 0) | (width < 0) | (height < 0)
     for block in parse_lines(path, lines, _MOT_COLUMNS, (_FEATURE,), first_line=0):
-        if block.select(((frame < 1) | (pl.col("track") % 1 != 0) | (width < 0) | (height < 0)).any()).item():
-            raise neither
+        if len(rows := block.filter(wrong)):
+            raise neither(",".join(f"{value:g}" for value in rows.select(_MOT_COLUMNS).row(0)))
+        if further and block["unused_0"].str.contains(r"^-?\d+$").all():  # or else it is a position in the world
+            block = block.rename({"unused_0": "class"})
         yield block.with_columns(frame - 1, left - 1, top - 1, right=left + width - 1, bottom=top + height - 1)
 
 
-def _probabilities(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Detectors also give percentages, or margins of any sign, or -1 for no score at all."""
+def _probabilities(path: Path, scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Detectors also give percentages, or logits of any sign, or 0 or -1 for no score at all."""
     least, most = scores.min(initial=1), scores.max(initial=-1)
-    if most < 0 and (scores == -1).all():
+    if least == most and most in (0, -1):
         return np.ones(len(scores))
-    if least >= 0 and not 1 < most <= _LARGEST_LOG_ODDS:
-        return scores if most <= 1 else scores / max(most, 100)
+    if least >= 0 and most <= _ROUNDED_ONE:
+        return scores.clip(max=1)
+    under, over = (np.count_nonzero((low < scores) & (scores <= 2 * low)) for low in (0.5, 1))
+    if least >= 0 and under > _CLIFF * (over + 1):
+        raise MmptrackError(f"{path} has scores from 0 to 1, and others of up to {most:g}. Give all on one scale.")
+    if least >= 0 and most > _LARGEST_LOG_ODDS:
+        return scores / max(most, 100)
     return (1 + np.tanh(scores / 2)) / 2
 
 
@@ -200,6 +245,10 @@ def check_detections(camera: Camera) -> BoxTable:
             f"The boxes of {path} do not suit the {lens.width} x {lens.height} pictures of {camera.name}: they reach "
             f"to {table.xyxy[:, 2].max():g} and {table.xyxy[:, 3].max():g}. Give them in pixels of that size."
         )
+    rest_s = camera.labelled.times_s[-1] - camera.labelled.times_s[table.picture[-1]]
+    if table.stops_short and rest_s > _NOTICED_END_S:
+        fact = f"{path} ends {rest_s:.1f} s before the recording, with people in view"
+        warn([Problem(Severity.LOST, fact, "Nobody is looked for in the rest. Run the detector on all of it.")])
     return table
 
 

@@ -136,11 +136,11 @@ def test_a_clock_that_is_stepped_back_is_mended_from_the_arrivals(driver, step_s
     assert depth.times_s - DATE_S == pytest.approx(np.arange(20) / 10, abs=1e-5)
 
 
-def read_back(folder, container, stamps_s, arrivals_s):
+def read_back(folder, container, stamps_s, arrivals_s, numbers=None):
     """The numbers and the times of pictures that were written in this order."""
     with writing_bag(folder / "take", container) as bag:
         bag.write("/cam/camera_info", bag.info(SMALL, "a"), DATE_S)
-        for n, (stamp_s, arrival_s) in enumerate(zip(stamps_s, arrivals_s, strict=True)):
+        for n, stamp_s, arrival_s in zip(numbers or range(len(stamps_s)), stamps_s, arrivals_s, strict=True):
             bag.write("/cam/depth", bag.image(DEPTH + n, "16UC1", stamp_s, "a"), arrival_s)
     depth = open_session(folder).cameras["take"].depth
     return [depth.read(index)[0, 0] - 2000 for index in range(len(depth))], depth.times_s - depth.times_s[0]
@@ -148,7 +148,7 @@ def read_back(folder, container, stamps_s, arrivals_s):
 
 @pytest.mark.parametrize("container", ["bag", "db3", "mcap"])
 @pytest.mark.parametrize("stamped_by", ["recorder", "device", "nobody"])
-@pytest.mark.parametrize("step_s", [0.35, 1.25, 3.65])
+@pytest.mark.parametrize("step_s", [0.35, 1.0, 3.65, 6.0, 3600])
 def test_a_step_back_of_the_recorders_own_clock_is_taken_out(tmp_path, container, stamped_by, step_s):
     true_s = np.arange(60) / 10
     clock_s = DATE_S + true_s - step_s * (true_s >= 3)
@@ -161,15 +161,68 @@ def test_a_step_back_of_the_recorders_own_clock_is_taken_out(tmp_path, container
     "order",
     [
         np.r_[:10, 11:30, 10, 30:60],
-        np.r_[40:60, :20, 20:40],
+        np.r_[:10, 15:20, 10:15, 20:60],
         np.r_[:40, 20:60],
         np.random.default_rng(0).permutation(60),
     ],
-    ids=["one late", "chunks out of order", "a stretch twice", "shuffled"],
+    ids=["one late", "a block late", "a stretch twice", "shuffled"],
 )
 def test_pictures_that_were_only_written_out_of_order_are_sorted(tmp_path, order):
-    numbers, times_s = read_back(tmp_path, "mcap", DATE_S + order / 10, DATE_S + order / 10 + 0.02)
-    assert order[numbers].tolist() == list(range(60)) and times_s == pytest.approx(np.arange(60) / 10, abs=1e-5)
+    numbers, times_s = read_back(tmp_path, "mcap", DATE_S + order / 10, DATE_S + order / 10 + 0.02, order.tolist())
+    assert numbers == list(range(60)) and times_s == pytest.approx(np.arange(60) / 10, abs=1e-5)
+
+
+@pytest.mark.parametrize("step_s", [0.25, 1.5])
+def test_a_step_back_is_taken_out_among_dropped_pictures(tmp_path, step_s):
+    true_s = np.delete(np.arange(90), [5, 21, 22, 33, 38, 41, 50, 51, 55, 66, 70]) / 10
+    clock_s = DATE_S + true_s - step_s * (true_s >= 4.5)
+    assert read_back(tmp_path, "bag", clock_s, clock_s + 0.02)[1] == pytest.approx(true_s, abs=1e-5)
+
+
+def test_depth_and_colour_stay_in_step_if_one_drops_a_picture_as_the_clock_is_set_back(tmp_path):
+    with writing_bag(tmp_path / "take", "bag") as bag:
+        bag.write("/cam/depth/camera_info", bag.info(SMALL, "a"), DATE_S)
+        for n in range(60):
+            time_s = DATE_S + n / 10 - 1.25 * (n >= 30)
+            bag.write("/cam/depth/image_raw", bag.image(DEPTH, "16UC1", time_s, "a"), time_s)
+            if n != 30:
+                bag.write("/cam/color/image_raw", bag.image(COLOR, "bgr8", time_s, "a"), time_s)
+    assert open_session(tmp_path).timeline.color["take"].tolist() == [*range(30), -1, *range(30, 59)]
+
+
+@pytest.mark.parametrize("stamped_by", ["recorder", "device"])
+@pytest.mark.parametrize("delay", ["a stall that one picture overtakes", "a few long delays"])
+def test_late_pictures_keep_their_stamps(tmp_path, stamped_by, delay):
+    true_s, delays_s = np.arange(100) / 5, np.full(100, 0.02)
+    if "stall" in delay:
+        delays_s[40:55] = 3.03 - 0.19 * np.arange(15)
+    else:
+        delays_s[[7, 30, 31, 62, 80]] = 2.5, 1.3, 2.1, 0.5, 1.7
+    order = np.argsort(true_s + delays_s)
+    stamps_s = true_s + (DATE_S if stamped_by == "recorder" else 5)
+    numbers, times_s = read_back(tmp_path, "mcap", stamps_s[order], (DATE_S + true_s + delays_s)[order])
+    assert order[numbers].tolist() == list(range(100)) and times_s == pytest.approx(true_s, abs=1e-5)
+
+
+@pytest.mark.parametrize(("pace", "forward_s", "start_s"), [(1, 2, DATE_S), (0.3, 0, 5)], ids=["live", "converted"])
+def test_a_devices_stamps_are_shifted_to_a_live_recorders_clock_though_it_is_set_forward(
+    tmp_path, pace, forward_s, start_s
+):
+    true_s = np.arange(60) / 10
+    read_back(tmp_path, "mcap", 5 + true_s, DATE_S + pace * true_s + forward_s * (true_s >= 3))
+    assert open_session(tmp_path).cameras["take"].depth.times_s == pytest.approx(start_s + true_s, abs=1e-5, rel=0)
+
+
+@pytest.mark.parametrize(("step_s", "at"), [(0.5, 40), (1.5, 40), (30, 20)])
+def test_numbered_files_are_one_recording_though_the_clock_is_set_back(tmp_path, step_s, at):
+    true_s = np.arange(80) / 10
+    for number, part_s in enumerate(np.split(DATE_S + true_s - step_s * (np.arange(80) >= at), 2)):
+        with writing_bag(tmp_path / f"cam_{number}", "bag") as bag:
+            for time_s in part_s:
+                bag.write("/cam/depth", bag.image(DEPTH + number, "16UC1", time_s, "a"), time_s)
+                bag.write("/cam/camera_info", bag.info(SMALL, "a"), time_s)
+    (camera,) = open_session(tmp_path).cameras.values()
+    assert camera.depth.times_s - DATE_S == pytest.approx(true_s, abs=1e-5)
 
 
 def test_a_burst_of_late_pictures_is_sorted(driver):

@@ -45,7 +45,7 @@ _MAX_DESCRIPTION_BYTES = 2**20
 
 @dataclass(frozen=True, eq=False)
 class Topic:
-    """Has at least one message. They are in order of arrival."""
+    """Has at least one message. They are in the order in which they were written."""
 
     name: str
     type: str
@@ -137,7 +137,7 @@ class Bag:
                 if end > first and channel.encoding in ("ros1", "cdr"):
                     key = topic_name(channel.topic), channel.type, channel.encoding
                     parts.setdefault(key, []).append(rows[first:end])
-        return {key[0]: Topic(*key, self.files, _by_arrival(np.concatenate(parts[key]))) for key in sorted(parts)}
+        return {key[0]: Topic(*key, self.files, np.concatenate(parts[key])) for key in sorted(parts)}
 
     @cached_property
     def infos(self) -> dict[Topic, Any]:
@@ -158,6 +158,8 @@ class Bag:
 
     def refusal(self, fault: str) -> MmptrackError:
         """Damage comes first, since it may be why something is lacking."""
+        if (part := _PART_NUMBER.fullmatch(self.path.name)) and int(part[2]):
+            fault += " If it continues another file, the part before it is missing, or ends at another time."
         return MmptrackError(f"{self.damage} Copy it again, if you can. {fault}" if self.damage else fault)
 
     def problems(self) -> Iterator[Problem]:
@@ -173,26 +175,15 @@ class Bag:
                 yield Problem(Severity.LOST, f"{metadata.parent} lacks {lacking[0]}", "Copy all of the bag's files.")
 
 
-def _by_arrival(rows: NDArray[np.int64]) -> NDArray[np.int64]:
-    """Sorted by the recorder's clock, unless that was set back: sorting would then interleave two stretches.
-
-    Moving messages that were only written late breaks the written order at most three times for each step back.
-    """
-    order, steps_back = np.argsort(rows[:, LOG_NS], kind="stable"), np.diff(rows[:, LOG_NS]) < 0
-    interleaved = np.count_nonzero(np.diff(order) != 1) > 3 * steps_back.sum()
-    repeated, between_files = not np.diff(rows[order, LOG_NS]).all(), np.diff(rows[:, CHANNEL])[steps_back].any()
-    return rows if interleaved and not repeated and not between_files else rows[order]
-
-
 def topic_name(text: str) -> str:
     return "/" + "/".join(filter(None, text.strip().split("/")))
 
 
 def _span_s(file: FileIndex) -> NDArray[np.float64]:
-    """When its first picture arrived, and its last."""
+    """When its first picture arrived, and its last, by a clock that may have been set back."""
     keys = [channel.key for channel in file.channels if channel.type in PICTURE_TYPES]
     times_s = file.rows[np.isin(file.rows[:, CHANNEL], keys), LOG_NS] / 1e9
-    return np.array([times_s.min(), times_s.max()] if len(times_s) else [0.0, 0.0])
+    return np.array(times_s[[0, -1]] if len(times_s) else [0.0, 0.0])
 
 
 def _parts_from(path: Path) -> list[FileIndex]:
@@ -201,7 +192,7 @@ def _parts_from(path: Path) -> list[FileIndex]:
     for other in recordings_in(path.parent, BAGS.suffixes) if _PART_NUMBER.fullmatch(path.name) else ():
         if _is_next_name(parts[-1].container.path.name, other.name):
             (start_s, end_s), next_s = _span_s(parts[-1]), _span_s(following := index_file(other))[0]
-            follows = max(end_s - 1, (start_s + end_s) / 2) < next_s < end_s + _PART_GAP_S
+            follows = -min(_PART_GAP_S, abs(end_s - start_s) / 2) < next_s - end_s < _PART_GAP_S
             if follows and _have_the_same_lenses(parts[-1], following):
                 parts.append(following)
     return parts

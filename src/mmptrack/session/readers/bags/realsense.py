@@ -104,7 +104,8 @@ class RealSense(BagLayout):
             return stamps_s, arrivals_s
         if feed.topic.encoding == "cdr":
             logged_ns = feed.topic.rows[:, LOG_NS]
-            own = np.searchsorted(metadata.rows[:, LOG_NS], logged_ns).clip(max=len(metadata) - 1)
+            order = np.argsort(metadata.rows[:, LOG_NS], kind="stable")
+            own = order.take(metadata.rows[order, LOG_NS].searchsorted(logged_ns), mode="clip")
             stamps_s = np.where(metadata.rows[own, LOG_NS] == logged_ns, metadata.stamps_s[own], 0)
         with suppress(KeyError, ValueError):
             first_s = float(self._fields(feed, "{stream}/image/metadata")["system_time"]) / 1000
