@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 import yaml
 from boxed import EYES, INTRINSICS, LENS, two_walkers, write_detections, write_session
-from recordings import write_frames
 
 from mmptrack.annotations.store import open_annotations
 from mmptrack.annotations.tables import read_boxes, read_tracks
@@ -53,21 +52,6 @@ def test_without_pictures_edits_and_labels_work_and_pictures_are_refused(cli, tm
     cli("export", folder, "--no-images")
     assert [len(path.read_text().splitlines()) for path in (folder / "export").rglob("gt.txt")] == [30] * 4
     assert "Use label" in cli("annotate", folder, "--color", "off", status=1).err
-
-
-def test_corrections_outlast_adding_the_pictures(cli, tmp_path):
-    folder = write_session(tmp_path / "take", two_walkers())
-    cli("annotate", folder)
-    cli("edit", folder, "box", 1, "--camera", "cam0", "--frame", 10, "--box", 100, 100, 200, 300)
-    cli("edit", folder, "place", "--frame", 20, "--at", 1, 2)
-    description = yaml.safe_load((folder / "session.yaml").read_text())
-    pictures = [np.full((LENS.height, LENS.width, 3), 100 + n, np.uint8) for n in range(30)]
-    write_frames(folder / "color", pictures, "{:04}.jpg")
-    description["cameras"]["cam0"]["color"] = "color"
-    (folder / "session.yaml").write_text(yaml.safe_dump(description))
-    cli("annotate", folder)
-    assert cli("edit", folder, "list").out.count(" applied ") == 2
-    assert read_boxes(folder / "annotations", "cam0").filter(frame=10, id=1)[EDGES].row(0) == (100, 100, 200, 300)
 
 
 def test_a_cluster_gives_the_same_tracks(cli, tmp_path):

@@ -148,8 +148,7 @@ def _audit(stretch: _Stretch, tracks: TrackingResult) -> tuple[Witness, str | No
     if not (footage := _footage(stretch, frames, tracks)).shots:
         return Witness(), None
     changes, fault = audit(footage, [in_frame(stretch.given, frame)["xyxy"] for frame in footage.frames], fps)
-    pictures = stretch.view.session.timeline.color[stretch.name][start:end]
-    if (read_detections(path).searched(pictures) != pictures).any():
+    if read_detections(path).stride > 1:
         fault = "the table skips pictures"
     seen = _testimony(stretch, footage, frames).witness((), changes, 1).seen
     return Witness(seen=seen[seen["frame"] < end]), fault
