@@ -40,17 +40,18 @@ def session_of(folder, rows, change):
     return folder
 
 
-def sharp_faces(cli, folder, rows, frames=FRAMES):
+def sharp_faces(cli, folder, rows):
     cli("export", folder, "--blur-heads")
     pictures = [cv2.imread(str(path), 0) for path in sorted(folder.glob("export/mot/*/*/img1/*.jpg"))]
-    assert len(pictures) == frames
-    return [row for row in rows if row[0] < frames and pictures[row[0]][face_of(row)].std() > 60]
+    assert len(pictures) == FRAMES
+    return [row for row in rows if pictures[row[0]][face_of(row)].std() > 60]
 
 
 @pytest.mark.parametrize(
     ("rows", "change"),
     [
         pytest.param(WALKERS + SITTER, lambda table: table, id="whole"),
+        pytest.param(WALKERS, lambda table: table.filter(EARLY), id="stops early"),
         pytest.param(WALKERS, lambda table: table.filter(EARLY).head(-1), id="stops early, with one in view"),
         pytest.param(WALKERS, lambda table: table.gather_every(2), id="misses a walker"),
     ],
@@ -63,7 +64,9 @@ def test_whoever_moves_is_blurred_with_or_without_a_box(cli, tmp_path, rows, cha
 def test_pictures_that_the_detector_never_reached_are_not_exported_as_empty(cli, tmp_path):
     folder = session_of(tmp_path / "take", WALKERS, lambda table: table.filter(EARLY))
     assert "ends 3.0 s before the recording" in cli("annotate", folder).err
-    assert sharp_faces(cli, folder, WALKERS, frames=12) == []
+    cli("export", folder)
+    shown = [cv2.imread(str(path)).any() for path in sorted(folder.glob("export/mot/*/*/img1/*.jpg"))]
+    assert shown == [True] * 12 + [False] * 12
 
 
 def test_corrections_outlast_adding_the_pictures(cli, tmp_path):
