@@ -1,5 +1,6 @@
 """A matched filter for people: how much more of a picture has changed on their bodies than beside and above them."""
 
+import math
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +13,7 @@ from mmptrack.jit import bare_kernel, kernel
 from mmptrack.observations.people import People
 from mmptrack.rows import floor_m
 
-_LEVELS = np.array([0.28, 0.55, 0.82])  # knees, waist and shoulders, as shares of the height
+_LEVELS = np.array([0.82, 0.55, 0.28])  # shoulders, waist and knees, as shares of the height
 _ABOVE = 1.14
 _ASIDE_M, _HALF_SIDE_M = 0.42, 0.16  # where the squares beside a body lie, and the size of all
 _NEAREST_M = 0.8
@@ -58,19 +59,21 @@ def _match(
     for h, picture in np.ndindex(rows.shape[:2]):
         integral = integrals[picture]
         for n in range(rows[h, picture, 0], rows[h, picture, 1]):
-            x, y, z = move(poses[h], bodies[n, 0], bodies[n, 1], _LEVELS[-1] * bodies[n, 2])
+            x, y, z = move(poses[h], bodies[n, 0], bodies[n, 1], _LEVELS[0] * bodies[n, 2])
             u, v = pixel_of(x, y, z, lens)
             if not (z > _NEAREST_M and 0 <= u < width and 0 <= v < height):
                 continue
             half, aside = max(0.5, _HALF_SIDE_M * lens[FX] / z), _ASIDE_M * lens[FX] / z
             top_u, top_v = pixel_of(*move(poses[h], bodies[n, 0], bodies[n, 1], _ABOVE * bodies[n, 2]), lens)
-            length = max(1e-6, np.hypot(top_u - u, top_v - v))
+            length = max(1e-6, math.sqrt((top_u - u) ** 2 + (top_v - v) ** 2))  # `hypot` is far slower
             du, dv = aside * (top_v - v) / length, aside * (u - top_u) / length
-            contrast = _mean(integral, u, v, half) - _mean(integral, top_u, top_v, half)
-            for level in _LEVELS:
-                u, v = pixel_of(*move(poses[h], bodies[n, 0], bodies[n, 1], level * bodies[n, 2]), lens)
-                sides = _mean(integral, u + du, v + dv, half) + _mean(integral, u - du, v - dv, half)
-                contrast += _mean(integral, u, v, half) - sides / 2
+            middle = _mean(integral, u, v, half)
+            contrast = middle - _mean(integral, top_u, top_v, half)
+            for level in range(len(_LEVELS)):
+                if level:
+                    u, v = pixel_of(*move(poses[h], bodies[n, 0], bodies[n, 1], _LEVELS[level] * bodies[n, 2]), lens)
+                    middle = _mean(integral, u, v, half)
+                contrast += middle - (_mean(integral, u + du, v + dv, half) + _mean(integral, u - du, v - dv, half)) / 2
             contrast /= len(_LEVELS) + 1
             sums[0, h] += contrast
             sums[1, h] += contrast**2
