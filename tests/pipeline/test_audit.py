@@ -69,11 +69,20 @@ def test_pictures_that_the_detector_never_reached_are_not_exported_as_empty(cli,
     assert shown == [True] * 12 + [False] * 12
 
 
-def test_corrections_outlast_adding_the_pictures(cli, tmp_path):
-    cli("annotate", folder := write_session(tmp_path / "take", WALKERS, EYES[:1], FPS))
+@pytest.mark.parametrize("with_pictures", [(False, True), (True, False)], ids=["added", "removed"])
+def test_corrections_outlast_adding_or_removing_the_pictures(cli, tmp_path, with_pictures):
+    def annotated(pictures):
+        folder = tmp_path / "take"
+        cli("annotate", session_of(folder, WALKERS, lambda table: table) if pictures else bare(folder))
+        return folder
+
+    def bare(folder):
+        return write_session(folder, WALKERS, EYES[:1], FPS)
+
+    folder = annotated(with_pictures[0])
     cli("edit", folder, "box", 1, "--camera", "cam0", "--frame", 10, "--box", 100, 100, 200, 300)
     cli("edit", folder, "place", "--frame", 20, "--at", 1, 2)
-    cli("annotate", session_of(folder, WALKERS, lambda table: table))
+    annotated(with_pictures[1])
     assert cli("edit", folder, "list").out.count(" applied ") == 2
     boxes = pl.read_csv(folder / "annotations" / "boxes" / "cam0.csv")
     assert boxes.filter(frame=10, id=1)["left", "top", "right", "bottom"].row(0) == (100, 100, 200, 300)

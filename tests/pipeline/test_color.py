@@ -1,5 +1,6 @@
 """`annotate` with boxes: rigs without depth, and mixed ones."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -52,6 +53,19 @@ def test_without_pictures_edits_and_labels_work_and_pictures_are_refused(cli, tm
     cli("export", folder, "--no-images")
     assert [len(path.read_text().splitlines()) for path in (folder / "export").rglob("gt.txt")] == [30] * 4
     assert "Use label" in cli("annotate", folder, "--color", "off", status=1).err
+
+
+def test_corrections_follow_cameras_without_pictures_that_trade_names(cli, tmp_path):
+    cli("annotate", folder := write_session(tmp_path / "take", two_walkers()))
+    cli("edit", folder, "box", 1, "--camera", "cam0", "--frame", 10, "--box", 100, 100, 200, 300)
+    cli("edit", folder, "delete", 2)
+    for path in (folder / "session.yaml", folder / "calibration.json"):
+        document = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_text())
+        document["cameras"] = {f"cam{(int(name[-1]) + 1) % 4}": own for name, own in document["cameras"].items()}
+        path.write_text(json.dumps(document))
+    cli("annotate", folder)
+    assert cli("edit", folder, "list").out.count(" applied ") == 2
+    assert read_boxes(folder / "annotations", "cam1").filter(frame=10)[EDGES].rows() == [(100, 100, 200, 300)]
 
 
 def test_a_cluster_gives_the_same_tracks(cli, tmp_path):

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from mmptrack.annotations.pictures import UNKNOWN, PictureRow
 from mmptrack.editing.anchors import Moment
-from mmptrack.session.fields import MAX_PICTURES
+from mmptrack.session.camera import stand_in_index
 
 _FAR_S = 1e6
 
@@ -16,7 +16,7 @@ class CameraClock:
     def __init__(self, camera: str, pictures: NDArray[PictureRow], fps: float) -> None:
         self._camera = camera
         self._shown, self._fingerprints = pictures["frame"].astype(np.int64), pictures["fingerprint"].copy()
-        self._numbers = pictures["index"] + 1
+        self._indices = pictures["index"].copy()
         rising = np.diff(np.maximum.accumulate(pictures["time_s"]), prepend=-np.inf) > 0
         frames, times_s = self._shown[rising], pictures["time_s"][rising]
         self._frames = np.r_[frames[:1] - _FAR_S * fps, frames, frames[-1:] + _FAR_S * fps]
@@ -33,8 +33,11 @@ class CameraClock:
 
     def frame(self, moment: Moment) -> int:
         """That of its picture if the run has it, since times that count pictures shift when earlier ones arrive."""
-        frame = self.frame_of_picture(moment)
-        return self.frame_of_time(moment) if frame is None else frame
+        if (frame := self.frame_of_picture(moment)) is not None:
+            return frame
+        if moment.picture and (index := stand_in_index(int(moment.picture, 16))) is not None:
+            return int(next(iter(self._shown[self._indices == index]), self.frame_of_time(moment)))
+        return self.frame_of_time(moment)
 
     def frame_of_time(self, moment: Moment) -> int:
         return round(_interpolate(moment.time_s, self._times_s, self._frames))
@@ -44,15 +47,14 @@ class CameraClock:
             return None
         if moment.picture == self.picture(frame := self.frame_of_time(moment)):
             return frame
-        # A camera that had no pictures numbers them in place of a fingerprint, and may have been given them since.
-        number = int(moment.picture, 16)
-        same = self._shown[(self._numbers if number <= MAX_PICTURES else self._fingerprints) == number]
+        same = self._shown[self._fingerprints == int(moment.picture, 16)]
         return int(same[np.abs(same - frame).argmin()]) if len(same) else None
 
     def is_replaced(self, moment: Moment) -> bool:
-        """Whether its picture is gone, and another one has its time."""
-        gone = moment.picture is not None and self.frame_of_picture(moment) is None
-        return gone and self.picture(self.frame_of_time(moment)) is not None
+        """Whether its picture is gone, and another one has its time. Adding or removing all pictures replaces none."""
+        pictures = moment.picture, self.picture(self.frame_of_time(moment))
+        real = all(picture and stand_in_index(int(picture, 16)) is None for picture in pictures)
+        return real and self.frame_of_picture(moment) is None
 
 
 def _interpolate(x: float, xs: NDArray[np.float64], ys: NDArray[np.float64]) -> float:

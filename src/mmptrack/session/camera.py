@@ -1,6 +1,8 @@
 """One camera of a rig and its streams of pictures."""
 
 import copy
+import os
+import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -25,6 +27,18 @@ EARLIEST_DATE_S = 9e8  # a later time is a date, counted from 1970; a device's o
 STREAM_WORDS = {"depth": "depth", "color": "colour"}  # keys of `Camera.streams`, for messages
 _NAMED_DAMAGE = 3
 _FINGERPRINT_SAMPLES = 32
+_INDEX_BITS, _NAME_BITS = 24, 16
+
+
+def stand_in_fingerprints(name: str, indices: NDArray[np.integer]) -> NDArray[np.uint64]:
+    """For pictures that were not kept: a digest of that name and the index, in fewer bits than a real one has."""
+    digest = zlib.crc32(os.fsencode(name)) % 2**_NAME_BITS
+    return np.uint64((digest << _INDEX_BITS) + 1) + indices.astype(np.uint64)
+
+
+def stand_in_index(fingerprint: int) -> int | None:
+    """None for the fingerprint of a real picture."""
+    return None if fingerprint >> (_INDEX_BITS + _NAME_BITS) else fingerprint % 2**_INDEX_BITS - 1
 
 
 def placeholder_lens(width: int, height: int) -> Lens:

@@ -80,8 +80,10 @@ def test_scores_that_are_no_probabilities_become_some(tmp_path, scores, expected
         ("1,-1,2,3,2,2,0.9\n2,-1,2,3,2,2,high\n", "line 2: score is 'high'"),
         ("1,-1,2,3,2,2,0.9\n2,-1,2,3,-2,2,0.9\n", "the row '2,-1,2,3,-2,2,0.9'"),
         (HEADER + "0,1,2,3,4,0.9\n" * 20 + "1,1,2,3,4,85\n", "others of up to 85"),
-        ("class_id," + HEADER + "0,0,1,2,3,4,1\n56,0,1,2,3,4,1\n", "several classes, such as '0', '56'"),
-        ("1,-1,2,3,2,2,0.9,0,-1\n1,-1,2,3,2,2,0.9,56,-1\n", "several classes"),
+        ("class_id," + HEADER + "0,0,1,2,3,4,1\n56,0,1,2,3,4,1\n", "its class_id is '0', '56'"),
+        ("class,name," + HEADER + "56,chair,0,1,2,3,4,1\n", "its class is '56'"),
+        ("labels," + HEADER + "chair,0,1,2,3,4,1\n", "its labels is 'chair'"),
+        ("1,-1,2,3,2,2,0.9,0,-1\n1,-1,2,3,2,2,0.9,56,-1\n", "its class is '0', '56'"),
         (HEADER + "1700000000,1,2,3,4,1\n", "over the limit"),
         (HEADER + "0,1,2,3,4,1\n" * 1001, "1,001 boxes in one frame"),
     ],
@@ -124,16 +126,28 @@ def test_a_stray_frame_hours_after_the_rest_is_refused_but_a_late_visitor_is_not
         "Class Name,class," + HEADER + "Person,0,0,1,2,3,4,1\nchair,56,1,1,2,3,4,1\n,,2,1,2,3,4,1\n",
         "category_id," + HEADER + "1,0,1,2,3,4,1\n1,2,1,2,3,4,1\n",
         "1,-1,2,3,2,2,0.9,4.5,1.25,0\n3,-1,2,3,2,2,0.9,6,2,0\n",
+        "type," + HEADER + "Woman,0,1,2,3,4,1\nMango,1,1,2,3,4,1\nPerson_sitting,2,1,2,3,4,1\n",
+        "name,class," + HEADER + "a.jpg,0,0,1,2,3,4,1\nb.jpg,0,2,1,2,3,4,1\n",
+        "1,1,2,3,2,2,1,1,0.9\n3,2,2,3,2,2,1,7,0.9\n",
     ],
-    ids=["named classes", "one numbered class", "positions in the world"],
+    ids=["named classes", "one number", "positions in the world", "kinds of people", "file names", "MOT's truth"],
 )
 def test_only_people_are_read(tmp_path, text):
     assert read(tmp_path, text).picture.tolist() == [0, 2]
 
 
-@pytest.mark.parametrize(("people", "searched"), [(2, [0, 1, -1, -1]), (1, [0, 1, 2, 3])])
-def test_pictures_after_a_table_that_ends_with_people_in_view_were_not_searched(tmp_path, people, searched):
-    table = read(tmp_path, HEADER + "0,1,2,3,4,1\n1,1,2,3,4,0.2\n" + "1,1,2,3,4,1\n" * people)
+def test_skipped_classes_are_named(tmp_path, caplog):
+    read(tmp_path, "label," + HEADER + "person,0,1,2,3,4,1\nAnn,0,1,2,3,4,1\n")
+    assert "skipped the rows whose label is 'Ann'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("last", "searched"),
+    [("1,1,2,3,4,1\n" * 2, [0, 1, -1, -1]), ("1,1,2,3,4,1\n", [0, 1, 2, 3]), ("1,7,2,9,4,1\n" * 2, [0, 1, 2, 3])],
+    ids=["two in view", "one in view", "two at the edge"],
+)
+def test_pictures_after_a_table_that_ends_with_people_in_view_were_not_searched(tmp_path, last, searched):
+    table = read(tmp_path, HEADER + "0,0,0,9,9,1\n1,1,2,3,4,0.2\n" + last)
     assert table.searched(np.arange(4, dtype=np.int32)).tolist() == searched
 
 

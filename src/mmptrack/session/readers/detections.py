@@ -16,10 +16,11 @@ from mmptrack.files import in_natural_order, open_text
 from mmptrack.geometry.lens import Lens
 from mmptrack.geometry.pairs import EDGES
 from mmptrack.rows import take
-from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream
+from mmptrack.session.camera import START_CLOCK, TIMESTAMPS_CLOCK, Camera, ColorStream, stand_in_fingerprints
 from mmptrack.session.description import CameraEntry
 from mmptrack.session.fields import MAX_CAMERAS, MAX_PICTURES
 from mmptrack.session.problems import Problem, Severity, warn
+from mmptrack.session.readers.classes import of_people
 from mmptrack.session.readers.timestamps import read_timestamps
 from mmptrack.tables import MAX_TABLE_BYTES, MAX_TITLE_LINES, parse_lines, require_memory
 
@@ -32,9 +33,6 @@ _FEATURE = r"feature_?\d+"
 _MOT_COLUMNS = ("frame", "track", "left", "top", "width", "height", "score")
 _MOT_UNUSED = 3  # columns after those. Any further ones are features, as DeepSORT writes them.
 _MOT_ROW = re.compile(r'\s*"?\d[\d.eE+]*"? *(?P<separator>[,;\t ]) *"?-?\d.*')
-_CLASS = re.compile(r"(class|cls|category|label)(_?(id|name))?|name")
-_PERSON = ["person", "people", "pedestrian", "human"]
-_MOST_CLASSES = 2000
 _LARGEST_LOG_ODDS = 20
 _SURE_SCORE = 0.7
 _ROUNDED_ONE = 1.001
@@ -66,7 +64,10 @@ class BoxTable(NamedTuple):
     @property
     def stops_short(self) -> bool:
         """Whether it ends with several people in view. Then the detector stopped: they did not all vanish at once."""
-        return bool(np.sum(self.score[self.picture == self.picture.max(initial=-1)] >= _SURE_SCORE) > 1)
+        last = (self.picture == self.picture.max(initial=-1)) & (self.score >= _SURE_SCORE)
+        near, far = self.xyxy[:, :2], self.xyxy[:, 2:]
+        inside = (near[last] > near.min(axis=0, initial=np.inf)) & (far[last] < far.max(axis=0, initial=-np.inf))
+        return bool(inside.all(axis=1).sum() > 1)  # those at the picture's edge may be leaving
 
     def searched(self, pictures: NDArray[np.int32]) -> NDArray[np.int32]:
         """Those pictures, with -1 for each that the detector skipped or did not reach."""
@@ -95,7 +96,7 @@ def _read(path: Path, size: int, changed_ns: int) -> BoxTable:
             blocks = _parse_mot(path, lines, first_row)
         else:
             blocks = parse_lines(path, lines, _COLUMNS, (_FEATURE,))
-        return _collect(path, _of_people(path, blocks), count)
+        return _collect(path, of_people(path, blocks), count)
 
 
 def _count_lines(path: Path, start: str, rest: TextIO) -> int:
@@ -123,25 +124,6 @@ def _lines(path: Path, file: TextIO) -> Iterator[str]:
 
 def _too_wide(path: Path) -> MmptrackError:
     return MmptrackError(f"{path} has lines too long for a box and the limit of {MAX_FEATURES:,} features.")
-
-
-def _of_people(path: Path, blocks: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    """Without the rows that name another class. A class's number differs between detectors, so says too little."""
-    classes: dict[str, set[str]] = {}
-    for block in blocks:
-        columns = [name for name in block.columns if _CLASS.fullmatch(name)]
-        for name in columns:
-            values = classes.setdefault(name, set())
-            values.update(block[name].drop_nulls().str.to_lowercase().unique().head(_MOST_CLASSES))
-        named = [name for name in columns if classes[name].intersection(_PERSON)]
-        yield block.filter(pl.col(named[0]).str.to_lowercase().fill_null(_PERSON[0]).is_in(_PERSON)) if named else block
-    mixed = [name for name, values in classes.items() if len(values) > 1]
-    if mixed and not any(values.intersection(_PERSON) for values in classes.values()):
-        some = ", ".join(repr(value[:20]) for value in sorted(classes[mixed[0]])[:3])
-        raise MmptrackError(
-            f"{path} has boxes of several classes, such as {some}. Keep only the rows of people. If all of them are "
-            "people, give them one class."
-        )
 
 
 def _collect(path: Path, blocks: Iterator[pl.DataFrame], capacity: int) -> BoxTable:
@@ -203,7 +185,8 @@ def _parse_mot(path: Path, lines: Iterator[str], first_row: re.Match[str]) -> It
     for block in parse_lines(path, lines, _MOT_COLUMNS, (_FEATURE,), first_line=0):
         if len(rows := block.filter(wrong)):
             raise neither(",".join(f"{value:g}" for value in rows.select(_MOT_COLUMNS).row(0)))
-        if further and block["unused_0"].str.contains(r"^-?\d+$").all():  # or else it is a position in the world
+        # Trackers put YOLO's class there, where 0 is a person. MOT's own files have -1, a position, or classes from 1.
+        if further and block["unused_0"].str.contains(r"^\d+$").all() and (block["unused_0"] == "0").any():
             block = block.rename({"unused_0": "class"})
         yield block.with_columns(frame - 1, left - 1, top - 1, right=left + width - 1, bottom=top + height - 1)
 
@@ -248,7 +231,8 @@ def check_detections(camera: Camera) -> BoxTable:
     rest_s = camera.labelled.times_s[-1] - camera.labelled.times_s[table.picture[-1]]
     if table.stops_short and rest_s > _NOTICED_END_S:
         fact = f"{path} ends {rest_s:.1f} s before the recording, with people in view"
-        warn([Problem(Severity.LOST, fact, "Nobody is looked for in the rest. Run the detector on all of it.")])
+        advice = "The rest counts as dropped. If it is truly empty, add a box of score 0 in its last searched frame."
+        warn([Problem(Severity.LOST, fact, advice)])
     return table
 
 
@@ -257,8 +241,8 @@ class NoPictures(ColorStream):
 
     has_pictures = False
 
-    def __init__(self, lens: Lens, times_s: NDArray[np.float64], fps: float | None) -> None:
-        self.lens, self.times_s, self.stated_fps, self.files = lens, times_s, fps, ()
+    def __init__(self, lens: Lens, times_s: NDArray[np.float64], fps: float | None, table_name: str = "") -> None:
+        self.lens, self.times_s, self.stated_fps, self.files, self._table_name = lens, times_s, fps, (), table_name
 
     def read(self, index: int, reduction: int = 1) -> NDArray[np.uint8] | None:
         return None
@@ -267,7 +251,7 @@ class NoPictures(ColorStream):
         return True
 
     def fingerprints(self, indices: NDArray[np.integer]) -> NDArray[np.uint64]:
-        return indices.astype(np.uint64) + np.uint64(1)
+        return stand_in_fingerprints(self._table_name, indices)
 
 
 def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: float | None, where: str) -> Camera:
@@ -280,7 +264,7 @@ def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: floa
         raise MmptrackError(
             f"{where}: its detections carry no times. Add `fps:` at the top of the file, or timestamps."
         )
-    stream = NoPictures(entry.color_intrinsics.lens, times_s, fps)
+    stream = NoPictures(entry.color_intrinsics.lens, times_s, fps, paths["detections"].name)
     return Camera(name, None, stream, np.eye(4), clock=TIMESTAMPS_CLOCK if timed else START_CLOCK)
 
 

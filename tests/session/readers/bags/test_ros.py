@@ -225,6 +225,15 @@ def test_numbered_files_are_one_recording_though_the_clock_is_set_back(tmp_path,
     assert camera.depth.times_s - DATE_S == pytest.approx(true_s, abs=1e-5)
 
 
+def test_numbered_files_that_overlap_for_seconds_are_two_cameras(tmp_path):
+    for number in range(2):
+        with writing_bag(tmp_path / f"cam_{number}", "bag") as bag:
+            for time_s in DATE_S + 15 * number + np.arange(100) / 5:
+                bag.write("/cam/depth", bag.image(DEPTH + number, "16UC1", time_s, "a"), time_s)
+                bag.write("/cam/camera_info", bag.info(SMALL, "a"), time_s)
+    assert list(open_session(tmp_path).cameras) == ["cam_0", "cam_1"]
+
+
 def test_a_burst_of_late_pictures_is_sorted(driver):
     order = [0, 1, 2, 6, 7, 3, 4, 5, *range(8, 20)]
     depth = driver(ONE_INFO, stamps_s=DATE_S + np.array(order) / 10)["take"].depth

@@ -39,7 +39,7 @@ INFO_TYPE = "sensor_msgs/msg/CameraInfo"
 TF_TYPES = "tf2_msgs/msg/TFMessage", "tf/msg/tfMessage"
 
 _PART_NUMBER = re.compile(r"(.*)_(\d+)(\.[a-z3.]+)")
-_PART_GAP_S = 10.0
+_PART_GAP_S, _PART_OVERLAP_S = 10.0, 2.0
 _MAX_DESCRIPTION_BYTES = 2**20
 
 
@@ -192,7 +192,7 @@ def _parts_from(path: Path) -> list[FileIndex]:
     for other in recordings_in(path.parent, BAGS.suffixes) if _PART_NUMBER.fullmatch(path.name) else ():
         if _is_next_name(parts[-1].container.path.name, other.name):
             (start_s, end_s), next_s = _span_s(parts[-1]), _span_s(following := index_file(other))[0]
-            follows = -min(_PART_GAP_S, abs(end_s - start_s) / 2) < next_s - end_s < _PART_GAP_S
+            follows = -min(_PART_OVERLAP_S, abs(end_s - start_s) / 2) < next_s - end_s < _PART_GAP_S
             if follows and _have_the_same_lenses(parts[-1], following):
                 parts.append(following)
     return parts
