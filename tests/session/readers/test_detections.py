@@ -63,7 +63,7 @@ def test_too_many_boxes_in_a_frame_are_refused_across_blocks_before_the_rest_is_
 
 @pytest.mark.parametrize(
     ("scores", "expected"),
-    [((-1, -1), (1, 1)), ((0, 0), (1, 1)), ((0.3, 1.0001), (0.3, 1)), ((-0.5, 3), (0.378, 0.953))],
+    [((-1, -1), (1, 1)), ((0, 0), (1, 1)), ((-1, 0), (1, 1)), ((0.3, 1.0001), (0.3, 1)), ((-0.5, 3), (0.378, 0.953))],
 )
 def test_scores_that_are_no_probabilities_become_some(tmp_path, scores, expected):
     table = read(tmp_path, "".join(f"1,-1,2,3,2,2,{score}\n" for score in scores))

@@ -194,7 +194,7 @@ def _parse_mot(path: Path, lines: Iterator[str], first_row: re.Match[str]) -> It
 def _probabilities(path: Path, scores: NDArray[np.float64]) -> NDArray[np.float64]:
     """Detectors also give percentages, or logits of any sign, or 0 or -1 for no score at all."""
     least, most = scores.min(initial=1), scores.max(initial=-1)
-    if least == most and most in (0, -1):
+    if most <= 0 and np.isin(scores, (0, -1)).all():
         return np.ones(len(scores))
     if least >= 0 and most <= _ROUNDED_ONE:
         return scores.clip(max=1)
