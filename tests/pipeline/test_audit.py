@@ -71,18 +71,15 @@ def test_pictures_that_the_detector_never_reached_are_not_exported_as_empty(cli,
 
 @pytest.mark.parametrize("with_pictures", [(False, True), (True, False)], ids=["added", "removed"])
 def test_corrections_outlast_adding_or_removing_the_pictures(cli, tmp_path, with_pictures):
-    def annotated(pictures):
-        folder = tmp_path / "take"
-        cli("annotate", session_of(folder, WALKERS, lambda table: table) if pictures else bare(folder))
-        return folder
+    def annotate(pictures):
+        write_session(folder, WALKERS, EYES[:1], FPS)
+        cli("annotate", session_of(folder, WALKERS, lambda table: table) if pictures else folder)
 
-    def bare(folder):
-        return write_session(folder, WALKERS, EYES[:1], FPS)
-
-    folder = annotated(with_pictures[0])
+    folder = tmp_path / "take"
+    annotate(with_pictures[0])
     cli("edit", folder, "box", 1, "--camera", "cam0", "--frame", 10, "--box", 100, 100, 200, 300)
     cli("edit", folder, "place", "--frame", 20, "--at", 1, 2)
-    annotated(with_pictures[1])
+    annotate(with_pictures[1])
     assert cli("edit", folder, "list").out.count(" applied ") == 2
     boxes = pl.read_csv(folder / "annotations" / "boxes" / "cam0.csv")
     assert boxes.filter(frame=10, id=1)["left", "top", "right", "bottom"].row(0) == (100, 100, 200, 300)

@@ -45,6 +45,11 @@ class Partition:
         return len(self.bounds) - 1
 
     @property
+    def groups(self) -> list[NDArray[np.int64]]:
+        """The members of each."""
+        return np.split(self.members, self.bounds[1:-1]) if len(self) else []
+
+    @property
     def first(self) -> NDArray[np.int64]:
         return self.members[self.bounds[:-1]]
 

@@ -78,7 +78,7 @@ def _tracks(
     detections: NDArray[Detection], people: Partition, longest_step: float
 ) -> Iterator[tuple[NDArray[Detection], NDArray[np.intp]]]:
     """Each person's detections, and the indices of those that a longer step follows."""
-    for members in np.split(people.members, people.bounds[1:-1]) if len(people) else ():
+    for members in people.groups:
         own = detections[members]
         yield own, np.flatnonzero(np.diff(own["frame"]) > longest_step)
 

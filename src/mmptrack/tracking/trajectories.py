@@ -17,7 +17,7 @@ def person_rows(
 ) -> People:
     """In order of frame and id. A row's `shape` is the index of the nearest detection."""
     runs = [np.empty(0, PERSON)]
-    for person, members in enumerate(np.split(people.members, people.bounds[1:-1]) if len(people) else []):
+    for person, members in enumerate(people.groups):
         own = detections[members]
         for run in np.split(members, _breaks(own["frame"], floor_m(own), fps, max_gap_s)):
             runs.append(_filled(detections[run], run, fps, smoothing_s))

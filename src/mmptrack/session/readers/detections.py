@@ -56,9 +56,13 @@ class BoxTable(NamedTuple):
     features: NDArray[np.float32]  # (n, any length); NaN where a cell is empty
 
     @property
+    def pictures_with_boxes(self) -> NDArray[np.int64]:
+        return self.picture[np.diff(self.picture, prepend=-1) > 0]
+
+    @property
     def stride(self) -> int:
         """Above 1 if the detector ran on only every nth picture."""
-        own = np.unique(self.picture)
+        own = self.pictures_with_boxes
         return int(np.gcd.reduce(np.diff(own))) if len(own) >= _FEWEST_FOR_A_STRIDE else 1
 
     @property
@@ -229,7 +233,7 @@ def check_detections(camera: Camera) -> BoxTable:
             f"to {table.xyxy[:, 2].max():g} and {table.xyxy[:, 3].max():g}. Give them in pixels of that size."
         )
     rest_s = camera.labelled.times_s[-1] - camera.labelled.times_s[table.picture[-1]]
-    if table.stops_short and rest_s > _NOTICED_END_S:
+    if rest_s > _NOTICED_END_S and table.stops_short:
         fact = f"{path} ends {rest_s:.1f} s before the recording, with people in view"
         advice = "The rest counts as dropped. If it is truly empty, add a box of score 0 in its last searched frame."
         warn([Problem(Severity.LOST, fact, advice)])
@@ -270,7 +274,7 @@ def open_camera(name: str, entry: CameraEntry, paths: dict[str, Path], fps: floa
 
 def _picture_count(path: Path, fps: float) -> int:
     """The last box gives it, so one mistyped frame would add hours of empty frames."""
-    pictures = np.unique(read_detections(path).picture)
+    pictures = read_detections(path).pictures_with_boxes
     last = pictures[-1 - _MOST_STRAYS :]
     if (pause_s := np.diff(last).max(initial=0) / fps) > _STRAY_S:
         raise MmptrackError(

@@ -14,7 +14,7 @@ Times = NDArray[np.float64]
 
 _DAY_S = 86400.0
 _LATENCY_S = 1.0  # within which a live recorder gets each picture
-_PACE_ERROR = 0.05  # of a live recorder's arrivals, against the stamps
+_PACE_ERROR, _PACE_PICTURES = 0.05, 5  # of a live recorder's arrivals against the stamps, over so many pictures
 _LAG_PICTURES, _FEWEST_AFTER_A_STEP = 30, 5
 _SHUFFLED_SHARE = 0.1  # with more steps back, a program wrote the pictures in no order
 
@@ -31,7 +31,7 @@ def own_times_s(layout: BagLayout, feed: PictureTopic) -> Times:
 
 def _is_live(stamps_s: Times, arrivals_s: Times) -> bool:
     """Not converted, at another pace. A live recorder may stall, or have its clock set forward."""
-    lags_s, apart = arrivals_s - stamps_s, min(_FEWEST_AFTER_A_STEP, len(stamps_s) - 1)
+    lags_s, apart = arrivals_s - stamps_s, min(_PACE_PICTURES, len(stamps_s) - 1)
     if np.ptp(np.quantile(lags_s, [0.1, 0.9])) < _LATENCY_S:
         return True
     growth_s, span_s = (np.median(each[apart:] - each[:-apart]) for each in (lags_s, stamps_s))
@@ -57,10 +57,12 @@ def _mended(layout: BagLayout, feed: PictureTopic) -> tuple[Times, Times]:
 
 def _continued(times_s: Times, topics_s: Sequence[Times]) -> Times:
     """Without the steps back, as all topics measure them: one that drops a picture just then finds too little."""
-    measured = [(each[at - 1], step_s) for each in topics_s for at, step_s in _steps_back(each).items()]
+    measured = sorted((each[at - 1], step_s) for each in topics_s for at, step_s in _steps_back(each).items())
+    whens_s, sizes_s = np.array(measured).reshape(-1, 2).T.copy()
     steps_s = np.zeros(len(times_s))
     for at in _steps_back(times_s):
-        steps_s[at] = max(step_s for when_s, step_s in measured if abs(when_s - times_s[at - 1]) < _LATENCY_S)
+        first = whens_s.searchsorted(times_s[at - 1] - _LATENCY_S, "right")
+        steps_s[at] = sizes_s[first : whens_s.searchsorted(times_s[at - 1] + _LATENCY_S)].max()
     return times_s + steps_s.cumsum()
 
 
@@ -85,11 +87,9 @@ def _steps_back(times_s: Times) -> dict[int, float]:
 def _repeats(topic: Topic, arrivals_s: Times) -> bool:
     """Whether the times go back because a stretch was written twice, as when overlapping bags are joined."""
     order = np.argsort(arrivals_s, kind="stable")
+    ties = np.flatnonzero(np.diff(arrivals_s[order]) == 0)
     try:
-        return any(
-            topic.raw(order[at]) == topic.raw(order[at + 1])
-            for at in np.flatnonzero(np.diff(arrivals_s[order]) == 0)[:1]
-        )
+        return len(ties) > 0 and topic.raw(order[ties[0]]) == topic.raw(order[ties[0] + 1])
     except DamagedPicture:
         return False
 
